@@ -1,0 +1,1 @@
+"""Batches in, a Sweep out: on threads, through spill files or on Dask."""

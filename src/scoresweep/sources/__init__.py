@@ -1,0 +1,1 @@
+"""Files, tables, labels, filters and windows, turned into validated batches."""
