@@ -1,0 +1,133 @@
+"""A run: the rows of one class, sorted by score, highest first."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scoresweep.engine.memory import Array
+from scoresweep.kernels.jit import frozen
+
+MEASURES = {
+    "rows": (0, 0),
+    "weight": (1, 0),
+    "amount": (1, 1),
+    "w2": (2, 0),
+    "w2a": (2, 1),
+    "w2a2": (2, 2),
+    "wa2": (1, 2),
+}
+"""What adds up over rows, as powers of a row's weight w and amount a. Variances need the last four."""
+
+
+def measures_in_use(weighted: bool, has_amount: bool) -> list[str]:
+    """Return the measures that an entry of several rows must store; the others follow from them."""
+    return [
+        name
+        for name, (w, a) in MEASURES.items()
+        if (has_amount or not a) and (weighted or w == 0 or (w == 1 and a))
+    ]
+
+
+def measure(columns: Mapping[str, Array], name: str) -> Array | None:
+    """Return a measure for each entry, or None where it is 1 for all."""
+    if name in columns or name == "rows":
+        return columns.get(name)
+    w, a = MEASURES[name]
+    weight = columns.get("weight")
+    if weight is None:
+        if a < 2:
+            return columns["amount"] if a else columns.get("rows")
+        return columns["wa2"] if "rows" in columns else columns["amount"] ** 2
+    if not a:
+        return weight * weight
+    amount = columns["amount"]
+    result: Array = amount * (weight if a == 1 else amount if w == 2 else amount / weight)
+    return result
+
+
+@dataclass(frozen=True)
+class Run:
+    """Sorted scores, and columns that go with them.
+
+    An entry is one row, with any of the columns "weight", "amount" (already times the weight),
+    "group", "cluster" and "row". With a "rows" column it stands for several, and stores the
+    measures in use. Equal scores may take several entries either way.
+
+    Until `load`, the arrays may be columns of a spill file, which can only be sliced and indexed.
+    """
+
+    scores: Any
+    columns: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, part: slice) -> "Run":
+        return Run(self.scores[part], {name: each[part] for name, each in self.columns.items()})
+
+    def load(self) -> "Run":
+        """Return the run in memory, read-only."""
+        columns = {name: frozen(np.asarray(each)) for name, each in self.columns.items()}
+        return Run(frozen(np.asarray(self.scores)), columns)
+
+    def only(self, *names: str) -> "Run":
+        """Return the run without any other columns."""
+        return Run(
+            self.scores, {name: self.columns[name] for name in names if name in self.columns}
+        )
+
+    def measure(self, name: str) -> Array | None:
+        """Return one of MEASURES for each entry of a loaded run, or None where it is 1 for all."""
+        return measure(self.columns, name)
+
+    def flagged(self, threshold: float) -> int:
+        """Return the number of entries at or above a threshold."""
+        return bisect_right(self.scores, -threshold, key=_negated)
+
+    def above(self, threshold: float) -> int:
+        """Return the number of entries above a threshold."""
+        return bisect_left(self.scores, -threshold, key=_negated)
+
+    def folded(self) -> "Run":
+        """Return a loaded run with one entry per distinct score, and measures as its only columns."""
+        first = np.ones(len(self), bool)
+        np.not_equal(self.scores[1:], self.scores[:-1], out=first[1:])
+        starts = np.flatnonzero(first)
+        columns = {}
+        for name in measures_in_use("weight" in self.columns, "amount" in self.columns):
+            values = self.measure(name)
+            if values is None:
+                columns[name] = np.diff(starts, append=len(self))
+            else:
+                columns[name] = np.add.reduceat(values, starts)
+        return Run(self.scores[starts], columns)
+
+
+class Runs(NamedTuple):
+    """The runs of both classes over one range of scores."""
+
+    positives: Run
+    negatives: Run
+
+    @property
+    def entries(self) -> int:
+        return len(self.positives) + len(self.negatives)
+
+    def load(self) -> "Runs":
+        return Runs(self.positives.load(), self.negatives.load())
+
+
+def joined(runs: list[Run]) -> Run:
+    """Return runs that have the same columns, end to end."""
+    columns = {
+        name: np.concatenate([run.columns[name] for run in runs]) for name in runs[0].columns
+    }
+    return Run(np.concatenate([run.scores for run in runs]), columns)
+
+
+def _negated(score: Any) -> float:
+    # As a Python float, or NumPy would round the threshold to compare it with a float32.
+    return -float(score)

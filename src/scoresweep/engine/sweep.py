@@ -1,0 +1,126 @@
+"""The sweep: a sorted log, from which every count follows without sorting again."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from scoresweep.engine.areas import Share, Summary, shares, summarise
+from scoresweep.engine.memory import Array
+from scoresweep.engine.runs import Runs
+from scoresweep.engine.shelf import LocalShelf, Shelf, spans
+from scoresweep.engine.span import Span, Tally, leading
+from scoresweep.errors import InputError
+
+T = TypeVar("T")
+
+
+class _Extent(NamedTuple):
+    highest: float
+    lowest: float
+    positives: int
+    negatives: int
+    tally: Tally
+
+
+class Sweep:
+    """Spans of sorted rows, wherever they are kept, and the totals above each."""
+
+    highest: Array
+    """Each span's highest score."""
+    lowest: Array
+    """Each span's lowest score."""
+    edges: Tally
+    """The tally above each span, and then that of all rows."""
+    total: Tally
+    """The tally of all rows, as Python numbers."""
+    positives: int
+    """Rows, whatever their weights."""
+    negatives: int
+    runs: Runs | None
+    """All rows with their "cluster" and "row" columns, if they are in this process's memory."""
+
+    def __init__(self, shelf: Shelf, runs: Runs | None = None) -> None:
+        self._shelf: Shelf | None = shelf
+        self.runs = runs
+        extents = list(shelf.map(_extent, ((i, None) for i in range(len(shelf)))))
+        highest, lowest, positives, negatives, tallies = zip(*extents, strict=True)
+        self.highest, self.lowest = np.array(highest), np.array(lowest)
+        self.positives, self.negatives = sum(positives), sum(negatives)
+        self.edges = Tally(*map(_edges, zip(*tallies, strict=True)))
+        self.total = _scalars(self.edges.pick(-1))
+
+    @classmethod
+    def of(cls, runs: Runs, threads: int, release: Callable[[], None] = lambda: None) -> "Sweep":
+        """Return the sweep of sorted runs, in memory or spilled; `release` frees their files."""
+        in_memory = isinstance(runs.positives.scores, np.ndarray)
+        return cls(LocalShelf(spans(runs), threads, release), runs if in_memory else None)
+
+    def __len__(self) -> int:
+        """The number of spans."""
+        return len(self.highest)
+
+    @property
+    def weighted(self) -> bool:
+        return isinstance(self.total.tp, float)
+
+    @property
+    def has_amount(self) -> bool:
+        return self.total.tp_amount is not None
+
+    def map(self, task: Callable[[Span], T], indices: Iterable[int] | None = None) -> Iterator[T]:
+        """Yield `task(span)` for these spans, or all, in order; a few run ahead in parallel.
+
+        The task may run on a Dask worker, so it should hold no reference to the sweep.
+        """
+        if self._shelf is None:
+            raise InputError("This result has been closed. Use it inside its `with` block.")
+        chosen = range(len(self)) if indices is None else indices
+        return self._shelf.map(partial(_visit, task), ((i, self.edges.pick(i)) for i in chosen))
+
+    def at(self, threshold: float) -> Tally:
+        """Return the tally of the rows at or above an exact threshold, as Python numbers."""
+        index = int(np.count_nonzero(self.lowest >= threshold))
+        if index == len(self) or threshold > self.highest[index]:
+            return _scalars(self.edges.pick(index))
+        (tally,) = self.map(partial(Span.at, threshold=threshold), [index])
+        return _scalars(tally)
+
+    @cached_property
+    def summary(self) -> Summary:
+        parts = self.map(partial(_share, self.edges.pick([-1])))
+        return summarise(parts, self.total.tp, self.total.fp)
+
+    def close(self) -> None:
+        """Free the rows, and any files that hold them."""
+        shelf, self._shelf, self.runs = self._shelf, None, None
+        if shelf is not None:
+            shelf.close()
+
+
+def _extent(runs: Runs, _: None) -> _Extent:
+    ends = [float(run.scores[i]) for run in runs if len(run) for i in (0, len(run) - 1)]
+    positives, negatives = (
+        int(np.sum(run.columns["rows"])) if "rows" in run.columns else len(run) for run in runs
+    )
+    return _Extent(max(ends), min(ends), positives, negatives, leading(runs, *map(len, runs)))
+
+
+def _edges(totals: tuple[Any, ...]) -> Array | None:
+    # Added plainly, as a span adds its own sums to its edge: the last threshold then flags
+    # exactly the total, and leaves no true negatives.
+    return None if totals[0] is None else np.cumsum([0, *totals])
+
+
+def _scalars(tally: Tally) -> Tally:
+    return Tally(*(None if each is None else np.asarray(each).item() for each in tally))
+
+
+def _visit(task: Callable[[Span], T], runs: Runs, above: Tally) -> T:
+    return task(Span(*runs.load(), above))
+
+
+def _share(total: Tally, span: Span) -> Share:
+    ends = np.array([len(span.positives)]), np.array([len(span.negatives)])
+    return shares(Runs(span.positives, span.negatives), ends, span.above, total)[0]
