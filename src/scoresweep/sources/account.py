@@ -51,6 +51,8 @@ class Account:
     """Rows left out by `missing="drop"`."""
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Rows by reason: "missing", "zero_weight", "where", "immature" and "before_window"."""
+    unread_files: Mapping[str, int] = field(default_factory=dict)
+    """Files by reason, that their partition keys ruled out. Their rows are not in `left_out`."""
     calendar: Calendar | None = None
     event_age_days: int | None = None
     files: tuple[str, ...] = ()

@@ -1,0 +1,119 @@
+"""Arrow arrays as NumPy views, and back.
+
+Arrow's own `to_numpy`, `pa.array` and `pa.scalar` import pandas where it is installed, which takes
+longer than evaluating ten million rows. These functions work on the buffers instead.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+
+_NUMBERS = [np.dtype(code) for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]  # noqa: SIM905
+_TO_ARROW = {dtype: pa.from_numpy_dtype(dtype) for dtype in _NUMBERS}
+_TO_NUMPY = {kind.id: dtype for dtype, kind in _TO_ARROW.items()}
+
+
+@cache
+def compute() -> Any:
+    """Return `pyarrow.compute`, which is slow to import and which plain logs do not need."""
+    return import_module("pyarrow.compute")
+
+
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    """View numbers without a copy. Booleans are unpacked, and times are their stored integers.
+
+    A null becomes NaN among floats. Elsewhere its value is arbitrary: see `nulls`.
+    """
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    if kind.id == pa.bool_().id:
+        return _unpack(array.buffers()[1], array.offset, len(array))
+    dtype = _TO_NUMPY.get(kind.id)
+    if dtype is None:
+        if not pa.types.is_temporal(kind):
+            raise TypeError(f"An array of {kind} has no NumPy view.")
+        dtype = np.dtype(f"i{kind.byte_width}")
+    if len(array) == 0:
+        return np.empty(0, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    if dtype.kind == "f" and (null := nulls(array)) is not None:
+        return np.where(null, np.nan, values)
+    return values
+
+
+def nulls(array: pa.Array) -> Mask | None:
+    """Return where an array is null, or None if it is nowhere."""
+    if not array.null_count:
+        return None
+    if array.null_count == len(array):
+        return np.ones(len(array), bool)
+    return ~_unpack(array.buffers()[0], array.offset, len(array))
+
+
+def either(first: Mask | None, second: Mask | None) -> Mask | None:
+    """Unite two masks, where None is a mask with nothing set."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first | second
+
+
+def to_arrow(values: NDArray[Any]) -> pa.Array:
+    """Wrap numbers or booleans; contiguous numbers are not copied. NaN becomes null."""
+    return wrap(values, nans(values))
+
+
+def nans(values: NDArray[Any]) -> Mask | None:
+    """Return where the values are NaN, or None if they are nowhere."""
+    # A minimum propagates NaN, and allocates nothing.
+    if values.dtype.kind != "f" or not len(values) or (least := values.min()) == least:
+        return None
+    return np.isnan(values)
+
+
+def wrap(
+    values: NDArray[Any], null: Mask | None = None, kind: pa.DataType | None = None
+) -> pa.Array:
+    """Wrap numbers or booleans as they are, with the given nulls and type."""
+    if values.dtype.kind == "b":
+        kind, data = pa.bool_(), _pack(values)
+    else:
+        if not (values.flags.c_contiguous and values.flags.aligned and values.dtype.isnative):
+            values = values.astype(values.dtype.newbyteorder("="), order="C")
+        kind, data = kind or _TO_ARROW[values.dtype], pa.py_buffer(values)
+    return pa.Array.from_buffers(kind, len(values), [None if null is None else _pack(~null), data])
+
+
+def texts(values: Sequence[str | bytes | None], kind: pa.DataType | None = None) -> pa.Array:
+    """Build an array of text, or of `pa.binary()`."""
+    encoded = [value.encode() if isinstance(value, str) else value or b"" for value in values]
+    offsets = np.zeros(len(values) + 1, np.int32)
+    offsets[1:] = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(values)))
+    valid = np.fromiter((value is not None for value in values), bool, len(values))
+    buffers = [_pack(valid), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(kind or pa.string(), len(values), buffers)
+
+
+def truths(array: pa.Array) -> Mask:
+    """Return where a boolean array is true, and so not null."""
+    null = nulls(array)
+    return to_numpy(array) if null is None else to_numpy(array) & ~null
+
+
+def _pack(bits: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(bits, bitorder="little"))
+
+
+def _unpack(bitmap: pa.Buffer, offset: int, length: int) -> Mask:
+    if length == 0:
+        return np.empty(0, bool)
+    first, lead = divmod(offset, 8)
+    packed = np.frombuffer(bitmap, np.uint8, (lead + length + 7) // 8, first)
+    return np.unpackbits(packed, count=lead + length, bitorder="little")[lead:].view(bool)

@@ -1,0 +1,154 @@
+"""Labels that live in another table, such as chargebacks, joined to the log as it streams by."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoresweep.errors import InputError
+from scoresweep.options import Events
+from scoresweep.sources.buffers import Mask
+from scoresweep.sources.conditions import parse_conditions
+from scoresweep.sources.eventkeys import index_for
+from scoresweep.sources.ledger import Ledger
+from scoresweep.sources.opening import open_origin
+from scoresweep.sources.origin import Chunk, Origin, Request
+from scoresweep.sources.sieve import Sieve
+from scoresweep.sources.times import Times, check_time_type, day_number, read_times
+from scoresweep.sources.window import Bounds
+
+_NEVER = np.iinfo(np.int32).max
+
+
+class EventLabels:
+    """Holds each key once, with the time of its first event, and nothing of the log."""
+
+    def __init__(
+        self, events: Events, log: Origin, request: Request, bounds: Bounds, drop: bool
+    ) -> None:
+        self._key, self._time, self._bounds = events.key, events.time, bounds
+        if not isinstance(events.time, str | None):
+            raise InputError("The time of events (--event-time) must be the name of a column.")
+        sieve = Sieve(parse_conditions(events.where))
+        names = (events.key, *([events.time] if events.time else []), *sieve.names)
+        wanted = replace(
+            request,
+            names=tuple(dict.fromkeys(names)),
+            sieve=sieve,
+            numbers=frozenset(),
+            labels=frozenset(),
+        )
+        origin = open_origin(events.source, wanted, "the events")
+        sieve.check_types(origin)
+        if events.time:
+            check_time_type(events.time, origin)
+        self.files, self.warnings, self._name = origin.files, origin.warnings, origin.name
+        self.age_days: int | None = None
+        self._index = index_for(events.key, log, origin)
+        self._example: str | None = None
+        self._days = self._nanos = np.empty(0, np.int64)
+        self._load(_selected(origin, sieve, wanted), drop)
+        if not len(self._index):
+            meeting = " that meet the conditions" if sieve else ""
+            raise InputError(
+                f"There are no events{meeting} in {self._name}, so every row would be negative. "
+                "Check the source of the events and their where (--event-where)."
+            )
+
+    def _load(self, chunks: Iterator[Chunk], drop: bool) -> None:
+        codes, days, nanos = [], [], []
+        keyless = undated = 0
+        first_undated = ""
+        for chunk in chunks:
+            code, null = self._index.add(chunk)
+            keyless += 0 if null is None else int(null.sum())
+            self._example = self._example or _example(chunk.columns[self._key], null)
+            if self._time:
+                times = read_times(chunk, self._time)
+                if times.null is not None:
+                    undated += int(times.null.sum())
+                    first_undated = first_undated or chunk.place(int(times.null.argmax()))
+                dated = np.ones(chunk.rows, bool) if times.null is None else ~times.null
+                codes.append(code[dated])
+                days.append(times.days[dated])
+                nanos.append(times.ticks(dated))
+        if undated and not drop:
+            raise InputError(
+                f"Column {self._time!r} is missing in {undated:,} of the events, first at "
+                f'{first_undated}. Fill it in, or leave those events out with missing="drop" '
+                "(--missing drop)."
+            )
+        for count, name in ((keyless, self._key), (undated, self._time)):
+            if count:
+                self.warnings.append(f"{count:,} of the events have no {name!r} and label no row.")
+        if codes:
+            self._keep_first_times(*map(np.concatenate, (codes, days, nanos)))
+
+    def _keep_first_times(
+        self, codes: NDArray[Any], days: NDArray[Any], nanos: NDArray[Any]
+    ) -> None:
+        """A key's first event is within maturity of a row whenever any of its events is."""
+        assert self._bounds.as_of is not None
+        as_of = day_number(self._bounds.as_of)
+        known = days < as_of
+        if known.any():
+            self.age_days = int((as_of - days[known] - (nanos[known] > 0)).min())
+        else:
+            self.warnings.append(f"No event is dated before {self._bounds.as_of}.")
+        known &= codes >= 0
+        codes, days, nanos = codes[known], days[known], nanos[known]
+        self._days = np.full(len(self._index), _NEVER, np.int64)
+        np.minimum.at(self._days, codes, days)
+        on_first_day = days == self._days[codes]
+        self._nanos = np.full(len(self._index), np.iinfo(np.int64).max)
+        np.minimum.at(self._nanos, codes[on_first_day], nanos[on_first_day])
+
+    def read(self, chunk: Chunk, times: Times | None, ledger: Ledger) -> NDArray[np.uint8]:
+        """Return 1 for each row that has an event in time, and 0 for the others."""
+        rows, codes, null = self._index.find(chunk)
+        ledger.matched_keys += len(rows)
+        if null is not None:
+            ledger.null_keys += int(null.sum())
+        if not ledger.matched_keys:
+            ledger.example_key = ledger.example_key or _example(chunk.columns[self._key], null)
+        if self._time:
+            days = self._days[codes]
+            in_time = days != _NEVER
+            if self._bounds.maturity is not None and times is not None:
+                late = days - times.days[rows] - self._bounds.maturity
+                in_time &= (late < 0) | ((late == 0) & (self._nanos[codes] <= times.ticks(rows)))
+            rows = rows[in_time]
+        positive = np.zeros(chunk.rows, np.uint8)
+        positive[rows] = 1
+        return positive
+
+    def judge(self, ledger: Ledger, log: str) -> list[str]:
+        """Refuse events that match nothing, and return the warnings."""
+        if not ledger.matched_keys:
+            raise InputError(
+                f"No {self._key!r} in {self._name} matches any selected row of {log}: the events "
+                f"have keys such as {self._example}, and the rows such as {ledger.example_key}. "
+                "Check the key (--key), and that the events cover the same days."
+            )
+        if count := ledger.null_keys:
+            keyless = f"{count:,} of the rows have no {self._key!r}, and so count as negative."
+            return [*self.warnings, keyless]
+        return self.warnings
+
+
+def _selected(origin: Origin, sieve: Sieve, request: Request) -> Iterator[Chunk]:
+    for piece in origin.pieces:
+        for chunk in origin.chunks(piece):
+            if (keep := sieve.keep(chunk, None, Ledger())) is None:
+                yield chunk
+            elif keep.any():
+                yield chunk.only(keep, request.names)
+
+
+def _example(keys: pa.Array, null: Mask | None) -> str | None:
+    if null is not None and null.all():
+        return None
+    return repr(keys[0 if null is None else int(null.argmin())].as_py())

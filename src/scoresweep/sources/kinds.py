@@ -1,0 +1,50 @@
+"""Arrow's many types, sorted into the few kinds that mean something different to us."""
+
+from functools import cache
+from typing import Literal
+
+import pyarrow as pa
+
+Kind = Literal[
+    "null", "bool", "integer", "float", "decimal", "text", "binary", "date", "timestamp", "other"
+]
+
+
+def value_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type of the values, whatever encoding or extension wraps them."""
+    while isinstance(kind, pa.DictionaryType | pa.RunEndEncodedType | pa.BaseExtensionType):
+        kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind.value_type
+    return kind
+
+
+def kind_of(kind: pa.DataType) -> Kind:
+    return _kind_of_id(value_type(kind).id)
+
+
+@cache
+def _kind_of_id(type_id: int) -> Kind:
+    examples: dict[Kind, list[pa.DataType]] = {
+        "null": [pa.null()],
+        "bool": [pa.bool_()],
+        "integer": [pa.type_for_alias(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)],
+        "float": [pa.float16(), pa.float32(), pa.float64()],
+        "decimal": [pa.decimal32(1), pa.decimal64(1), pa.decimal128(1), pa.decimal256(1)],
+        "text": [pa.string(), pa.large_string(), pa.string_view()],
+        "binary": [pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1)],
+        "date": [pa.date32(), pa.date64()],
+        "timestamp": [pa.timestamp("s")],
+    }
+    for kind, types in examples.items():
+        if any(example.id == type_id for example in types):
+            return kind
+    return "other"
+
+
+def is_list(kind: pa.DataType) -> bool:
+    plain = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    views = pa.ListViewType | pa.LargeListViewType
+    return isinstance(kind, plain | views) and not isinstance(kind, pa.MapType)
+
+
+def is_spark_vector(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.StructType) and kind.names == ["type", "size", "indices", "values"]
