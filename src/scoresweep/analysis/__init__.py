@@ -1,0 +1,1 @@
+"""Thresholds, gains, calibration and intervals: functions of a sweep."""

@@ -1,0 +1,45 @@
+"""The curve: any quantities at every distinct score, one batch for each span."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import pyarrow as pa
+
+from scoresweep.analysis.log import Frame, Log
+from scoresweep.engine.memory import Array
+from scoresweep.engine.span import Span, Tally
+from scoresweep.sources.buffers import to_arrow, wrap
+from scoresweep.vocabulary.confusion import CELLS
+from scoresweep.vocabulary.metrics import Quantity
+
+DEFAULT_COLUMNS = ("threshold", *CELLS, "precision", "recall", "fpr")
+
+Columns = Mapping[str, Quantity | None]
+"""Each column's quantity; None is the threshold."""
+
+
+def schema(log: Log, columns: Columns) -> pa.Schema:
+    whole = () if log.sweep.weighted else (*CELLS, "alerts")
+    return pa.schema(
+        (name, pa.int64() if quantity and quantity.name in whole else pa.float64())
+        for name, quantity in columns.items()
+    )
+
+
+def batches(log: Log, columns: Columns) -> Iterator[pa.RecordBatch]:
+    return log.sweep.map(partial(_span_batch, log.frame, columns))
+
+
+def batch(frame: Frame, columns: Columns, thresholds: Array, flagged: Tally) -> pa.RecordBatch:
+    """Return the columns at some thresholds, with null for undefined."""
+    matrix = frame.matrix(flagged)
+    arrays = []
+    for quantity in columns.values():
+        values = thresholds if quantity is None else quantity.of(matrix)
+        always_defined = quantity is None or quantity.name in CELLS
+        arrays.append(wrap(values) if always_defined else to_arrow(values))
+    return pa.RecordBatch.from_arrays(arrays, names=list(columns))
+
+
+def _span_batch(frame: Frame, columns: Columns, span: Span) -> pa.RecordBatch:
+    return batch(frame, columns, *span.steps())

@@ -1,0 +1,103 @@
+"""Cuts by rank: the top k, gains, and the start of the ROC curve.
+
+Such a cut may split a tie, which then counts in proportion: it lies on the straight line between
+two thresholds.
+"""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.analysis.log import Log
+from scoresweep.engine.memory import Array
+from scoresweep.engine.span import Span, Tally
+from scoresweep.sources.buffers import to_arrow
+from scoresweep.vocabulary.confusion import ratio
+from scoresweep.vocabulary.metrics import Partial
+
+
+def top(log: Log, alerts: Array) -> tuple[Array, Tally]:
+    """Return the score at which each of these rising cuts falls, and the tally down to it."""
+    reach = log.sweep.edges.tp + log.sweep.edges.fp
+    alerts = np.minimum(alerts, reach[-1])
+    indices = np.searchsorted(reach[1:], alerts).tolist()
+    # A span finds its own cuts by what lies above it.
+    cuts: dict[float, list[float]] = {}
+    for index, cut in zip(indices, alerts.tolist(), strict=True):
+        cuts.setdefault(reach[index].item(), []).append(cut)
+    scores, tallies = zip(*log.sweep.map(partial(_cut, cuts), sorted(set(indices))), strict=True)
+    joined = (None if e[0] is None else np.concatenate(e) for e in zip(*tallies, strict=True))
+    return np.concatenate(scores), Tally(*joined)
+
+
+def gains(log: Log, bins: int) -> pa.Table:
+    total = log.sweep.total.tp + log.sweep.total.fp
+    steps = np.arange(1.0, bins + 1)
+    alerts = np.append(steps[:-1] * total / bins, total)
+    thresholds, flagged = top(log, alerts)
+    matrix = log.frame.matrix(flagged)
+    columns = {"share": steps / bins, "threshold": thresholds, "alerts": alerts}
+    columns |= {name: getattr(matrix, name) for name in ("tp", "precision", "recall", "lift")}
+    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), names=list(columns))
+
+
+def between(before: Tally, after: Tally, alerts: Any) -> Tally:
+    """Return the tally on the way from one threshold to the next at which so much is flagged."""
+    start = before.tp + before.fp
+    wanted, room = alerts - start, after.tp + after.fp - start
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return Tally(
+            *(
+                None if a is None else np.where(wanted < room, a + (b - a) * wanted / room, b)
+                for a, b in zip(before, after, strict=True)
+            )
+        )
+
+
+def partial_area(log: Log, metric: Partial) -> float:
+    total = log.sweep.total
+    if not total.tp or not total.fp:
+        return math.nan
+    limit = metric.max_fpr * total.fp
+    indices = np.flatnonzero(log.sweep.edges.fp[:-1] < limit).tolist()
+    area = math.fsum(log.sweep.map(partial(_span_area, limit), indices))
+    return float(scaled_area(metric, area, total))
+
+
+def area_until(tp: Array, fp: Array, limit: Any) -> Any:
+    """Return the area under points (fp, tp), along the last axis, as far as fp = `limit`."""
+    width = np.diff(fp)
+    inside = np.clip(limit - fp[..., :-1], 0, width)
+    rise = np.diff(tp) * (inside / np.where(width > 0, width, 1))
+    return np.sum(inside * (tp[..., :-1] + rise / 2), axis=-1)
+
+
+def scaled_area(metric: Partial, area: Any, total: Tally) -> Any:
+    """Return an area in counts as the raw partial area, or as McClish's standardised one."""
+    raw = ratio(area, 1.0 * total.tp * total.fp)
+    if metric.name == "partial_auc":
+        return raw
+    chance = metric.max_fpr**2 / 2
+    return (1 + (raw - chance) / (metric.max_fpr - chance)) / 2
+
+
+def _from_above(span: Span) -> tuple[Array, Tally]:
+    """Return a span's distinct scores, and the tally above the span and then at each."""
+    scores, flagged = span.steps()
+    pairs = zip(span.above, flagged, strict=True)
+    return scores, Tally(*(None if a is None else np.append(a, b) for a, b in pairs))
+
+
+def _cut(cuts: dict[float, list[float]], span: Span) -> tuple[Array, Tally]:
+    alerts = np.array(cuts[span.above.tp + span.above.fp])
+    scores, flagged = _from_above(span)
+    index = np.searchsorted((flagged.tp + flagged.fp)[1:-1], alerts)
+    return scores[index], between(flagged.pick(index), flagged.pick(index + 1), alerts)
+
+
+def _span_area(limit: float, span: Span) -> float:
+    _, flagged = _from_above(span)
+    return float(area_until(flagged.tp, flagged.fp, limit))

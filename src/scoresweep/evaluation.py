@@ -1,0 +1,316 @@
+"""The result of evaluating one model on one log: a thin face over its sweep."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from os import PathLike
+from typing import Any, Self
+
+import pyarrow as pa
+
+from scoresweep.analysis.calibration import calibration
+from scoresweep.analysis.choice import choose
+from scoresweep.analysis.curve import DEFAULT_COLUMNS, Columns, batch, batches, schema
+from scoresweep.analysis.log import Log
+from scoresweep.analysis.ranks import gains
+from scoresweep.analysis.values import value_of, why_no_value
+from scoresweep.engine.memory import Array
+from scoresweep.engine.span import Tally
+from scoresweep.engine.sweep import Sweep
+from scoresweep.errors import InputError
+from scoresweep.sources.account import Account, Window
+from scoresweep.vocabulary.confusion import Confusion
+from scoresweep.vocabulary.costs import Costs
+from scoresweep.vocabulary.metrics import AREAS, FACTS, Best, Metric, Whole
+from scoresweep.vocabulary.names import (
+    Given,
+    parse_constraints,
+    parse_metric,
+    parse_quantity,
+    parse_requirement,
+)
+from scoresweep.vocabulary.numbers import check_whole, json_number, listed, thresholds_or_default
+from scoresweep.vocabulary.remarks import cautions
+
+_MOST_BINS = 100_000
+
+
+class Evaluation:
+    """One model's exact counts at every threshold. `evaluate`, `load` and `merge` return one.
+
+    A figure with no value, such as `roc_auc` with one class, is NaN.
+    """
+
+    def __init__(
+        self,
+        sweep: Sweep,
+        account: Account,
+        *,
+        model: int = 0,
+        weight_kind: str = "sampling",
+        costs: Costs | None = None,
+        threads: int = 1,
+        clustered: bool = False,
+    ) -> None:
+        self._sweep, self._account, self._model = sweep, account, model
+        self._weight_kind, self._costs, self._threads = weight_kind, costs, threads
+        runs = sweep.runs
+        self._clustered = clustered or (runs is not None and "cluster" in runs.positives.columns)
+
+    @property
+    def rows(self) -> int:
+        """The rows that were evaluated, whatever their weights."""
+        return self.positives + self.negatives
+
+    @property
+    def positives(self) -> int:
+        return self._sweep.positives
+
+    @property
+    def negatives(self) -> int:
+        return self._sweep.negatives
+
+    @property
+    def dropped(self) -> int:
+        """The rows that `missing="drop"` left out."""
+        return self._account.dropped
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """The rows that were read and not evaluated, by reason."""
+        return dict(self._account.left_out)
+
+    @property
+    def distinct_scores(self) -> int:
+        return self._sweep.summary.distinct_scores
+
+    @cached_property
+    def window(self) -> Window | None:
+        """The days that the result covers, if it was evaluated with `time`."""
+        return self._account.calendar.window if self._account.calendar else None
+
+    @property
+    def event_age_days(self) -> int | None:
+        """Whole days from the newest event to `as_of`, if the events have a time."""
+        return self._account.event_age_days
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a positive outscores a negative; a tie counts as half."""
+        return self.metric("roc_auc")
+
+    @property
+    def gini(self) -> float:
+        """Twice `roc_auc`, minus 1."""
+        return self.metric("gini")
+
+    @property
+    def average_precision(self) -> float:
+        """The precision at each threshold, weighted by the recall that it adds."""
+        return self.metric("average_precision")
+
+    @property
+    def ks(self) -> float:
+        """The largest gap between recall and the false-positive rate."""
+        return self.metric("ks")
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the figures, as sentences."""
+        found = list(self._account.warnings)
+        if self.window and self.window.empty_days:
+            empty, days = self.window.empty_days, self.window.days
+            verb = "has" if empty == 1 else "have"
+            found.append(f"{empty} of the window's {days} days {verb} no rows: is data missing?")
+        return found + self._cautions
+
+    def at(self, threshold: float | None) -> Confusion:
+        """Return the confusion when rows with `score >= threshold` are flagged; None flags nothing.
+
+        The threshold is first rounded to the score column's type, so 0.7 flags a float32 0.7.
+        """
+        return self._log.at(None if threshold is None else self._log.rounded(threshold))
+
+    def curve(self, columns: Iterable[str] | None = None) -> pa.Table:
+        """Return one row for each distinct score, highest first.
+
+        `columns` may name "threshold" and any quantity of `Confusion`. The default is threshold,
+        tp, fp, fn, tn, precision, recall and fpr.
+        """
+        return pa.Table.from_batches(list(batches(self._log, self._columns(columns))))
+
+    def curve_reader(self, columns: Iterable[str] | None = None) -> pa.RecordBatchReader:
+        """Return the rows of `curve` a batch at a time, in bounded memory."""
+        chosen = self._columns(columns)
+        return pa.RecordBatchReader.from_batches(
+            schema(self._log, chosen), batches(self._log, chosen)
+        )
+
+    def best(
+        self, metric: str, subject_to: Iterable[str] = (), confidence: float | None = None
+    ) -> Confusion:
+        """Return the point at which a quantity is best, among all that meet the constraints.
+
+        Best is lowest for cost, fp, fn, fpr, fnr and the alert quantities, and highest otherwise.
+        The candidates are every distinct score, and flagging nothing. Among equals, the most tp
+        wins, and then the fewest fp. With `confidence`, a constraint on a rate must hold at its
+        one-sided bound. Raises `Infeasible`, naming the nearest miss.
+        """
+        goal = Best(parse_quantity(metric, self._given), parse_constraints(subject_to, self._given))
+        return choose(self._log, goal, confidence)
+
+    def metric(self, name: str) -> float:
+        """Return the value of a name such as "brier" or "recall(fpr<=0.001)"; NaN if undefined."""
+        return float(self._value(parse_metric(name, self._given)))
+
+    def gains(self, bins: int = 10) -> pa.Table:
+        """Return what the highest-scored 1/bins, 2/bins... of the rows hold."""
+        check_whole("bins", bins, 1, _MOST_BINS)
+        return gains(self._log, bins)
+
+    def calibration(self, bins: int = 10) -> pa.Table:
+        """Return the mean score and the share of positives in equal widths of score.
+
+        All but `low` and `high` are null if a score lies outside [0, 1].
+        """
+        check_whole("bins", bins, 1, _MOST_BINS)
+        return calibration(self._log, bins)
+
+    def to_dict(
+        self,
+        thresholds: Iterable[float] | float | None = None,
+        metrics: Iterable[str] = (),
+        intervals: bool = False,
+        require: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """Return what `scoresweep eval --json` prints: None for undefined, "inf" for infinity.
+
+        Without `thresholds`, the one point is at 0.5 if all scores lie in [0, 1].
+        """
+        named = {name: parse_metric(name, self._given) for name in (*AREAS, *listed(metrics))}
+        requirements = [parse_requirement(text, self._given) for text in listed(require)]
+        typed = thresholds_or_default(thresholds, self._sweep.lowest[-1], self._sweep.highest[0])
+        document = self._heading() | {
+            "metrics": {name: json_number(self._value(each)) for name, each in named.items()},
+            "points": [self.at(threshold).to_dict() for threshold in typed],
+        }
+        warnings = self.warnings
+        judged = [each.judge(self._value(each.metric)) for each in requirements]
+        return document | {"requirements": judged, "warnings": warnings}
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the sweep to one Parquet file, for `load` and `merge`."""
+        from scoresweep import storage
+
+        storage.save(path, self._sweep, self._account, self._model, self._weight_kind)
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        thresholds: Iterable[float] | float | None = None,
+        metrics: Iterable[str] = (),
+    ) -> None:
+        """Write one HTML page that works offline. It needs the `report` extra."""
+        from scoresweep.report.page import write_report
+
+        write_report(path, self.to_dict(thresholds, metrics), {self._name: self})
+
+    def charts(self) -> dict[str, Any]:
+        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
+        from scoresweep.report.charts import charts
+
+        return charts(self.to_dict(), {self._name: self})
+
+    def close(self) -> None:
+        """Free the rows, and any spill files."""
+        self._sweep.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        shown = f"{self._name!r}, rows={self.rows:_}, positives={self.positives:_}"
+        try:
+            areas = f"roc_auc={self.roc_auc:.4f}, average_precision={self.average_precision:.4f}"
+        except InputError:
+            areas = "closed"
+        return f"Evaluation({shown}, {areas})"
+
+    def _repr_html_(self) -> str:
+        from scoresweep.report.notebook import table
+
+        return table(self.to_dict())
+
+    @property
+    def _name(self) -> str:
+        return self._account.score_names[self._model]
+
+    @cached_property
+    def _log(self) -> Log:
+        return Log(
+            sweep=self._sweep,
+            costs=self._costs,
+            days=len(self._account.calendar.days) if self._account.calendar else None,
+            score_type=self._account.score_types[self._model],
+            frequency=self._weight_kind == "frequency",
+            clustered=self._clustered,
+            threads=self._threads,
+        )
+
+    @cached_property
+    def _given(self) -> Given:
+        return Given(
+            amount=self._sweep.has_amount,
+            costs=self._costs is not None,
+            time=self._account.calendar is not None,
+            # A feed with no event yet has no age: that is undefined, not a wrong name.
+            event_time=self._account.positive == "event" or self.event_age_days is not None,
+            predicted=self._account.hard_predictions,
+        )
+
+    @property
+    def _cautions(self) -> list[str]:
+        """The warnings about this model's figures, and not about reading."""
+        return cautions(self.positives, self.negatives, self.roc_auc)
+
+    def _heading(self) -> dict[str, Any]:
+        """Return the part of the JSON that accounts for the rows."""
+        counts = ("rows", "positives", "negatives", "dropped", "distinct_scores", "left_out")
+        heading: dict[str, Any] = {"schema": 1} | {name: getattr(self, name) for name in counts}
+        if self._account.unread_files:
+            heading["unread_files"] = dict(self._account.unread_files)
+        if self.window:
+            heading["window"] = {
+                name: value if value is None or isinstance(value, int) else value.isoformat()
+                for name, value in vars(self.window).items()
+            }
+        if self.event_age_days is not None:
+            heading["event_age_days"] = self.event_age_days
+        return heading
+
+    def _value(self, metric: Metric) -> float:
+        if isinstance(metric, Whole) and metric.name in FACTS:
+            fact = getattr(self.window if metric.name == "empty_days" else self, metric.name)
+            return math.nan if fact is None else int(fact)
+        return value_of(self._log, metric)
+
+    def _why_undefined(self, name: str) -> str:
+        """Return why a metric that is NaN has no value, as a clause."""
+        return why_no_value(self._log, parse_metric(name, self._given))
+
+    def _columns(self, columns: Iterable[str] | None) -> Columns:
+        names = DEFAULT_COLUMNS if columns is None else listed(columns)
+        if not names:
+            raise InputError("`columns` is empty. Name some, or leave it out for the usual ones.")
+        return {
+            name: None if name == "threshold" else parse_quantity(name, self._given)
+            for name in names
+        }
+
+    def _table(self, thresholds: Array, flagged: Tally, columns: Iterable[str]) -> pa.Table:
+        """Return the rows of the curve at some thresholds, given the tally at each."""
+        rows = batch(self._log.frame, self._columns(columns), thresholds, flagged)
+        return pa.Table.from_batches([rows])

@@ -1,0 +1,1 @@
+"""The words of the product: the confusion matrix, costs, metric names and requirements."""

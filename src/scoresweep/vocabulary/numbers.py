@@ -1,0 +1,67 @@
+"""Numbers on their way in and out: typed thresholds, levels, and strict JSON."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from scoresweep.errors import InputError
+
+
+def json_number(value: Any) -> Any:
+    """Return a number for strict JSON: None where undefined, and infinities as text."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "inf" if value > 0 else "-inf"
+    return value
+
+
+def round_threshold(threshold: Any, score_type: str) -> float:
+    """Return a typed threshold as the score column would store it, so 0.7 flags a float32 0.7."""
+    try:
+        typed = float(threshold)
+    except (TypeError, ValueError, OverflowError):
+        typed = math.nan
+    if math.isnan(typed):
+        raise InputError(f"A threshold must be a number, not {threshold!r}.")
+    with np.errstate(over="ignore"):
+        rounded = float(np.dtype(score_type).type(typed))
+    # Past the type's range, an infinity would flag other rows than the number typed.
+    return rounded if math.isfinite(rounded) else typed
+
+
+def are_probabilities(lowest: float, highest: float) -> bool:
+    """Whether scores with these extremes all lie in [0, 1]."""
+    return bool(lowest >= 0 and highest <= 1)
+
+
+def thresholds_or_default(thresholds: Any, lowest: float, highest: float) -> list[Any]:
+    """Return the thresholds asked for; for None, 0.5 if the scores are probabilities."""
+    if thresholds is None:
+        return [0.5] if are_probabilities(lowest, highest) else []
+    return listed(thresholds)
+
+
+def listed(values: Any) -> list[Any]:
+    """Return one value, or several, as a list."""
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if several else [values]
+
+
+def check_level(name: str, level: Any, above: float = 0.0) -> None:
+    """Refuse a confidence level that is not strictly between `above` and 1."""
+    if not isinstance(level, float | np.floating) or not above < level < 1:
+        raise InputError(f"`{name}` must lie between {above:g} and 1, like 0.95; it is {level!r}.")
+
+
+def check_whole(name: str, value: Any, least: int, most: int) -> None:
+    """Refuse what is not a whole number in a range."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(
+            f"`{name}` must be a whole number from {least:,} to {most:,}; it is {value!r}."
+        )
