@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scoresweep.engine import memory
 from scoresweep.engine.memory import Array
 from scoresweep.kernels import sorting
 from scoresweep.kernels.jit import U, bits, frozen
@@ -23,11 +24,25 @@ _NO_KEY = 2**64 - 1
 
 
 class Ranges(NamedTuple):
-    """The arguments of `sorting.deal`. Equal scores always share a range."""
+    """Ranges of scores, highest first. A row's pile is twice its range, plus 1 for a positive."""
 
     grid: Array
     table: Array
     splitters: Array
+    """The key that each range ends before."""
+
+    def locate(self, scores: Array, positive: Array) -> tuple[Array, Array]:
+        """Return each row's pile, and the rows in each pile."""
+        words, unknown = frozen(bits(scores)), 2 * len(self.splitters)
+        piles, counts = memory.empty(len(scores), self.table.dtype), np.zeros(unknown + 2, U)
+        cells = np.empty(sorting.BLOCK, np.uint32)
+        sorting.locate(words, positive, self.grid, self.table, piles, counts, cells)
+        if counts[unknown] or counts[unknown + 1]:
+            padded = np.full(1 << (len(self.splitters) - 1).bit_length(), _NO_KEY, U)
+            padded[: len(self.splitters)] = self.splitters
+            scratch = np.empty((3, sorting.BLOCK), U)
+            sorting.search(words, padded, U(unknown), piles, counts, scratch)
+        return frozen(piles), counts[:unknown]
 
     @property
     def single_score(self) -> Array:
@@ -56,9 +71,11 @@ def choose_ranges(batches: Sequence[Array]) -> Ranges:
     crowded = np.bincount(cells, minlength=len(starts)) > 3
     splitters = np.sort(np.where(crowded[cells], splitters, starts[cells]))
     splitters = np.append(splitters[np.diff(splitters, prepend=U(0)) > 0], U(_NO_KEY))
-    first = np.append(np.searchsorted(splitters, starts, "right"), len(splitters) - 1)
-    table = 2 * first + np.append(crowded, False) * sorting.SEARCH
-    return Ranges(grid, (table[:, None] + [0, 1]).astype(np.uint16).ravel(), splitters)
+    ranges = np.where(crowded, len(splitters), np.searchsorted(splitters, starts, "right"))
+    # Piles are held for every row, so a log that is large enough to matter takes one byte.
+    narrow = rows > MOST_RANGES * RANGE_ROWS and len(splitters) < 128
+    table = (2 * ranges[:, None] + [0, 1]).astype(np.uint8 if narrow else np.uint16)
+    return Ranges(grid, table.ravel(), splitters)
 
 
 @cache

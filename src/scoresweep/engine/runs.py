@@ -1,14 +1,18 @@
 """A run: the rows of one class, sorted by score, highest first."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from scoresweep.engine import memory
 from scoresweep.engine.memory import Array
 from scoresweep.kernels.jit import frozen
+
+Allocator = Callable[[int, Any], Any]
+"""Takes a length and a dtype, and returns an unwritten array or file column."""
 
 MEASURES = {
     "rows": (0, 0),
@@ -73,11 +77,32 @@ class Run:
         columns = {name: frozen(np.asarray(each)) for name, each in self.columns.items()}
         return Run(frozen(np.asarray(self.scores)), columns)
 
-    def only(self, *names: str) -> "Run":
-        """Return the run without any other columns."""
-        return Run(
-            self.scores, {name: self.columns[name] for name in names if name in self.columns}
-        )
+    def __sizeof__(self) -> int:
+        """Let Dask see what a run weighs."""
+        return len(self) * self.entry_bytes
+
+    @property
+    def entry_bytes(self) -> int:
+        return sum(each.dtype.itemsize for each in (self.scores, *self.columns.values()))
+
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.scores, np.ndarray)
+
+    def without(self, *names: str) -> "Run":
+        return Run(self.scores, {n: each for n, each in self.columns.items() if n not in names})
+
+    def blank(self, length: int, allocate: Allocator) -> "Run":
+        """Return an unwritten run with the same columns."""
+        columns = {name: allocate(length, each.dtype) for name, each in self.columns.items()}
+        return Run(allocate(length, self.scores.dtype), columns)
+
+    def write(self, start: int, entries: "Run") -> None:
+        """Copy loaded entries in."""
+        part = slice(start, start + len(entries))
+        self.scores[part] = entries.scores
+        for name, column in self.columns.items():
+            column[part] = entries.columns[name]
 
     def measure(self, name: str) -> Array | None:
         """Return one of MEASURES for each entry of a loaded run, or None where it is 1 for all."""
@@ -91,19 +116,24 @@ class Run:
         """Return the number of entries above a threshold."""
         return bisect_left(self.scores, -threshold, key=_negated)
 
-    def folded(self) -> "Run":
-        """Return a loaded run with one entry per distinct score, and measures as its only columns."""
-        first = np.ones(len(self), bool)
-        np.not_equal(self.scores[1:], self.scores[:-1], out=first[1:])
-        starts = np.flatnonzero(first)
+    def measured(self) -> "Run":
+        """Return a loaded run with the measures in use as its only columns."""
         columns = {}
         for name in measures_in_use("weight" in self.columns, "amount" in self.columns):
-            values = self.measure(name)
-            if values is None:
-                columns[name] = np.diff(starts, append=len(self))
-            else:
-                columns[name] = np.add.reduceat(values, starts)
-        return Run(self.scores[starts], columns)
+            with np.errstate(over="ignore"):
+                values = self.measure(name)
+            columns[name] = np.ones(len(self), np.int64) if values is None else values
+        return Run(self.scores, columns)
+
+    def folded(self) -> "Run":
+        """Return a loaded run, measured, with one entry per distinct score."""
+        first = np.ones(len(self), bool)
+        np.not_equal(self.scores[1:], self.scores[:-1], out=first[1:])
+        run, starts = self.measured(), np.flatnonzero(first)
+        if len(starts) == len(run):
+            return run
+        sums = {name: np.add.reduceat(values, starts) for name, values in run.columns.items()}
+        return Run(self.scores[starts], sums)
 
 
 class Runs(NamedTuple):
@@ -121,11 +151,14 @@ class Runs(NamedTuple):
 
 
 def joined(runs: list[Run]) -> Run:
-    """Return runs that have the same columns, end to end."""
-    columns = {
-        name: np.concatenate([run.columns[name] for run in runs]) for name in runs[0].columns
-    }
-    return Run(np.concatenate([run.scores for run in runs]), columns)
+    """Return loaded runs that have the same columns, end to end."""
+    if len(runs) == 1:
+        return runs[0]
+    out, start = runs[0].blank(sum(map(len, runs)), memory.empty), 0
+    for run in runs:
+        out.write(start, run)
+        start += len(run)
+    return out
 
 
 def _negated(score: Any) -> float:

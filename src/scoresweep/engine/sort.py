@@ -1,14 +1,14 @@
 """Sort rows that are in memory into one run per class."""
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from scoresweep import progress
 from scoresweep.engine import memory
 from scoresweep.engine.memory import Array
-from scoresweep.engine.ranges import Ranges, choose_ranges
+from scoresweep.engine.ranges import choose_ranges
+from scoresweep.engine.rows import Rows
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.threads import each, stream
 from scoresweep.kernels import sorting
@@ -19,49 +19,34 @@ TASK_ROWS = 1 << 19
 _RELEASE_ROWS = 1 << 22
 
 
-class Rows(NamedTuple):
-    """Unsorted entries, with the columns that `Run` describes."""
-
-    scores: Array
-    packed: Array
-    """One bit per entry, set for a positive."""
-    columns: Mapping[str, Array]
-
-    @classmethod
-    def of(cls, scores: Array, positive: Array, columns: Mapping[str, Array]) -> "Rows":
-        return cls(scores, np.packbits(positive), columns)
-
-    @property
-    def positive(self) -> Array:
-        return np.unpackbits(self.packed, count=len(self.scores))
-
-
 def sort(batches: list[Rows], threads: int) -> Runs:
     """Sort batches of one layout. The list is emptied, to free each batch once it is dealt."""
     ranges = choose_ranges([batch.scores for batch in batches])
-    dtypes = {name: column.dtype for name, column in batches[0].columns.items()}
     rows = sum(len(batch.scores) for batch in batches)
-    out = Run(
-        memory.empty(rows, batches[0].scores.dtype),
-        {name: memory.empty(rows, dtype) for name, dtype in dtypes.items()},
-    )
+    out = batches[0].entries.blank(rows, memory.empty)
     hands = list(_hands(batches))
     batches.clear()
 
+    def locate(hand: list[Rows]) -> tuple[list[Array], Array]:
+        piles, counts = zip(*(ranges.locate(b.scores, b.positive) for b in hand), strict=True)
+        return list(piles), sum(counts)
+
+    piles, by_hand = zip(*each(locate, hands, threads), strict=True)
     # Positives come first; then each range, and within it each hand, has a stretch of its own.
-    counts = np.array(each(lambda hand: _count(hand, ranges), hands, threads))
+    counts = np.array(by_hand)
     sizes = counts.sum(axis=0).reshape(-1, 2)[:, ::-1].T
     ends = np.cumsum(sizes).reshape(sizes.shape)
     starts = ends - sizes
     cursors = np.cumsum(counts, axis=0) - counts + starts.T[:, ::-1].ravel()
 
-    def deal(i: int) -> None:
+    def deal_hand(i: int) -> None:
         while hands[i]:
-            _deal(hands[i].pop(0), ranges, cursors[i], out)
+            batch = hands[i].pop(0)
+            cursors[i] = deal(batch.entries, piles[i].pop(0), cursors[i], out)
         if rows > 4 * _RELEASE_ROWS and i % (_RELEASE_ROWS // TASK_ROWS) == 0:
             memory.release()
 
-    each(deal, range(len(hands)), threads)
+    each(deal_hand, range(len(hands)), threads)
 
     for start, end in zip(
         *(edge[:, ranges.single_score].ravel() for edge in (starts, ends)), strict=True
@@ -89,20 +74,14 @@ def _hands(batches: list[Rows]) -> Iterator[list[Rows]]:
     yield hand
 
 
-def _count(hand: list[Rows], ranges: Ranges) -> Array:
-    cursors = np.zeros(2 * len(ranges.splitters), U)
-    for batch in hand:
-        _deal(batch, ranges, cursors, Run(np.empty(0, batch.scores.dtype)))
-    return cursors
-
-
-def _deal(batch: Rows, ranges: Ranges, cursors: Array, out: Run) -> None:
-    cells = np.empty(sorting.BLOCK, np.uint32)
-    places = memory.empty(len(batch.scores) if out.columns else sorting.BLOCK, U)
-    scores = frozen(bits(batch.scores))
-    sorting.deal(scores, batch.positive, *ranges, cursors, cells, places, bits(out.scores))
-    for name, column in out.columns.items():
-        sorting.put(frozen(bits(batch.columns[name])), places, bits(column))
+def deal(entries: Run, piles: Array, cursors: Array, out: Run) -> Array:
+    """Write entries, in their order, at the cursors of their piles; return the cursors after."""
+    places = np.empty(sorting.BLOCK, U)
+    pairs = [(entries.columns[name], column) for name, column in out.columns.items()]
+    for values, column in [(entries.scores, out.scores), *pairs]:
+        after = cursors.copy()
+        sorting.deal(frozen(bits(values)), piles, after, bits(column), places)
+    return after
 
 
 def _tasks(starts: Array, ends: Array) -> Iterator[Array]:

@@ -80,14 +80,24 @@ class Span:
         return self.above.plus(leading(Runs(self.positives, self.negatives), positives, negatives))
 
 
-def leading(runs: Runs, positives: Any, negatives: Any) -> Tally:
-    """Return the tally of so many leading entries of each class, with nothing above them."""
+def leading(
+    runs: Runs, positives: Any, negatives: Any, ends: tuple[Array, Array] | None = None
+) -> Tally:
+    """Return the tally of the entries before these indices, with nothing above them.
+
+    With `ends`, there is one index for each group, and its tally starts where the group does.
+    """
     names = ("weight", "amount") if "amount" in runs.positives.columns else ("weight",)
     sums = []
     for name in names:
-        for run, count in zip(runs, (positives, negatives), strict=True):
+        for run, index, end in zip(runs, (positives, negatives), ends or (None, None), strict=True):
             values = run.measure(name)
-            sums.append(count if values is None else running_sums(values)[count])
+            if end is None:
+                sums.append(index if values is None else running_sums(values)[index])
+            elif values is None:
+                sums.append(index - np.concatenate([[0], end[:-1]]))
+            else:
+                sums.append(running_sums(values, end)[index + np.arange(len(end))])
     return Tally(*sums)
 
 

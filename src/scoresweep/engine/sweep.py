@@ -1,5 +1,6 @@
 """The sweep: a sorted log, from which every count follows without sorting again."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
@@ -50,12 +51,13 @@ class Sweep:
         self.positives, self.negatives = sum(positives), sum(negatives)
         self.edges = Tally(*map(_edges, zip(*tallies, strict=True)))
         self.total = _scalars(self.edges.pick(-1))
+        if not math.isfinite(sum(each or 0 for each in self.total)):
+            raise InputError("The weights or amounts add up to more than 1e308. Scale them down.")
 
     @classmethod
-    def of(cls, runs: Runs, threads: int, release: Callable[[], None] = lambda: None) -> "Sweep":
-        """Return the sweep of sorted runs, in memory or spilled; `release` frees their files."""
-        in_memory = isinstance(runs.positives.scores, np.ndarray)
-        return cls(LocalShelf(spans(runs), threads, release), runs if in_memory else None)
+    def of(cls, runs: Runs, threads: int) -> "Sweep":
+        """Return the sweep of sorted runs, in memory or spilled."""
+        return cls(LocalShelf(spans(runs), threads), runs if runs.positives.in_memory else None)
 
     def __len__(self) -> int:
         """The number of spans."""
@@ -89,14 +91,13 @@ class Sweep:
 
     @cached_property
     def summary(self) -> Summary:
-        parts = self.map(partial(_share, self.edges.pick([-1])))
-        return summarise(parts, self.total.tp, self.total.fp)
+        total = self.edges.pick([-1])
+        summary = summarise(self.map(partial(_share, total)), total)
+        return Summary(*(each.item() for each in summary))
 
     def close(self) -> None:
         """Free the rows, and any files that hold them."""
-        shelf, self._shelf, self.runs = self._shelf, None, None
-        if shelf is not None:
-            shelf.close()
+        self._shelf = self.runs = None
 
 
 def _extent(runs: Runs, _: None) -> _Extent:
@@ -110,7 +111,8 @@ def _extent(runs: Runs, _: None) -> _Extent:
 def _edges(totals: tuple[Any, ...]) -> Array | None:
     # Added plainly, as a span adds its own sums to its edge: the last threshold then flags
     # exactly the total, and leaves no true negatives.
-    return None if totals[0] is None else np.cumsum([0, *totals])
+    with np.errstate(over="ignore"):
+        return None if totals[0] is None else np.cumsum([0, *totals])
 
 
 def _scalars(tally: Tally) -> Tally:
@@ -123,4 +125,4 @@ def _visit(task: Callable[[Span], T], runs: Runs, above: Tally) -> T:
 
 def _share(total: Tally, span: Span) -> Share:
     ends = np.array([len(span.positives)]), np.array([len(span.negatives)])
-    return shares(Runs(span.positives, span.negatives), ends, span.above, total)[0]
+    return shares(Runs(span.positives, span.negatives), ends, span.above, total)

@@ -15,10 +15,8 @@ from numba.extending import intrinsic
 
 from scoresweep.kernels.jit import ONE, TWO, ZERO, Array, U, inner, kernel
 
-BLOCK = 1024
-"""Rows that `deal` takes through all of its steps at a time."""
-SEARCH = 1 << 15
-"""Marks a cell of `deal`'s table that holds several ranges."""
+BLOCK = U(256)
+"""Rows that go through all the steps of a kernel at a time, and the length of its scratch."""
 CACHED_ROWS = 1 << 16
 """A stretch up to this long is sorted in one counting pass; a longer one is split first."""
 CROWDED = 24
@@ -35,7 +33,7 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
         flag = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
         function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], shape)
-        builder.call(function, [address, flag(1), flag(2), flag(1)])
+        builder.call(function, [address, flag(0), flag(3), flag(1)])
 
     return types.void(array, index), emit
 
@@ -62,71 +60,92 @@ def to_keys(scores: Array, keys: Array) -> None:
 
 
 @kernel
-def deal(
+def locate(
     scores: Array,
     positive: Array,
     grid: Array,
     table: Array,
-    splitters: Array,
-    cursors: Array,
+    piles: Array,
+    counts: Array,
     cells: Array,
-    places: Array,
-    out: Array,
 ) -> None:
-    """Advance one cursor per row, `2 * range + positive`, and write the score there in `out`.
+    """Look up each row's pile, and count the rows of each pile.
 
-    `grid` cuts two stretches of keys into cells; `table[2 * cell + positive]` is the cursor. In a
-    cell marked SEARCH it is the first of several, and range `r` ends before `splitters[r]`.
-    An empty `out` only counts. `places` keeps each row's place, if it is long enough.
+    `grid` cuts two stretches of keys into cells, and the pile is `table[2 * cell + positive]`.
+    `cells` is scratch.
     """
     sign = ONE << U(8 * scores.itemsize - 1)
     a, b, c, d, shift = grid[0], grid[1], grid[2], grid[3], grid[4]
     start, rows = ZERO, U(scores.size)
     while start < rows:
-        count = rows - start if rows - start < U(BLOCK) else U(BLOCK)
-        first = start if U(places.size) >= rows else ZERO
+        count = rows - start if rows - start < BLOCK else BLOCK
         for i in range(count):
             key = _flip(U(scores[start + i]), sign)
             cell = (_clamp(key, a, b) >> shift) + (_clamp(key, c, d) >> shift)
             cells[i] = cell * TWO + U(positive[start + i])
         for i in range(count):
-            cursor = U(table[cells[i]])
-            if cursor >= U(SEARCH):
-                key = _flip(U(scores[start + i]), sign)
-                cursor -= U(SEARCH)
-                width = (U(table[U(cells[i]) + TWO]) % U(SEARCH) - cursor) // TWO + ONE
-                while width > ONE:
-                    half = width >> ONE
-                    cursor += TWO * half * U(key >= splitters[cursor // TWO + half - ONE])
-                    width -= half
-            place = cursors[cursor]
-            cursors[cursor] = place + ONE
-            places[first + i] = place
-        if out.size:
-            for i in range(count):
-                place = places[first + i]
-                out[place] = scores[start + i]
-                _prefetch(out, place + U(16))
+            pile = table[cells[i]]
+            piles[start + i] = pile
+            counts[pile] += ONE
+            _prefetch(scores, start + i + BLOCK)
         start += count
 
 
 @kernel
-def assign(codes: Array, cursors: Array, places: Array) -> None:
-    """Give each row the next place of its code."""
-    for i in range(U(codes.size)):
-        code = U(codes[i])
-        place = cursors[code]
-        cursors[code] = place + ONE
-        places[i] = place
+def search(
+    scores: Array, splitters: Array, unknown: Any, piles: Array, counts: Array, scratch: Array
+) -> None:
+    """Move the rows of the piles `unknown` and `unknown + 1` to the pile of their range.
+
+    Range `r` ends before the key `splitters[r]`; their number is a power of two. The rows of a
+    block take each step of the binary search together, so that none waits for another.
+    """
+    sign = ONE << U(8 * scores.itemsize - 1)
+    rows, keys, ranges = scratch[0], scratch[1], scratch[2]
+    row = ZERO
+    while row < U(scores.size):
+        count = ZERO
+        while row < U(scores.size) and count < BLOCK:
+            rows[count] = row
+            count += U(U(piles[row]) >= unknown)
+            row += ONE
+        for i in range(count):
+            keys[i], ranges[i] = _flip(U(scores[rows[i]]), sign), ZERO
+        half = U(splitters.size) >> ONE
+        while half:
+            for i in range(count):
+                ranges[i] += half * U(keys[i] >= splitters[ranges[i] + half - ONE])
+            half >>= ONE
+        for i in range(count):
+            pile = ranges[i] * TWO + (U(piles[rows[i]]) & ONE)
+            piles[rows[i]] = pile
+            counts[pile] += ONE
 
 
 @kernel
-def put(values: Array, places: Array, out: Array) -> None:
-    """Write each value to its place."""
-    for i in range(U(values.size)):
-        place = places[i]
-        out[place] = values[i]
-        _prefetch(out, place + U(16))
+def count(piles: Array, counts: Array) -> None:
+    """Add the rows of each pile to `counts`."""
+    for i in range(U(piles.size)):
+        counts[U(piles[i])] += ONE
+
+
+@kernel
+def deal(values: Array, piles: Array, cursors: Array, out: Array, places: Array) -> None:
+    """Write each value at the cursor of its pile, and advance that. `places` is scratch."""
+    start, rows = ZERO, U(values.size)
+    while start < rows:
+        count = rows - start if rows - start < BLOCK else BLOCK
+        for i in range(count):
+            pile = U(piles[start + i])
+            place = cursors[pile]
+            cursors[pile] = place + ONE
+            places[i] = place
+            _prefetch(values, start + i + BLOCK)
+        for i in range(count):
+            place = places[i]
+            out[place] = values[start + i]
+            _prefetch(out, place + U(16))
+        start += count
 
 
 @kernel

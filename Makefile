@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+
+.PHONY: demo test check test-packaging bench bench-gate bench-billion bench-docs lock
+
+demo: .venv/.demo
+	@mkdir -p out
+	$(BIN)/scoresweep demo --report out/demo.html
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not packaging"
+
+check: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-packaging: .venv/.dev
+	$(BIN)/pytest -m packaging
+
+BENCH := $(BIN)/pytest --benchmark-columns=median,min,max,rounds --benchmark-sort=min
+
+bench: .venv/.dev
+	@mkdir -p out
+	$(BENCH) benchmarks -m "not gate and not billion" --benchmark-json=out/bench.json
+
+bench-gate: .venv/.dev
+	@mkdir -p out
+	$(BENCH) benchmarks -m gate --benchmark-json=out/gate.json
+
+bench-billion: .venv/.dev
+	@mkdir -p out
+	$(BENCH) benchmarks -m billion --benchmark-json=out/billion.json
+
+bench-docs: bench
+	$(BIN)/python -m benchmarks.publish out/bench.json out/billion.json
+
+# Needs uv. The lock holds versions only, for every platform and supported Python.
+lock:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet | sed -E 's/\[[^]]*\]//' > requirements.lock
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "scoresweep needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: .venv/pyvenv.cfg pyproject.toml requirements.lock
+	$(INSTALL) ".[report]"
+	@touch $@
+
+.venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.lock
+	$(INSTALL) ".[dask,dev,report]"
+	@touch $@ .venv/.demo

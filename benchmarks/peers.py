@@ -1,0 +1,138 @@
+"""Each contender's way from a Parquet file to `threshold, tp, fp` and both areas.
+
+Each returns its curve, if it has one, and its figures. Each imports only what it uses, since
+`python benchmarks/peers.py NAME FILE` times it as a whole process.
+"""
+
+import json
+import sys
+
+
+def scoresweep(path, weight=None, amount=None):
+    import scoresweep as ss
+
+    result = ss.evaluate(path, score="score", label="label", weight=weight, amount=amount)
+    curve = result.curve(["threshold", "tp", "fp", *(["amount_recall"] if amount else [])])
+    return curve, {"roc_auc": result.roc_auc, "average_precision": result.average_precision}
+
+
+def floor(path, weight=None, amount=None):
+    """Only decode the columns, a row group to a thread."""
+    import os
+    from concurrent.futures import ThreadPoolExecutor
+
+    import pyarrow.parquet as pq
+
+    def decode(group):
+        with pq.ParquetFile(path, pre_buffer=False) as file:
+            return file.read_row_group(group, columns, use_threads=False).num_rows
+
+    columns = [name for name in ("score", "label", weight, amount) if name]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        sum(pool.map(decode, range(pq.read_metadata(path).num_row_groups)))
+    return None, {}
+
+
+def polars_steps(frame, weight=None, amount=None, few=False):
+    """Return the curve, lazily. With `few` distinct scores, it pays to group before sorting."""
+    import polars as pl
+
+    label, score = pl.col("label"), pl.col("score")
+    if few:
+        counts = frame.group_by("score").agg(tp=label.cast(pl.Int64).sum(), rows=pl.len())
+        return counts.sort("score", descending=True).select(
+            threshold=score, tp=pl.col("tp").cum_sum(), fp=(pl.col("rows") - pl.col("tp")).cum_sum()
+        )
+    if weight:
+        sums = {
+            "tp": (label * pl.col(weight)).cum_sum(),
+            "fp": ((1 - label) * pl.col(weight)).cum_sum(),
+        }
+    else:
+        tp = label.cast(pl.Int64).cum_sum()
+        sums = {"tp": tp, "fp": pl.int_range(1, pl.len() + 1) - tp}
+    if amount:
+        money = label * pl.col(amount)
+        sums["amount_recall"] = money.cum_sum() / money.sum()
+    threshold = pl.col("threshold")
+    steps = frame.sort("score", descending=True).select(threshold=score, **sums)
+    return steps.filter(threshold.ne_missing(threshold.shift(-1)))
+
+
+def polars_areas():
+    import polars as pl
+
+    tp, fp = pl.col("tp").cast(pl.Float64), pl.col("fp").cast(pl.Float64)
+    caught = tp - tp.shift(1, fill_value=0)
+    lost = (caught * (fp + fp.shift(1, fill_value=0))).sum()
+    return {
+        "roc_auc": 1 - lost / (2 * tp.last() * fp.last()),
+        "average_precision": (caught * tp / (tp + fp)).sum() / tp.last(),
+    }
+
+
+def polars(path, weight=None, amount=None, few=False):
+    import polars as pl
+
+    curve = polars_steps(pl.scan_parquet(path), weight, amount, few).collect()
+    return curve, curve.lazy().select(**polars_areas()).collect().row(0, named=True)
+
+
+def duckdb_steps(weight=None, amount=None):
+    """Return SQL for the curve of the file `$path`."""
+    w = weight or "1"
+    money = f", sum(label * {amount}) AS money" if amount else ""
+    share = ", sum(money) OVER down / sum(money) OVER () AS amount_recall" if amount else ""
+    return f"""
+        SELECT score AS threshold, p, n, (sum(p) OVER down)::DOUBLE AS tp,
+            (sum(n) OVER down)::DOUBLE AS fp {share}
+        FROM (
+            SELECT score, sum(label * {w})::DOUBLE AS p, sum((1 - label) * {w})::DOUBLE AS n {money}
+            FROM read_parquet($path) GROUP BY score
+        )
+        WINDOW down AS (ORDER BY score DESC ROWS UNBOUNDED PRECEDING)"""
+
+
+DUCKDB_AREAS = """
+    SELECT 1 - sum(p * (fp - n / 2)) / (sum(p) * sum(n)), sum(p * tp / (tp + fp)) / sum(p)"""
+
+
+def duckdb(path, weight=None, amount=None):
+    import duckdb
+
+    curve = duckdb.execute(duckdb_steps(weight, amount), {"path": path}).to_arrow_table()
+    areas = duckdb.execute(f"{DUCKDB_AREAS} FROM curve").fetchone()
+    return curve, dict(zip(("roc_auc", "average_precision"), areas, strict=True))
+
+
+def rapidstats(path, weight=None, amount=None):
+    """Only the ROC AUC: each further figure would sort again."""
+    import polars as pl
+    import rapidstats
+
+    frame = pl.read_parquet(path)
+    weights = frame[weight] if weight else None
+    return None, {"roc_auc": rapidstats.metrics.roc_auc(frame["label"], frame["score"], weights)}
+
+
+def scikit_learn(path, weight=None, amount=None):
+    """One sort, with the areas taken from its counts and not from two more calls."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    from sklearn.metrics import auc, confusion_matrix_at_thresholds
+
+    log = pq.read_table(path)
+    weights = log[weight].to_numpy() if weight else None
+    _, fp, _, tp, thresholds = confusion_matrix_at_thresholds(
+        log["label"].to_numpy(), log["score"].to_numpy(), sample_weight=weights
+    )
+    return pa.table({"threshold": thresholds, "tp": tp, "fp": fp}), {
+        "roc_auc": auc(np.append(0, fp), np.append(0, tp)) / (tp[-1] * fp[-1]),
+        "average_precision": np.dot(np.diff(tp, prepend=0), tp / (tp + fp)) / tp[-1],
+    }
+
+
+if __name__ == "__main__":
+    sys.path.pop(0)
+    print(json.dumps({"metrics": globals()[sys.argv[1]](sys.argv[2])[1]}))

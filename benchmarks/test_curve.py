@@ -1,0 +1,67 @@
+"""From a Parquet file to `threshold, tp, fp` at every distinct score, and both areas."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from benchmarks import logs, peers
+
+CONTENDERS = {
+    "scoresweep": peers.scoresweep,
+    "floor": peers.floor,
+    "Polars": peers.polars,
+    "DuckDB": peers.duckdb,
+    "rapidstats": peers.rapidstats,
+    "scikit-learn": peers.scikit_learn,
+}
+
+# Each work's log, and the least speed-up that scoresweep must reach.
+WORKS = {
+    "float64": ({}, {"peers": 7, "scikit-learn": 25, "floor": 1 / 4}),
+    "float32": ({"shape": "float32"}, {"peers": 7}),
+    "balanced classes": ({"rate": 0.5}, {"peers": 5}),
+    "rounded to three places": ({"shape": "rounded"}, {"peers": 1}),
+    "a weight on every row": ({"extra": "weight"}, {"peers": 4}),
+    "amounts": ({"extra": "amount"}, {"peers": 4}),
+}
+AWKWARD = [shape for shape in logs.SHAPES if shape not in ("float32", "rounded")]
+
+
+def digest(result):
+    """Return the figures, and sums over the curve that any wrong or misplaced row would move."""
+    curve, figures = result
+    if curve is None:
+        return figures
+    curve = pa.table(curve)
+    columns = {name: np.asarray(curve[name], np.float64) for name in curve.column_names}
+    columns["threshold"] = np.tanh(columns["threshold"])
+    spice = np.arange(len(curve)) % 997 + 1
+    sums = {name: float(np.dot(values, spice)) for name, values in columns.items()}
+    return figures | sums | {"thresholds": len(curve)}
+
+
+@pytest.mark.parametrize("who", CONTENDERS)
+@pytest.mark.parametrize("work", WORKS)
+def test_curve(race, work, who):
+    recipe, targets = WORKS[work]
+    extra = recipe.get("extra")
+    if extra == "amount" and who in ("rapidstats", "scikit-learn"):
+        pytest.skip(f"{who} has no amounts")
+    options = {extra: extra} if extra else {}
+    if who == "Polars":
+        options["few"] = recipe.get("shape") == "rounded"
+    call = partial(CONTENDERS[who], logs.log(**recipe), **options)
+    quick = who in ("scoresweep", "floor") or recipe.get("shape") == "rounded"
+    targets = targets if who == "scoresweep" else None
+    race(f"curve, {work}", who, call, answer=digest, targets=targets, rounds=15 if quick else 3)
+
+
+@pytest.mark.parametrize("shape", AWKWARD)
+def test_awkward_scores(race, shape):
+    path = logs.log(shape=shape)
+    targets = None if shape == "float64" else {"float64": 1 / 3}
+    call = partial(peers.scoresweep, path)
+    result = race("awkward scores", shape, call, answer=lambda _: {}, targets=targets)
+    assert digest(result) == pytest.approx(digest(peers.polars(path)), rel=1e-9)

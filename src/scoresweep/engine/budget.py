@@ -1,0 +1,122 @@
+"""How many threads and how much memory a run may use."""
+
+import math
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from pathlib import Path
+
+from scoresweep.errors import InputError
+from scoresweep.options import Resources
+
+MIB = 1 << 20
+PROCESS_BYTES = 240 * MIB
+"""Python, Arrow and Numba themselves, while they compile."""
+THREAD_BYTES = 40 * MIB
+"""One thread's read buffers, scratch, and results that wait their turn."""
+LEAST_LIMIT = 320 * MIB
+MOST_THREADS = 1024
+
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+
+
+@dataclass(frozen=True)
+class Budget:
+    threads: int
+    limit: int
+    spill_dir: str | None = None
+
+    @classmethod
+    def of(cls, resources: Resources) -> "Budget":
+        """Check the caller's resources, and fill in the container's."""
+        threads, spill_dir = resources.threads, resources.spill_dir
+        if threads is None:
+            threads = min(_cores(), MOST_THREADS)
+        elif not isinstance(threads, Integral) or not 1 <= threads <= MOST_THREADS:
+            raise InputError(
+                f"threads is {threads!r}. Give a whole number from 1 to {MOST_THREADS}."
+            )
+        if resources.memory_limit is None:
+            limit = max(_memory() // 2, LEAST_LIMIT)
+        elif (limit := parse_size(resources.memory_limit)) < LEAST_LIMIT:
+            raise InputError(
+                f"The memory limit {resources.memory_limit!r} is too small to run in. "
+                f"Give at least {size_text(LEAST_LIMIT)} as memory_limit (--memory-limit)."
+            )
+        if spill_dir is not None:
+            spill_dir = os.fspath(spill_dir)
+            if not os.path.isdir(spill_dir) or not os.access(spill_dir, os.W_OK | os.X_OK):
+                raise InputError(
+                    f"The spill folder {spill_dir} is not a folder that can be written to. "
+                    "Create it, or give another as spill_dir (--spill-dir)."
+                )
+        # Threads may take half of what is left; the rows need the rest.
+        affordable = max(1, (limit - PROCESS_BYTES) // (2 * THREAD_BYTES))
+        return cls(min(int(threads), affordable), limit, spill_dir)
+
+    @property
+    def row_bytes(self) -> int:
+        """What is left for rows."""
+        return self.limit - PROCESS_BYTES - self.threads * THREAD_BYTES
+
+    @property
+    def spill_folder(self) -> str:
+        return self.spill_dir or tempfile.gettempdir()
+
+    def limit_for(self, row_bytes: int) -> int:
+        """Return a limit that leaves so much for rows, even if it affords more threads."""
+        return PROCESS_BYTES + max(self.threads, _cores()) * THREAD_BYTES + row_bytes
+
+
+def parse_size(size: object) -> int:
+    """Return the bytes in a number, or in a text such as "512MiB" or "2 GB"."""
+    found = re.fullmatch(r"\s*(\d{1,20}\.?\d*)\s*(?:([kmgt])(i?))?(b?)\s*", str(size).lower())
+    if not found:
+        raise InputError(f"Cannot read the memory limit {size!r}. Write it like 512MiB or 2GiB.")
+    number, prefix, binary, byte = found.groups("")
+    base = 1000 if byte and not binary else 1024
+    return int(float(number) * base ** _UNITS[prefix])
+
+
+def size_text(size: int) -> str:
+    """Return a size as `parse_size` reads it, rounded up."""
+    mib = math.ceil(size / MIB)
+    return f"{mib}MiB" if mib < 4096 else f"{math.ceil(mib / 102.4) / 10:g}GiB"
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(usable or 1, container_limits()[0] or MOST_THREADS))
+
+
+def _memory() -> int:
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(physical, container_limits()[1] or physical)
+
+
+@cache
+def container_limits(root: Path = Path("/")) -> tuple[int | None, int | None]:
+    """Return the tightest cores and bytes that this process's cgroups, v1 or v2, allow."""
+
+    def numbers(*paths: Path) -> list[int]:
+        try:
+            return [int(word) for path in paths for word in path.read_text().split()]
+        except (OSError, ValueError):  # no such controller, or "max"
+            return []
+
+    listing = root / "proc/self/cgroup"
+    cores, memory = [], []
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, path = line.split(":", 2)
+        own = Path(path.lstrip("/"))
+        for folder in (root / "sys/fs/cgroup" / controllers / each for each in (own, *own.parents)):
+            memory += numbers(folder / "memory.max") + numbers(folder / "memory.limit_in_bytes")
+            quota = numbers(folder / "cpu.max") or numbers(
+                folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
+            )
+            if quota and quota[0] > 0:
+                cores.append(math.ceil(quota[0] / quota[1]))
+    return min(cores, default=None), min(memory, default=None)

@@ -1,0 +1,101 @@
+"""The sweeps of many groups, whose figures are counted a bunch of groups at a time."""
+
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from scoresweep.engine import shelf
+from scoresweep.engine.areas import Summary, shares, summarise
+from scoresweep.engine.grouping import bunches
+from scoresweep.engine.memory import Array
+from scoresweep.engine.runs import Runs
+from scoresweep.engine.span import Tally, leading
+from scoresweep.engine.sweep import Sweep
+from scoresweep.engine.threads import each
+
+T = TypeVar("T")
+Ends = tuple[Array, Array]
+
+
+class Figures(NamedTuple):
+    """The figures of each group, in arrays."""
+
+    positives: Array
+    negatives: Array
+    total: Tally
+    summary: Summary
+
+
+class GroupSweeps(Protocol):
+    """Groups by number; none is empty."""
+
+    def figures(self) -> Figures: ...
+
+    def at(self, threshold: float) -> Tally:
+        """Return each group's tally at an exact threshold."""
+        ...
+
+    def sweep(self, group: int) -> Sweep: ...
+
+
+class LocalGroups:
+    """Groups that lie one after another in a pair of runs, in memory or spilled."""
+
+    def __init__(self, runs: Runs, sizes: Ends, threads: int) -> None:
+        self._runs, self._threads = runs, threads
+        self._starts = [np.concatenate([[0], np.cumsum(each)]) for each in sizes]
+        self._bunches = list(pairwise(bunches(sizes[0] + sizes[1], shelf.SPAN_ROWS)))
+
+    def __sizeof__(self) -> int:
+        return sum(run.__sizeof__() for run in self._runs)
+
+    def runs(self, first: int, stop: int) -> Runs:
+        """Return the entries of these groups."""
+        pairs = zip(self._runs, self._starts, strict=True)
+        return Runs(*(run[int(starts[first]) : int(starts[stop])] for run, starts in pairs))
+
+    def sweep(self, group: int) -> Sweep:
+        return Sweep.of(self.runs(group, group + 1), self._threads)
+
+    def figures(self) -> Figures:
+        def of_bunch(runs: Runs, ends: Ends) -> Figures:
+            total = leading(runs, *ends, ends)
+            summary = summarise([shares(runs, ends, Tally(0, 0), total)], total)
+            return Figures(np.diff(ends[0], prepend=0), np.diff(ends[1], prepend=0), total, summary)
+
+        def of_sweep(sweep: Sweep) -> Any:
+            return Figures(sweep.positives, sweep.negatives, sweep.total, sweep.summary)  # type: ignore[arg-type]
+
+        return self._gather(of_bunch, of_sweep)
+
+    def at(self, threshold: float) -> Tally:
+        def of_bunch(runs: Runs, ends: Ends) -> Tally:
+            past = []
+            for run, end in zip(runs, ends, strict=True):
+                edges = np.concatenate([[0], end])
+                flagged = np.flatnonzero(run.scores >= np.float64(threshold))
+                past.append(edges[:-1] + np.diff(np.searchsorted(flagged, edges)))
+            return leading(runs, past[0], past[1], ends)
+
+        return self._gather(of_bunch, lambda sweep: sweep.at(threshold))
+
+    def _gather(self, of_bunch: Callable[[Runs, Ends], T], of_sweep: Callable[[Sweep], T]) -> T:
+        def task(bunch: tuple[int, int]) -> T:
+            first, stop = bunch
+            runs = self.runs(first, stop)
+            if runs.entries > shelf.SPAN_ROWS:
+                return of_sweep(Sweep.of(runs, 1))
+            positives, negatives = (s[first + 1 : stop + 1] - s[first] for s in self._starts)
+            return of_bunch(runs.load(), (positives, negatives))
+
+        return concatenated(each(task, self._bunches, self._threads))
+
+
+def concatenated(parts: Iterable[T]) -> T:
+    """Join named tuples, nested or not, field by field."""
+    first, *_ = values = list[Any](parts)
+    if isinstance(first, tuple):
+        return type(first)(*map(concatenated, zip(*values, strict=True)))  # type: ignore[return-value]
+    return None if first is None else np.hstack(values)  # type: ignore[return-value]

@@ -1,0 +1,80 @@
+"""Read the pieces of a scan on threads, a step at a time."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from typing import Generic, NamedTuple, TypeVar
+
+from scoresweep import progress
+from scoresweep.sources.batch import Batch
+from scoresweep.sources.ledger import Ledger
+from scoresweep.sources.origin import Piece
+from scoresweep.sources.scan import Scan
+
+T = TypeVar("T")
+
+STEP_BYTES = 8 << 20
+"""A piece may be endless, so a thread hands back what it has after about this much."""
+
+
+class Step(NamedTuple, Generic[T]):
+    place: tuple[int, int]
+    """The piece, and the step within it."""
+    result: T
+    rows: int
+    last: bool
+
+
+def read(
+    scan: Scan,
+    pieces: Sequence[Piece],
+    ledgers: Sequence[Ledger],
+    prepare: Callable[[list[Batch]], T],
+    threads: int,
+) -> Iterator[Step[T]]:
+    """Yield `prepare(batches)`, run while they are still in the cache, for all of these pieces."""
+
+    def steps(index: int) -> Iterator[Step[T]]:
+        batches = iter(scan.read(pieces[index], ledgers[index]))
+        for number in count():
+            taken, rows, size = [], 0, 0
+            for batch in batches:
+                taken.append(batch)
+                rows += len(batch.positive)
+                size += sum(a.nbytes for a in (*batch.scores, *batch[1:]) if a is not None)
+                if size >= STEP_BYTES:
+                    break
+            ready = [Step((index, number), prepare(taken), rows, size < STEP_BYTES)]
+            taken = []
+            yield ready.pop()  # a paused reader must not hold rows that the sort wants to free
+            if size < STEP_BYTES:
+                return
+
+    readers = map(steps, range(len(pieces)))
+    alone = threads == 1 or len(pieces) == 1
+    done = 0
+    for step in (s for r in readers for s in r) if alone else _interleaved(readers, threads):
+        done += step.rows
+        progress.report("reading", done, scan.rows)
+        yield step
+
+
+def _interleaved(readers: Iterator[Iterator[Step[T]]], threads: int) -> Iterator[Step[T]]:
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="scoresweep")
+    running: deque[tuple[Iterator[Step[T]], Future[Step[T]]]] = deque()
+
+    def advance(reader: Iterator[Step[T]] | None) -> None:
+        if reader is not None:
+            running.append((reader, pool.submit(reader.__next__)))
+
+    try:
+        for _ in range(threads + 1):
+            advance(next(readers, None))
+        while running:
+            reader, future = running.popleft()
+            step = future.result()
+            advance(next(readers, None) if step.last else reader)
+            yield step
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,146 @@
+"""Write a sweep to Parquet and read it back, a span to a row group."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scoresweep import progress
+from scoresweep.engine.runs import Run, Runs, measures_in_use
+from scoresweep.engine.shelf import LocalShelf
+from scoresweep.engine.span import Span, Tally
+from scoresweep.engine.sweep import Sweep
+from scoresweep.errors import Error, InputError
+from scoresweep.outputs import StrPath, whole_file
+from scoresweep.sources.buffers import to_numpy, wrap
+from scoresweep.storage import header
+from scoresweep.storage.header import Saved
+
+_KEY = b"scoresweep"
+_CLASSES = ("positive", "negative")
+
+
+def save(path: StrPath, saved: Saved, model: int = 0) -> None:
+    """Write one model's result. The file appears whole or not at all."""
+    sweep, saved = saved.sweep, saved.of_model(model)
+    schema = _schema(saved.account.score_types[0], sweep.weighted, sweep.has_amount)
+    schema = schema.with_metadata({_KEY: header.encode(saved)})
+    options = {
+        "compression": "zstd",
+        "use_dictionary": False,
+        "column_encoding": {
+            field.name: "DELTA_BINARY_PACKED" if field.type == pa.int64() else "PLAIN"
+            for field in schema
+        },
+        "write_page_checksum": True,
+    }
+    with (
+        whole_file(path, saved.account.files) as draft,
+        pq.ParquetWriter(draft, schema, **options) as writer,
+    ):
+        dtype = np.dtype(f"f{schema.field('score').type.byte_width}")
+        for done, columns in enumerate(sweep.map(partial(_columns, dtype))):
+            table = pa.Table.from_arrays(list(map(wrap, columns)), schema=schema)
+            writer.write_table(table, row_group_size=len(table))
+            progress.report("saving", done + 1, len(sweep))
+
+
+def load(path: StrPath, threads: int) -> Saved:
+    """Open a saved sweep and check all of it. Its rows stay in the file, which stays open."""
+    path = os.fspath(path)
+    if not os.path.isfile(path):
+        raise InputError(f"There is no file {path}. Give a file that `save` (--save) wrote.")
+    with _damage(path):
+        file = pa.OSFile(path)
+        parquet = pq.ParquetFile(file)
+        text = (parquet.metadata.metadata or {}).get(_KEY)
+        if text is None:
+            raise InputError(
+                f"{path} is a Parquet file, but not a saved sweep. Evaluate it first, and keep "
+                "the result with `save` (--save)."
+            )
+        head = header.decode(text, path)
+        weighted = head.weight_kind is not None
+        if parquet.schema_arrow != _schema(head.account.score_types[0], weighted, head.has_amount):
+            raise ValueError("its columns are not those of its format")
+        sweep = Sweep(LocalShelf(_RowGroups(path, file, parquet.metadata), threads))
+        if (sweep.highest[1:] >= sweep.lowest[:-1]).any():
+            raise ValueError("its scores are out of order")
+        if (sweep.positives, sweep.negatives) != (head.positives, head.negatives):
+            raise ValueError("its rows do not add up to the counts in its footer")
+    return Saved(sweep, head.account, head.weight_kind or "sampling", head.costs)
+
+
+def _schema(score_type: str, weighted: bool, has_amount: bool) -> pa.Schema:
+    scores = {"float16": pa.float32(), "float32": pa.float32(), "float64": pa.float64()}
+    fields = [pa.field("score", scores[score_type], nullable=False)]
+    for side in _CLASSES:
+        for name in measures_in_use(weighted, has_amount):
+            kind = pa.int64() if name == "rows" else pa.float64()
+            fields.append(pa.field(f"{side}_{name}", kind, nullable=False))
+    return pa.schema(fields)
+
+
+def _columns(dtype: np.dtype[Any], span: Span) -> list[Any]:
+    """Return a span's distinct scores, and each class's measures at each."""
+    runs = span.positives.folded(), span.negatives.folded()
+    scores, seen = Span(Run(runs[0].scores), Run(runs[1].scores), Tally(0, 0)).steps()
+    columns = [scores.astype(dtype, copy=False)]
+    for run, count in zip(runs, seen, strict=False):
+        present = np.diff(count, prepend=0) > 0
+        for values in run.columns.values():
+            columns.append(np.zeros(len(scores), values.dtype))
+            columns[-1][present] = values
+    return columns
+
+
+class _RowGroups(Sequence[Runs]):
+    def __init__(self, path: str, file: pa.NativeFile, metadata: pq.FileMetaData) -> None:
+        self._path, self._file, self._metadata = path, file, metadata
+
+    def __len__(self) -> int:
+        return int(self._metadata.num_row_groups)
+
+    def __getitem__(self, index: Any) -> Any:
+        with _damage(self._path):
+            parquet = pq.ParquetFile(
+                self._file,
+                metadata=self._metadata,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
+            table = parquet.read_row_group(index, use_threads=False)
+            columns = dict(zip(table.column_names, map(to_numpy, table.columns), strict=True))
+            scores = columns.pop("score")
+            if not (scores[1:] < scores[:-1]).all() or np.isnan(scores[0]):
+                raise ValueError("its scores are out of order")
+            if not all(values.min() >= 0 for values in columns.values()):
+                raise ValueError("it has a count or a sum below zero")
+        runs = []
+        for side in _CLASSES:
+            present = columns[f"{side}_rows"] > 0
+            own = {
+                name.removeprefix(f"{side}_"): values[present]
+                for name, values in columns.items()
+                if name.startswith(side)
+            }
+            runs.append(Run(scores[present], own))
+        return Runs(*runs)
+
+
+@contextmanager
+def _damage(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (Error, MemoryError):
+        raise
+    except (OSError, LookupError, TypeError, ValueError, pa.ArrowException) as error:
+        raise InputError(
+            f"Cannot read {path} as a saved sweep; it is cut short, damaged or another kind of "
+            f"file ({error}). Restore it, or save it again from its log."
+        ) from error
