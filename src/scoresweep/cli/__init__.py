@@ -1,0 +1,69 @@
+"""The command line. Commands import the engine when they run, so that `--help` is instant."""
+
+import gc
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from scoresweep import __version__
+from scoresweep.cli import choose, compare, demo, eval, merge
+from scoresweep.cli.meter import show_progress
+from scoresweep.cli.process import drop_unwritable_output, exit_code
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use, not of the alphabet."""
+        return list(self.commands)
+
+
+@click.group(
+    "scoresweep",
+    cls=_Commands,
+    commands=[module.command for module in (demo, eval, choose, compare, merge)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@click.pass_context
+def commands(ctx: click.Context) -> None:
+    """Evaluate a classifier exactly, at every threshold.
+
+    \b
+    Start with:
+      scoresweep demo
+      scoresweep eval log.parquet --score p_fraud --label is_fraud
+
+    \b
+    Exit codes:
+      0  done
+      1  a requirement failed, or no threshold meets the constraints
+      2  bad input or usage
+      3  the environment failed (disk, memory, scheduler, an extra), or we did
+    """
+    show_progress(ctx)
+
+
+def execute(args: Sequence[str]) -> int:
+    """Run a command line in this process, and return its exit code."""
+
+    # Click's own `main` would turn Ctrl-C and a closed pipe into 1, which means a failed gate.
+    def work() -> None:
+        with commands.make_context("scoresweep", list(args)) as ctx:
+            commands.invoke(ctx)
+
+    return exit_code(work)
+
+
+def main() -> NoReturn:
+    """Run the process's command line, and exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing Numba makes many objects and no garbage; so collect seldom, and not at exit.
+    gc.set_threshold(200_000)
+    code = execute(sys.argv[1:])
+    drop_unwritable_output()
+    gc.freeze()
+    sys.exit(code)

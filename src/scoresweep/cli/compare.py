@@ -1,0 +1,54 @@
+"""`scoresweep compare`."""
+
+from typing import Any
+
+import click
+
+from scoresweep.cli import flags
+from scoresweep.cli.command import Command
+from scoresweep.cli.results import (
+    check_thresholds,
+    json_option,
+    metrics_option,
+    report_option,
+    show,
+    thresholds_option,
+    write_report,
+)
+from scoresweep.cli.targets import check_targets
+
+
+@click.command("compare", cls=Command)
+@flags.log(metrics_option, thresholds_option, report_option, json_option, models=True)
+def command(
+    sources: tuple[str, ...],
+    metrics: tuple[str, ...],
+    thresholds: tuple[float, ...],
+    report: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Compare models on the same rows, and say which wins.
+
+    Each difference from the first model comes with an interval and a p-value. With --amount, the
+    money caught is compared too, at equal numbers of alerts.
+
+    \b
+    Example:
+      scoresweep compare logs/ --score p_fraud --score p_challenger \\
+          --label is_fraud --amount amount --cluster card
+    """
+    from scoresweep.vocabulary.names import check_names
+
+    arguments = flags.arguments(given)
+    check_thresholds(thresholds)
+    check_names(flags.options_given(arguments), metrics)
+    check_targets({"--report": report}, flags.inputs(sources, arguments))
+
+    from scoresweep import api
+
+    scores = arguments.pop("score", None)
+    with api.compare(list(sources), scores, list(metrics) or None, **arguments) as comparison:
+        document = comparison.to_dict(thresholds or None)
+        write_report(report, document, comparison.models)
+    show(document, as_json, [report])

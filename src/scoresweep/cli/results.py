@@ -1,0 +1,137 @@
+"""What a command prints and writes once it has a result."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import click
+
+from scoresweep.cli.command import Decorator, flag, together
+from scoresweep.cli.curve import check_curve, write_curve
+from scoresweep.cli.meter import hide_progress
+from scoresweep.cli.process import UNMET
+from scoresweep.cli.targets import check_targets
+from scoresweep.errors import InputError
+from scoresweep.report.text import plain
+
+if TYPE_CHECKING:
+    from scoresweep.evaluation import Evaluation
+    from scoresweep.vocabulary.names import Given
+
+figure_flag = partial(flag, "Figures")
+_output = partial(flag, "Output", metavar="FILE")
+
+json_option = flag("Output", "--json", "as_json", is_flag=True, help="Print one JSON object.")
+report_option = _output("--report", help="Write an HTML report. Needs the `report` extra.")
+thresholds_option = figure_flag(
+    "--threshold",
+    "thresholds",
+    type=float,
+    metavar="T",
+    multiple=True,
+    help="Flag rows with score >= T. Repeatable. Default: 0.5, if all scores lie in [0, 1].",
+)
+metrics_option = figure_flag(
+    "--metric",
+    "metrics",
+    metavar="NAME",
+    multiple=True,
+    help="A metric to show, such as brier, 'recall(fpr<=0.001)' or 'precision(top=1%)'. "
+    "Repeatable.",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `eval` and `merge` are asked to show and to write."""
+
+    thresholds: tuple[float, ...]
+    metrics: tuple[str, ...]
+    intervals: bool
+    require: tuple[str, ...]
+    curve: str | None
+    save: str | None
+    report: str | None
+    as_json: bool
+
+    @staticmethod
+    def flags(*more: Decorator) -> Decorator:
+        return together(
+            thresholds_option,
+            metrics_option,
+            *more,
+            figure_flag("--intervals", is_flag=True, help="Give each metric a 95% interval."),
+            figure_flag(
+                "--require",
+                metavar="REQUIREMENT",
+                multiple=True,
+                help="Exit with 1 unless this holds, as in 'roc_auc >= 0.9'. Repeatable.",
+            ),
+            _output("--curve", help="Write the counts at every threshold, as .parquet or .csv."),
+            _output("--save", help="Save the sweep, for `scoresweep merge`."),
+            report_option,
+            json_option,
+        )
+
+    @classmethod
+    def taken_from(cls, flags: dict[str, Any]) -> Self:
+        return cls(*(flags.pop(field.name) for field in fields(cls)))
+
+    def check(self, inputs: Iterable[str], given: "Given") -> None:
+        """Refuse now what would otherwise fail after all the reading."""
+        from scoresweep.vocabulary.names import check_names
+
+        check_thresholds(self.thresholds)
+        check_names(given, self.metrics, self.require)
+        check_targets({"--curve": self.curve, "--save": self.save, "--report": self.report}, inputs)
+        if self.curve is not None:
+            check_curve(self.curve)
+
+    def document(self, result: "Evaluation") -> dict[str, Any]:
+        return result.to_dict(self.thresholds or None, self.metrics, self.intervals, self.require)
+
+    def write(self, result: "Evaluation", document: Mapping[str, Any]) -> None:
+        if self.curve is not None:
+            write_curve(result, self.curve)
+        if self.save is not None:
+            result.save(self.save)
+        write_report(self.report, document, {result._name: result})
+
+    @property
+    def written(self) -> list[str | None]:
+        return [self.curve, self.save, self.report]
+
+
+def check_thresholds(thresholds: Iterable[float]) -> None:
+    if any(each != each for each in thresholds):
+        raise InputError("--threshold must be a number, not nan.")
+
+
+def write_report(
+    path: str | None, document: Mapping[str, Any], models: Mapping[str, "Evaluation"]
+) -> None:
+    """Write the report, if one was asked for."""
+    if path is not None:
+        from scoresweep.report import page
+
+        page.write_report(path, document, models)
+
+
+def show(document: Mapping[str, Any], as_json: bool, written: Iterable[str | None] = ()) -> None:
+    """Print a result and the files that hold it; exit with 1 if a requirement failed."""
+    from scoresweep.report.terminal import render
+
+    hide_progress()
+    if as_json:
+        click.echo(json.dumps(document, allow_nan=False))
+    else:
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        click.echo(render(document, colour=colour))
+        if files := [f"Wrote {plain(path)}" for path in written if path is not None]:
+            click.echo("\n".join(["", *files]))
+    if any(each["passed"] is False for each in document.get("requirements", ())):
+        raise click.exceptions.Exit(UNMET)

@@ -1,0 +1,46 @@
+"""Checks on output files, made before any data is read."""
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatch
+from pathlib import Path
+
+from scoresweep.errors import InputError
+from scoresweep.outputs import check_output
+
+
+def check_targets(targets: Mapping[str, str | None], sources: Iterable[str]) -> None:
+    """Refuse an output, keyed by its flag, that cannot be written or that would become an input."""
+    local = [os.path.expanduser(s.removeprefix("file://")) for s in sources]
+    taken: dict[Path, str] = {}
+    for flag, path in targets.items():
+        if path is None:
+            continue
+        if "://" in path:
+            raise InputError(f"{flag} writes local files only. Give a path, and upload the file.")
+        check_output(path, local)
+        target = Path(os.path.realpath(path))
+        if taken.setdefault(target, flag) != flag:
+            raise InputError(
+                f"{taken[target]} and {flag} both name {path}. Give each its own file."
+            )
+        for source in local:
+            if _covers(source, target):
+                raise InputError(
+                    f"Cannot write {path}: it lies within the input {source}, so the next run "
+                    "would read it. Choose a place outside the input."
+                )
+    if targets.get("--report") is not None:
+        from scoresweep.report.page import require_extra
+
+        require_extra()
+
+
+def _covers(source: str, target: Path) -> bool:
+    """Say whether a folder holds the target, or a glob matches it or a folder that holds it."""
+    pattern = os.path.realpath(source)
+    if os.path.exists(pattern):
+        return Path(pattern) in target.parents
+    if "**" in pattern:
+        return fnmatch(str(target), pattern.replace(f"**{os.sep}", "*"))
+    return any(place.match(pattern) for place in (target, *target.parents))

@@ -1,0 +1,47 @@
+"""Which rows a result covers, and which were left out."""
+
+from scoresweep.report.layout import Document, Section
+from scoresweep.report.text import counted, percent
+
+_REASONS = {
+    "missing": "with a missing value",
+    "zero_weight": "of weight 0",
+    "where": "failing a condition",
+    "immature": "too recent to be mature",
+    "before_window": "before the window",
+    "held_out": "for the holdout",
+}
+
+
+def accounting(result: Document, subject: str = "") -> Section:
+    """Return the counts of rows as a title, over the window and what was left out."""
+    rows, positives = result["rows"], result["positives"]
+    title = (
+        f"{counted(rows, 'row')}: {counted(positives, 'positive')} ({percent(positives / rows)}), "
+        f"{counted(result['negatives'], 'negative')}"
+    )
+    if "distinct_scores" in result:
+        title += f", {counted(result['distinct_scores'], 'distinct score')}"
+    parts = []
+    if window := result.get("window"):
+        empty = f", {window['empty_days']:,} with no rows" if window["empty_days"] else ""
+        as_of = f", as of {window['as_of']}" if window.get("as_of") else ""
+        days = counted(window["days"], "day")
+        parts.append(f"Window: {window['start']} to {window['end']} ({days}{empty}){as_of}.")
+    if (age := result.get("event_age_days")) is not None:
+        parts.append(f"The newest event is {counted(age, 'day')} old.")
+    left_out = [
+        f"{counted(count, noun)} {_REASONS.get(reason, reason)}"
+        for key, noun in (("left_out", "row"), ("unread_files", "unread file"))
+        for reason, count in result.get(key, {}).items()
+        if count
+    ]
+    if left_out:
+        parts.append(f"Left out: {'; '.join(left_out)}.")
+    if any(isinstance(point["tp"], float) for point in _points(result)):
+        parts.append("These count rows. The figures below are weighted.")
+    return Section(f"{subject} {title}".lstrip(), parts, "rows")
+
+
+def _points(result: Document) -> list[Document]:
+    return [result["point"]] if "point" in result else list(result.get("points", ()))

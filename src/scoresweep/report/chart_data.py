@@ -1,0 +1,115 @@
+"""The rows that charts and the slider draw: exact points, few enough for one page."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from scoresweep.analysis.log import Log
+from scoresweep.analysis.outline import Outline, outline
+from scoresweep.engine.memory import Array
+from scoresweep.engine.span import Tally
+from scoresweep.report.layout import Document
+from scoresweep.report.point import quantities
+from scoresweep.report.text import plain, threshold
+
+_POINTS_A_MODEL = 900
+_POINTS_IN_ALL = 1800
+_CHARTED = ("tp", "fp", "fn", "tn", "alert_rate", "lift")
+
+Row = dict[str, Any]
+
+
+class Model(Protocol):
+    """What the charts need of an `Evaluation`, which lies above this layer."""
+
+    @property
+    def _log(self) -> Log: ...
+    @property
+    def _account(self) -> Any: ...
+    def _table(self, thresholds: Array, flagged: Tally, columns: Iterable[str]) -> pa.Table: ...
+    def calibration(self, bins: int = ...) -> pa.Table: ...
+
+
+@dataclass(frozen=True)
+class ChartData:
+    models: list[str]
+    quantities: list[str]
+    two_classes: bool
+    points: dict[str, list[Document]]
+    """Each model's exact points, from flagging nothing to flagging all, and the reported ones."""
+    reported: dict[str, Document | None]
+    """The point that the result leads with."""
+    rows: dict[str, list[Row]]
+    """Each named table of the charts. "curve" has `points`, model after model."""
+
+
+def chart_data(document: Document, models: Mapping[str, Model]) -> ChartData:
+    """Return the data of all charts for a result and its open evaluations."""
+    first = next(iter(models.values()))._log
+    names = [*_CHARTED, *quantities(first.at(None).to_dict())]
+    rows: dict[str, list[Row]] = {
+        name: [] for name in ("curve", "chosen", "slider", "calibration", "scores")
+    }
+    points, reported = {}, {}
+    for name, model in models.items():
+        label = plain(name)
+        drawn = outline(model._log.sweep, min(_POINTS_A_MODEL, _POINTS_IN_ALL // len(models)))
+        chosen = _reported(document, name)
+        reported[name] = chosen[0] if chosen else None
+        points[name] = _points(model, drawn, chosen, names)
+        rows["curve"] += [_row(label, p, names) | {"order": i} for i, p in enumerate(points[name])]
+        rows["chosen"] += [_row(label, point, names) for point in chosen]
+        rows["calibration"] += [
+            each | {"model": label} for each in model.calibration().to_pylist() if each["rows"]
+        ]
+        rows["scores"] += _scores(label, drawn)
+    return ChartData(
+        models=list(map(plain, models)),
+        quantities=names,
+        two_classes=bool(first.sweep.positives and first.sweep.negatives),
+        points=points,
+        reported=reported,
+        rows=rows | {"diagonal": [{}]},
+    )
+
+
+def _reported(document: Document, model: str) -> list[Document]:
+    result = document["models"][model] if "models" in document else document
+    return [result["point"]] if "point" in result else list(result["points"])
+
+
+def _points(
+    model: Model, drawn: Outline, chosen: list[Document], names: list[str]
+) -> list[Document]:
+    exact = model._table(drawn.thresholds, drawn.tally, ["threshold", *names]).to_pylist()
+    at = {float(p["threshold"]): p for p in (*exact, *chosen) if p["threshold"] is not None}
+    return [model._log.at(None).to_dict(), *(at[each] for each in sorted(at, reverse=True))]
+
+
+def _row(model: str, point: Document, names: list[str]) -> Row:
+    row = {
+        name: _drawable(point[name])
+        for name in ("threshold", *names)
+        if name not in ("fn", "tn", "f1")
+    }
+    return row | {"model": model, "exact": threshold(point["threshold"])}
+
+
+def _drawable(value: Any) -> Any:
+    """Return a value to the digits that a chart can show; an axis has no place for infinity."""
+    if value is None or isinstance(value, int):
+        return value
+    return float(value) if math.isfinite(float(value)) else None
+
+
+def _scores(model: str, drawn: Outline) -> Iterator[Row]:
+    positives, negatives = drawn.histogram()
+    for series, counts in (("negatives", negatives), ("positives", positives)):
+        if total := counts.sum():
+            shares = (counts / total).tolist()
+            # A step needs an end, so the last bin is given twice.
+            for edge, share in zip(drawn.edges.tolist(), [*shares, shares[-1]], strict=True):
+                yield {"model": model, "series": series, "score": edge, "share": share}

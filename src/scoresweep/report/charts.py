@@ -1,0 +1,158 @@
+"""The charts of a result, as Altair objects. They only draw the rows of `chart_data`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scoresweep.errors import missing_extra
+from scoresweep.report.chart_data import ChartData, Model, chart_data
+from scoresweep.report.layout import Document
+
+try:
+    import altair as alt
+except ImportError as error:
+    raise missing_extra("report", "A chart") from error
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
+_TITLES = {
+    "alerts": "alerts",
+    "alerts_per_day": "alerts a day",
+    "alert_rate": "share of rows flagged",
+    "fpr": "false positive rate",
+}
+_SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
+_LEGEND = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 110}
+
+
+def charts(document: Document, models: Mapping[str, Model]) -> dict[str, Any]:
+    """Return each chart by name, with its data inside."""
+    data = chart_data(document, models)
+    return {
+        name: chart.properties(datasets=data.rows, width=420) for name, chart in drawn(data).items()
+    }
+
+
+def drawn(data: ChartData) -> dict[str, Any]:
+    """Return the charts that suit a result. They refer to its rows by the names in `data.rows`."""
+    volume = "alerts_per_day" if "alerts_per_day" in data.quantities else "alerts"
+    caught = {"recall": "cases"}
+    if "amount_recall" in data.quantities:
+        caught["amount_recall"] = "money"
+    rates = {name: name for name in ("accuracy", "precision", "recall")}
+    found = {
+        "caught": _lines(data, volume, caught, log=True).properties(
+            title=f"Share of {' and '.join(caught.values())} caught, by {_TITLES[volume]}"
+        ),
+        "cost": _lines(data, "threshold", "cost").properties(title="Cost, by threshold"),
+        "threshold": _lines(data, "threshold", rates).properties(
+            title="Accuracy, precision and recall"
+        ),
+        "precision_recall": _lines(data, "recall", "precision").properties(
+            title="Precision and recall"
+        ),
+        "roc": (_diagonal() + _lines(data, "fpr", "recall")).properties(title="ROC"),
+        "roc_log": _lines(data, "fpr", "recall", log=True).properties(
+            title="ROC at low false positive rates"
+        ),
+        "gains": (_diagonal() + _lines(data, "alert_rate", "recall")).properties(title="Gains"),
+        "lift": _lines(data, "alert_rate", "lift", log=True).properties(title="Lift"),
+        "calibration": _calibration(data).properties(title="Calibration"),
+        "scores": _scores(data).properties(title="Scores by class"),
+    }
+    absent = {
+        "cost": "cost" not in data.quantities,
+        "calibration": not data.rows["calibration"],
+        **dict.fromkeys(("roc", "roc_log"), not data.two_classes),
+    }
+    return {
+        name: chart.properties(height=250) for name, chart in found.items() if not absent.get(name)
+    }
+
+
+def _lines(data: ChartData, x: str, y: str | Mapping[str, str], *, log: bool = False) -> Any:
+    """Draw a quantity, or several with their labels, for each model, and mark the chosen points."""
+    series = [y] if isinstance(y, str) else list(y)
+    field = y if isinstance(y, str) else "value"
+    across = alt.X(f"{x}:Q", title=_TITLES.get(x, x) + " (log scale)" * log)
+    across = across.scale(type="log") if log else across.scale(zero=False, nice=False)
+    if x in _SHARES:
+        across = across.axis(format="~p") if log else across.scale(domain=[0, 1]).axis(format="%")
+    up = alt.Y(f"{field}:Q", title=y if isinstance(y, str) else None)
+    if field in _SHARES:
+        up = up.scale(domain=[0, 1]).axis(format="%")
+    if isinstance(y, str):
+        colour, dash = _by_model(data), {}
+    else:
+        colour, dash = _by_model_and_series(data, list(y.values()))
+
+    def layer(rows: str) -> Any:
+        chart = alt.Chart(alt.NamedData(rows))
+        if not isinstance(y, str):
+            chart = chart.transform_fold(series).transform_calculate(series=f"{dict(y)}[datum.key]")
+        return chart.transform_filter(
+            f"isValid(datum.{field}) && " + (f"datum.{x} > 0" if log else f"isValid(datum.{x})")
+        ).encode(x=across, y=up, color=colour)
+
+    # Between two scores nothing changes, so these curves are steps. The others join tied rows.
+    steps = {"threshold": "step-after", "recall": "step-before"}
+    line = layer("curve").mark_line(interpolate=steps.get(x, "linear"), strokeWidth=2)
+    tips = [
+        "model:N",
+        "exact:N",
+        *(f"{name}:Q" for name in dict.fromkeys(["tp", "fp", x, *series])),
+    ]
+    tooltip = [alt.Tooltip(tip, title="threshold") if tip == "exact:N" else tip for tip in tips]
+    hover = layer("curve").mark_circle(size=80, opacity=0).encode(tooltip=tooltip)
+    chosen = layer("chosen").mark_point(shape="diamond", filled=True, size=130, opacity=1)
+    slider = layer("slider").mark_point(size=200, strokeWidth=2, opacity=1)
+    return alt.layer(line.encode(order="order:Q", **dash), hover, chosen, slider)
+
+
+def _by_model(data: ChartData) -> Any:
+    return _colour("model", data.models, shown=len(data.models) > 1)
+
+
+def _by_model_and_series(data: ChartData, labels: list[str]) -> tuple[Any, dict[str, Any]]:
+    if len(data.models) == 1:
+        return _colour("series", labels, shown=True), {}
+    dashes = alt.StrokeDash("series:N").scale(domain=labels, range=[[1, 0], [6, 3], [2, 2]])
+    return _by_model(data), {"strokeDash": dashes.legend(**_LEGEND)}
+
+
+def _colour(field: str, values: list[str], *, shown: bool) -> Any:
+    # The order comes from the rows. A domain would put users' text into a Vega expression.
+    colour = alt.Color(f"{field}:N", sort=None).scale(range=_COLOURS)
+    return colour.legend(**_LEGEND, symbolType="stroke") if shown else colour.legend(None)
+
+
+def _diagonal() -> Any:
+    chance = alt.Chart(alt.NamedData("diagonal"))
+    return chance.mark_rule(color="#999999", strokeDash=[3, 3]).encode(
+        x=alt.datum(0), y=alt.datum(0), x2=alt.datum(1), y2=alt.datum(1)
+    )
+
+
+def _calibration(data: ChartData) -> Any:
+    bins = alt.Chart(alt.NamedData("calibration")).encode(
+        x=alt.X("mean_score:Q", title="mean score").scale(domain=[0, 1]),
+        y=alt.Y("positive_rate:Q", title="share positive").scale(domain=[0, 1]).axis(format="%"),
+        color=_by_model(data),
+        tooltip=["model:N", "low:Q", "high:Q", "rows:Q", "mean_score:Q", "positive_rate:Q"],
+    )
+    return _diagonal() + bins.mark_line(point=True, strokeWidth=2)
+
+
+def _scores(data: ChartData) -> Any:
+    colour, dash = _by_model_and_series(data, ["negatives", "positives"])
+    return (
+        alt.Chart(alt.NamedData("scores"))
+        .mark_line(interpolate="step-after", strokeWidth=2)
+        .encode(
+            x=alt.X("score:Q").scale(zero=False, nice=False),
+            y=alt.Y("share:Q", title="share of the class (square-root scale)")
+            .scale(type="sqrt")
+            .axis(format="%"),
+            color=colour,
+            **dash,
+        )
+    )

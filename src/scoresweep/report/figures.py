@@ -1,0 +1,31 @@
+"""The metrics of a whole log, and intervals."""
+
+from scoresweep.report.layout import Document, Section, Table
+from scoresweep.report.text import figure
+
+_MEANINGS = {
+    "roc_auc": "chance that a positive outscores a negative",
+    "gini": "2 x roc_auc - 1",
+    "average_precision": "precision, averaged over all recalls",
+    "ks": "largest gap between recall and fpr",
+}
+
+
+def metrics_section(result: Document) -> Section:
+    """Return each metric with its interval, and its meaning or why it is undefined."""
+    intervals, reasons = result.get("intervals", {}), result.get("undefined", {})
+    rows = []
+    for name in result["metrics"] | intervals:
+        interval = intervals.get(name, {})
+        note = reasons.get(name) or interval.get("method") or _MEANINGS.get(name, "")
+        value = figure(name, result["metrics"][name]) if name in result["metrics"] else ""
+        rows.append([name, value, bounds(name, interval) if interval else "", note])
+    header = ("", "value", "95% interval", "method") if intervals else ()
+    return Section("Metrics", [Table("lrrn", rows, header).without_blank_columns()])
+
+
+def bounds(name: str, interval: Document) -> str:
+    """Return an interval as in "0.91 to 0.95"."""
+    if interval["low"] is None and interval["high"] is None:
+        return "undefined"
+    return f"{figure(name, interval['low'])} to {figure(name, interval['high'])}"

@@ -1,0 +1,36 @@
+"""The pieces of a result that the terminal, the notebook and the report all draw."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Document = Mapping[str, Any]
+"""A result, or a part of one, as `to_dict()` gives it."""
+
+Kind = Literal["passed", "failed", "finding", "warning", "rows", "point", "figures", "wide"]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text. `align` has one letter a column: "l" for names, "r" for figures, "n" for notes."""
+
+    align: str
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] = ()
+
+    def without_blank_columns(self) -> "Table":
+        used = [i for i in range(len(self.align)) if any(row[i] for row in self.rows)]
+        return Table(
+            "".join(self.align[i] for i in used),
+            [[row[i] for i in used] for row in self.rows],
+            [self.header[i] for i in used] if self.header else (),
+        )
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over sentences and tables, whose text is not yet escaped for any medium."""
+
+    title: str
+    parts: Sequence[str | Table] = ()
+    kind: Kind = "figures"

@@ -1,0 +1,36 @@
+"""Sections as HTML, for the report and for notebooks. It needs no extra."""
+
+from collections.abc import Sequence
+from html import escape
+
+from scoresweep.report.layout import Section, Table
+from scoresweep.report.text import plain
+
+_CLASSES = {"l": "name", "r": "figure", "n": "note"}
+
+
+def section_html(section: Section, heading: str = "h2") -> str:
+    """Return a section, with all of its text escaped."""
+    title = f"<{heading}>{_text(section.title)}</{heading}>"
+    parts = "".join(
+        _table(p) if isinstance(p, Table) else f"<p>{_text(p)}</p>" for p in section.parts
+    )
+    return f'<section class="{section.kind}">{title}{parts}</section>'
+
+
+def _table(table: Table) -> str:
+    head = f"<thead>{_row('th', table.header, table.align)}</thead>" if table.header else ""
+    body = "".join(_row("td", cells, table.align) for cells in table.rows)
+    return f'<div class="scroll"><table>{head}<tbody>{body}</tbody></table></div>'
+
+
+def _row(tag: str, cells: Sequence[str], align: str) -> str:
+    tags = (
+        f'<{tag} class="{_CLASSES[side]}">{_text(cell)}</{tag}>'
+        for cell, side in zip(cells, align, strict=True)
+    )
+    return f"<tr>{''.join(tags)}</tr>"
+
+
+def _text(text: str) -> str:
+    return escape(plain(text))

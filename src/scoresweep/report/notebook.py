@@ -1,0 +1,15 @@
+"""A result as a notebook shows it."""
+
+from scoresweep.report.layout import Document
+from scoresweep.report.markup import section_html
+from scoresweep.report.sections import sections
+
+_GROUPS = 20
+_STYLE = "<style>.scoresweep .name, .scoresweep .note { text-align: left }</style>"
+
+
+def table(document: Document) -> str:
+    """Return the HTML of a result's figures."""
+    body = "".join(section_html(each, "h4") for each in sections(document, most=_GROUPS))
+    # MathJax would otherwise take the text between two dollar signs for a formula.
+    return f'<div class="scoresweep tex2jax_ignore mathjax_ignore">{_STYLE}{body}</div>'

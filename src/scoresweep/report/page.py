@@ -1,0 +1,122 @@
+"""The report: one HTML file that needs no network."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from scoresweep import __version__, progress
+from scoresweep.errors import missing_extra
+from scoresweep.outputs import StrPath, whole_file
+from scoresweep.report.layout import Document, Section, Table
+from scoresweep.report.markup import section_html
+from scoresweep.report.point import point_section
+from scoresweep.report.sections import sections
+from scoresweep.report.text import plain
+
+if TYPE_CHECKING:
+    from scoresweep.report.chart_data import ChartData, Model
+
+_GROUPS = 200
+_THEME = {
+    "font": "system-ui, sans-serif",
+    "title": {"anchor": "start", "fontSize": 13, "color": "#1c2430"},
+    "axis": {"gridColor": "#e9edf2", "titleFontWeight": "normal", "labelFontSize": 11},
+    "legend": {"labelFontSize": 11},
+    "view": {"stroke": None},
+}
+
+
+def require_extra() -> None:
+    """Raise if the report's packages are not installed, without the cost of importing them."""
+    if not all(map(find_spec, ("altair", "jinja2", "vl_convert"))):
+        raise missing_extra("report", "The report")
+
+
+def write_report(path: StrPath, document: Document, models: Mapping[str, "Model"]) -> None:
+    """Write the report of a result, whose evaluations must still be open."""
+    with whole_file(path, next(iter(models.values()))._account.files) as draft:
+        draft.write_text(render_report(document, models), encoding="utf-8")
+
+
+def render_report(document: Document, models: Mapping[str, "Model"]) -> str:
+    """Return the page."""
+    require_extra()
+    import jinja2
+
+    from scoresweep.report.chart_data import chart_data
+    from scoresweep.report.charts import drawn
+
+    progress.report("drawing the report", 0, None)
+    data = chart_data(document, models)
+    shown = list(sections(document, most=_GROUPS))
+
+    def html(*kinds: str) -> list[str]:
+        return [section_html(section) for section in shown if section.kind in kinds]
+
+    sliders = _sliders(data)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("scoresweep.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return templates.get_template("page.html").render(
+        title=" against ".join(map(plain, models)),
+        version=__version__,
+        verdict=html("passed", "failed", "finding", "warning", "rows"),
+        sliders=sliders,
+        figures=html("figures", "wide"),
+        page={
+            "charts": {
+                n: c.properties(width="container").to_dict() for n, c in drawn(data).items()
+            },
+            "rows": data.rows,
+            "sliders": [{"start": each["start"], "stops": each["stops"]} for each in sliders],
+            "theme": _THEME,
+        },
+        vega=_vega(),
+    )
+
+
+def _sliders(data: "ChartData") -> list[dict[str, Any]]:
+    """Return each model's stops, lowest threshold first, spelt here so that the page only copies."""
+    sliders, first_row = [], 0
+    for name, points in data.points.items():
+        rising = points[::-1]
+        stops = [point_section(point, name if len(data.points) > 1 else "") for point in rising]
+        # Without a reported threshold, the slider starts where F1 is highest.
+        reported = data.reported[name] or max(rising, key=lambda point: point["f1"] or 0)
+        start = [_at(point) for point in rising].index(_at(reported))
+        texts = [_texts(stop) for stop in stops]
+        varying = [i for i, column in enumerate(zip(*texts, strict=True)) if len(set(column)) > 1]
+        sliders.append(
+            {
+                "model": plain(name),
+                "html": section_html(stops[start]),
+                "start": start,
+                "stops": [
+                    {"row": first_row + len(texts) - 1 - i, "cells": {c: each[c] for c in varying}}
+                    for i, each in enumerate(texts)
+                ],
+            }
+        )
+        first_row += len(points)
+    return sliders
+
+
+def _at(point: Document) -> float | None:
+    return None if point["threshold"] is None else float(point["threshold"])
+
+
+def _texts(section: Section) -> list[str]:
+    tables = [part for part in section.parts if isinstance(part, Table)]
+    return [plain(section.title), *(cell for table in tables for row in table.rows for cell in row)]
+
+
+@cache
+def _vega() -> str:
+    """Return Vega, Vega-Lite and Vega-Embed as one script."""
+    import vl_convert
+
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]

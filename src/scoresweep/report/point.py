@@ -1,0 +1,67 @@
+"""What happens at one threshold: the confusion matrix, and the rates that follow from it."""
+
+from collections.abc import Sequence
+
+from scoresweep.report.layout import Document, Section, Table
+from scoresweep.report.text import figure, threshold
+from scoresweep.vocabulary.confusion import Confusion
+from scoresweep.vocabulary.remarks import why_undefined
+
+_MEANINGS = {
+    "precision": "share of the alerts that are positives",
+    "recall": "share of the positives that are caught",
+    "fpr": "share of the negatives that are flagged",
+    "f1": "harmonic mean of precision and recall",
+    "accuracy": "share of the rows that are right",
+    "alerts": "rows flagged",
+    "alerts_per_day": "on average",
+    "amount_recall": "share of the positives' money that is caught",
+    "amount_precision": "share of the flagged money in positives",
+    "cost": "of all four cells",
+}
+_CELLS = {"tp": "caught", "fn": "missed", "fp": "false alarms", "tn": "cleared"}
+
+
+def point_section(point: Document, model: str = "") -> Section:
+    """Return the labelled confusion matrix and the main rates."""
+    rates = [[name, figure(name, point[name]), _note(name, point)] for name in quantities(point)]
+    at = point["threshold"]
+    title = "flagging nothing" if at is None else f"at threshold {threshold(at)}"
+    title = f"{model} {title}" if model else title.capitalize()
+    return Section(title, [matrix(point), Table("lrn", rates)], "point")
+
+
+def matrix(point: Document) -> Table:
+    """Return the confusion matrix, with the truth in its rows."""
+    tp, fn, fp, tn = (f"{figure(n, point[n])} {word} ({n})" for n, word in _CELLS.items())
+    rows = [["positive", tp, fn], ["negative", fp, tn]]
+    return Table("lrr", rows, ["", "flagged", "not flagged"])
+
+
+def quantities(point: Document) -> list[str]:
+    """Return the names of the rates that are worth showing and that this point has."""
+    return [name for name in _MEANINGS if name in point]
+
+
+def side_by_side(points: Sequence[Document], titles: Sequence[str], first: str = "") -> Table:
+    """Return one column for each point, whose rows may be different ones."""
+    rows = [
+        [f"{_CELLS[name]} ({name})" if name in _CELLS else name]
+        + [figure(name, point.get(name)) for point in points]
+        for name in (*_CELLS, *quantities(points[0]))
+    ]
+    rows.append(["accuracy, flagging nothing", *map(_idle_accuracy, points)])
+    return Table("l" + "r" * len(points), rows, [first, *titles])
+
+
+def _note(name: str, point: Document) -> str:
+    if point[name] is None:
+        return why_undefined(name, Confusion(**{cell: point[cell] for cell in _CELLS}))
+    if name == "accuracy":
+        return f"flagging nothing would score {_idle_accuracy(point)}"
+    return _MEANINGS[name]
+
+
+def _idle_accuracy(point: Document) -> str:
+    idle = Confusion(tp=0, fp=0, fn=point["tp"] + point["fn"], tn=point["fp"] + point["tn"])
+    return figure("accuracy", idle.accuracy)

@@ -1,0 +1,73 @@
+"""Models side by side, and which of them wins."""
+
+from collections.abc import Iterator
+
+from scoresweep.report.accounting import accounting
+from scoresweep.report.figures import bounds
+from scoresweep.report.layout import Document, Section, Table
+from scoresweep.report.point import side_by_side
+from scoresweep.report.text import figure, threshold
+
+_SMALLEST_P = 0.0001
+
+
+def winners(document: Document) -> Iterator[Section]:
+    """Yield, for each challenger, the metrics that it wins and loses, in words."""
+    for (model, baseline), differences in _pairs(document).items():
+        sentences = []
+        for winner in (model, baseline, None):
+            if names := ", ".join(d["metric"] for d in differences if d["winner"] == winner):
+                lead = (
+                    "The data cannot tell which is better" if winner is None else f"{winner} wins"
+                )
+                sentences.append(f"{lead} on {names}.")
+        yield Section(f"{model} against {baseline}", sentences, "finding")
+
+
+def rivals(document: Document) -> Iterator[Section]:
+    """Yield the rows, each difference with its interval, and the confusion of each model."""
+    names, models = list(document["models"]), list(document["models"].values())
+    shared = {**models[0], **document}
+    shared.pop("distinct_scores", None)
+    yield accounting(shared)
+    for (model, baseline), differences in _pairs(document).items():
+        header = ["", baseline, model, "difference", "interval", "p", "method"]
+        parts: list[str | Table] = [Table("lrrrrrn", list(map(_row, differences)), header)]
+        if any("top=" in each["metric"] for each in differences):
+            parts.append("With top=, both models raise the same number of alerts.")
+        yield Section(f"{model} minus {baseline}", parts, "wide")
+    metrics = [
+        [name, *(figure(name, model["metrics"][name]) for model in models)]
+        for name in models[0]["metrics"]
+    ]
+    reasons = {
+        f"{name} is undefined: {reason}.": None
+        for model in models
+        for name, reason in model.get("undefined", {}).items()
+    }
+    yield Section("Metrics", [Table("l" + "r" * len(names), metrics, ["", *names]), *reasons])
+    if all(model["points"] for model in models):
+        for points in zip(*(model["points"] for model in models), strict=True):
+            # A typed threshold is rounded to each column's own type.
+            at = " and ".join(dict.fromkeys(threshold(point["threshold"]) for point in points))
+            yield Section(f"At threshold {at}", [side_by_side(points, names)])
+
+
+def _pairs(document: Document) -> dict[tuple[str, str], list[Document]]:
+    pairs: dict[tuple[str, str], list[Document]] = {}
+    for each in document["differences"]:
+        pairs.setdefault((each["model"], each["baseline"]), []).append(each)
+    return pairs
+
+
+def _row(difference: Document) -> list[str]:
+    name, p, change = difference["metric"], difference["p_value"], difference["difference"]
+    return [
+        name,
+        figure(name, difference["baseline_value"]),
+        figure(name, difference["value"]),
+        "+" * (change is not None and float(change) > 0) + figure(name, change),
+        bounds(name, difference),
+        "undefined" if p is None else f"<{_SMALLEST_P}" if p < _SMALLEST_P else f"{p:.4f}",
+        difference["method"] or "",
+    ]

@@ -1,0 +1,41 @@
+"""The groups in which the most positives are missed."""
+
+import heapq
+
+from scoresweep.report.layout import Document, Section, Table
+from scoresweep.report.text import counted, figure, key_value, threshold
+
+_NOT_PER_GROUP = ("gini", "ks")
+
+
+def segments(document: Document, most: int) -> Section:
+    """Return the top groups beside the overall result."""
+    groups, names = document["groups"], list(document["groups"][0]["key"])
+    at = ["fn", "recall", "precision"] if document["points"] else []
+    metrics = [name for name in groups[0]["metrics"] if name not in _NOT_PER_GROUP]
+    if at:
+        top = heapq.nlargest(most, groups, key=lambda g: (g["points"][0]["fn"], g["positives"]))
+        title = f"by positives missed at threshold {threshold(document['points'][0]['threshold'])}"
+    else:
+        top = heapq.nlargest(most, groups, key=lambda group: group["positives"])
+        title = "by positives (give a threshold to rank them by positives missed)"
+
+    def row(key: list[str], result: Document) -> list[str]:
+        return [
+            *key,
+            *(figure(name, result[name]) for name in ("rows", "positives")),
+            *(figure(name, result["points"][0][name]) for name in at),
+            *(figure(name, result["metrics"][name]) for name in metrics),
+        ]
+
+    rows = [row([key_value(value) for value in group["key"].values()], group) for group in top]
+    rows.append(row(["(all)"] * len(names), document))
+    header = [*names, "rows", "positives", *(["missed", *at[1:]] if at else []), *metrics]
+    parts: list[str | Table] = [
+        Table("l" * len(names) + "r" * (len(header) - len(names)), rows, header)
+    ]
+    if any("undefined" in cells[len(names) :] for cells in rows):
+        parts.append("A figure is undefined where its group lacks a class, or nothing is flagged.")
+    if len(groups) > len(top):
+        parts.append(f"The JSON has all {len(groups):,} groups.")
+    return Section(f"{counted(len(groups), 'group')}, ranked {title}", parts, "wide")

@@ -1,0 +1,39 @@
+const page = JSON.parse(document.getElementById("page").textContent);
+const views = [];
+const rings = page.sliders.map(() => null);
+
+// Vega stamps an id on each row that it is given, so every view needs its own copies.
+function showRings(view) {
+  view.data("slider", rings.filter(Boolean).map((row) => ({ ...row }))).runAsync();
+}
+
+document.querySelectorAll(".slider").forEach((element, model) => {
+  const { start, stops } = page.sliders[model];
+  const input = element.querySelector("input");
+  const cells = element.querySelectorAll(".stop h2, .stop td");
+  const move = () => {
+    const stop = stops[input.valueAsNumber];
+    for (const [index, text] of Object.entries(stop.cells)) cells[index].textContent = text;
+    input.setAttribute("aria-valuetext", cells[0].textContent);
+    rings[model] = input.valueAsNumber === start ? null : page.rows.curve[stop.row];
+    views.forEach(showRings);
+  };
+  input.addEventListener("input", move);
+  element.querySelector("button").addEventListener("click", () => {
+    input.value = start;
+    move();
+  });
+});
+
+for (const [name, spec] of Object.entries(page.charts)) {
+  const { view } = await vegaEmbed(
+    `#chart-${name}`,
+    { ...spec, datasets: structuredClone(page.rows) },
+    { actions: false, renderer: "canvas", config: page.theme },
+  );
+  if (JSON.stringify(spec).includes('"name":"slider"')) {
+    views.push(view);
+    showRings(view);
+  }
+}
+document.body.dataset.drawn = "true";

@@ -1,0 +1,67 @@
+"""Numbers and users' text, spelt for people."""
+
+import math
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+# Controls, invisible formatting (which can reverse a line), lone surrogates and line separators.
+_UNSEEN = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+_COUNTS = frozenset({"tp", "fp", "fn", "tn", "alerts", "rows", "positives", "negatives", "dropped"})
+
+
+def plain(value: object) -> str:
+    """Return text in which whatever could steer a terminal is written out, as in `\\x1b`."""
+    return "".join(
+        ascii(char)[1:-1] if unicodedata.category(char) in _UNSEEN else char for char in str(value)
+    )
+
+
+def figure(name: str, value: Any, places: int = 4) -> str:
+    """Return a metric's value, from Python or JSON. Only 0 and 1 themselves show as 0 and 1."""
+    if value is None or math.isnan(float(value)):
+        return "undefined"
+    if isinstance(value, int):
+        return f"{value:,}"
+    value, quantity = float(value), name.partition("(")[0].strip()
+    size = abs(value)
+    if math.isinf(value):
+        return str(value)
+    if size >= 1e15 or 0 < size < 1e-7:
+        return f"{value:.3g}"
+    if quantity in _COUNTS and (size >= 1 or not size):
+        return f"{value:,.1f}".removesuffix(".0")
+    if size >= 10 or (quantity in ("cost", "alerts_per_day") and (size >= 1 or not size)):
+        return f"{value:,.{places - 2}f}"
+    if 0 < size < 1:
+        # Fraud lives at the ends of the scale, where four places would say too little.
+        zeros = -math.floor(math.log10(min(size, 1 - size)))
+        places = max(places, zeros + (2 if size < 0.5 else 1))
+    return f"{value:.{places}f}"
+
+
+def threshold(value: Any) -> str:
+    """Return the exact float64, which flags the same rows wherever it is pasted."""
+    return "none" if value is None else repr(float(value))
+
+
+def percent(share: float) -> str:
+    """Return a share as a percentage, with enough places to tell it from 0% and 100%."""
+    edge = min(share, 1 - share)
+    places = max(1, -math.floor(math.log10(edge)) - 1) if edge > 0 else 0
+    return f"{share:.{places}%}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return "1 row" or "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def key_value(value: object) -> str:
+    """Return one value of a group's key, so that a null and an empty text can both be seen."""
+    return "(null)" if value is None else plain(value) or "(empty)"
+
+
+def group_name(key: Mapping[str, Any]) -> str:
+    """Return a group's key as in "country=DE, channel=web"."""
+    return ", ".join(f"{plain(name)}={key_value(value)}" for name, value in key.items())
