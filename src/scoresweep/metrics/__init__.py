@@ -1,0 +1,185 @@
+"""scikit-learn 1.9's binary ranking metrics, with its arguments and conventions.
+
+Bad input raises `scoresweep.InputError`, which is a `ValueError`. Multiclass and multilabel
+averages, and negative weights, are refused.
+"""
+
+import math
+import warnings
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from scoresweep.analysis import ranks
+from scoresweep.analysis.log import Log
+from scoresweep.errors import InputError
+from scoresweep.metrics import arguments
+from scoresweep.metrics.counts import Counts, Sorted
+from scoresweep.vocabulary.metrics import Partial
+
+__all__ = [
+    "average_precision_score",
+    "confusion_matrix_at_thresholds",
+    "det_curve",
+    "precision_recall_curve",
+    "roc_auc_score",
+    "roc_curve",
+]
+
+_Floats = NDArray[np.float64]
+_Label = int | float | bool | str
+_AVERAGES = ("micro", "macro", "samples", "weighted", None)
+_NO_POSITIVES = "y_true has no positives, so recall is taken as 1 at every threshold."
+
+
+def roc_auc_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: str | None = "macro",
+    sample_weight: ArrayLike | None = None,
+    max_fpr: float | None = None,
+    multi_class: str = "raise",
+    labels: ArrayLike | None = None,
+) -> float:
+    """Return the area under the ROC curve. The greater of the two labels is the positive one.
+
+    With `max_fpr`, return McClish's standardised area up to that false-positive rate. With one
+    class, warn and return NaN. `average`, `multi_class` and `labels` have no effect on two classes.
+    """
+    arguments.check_choice("average", average, _AVERAGES)
+    arguments.check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < max_fpr <= 1):
+        raise InputError(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}.")
+    truth = arguments.read_labels(y_true)
+    sweep = Sorted(truth.equal_to(truth.classes[-1]), y_score, sample_weight).sweep
+    if not sweep.positives or not sweep.negatives:
+        arguments.warn_undefined("Only one class has any rows or weight, so ROC AUC is undefined.")
+        return math.nan
+    if max_fpr is None or max_fpr == 1:
+        return float(sweep.summary.roc_auc)
+    return ranks.partial_area(Log(sweep=sweep), Partial("roc_auc", float(max_fpr)))
+
+
+def average_precision_score(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    average: str | None = "macro",
+    pos_label: _Label = 1,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return the precision at each threshold, weighted by the recall that it adds.
+
+    With no positives, warn and return 0. `average` has no effect on two classes.
+    """
+    arguments.check_choice("average", average, _AVERAGES)
+    arguments.check_label(pos_label)
+    truth = arguments.read_labels(y_true)
+    if len(truth.classes) == 2 and pos_label not in truth.classes:
+        raise InputError(f"pos_label is {pos_label!r}, but y_true has {truth}. Give one of those.")
+    sweep = Sorted(truth.equal_to(pos_label), y_score, sample_weight).sweep
+    if not sweep.positives:
+        warnings.warn(_NO_POSITIVES, stacklevel=2)
+        return 0.0
+    return float(sweep.summary.average_precision)
+
+
+def confusion_matrix_at_thresholds(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: _Label | None = None,
+    sample_weight: ArrayLike | None = None,
+) -> tuple[_Floats, _Floats, _Floats, _Floats, NDArray[Any]]:
+    """Return tn, fp, fn, tp and the thresholds: each distinct score, highest first."""
+    thresholds, tp, fp = _counts(y_true, y_score, pos_label, sample_weight)
+    return fp[-1] - fp, fp, tp[-1] - tp, tp, thresholds
+
+
+def roc_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: _Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = True,
+) -> tuple[_Floats, _Floats, _Floats]:
+    """Return fpr, tpr and the thresholds, which fall from infinity.
+
+    `drop_intermediate` drops each point that lies midway between its neighbours. The rate of a
+    class that has no rows is NaN, with a warning.
+    """
+    arguments.check_flag("drop_intermediate", drop_intermediate)
+    counts = _counts(y_true, y_score, pos_label, sample_weight)
+    if drop_intermediate:
+        counts = counts.only((np.diff(counts.tp, 2) != 0) | (np.diff(counts.fp, 2) != 0))
+    thresholds, tp, fp = counts.from_nothing()
+    for flagged, side, rate in ((fp, "negatives", "fpr"), (tp, "positives", "tpr")):
+        if not flagged[-1]:
+            arguments.warn_undefined(f"y_true has no {side}, so {rate} is undefined.")
+        flagged /= flagged[-1] or math.nan
+    return fp, tp, thresholds
+
+
+def precision_recall_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    pos_label: _Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> tuple[_Floats, _Floats, NDArray[Any]]:
+    """Return precision, recall and the thresholds, lowest first.
+
+    Precision ends with a 1 and recall with a 0, which have no threshold. `drop_intermediate` drops
+    each point that has the recall of both its neighbours.
+    """
+    arguments.check_flag("drop_intermediate", drop_intermediate)
+    counts = _counts(y_true, y_score, pos_label, sample_weight)
+    if drop_intermediate:
+        counts = counts.where_tp_turns()
+    thresholds, tp, fp = (each[::-1] for each in counts)
+    precision, recall = np.ones(len(tp) + 1), np.ones(len(tp) + 1)
+    np.divide(tp, tp + fp, out=precision[:-1])
+    if tp[0]:
+        np.divide(tp, tp[0], out=recall[:-1])
+    else:
+        warnings.warn(_NO_POSITIVES, stacklevel=2)
+    recall[-1] = 0
+    return precision, recall, thresholds
+
+
+def det_curve(
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    pos_label: _Label | None = None,
+    sample_weight: ArrayLike | None = None,
+    drop_intermediate: bool = False,
+) -> tuple[_Floats, _Floats, _Floats]:
+    """Return fpr, fnr and the thresholds, which rise from the last with no miss.
+
+    They end at the first with no false alarm. `drop_intermediate` drops each point that has the
+    fnr of both its neighbours.
+    """
+    arguments.check_flag("drop_intermediate", drop_intermediate)
+    truth = arguments.read_labels(y_true)
+    if len(truth.classes) == 1:
+        raise InputError(f"Only one class, {truth}, is in y_true. A DET curve needs two.")
+    counts = Sorted(arguments.positives(truth, pos_label), y_score, sample_weight).counts()
+    counts = counts.from_nothing()
+    if drop_intermediate:
+        counts = counts.where_tp_turns()
+    positives, negatives = counts.tp[-1], counts.fp[-1]
+    start = np.searchsorted(counts.fp, 0, "right") - 1
+    stop = np.searchsorted(counts.tp, positives) + 1
+    thresholds, tp, fp = (each[start:stop][::-1] for each in counts)
+    return fp / negatives, (positives - tp) / positives, thresholds
+
+
+def _counts(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Counts:
+    # With a pos_label, scikit-learn's curves take that class against all the others.
+    truth = arguments.read_labels(y_true, several=pos_label is not None)
+    return Sorted(arguments.positives(truth, pos_label), y_score, sample_weight).counts()

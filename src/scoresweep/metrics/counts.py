@@ -1,0 +1,90 @@
+"""Sweep plain arrays, and count at each of their distinct scores."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scoresweep.engine import memory
+from scoresweep.engine.budget import Budget
+from scoresweep.engine.memory import Array
+from scoresweep.engine.rows import Rows, alike, counted
+from scoresweep.engine.sort import sort
+from scoresweep.engine.span import Span
+from scoresweep.engine.sweep import Sweep
+from scoresweep.engine.threads import each
+from scoresweep.metrics.arguments import read_scores, read_weights
+from scoresweep.options import Resources
+
+BATCH_ROWS = 1 << 18
+
+
+class Counts(NamedTuple):
+    """What is flagged at each threshold, highest first; the counts are float64."""
+
+    thresholds: Array
+    tp: Array
+    fp: Array
+
+    def only(self, inner: Array) -> "Counts":
+        """Keep the first and last point, and those between them that `inner` marks."""
+        keep = np.ones(len(self.tp), bool)
+        keep[1:-1] = inner
+        return Counts(*(each[keep] for each in self))
+
+    def where_tp_turns(self) -> "Counts":
+        """Drop the points that have the same `tp` as both their neighbours."""
+        return self.only(self.tp[:-2] != self.tp[2:])
+
+    def from_nothing(self) -> "Counts":
+        """Start with a threshold of infinity, which flags nothing."""
+        firsts = (np.inf, 0.0, 0.0)
+        joined = (np.concatenate([[a], b], dtype=float) for a, b in zip(firsts, self, strict=True))
+        return Counts(*joined)
+
+
+class Sorted:
+    """The sweep of labelled scores."""
+
+    def __init__(self, positive: Array, y_score: Any, sample_weight: Any) -> None:
+        scores = read_scores(y_score, len(positive))
+        weights = read_weights(sample_weight, len(positive))
+        if weights is not None and not weights.all():
+            kept = weights > 0
+            positive, scores, weights = positive[kept], scores[kept], weights[kept]
+        self._dtype = scores.dtype
+        self._by_rank: Array | None = None
+        if not _fits_float64(scores):
+            self._by_rank, scores = np.unique(scores, return_inverse=True)
+        dtype = np.float32 if np.can_cast(scores.dtype, np.float32) else np.float64
+
+        def batch(start: int) -> Rows:
+            part = slice(start, start + BATCH_ROWS)
+            columns = {} if weights is None else {"weight": np.ascontiguousarray(weights[part])}
+            own = np.require(scores[part], dtype, "CA")
+            return counted(Rows.of(own, positive[part], columns))
+
+        threads = Budget.of(Resources()).threads if len(scores) > BATCH_ROWS else 1
+        batches = each(batch, range(0, len(scores), BATCH_ROWS), threads)
+        alike(batches)
+        self.sweep = Sweep.of(sort(batches, threads), threads)
+
+    def counts(self) -> Counts:
+        """Return the counts, with thresholds in the scores' own type."""
+        size = self.sweep.summary.distinct_scores
+        dtype = self._dtype if self._by_rank is None else np.intp
+        counts = Counts(*(memory.empty(size, each) for each in (dtype, np.float64, np.float64)))
+        start = 0
+        for thresholds, flagged in self.sweep.map(Span.steps):
+            part = slice(start, start := start + len(thresholds))
+            for column, values in zip(counts, (thresholds, flagged.tp, flagged.fp), strict=True):
+                column[part] = values
+        if self._by_rank is None:
+            return counts
+        return counts._replace(thresholds=self._by_rank[counts.thresholds])
+
+
+def _fits_float64(scores: Array) -> bool:
+    """Whether float64 keeps all these scores apart. If not, their ranks are swept instead."""
+    if scores.dtype.kind in "iu":
+        return max(int(scores.max()), -int(scores.min())) <= 2**53
+    return scores.itemsize <= 8
