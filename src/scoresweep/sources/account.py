@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,9 @@ class Account:
     score_types: tuple[str, ...]
     """The type that a typed threshold is rounded to: "float16", "float32" or "float64"."""
     hard_predictions: bool = False
+    clustered: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The options that chose and labelled the rows, ready for JSON: no arrays, no sources."""
     positive: str
     """The positive label, spelt one way for all sources: "1" for true, yes and 1, or "event"."""
     dropped: int = 0

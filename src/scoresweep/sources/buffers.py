@@ -75,7 +75,8 @@ def nans(values: NDArray[Any]) -> Mask | None:
     # A minimum propagates NaN, and allocates nothing.
     if values.dtype.kind != "f" or not len(values) or (least := values.min()) == least:
         return None
-    return np.isnan(values)
+    found: Mask = np.isnan(values)
+    return found
 
 
 def wrap(

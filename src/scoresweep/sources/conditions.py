@@ -77,11 +77,10 @@ class Condition:
 
     def _split(self, listed: str) -> list[str]:
         quote = "'" if listed[0] == "'" else '"'
-        joined = re.search(r"(?i)(\s(and|or)\s|&|\|)[^=<>]*[=<>]", listed)
-        if "\n" in listed or "\r" in listed or (joined and listed[0] + listed[-1] != quote * 2):
+        if re.search("[\r\n]", listed) or re.search("[=<>]", "".join(listed.split(quote)[::2])):
             raise InputError(
                 f"{self.typed!r} looks like several conditions. Give each on its own: a list in "
-                "Python, or --where once for each. All of them must hold."
+                "Python, or --where once for each. Quote a value that holds = < or >."
             )
         cells = next(csv.reader([listed], quotechar=quote, skipinitialspace=True))
         return [cell.strip() for cell in cells]

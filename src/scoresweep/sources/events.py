@@ -85,7 +85,7 @@ class EventLabels:
             if count:
                 self.warnings.append(f"{count:,} of the events have no {name!r} and label no row.")
         if codes:
-            self._keep_first_times(*map(np.concatenate, (codes, days, nanos)))
+            self._keep_first_times(*(np.concatenate(parts) for parts in (codes, days, nanos)))
 
     def _keep_first_times(
         self, codes: NDArray[Any], days: NDArray[Any], nanos: NDArray[Any]

@@ -29,7 +29,8 @@ class Part(NamedTuple):
     keys: dict[str, str | None]
     """The value of each wanted name that is a partition key."""
     span: parquet.Span | None = None
-    file_rows: int | None = None
+    size: int = 0
+    """The bytes in the file when its footer was read."""
 
 
 class _Opened(NamedTuple):
@@ -45,7 +46,7 @@ class Files(Origin):
     def __init__(self, sources: Sequence[str], request: Request) -> None:
         super().__init__()
         self._request = request
-        self._footers: dict[str, Any] = {}
+        self._footers: dict[tuple[object, str], Any] = {}
         self._footer_bytes = 0
         self._layouts: list[tuple[pa.Schema, tuple[str, ...], parquet.Layout]] = []
         files, self.warnings = list_files(sources, request.delimiter is not None)
@@ -82,15 +83,15 @@ class Files(Origin):
     def _read(self, part: Part) -> Iterator[Chunk]:
         file = part.file
         if part.span is None:
-            chunks: Iterator[Chunk] = part.layout.chunks(file)
-            return chunks
-        if (footer := self._footers.get(file.shown)) is None:
-            with file.store.open(file.path) as handle:
-                footer = parquet.open_reader(handle, file).metadata
-            if footer.num_rows != part.file_rows:
+            yield from part.layout.chunks(file)
+            return
+        with file.store.open(file.path) as handle:
+            if handle.size() != part.size:
                 raise InputError(f"{file.shown} changed while it was being read. Run again.")
-            self._keep_footer(file, footer, room=part.span.rows < footer.num_rows)
-        return parquet.read_span(file, part.layout, part.span, footer)
+            if (footer := self._footers.get((file.store, file.path))) is None:
+                footer = parquet.open_reader(handle, file).metadata
+                self._keep_footer(file, footer, room=part.span.rows < footer.num_rows)
+            yield from parquet.read_span(handle, file, part.layout, part.span, footer)
 
     def _keep_footer(self, file: File, footer: Any, room: bool = False) -> None:
         """Keep a footer if it fits; with `room`, in place of the others.
@@ -101,7 +102,7 @@ class Files(Origin):
             if not room:
                 return
             self._footers, self._footer_bytes = {}, 0
-        self._footers[file.shown] = footer
+        self._footers[file.store, file.path] = footer
         self._footer_bytes += footer.serialized_size
 
     def _open_all(self, files: Sequence[File]) -> Iterator[_Opened]:
@@ -136,7 +137,7 @@ class Files(Origin):
     def _open_parquet(self, file: File, keys: dict[str, str | None]) -> _Opened:
         with file.store.open(file.path) as handle:
             reader = parquet.open_reader(handle, file)
-            footer, schema = reader.metadata, reader.schema_arrow
+            footer, schema, size = reader.metadata, reader.schema_arrow, handle.size()
             for name, value in _wanted_keys(self._request.names, file.outer_keys, file).items():
                 if split(name, schema.names, file.shown) is None:
                     keys.setdefault(name, value)
@@ -159,7 +160,7 @@ class Files(Origin):
             elif rows:
                 spans.append(parquet.Span(range(index, index + 1), start, rows))
             start += rows
-        parts = [Part(file, layout, keys, span, footer.num_rows) for span in spans]
+        parts = [Part(file, layout, keys, span, size) for span in spans]
         return _Opened(parts, types, skipped)
 
     def _layout(

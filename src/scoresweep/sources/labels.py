@@ -14,6 +14,7 @@ from scoresweep.sources.buffers import Mask, either, nans, nulls, to_numpy
 from scoresweep.sources.distinct import factorise, spread
 from scoresweep.sources.kinds import kind_of
 from scoresweep.sources.ledger import LISTED_LABELS, Ledger
+from scoresweep.sources.numbers import NULL_WORDS
 from scoresweep.sources.origin import Origin
 
 _NEGATIVE, _POSITIVE, _MISSING = 0, 1, 2
@@ -71,8 +72,14 @@ class Labels:
         self._usual = (self._class("0"), self._class("1")) == (_NEGATIVE, _POSITIVE)
 
     @property
-    def names_negatives(self) -> bool:
-        return bool(self._negatives)
+    def negatives(self) -> list[str]:
+        return list(self._negatives.values())
+
+    @property
+    def null_words(self) -> tuple[str, ...]:
+        """The cells of a CSV file that are missing labels: "NA" and the like, unless named."""
+        named = {self.positive, *self._negatives}
+        return tuple(word for word in NULL_WORDS if word.casefold() not in named)
 
     def read(
         self, array: pa.Array, name: str, ledger: Ledger
@@ -81,9 +88,9 @@ class Labels:
         if self._usual and (plain := _zeros_and_ones(array)) is not None:
             ones, null, counts = plain
             spellings = ("False", "True") if kind_of(array.type) == "bool" else "01"
-            for value, spelling, count in zip("01", spellings, counts, strict=True):
+            for digit, spelling, count in zip("01", spellings, counts, strict=True):
                 if count:
-                    ledger.note_label(value, spelling, name)
+                    ledger.note_label(digit, spelling, name)
             return ones.view(np.uint8), null
         distinct, indices, used = factorise(array)
         table = np.empty(len(distinct), np.uint8)

@@ -88,8 +88,8 @@ class _Walk:
         if entry and not entry.is_folder:
             if not alone:  # a shell may have expanded a glob
                 self._refuse_tables_above(posixpath.dirname(root))
-            kind = self._format(root, named=True) or "Parquet"
-            return [(entry.identity, File(store, root, kind, {}, _keys(posixpath.dirname(root))))]
+            own = self._format(root, named=True) or "Parquet"
+            return [(entry.identity, File(store, root, own, {}, _keys(posixpath.dirname(root))))]
         pattern: list[str] = []
         while entry is None and _WILDCARD.search(root):
             root, last = posixpath.split(root)
@@ -124,7 +124,7 @@ class _Walk:
     def _matches(
         self, entry: Entry, pattern: Sequence[str], above: tuple[Hashable, ...]
     ) -> Iterator[Entry]:
-        """Yield the files that the rest of a glob matches, and all those in folders that it does."""
+        """Yield the files that the rest of a glob matches, and those in the folders it matches."""
         if not entry.is_folder:
             if not pattern:
                 yield entry

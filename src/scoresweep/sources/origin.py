@@ -30,7 +30,9 @@ class Request:
     numbers: frozenset[str] = frozenset()
     """The names whose CSV cells must be numbers."""
     labels: frozenset[str] = frozenset()
-    """The names whose CSV cells are labels, where "NA" is a missing value and not a country."""
+    """The names whose CSV cells are labels."""
+    null_labels: tuple[str, ...] = ()
+    """The cells that are missing labels. In other text, "NA" may be Namibia."""
     delimiter: str | None = None
     decimal: str = "."
     encoding: str = "utf-8"
@@ -53,18 +55,20 @@ class Chunk(NamedTuple):
     start: int
     """The index in `origin` of the first row, before any was left out."""
     kept: NDArray[np.intp] | None = None
+    has_header: bool = False
 
     def place(self, row: int) -> str:
         """Say where a row is, counting from 1."""
         offset = row if self.kept is None else self.kept[row]
-        return f"row {self.start + offset + 1:,} of {self.origin}"
+        below = " below the header" if self.has_header else ""
+        return f"row {self.start + offset + 1:,}{below} of {self.origin}"
 
     def only(self, keep: Mask, names: Sequence[str]) -> "Chunk":
         """Return some rows of some columns."""
         rows = np.flatnonzero(keep)
         columns = {name: self.columns[name].take(wrap(rows)) for name in names}
         kept = rows if self.kept is None else self.kept[rows]
-        return Chunk(columns, len(rows), self.origin, self.start, kept)
+        return self._replace(columns=columns, rows=len(rows), kept=kept)
 
 
 class Origin(ABC):

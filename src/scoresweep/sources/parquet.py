@@ -30,6 +30,9 @@ class Layout(NamedTuple):
     words: list[int]
     """The leaves that hold text."""
 
+    def type_of(self, name: str) -> pa.DataType:
+        return next(column.type for column in self.columns if column.name == name)
+
 
 class Span(NamedTuple):
     """Consecutive row groups."""
@@ -71,19 +74,20 @@ def find_layout(reader: Any, names: Sequence[str], file: File) -> Layout:
     return Layout(columns, sorted(leaves), flat, words)
 
 
-def read_span(file: File, layout: Layout, span: Span, metadata: Any) -> Iterator[Chunk]:
+def read_span(
+    handle: pa.NativeFile, file: File, layout: Layout, span: Span, metadata: Any
+) -> Iterator[Chunk]:
     shown, start = file.shown, span.start
     if not layout.leaves:  # every column that is asked for is a partition key
         for first in range(0, span.rows, BATCH_ROWS):
             yield Chunk({}, min(BATCH_ROWS, span.rows - first), shown, start + first)
         return
-    with file.store.open(file.path) as handle:
-        coded = [leaf for leaf in layout.words if _is_mostly_codes(metadata, span, leaf)]
-        reader = open_reader(handle, file, metadata, coded)
-        size = min(BATCH_ROWS, span.rows)
-        for batch in reader.iter_batches(size, list(span.groups), layout.leaves, False):
-            yield from cut(batch, layout.columns, shown, start)
-            start += batch.num_rows
+    coded = [leaf for leaf in layout.words if _is_mostly_codes(metadata, span, leaf)]
+    reader = open_reader(handle, file, metadata, coded)
+    size = min(BATCH_ROWS, span.rows)
+    for batch in reader.iter_batches(size, list(span.groups), layout.leaves, False):
+        yield from cut(batch, layout.columns, shown, start)
+        start += batch.num_rows
     if start != span.start + span.rows:
         raise pa.ArrowInvalid(f"it holds {start - span.start:,} of {span.rows:,} promised rows")
 

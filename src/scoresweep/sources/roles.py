@@ -86,7 +86,7 @@ def assign_roles(selection: Selection) -> tuple[Roles, Any]:
         models=numbered("predicted" if hard else "score", selection.predicted or selection.scores),
         hard=hard,
         label=optional("label"),
-        key=selection.events and name("The key of events", selection.events.key),
+        key=None if selection.events is None else name("key", selection.events.key),
         weight=optional("weight"),
         amount=optional("amount"),
         cluster=optional("cluster"),
@@ -115,6 +115,8 @@ def _check(selection: Selection) -> None:
     if selection.events is not None:
         if not isinstance(selection.events, Events):
             raise InputError('events must be an ss.Events(source, key="...").')
+        if selection.source is None:
+            raise InputError("With events, give a source that has the key among its columns.")
         named = selection.positive is not None or selection.negative is not None
         if not selection.predicted and (named or selection.one_vs_rest):
             raise InputError(

@@ -12,12 +12,14 @@ from scoresweep.sources.account import Account
 from scoresweep.sources.batch import Batch
 from scoresweep.sources.buffers import Mask, either
 from scoresweep.sources.codebook import MAX_GROUPS, Codebook, key_type
+from scoresweep.sources.columns import fold
 from scoresweep.sources.conditions import parse_conditions
 from scoresweep.sources.distinct import places_used
 from scoresweep.sources.labels import Labels, check_label_type
 from scoresweep.sources.ledger import Ledger, total
 from scoresweep.sources.opening import open_origin
 from scoresweep.sources.origin import Chunk, Piece, Request
+from scoresweep.sources.record import recorded_options
 from scoresweep.sources.roles import assign_roles
 from scoresweep.sources.sieve import Sieve
 from scoresweep.sources.times import Times, check_time_type, period_type, periods, read_times
@@ -48,6 +50,7 @@ class Scan:
             sieve=self._sieve,
             numbers=roles.numbers,
             labels=roles.labels,
+            null_labels=self._labels.null_words,
             delimiter=selection.delimiter,
             decimal=selection.decimal,
             encoding=selection.encoding,
@@ -63,6 +66,12 @@ class Scan:
         )
         self.weighted = roles.weight is not None
         self.has_amount = roles.amount is not None
+        self.filtered = bool(self._sieve)
+        self.period_of_time = {
+            place: period
+            for place, (name, period) in enumerate(roles.by.values())
+            if period and roles.time is not None and fold(name) == fold(roles.time)
+        }
         self.portable = origin.portable
         self.pieces: Sequence[Piece] = origin.pieces
         known = [piece.rows for piece in self.pieces if piece.rows is not None]
@@ -84,6 +93,7 @@ class Scan:
             self._events = events.EventLabels(
                 selection.events, origin, request, self._bounds, self._drop
             )
+        self._options = recorded_options(selection, roles, self._labels, self._bounds)
 
     def _check_types(self) -> None:
         roles, origin = self._roles, self._origin
@@ -190,6 +200,8 @@ class Scan:
             score_names=roles.models,
             score_types=self._score_types,
             hard_predictions=roles.hard,
+            clustered=roles.cluster is not None,
+            options=self._options,
             positive="event" if events else self._labels.positive,
             dropped=left_out.get("missing", 0),
             left_out=left_out,

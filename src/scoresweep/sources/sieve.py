@@ -48,7 +48,7 @@ class Sieve:
     def keep(self, chunk: Chunk, times: Times | None, ledger: Ledger) -> Mask | None:
         """Return the rows to keep, or None for all, and count the others."""
         keep = np.ones(chunk.rows, bool)
-        if self._time is not None and times is not None:
+        if self._bounds.last is not None and times is not None:
             dated = times.days if times.null is None else times.days[~times.null]
             if len(dated):
                 ledger.note_span(int(dated.min()), int(dated.max()))
@@ -75,7 +75,7 @@ class Sieve:
         return self._verdicts[partition]
 
     def _judge_keys(self, keys: Mapping[str, str | None], origin: str) -> str | None:
-        if self._time in keys and (reason := self._outside(texts([keys[self._time]]))):
+        if self._time and (reason := self._outside(texts([keys.get(self._time)]))):
             return reason
         for condition in self.conditions:
             if condition.name in keys and not condition.holds(
@@ -92,13 +92,15 @@ class Sieve:
                 return reason
         for condition in self.conditions:
             if (extremes := _extremes(group, layout, condition.name)) is not None:
-                condition.check_type(extremes.type, origin)
+                condition.check_type(layout.type_of(condition.name), origin)
                 if not condition.may_hold(extremes, origin):
                     return "where"
         return None
 
     def _outside(self, extremes: pa.Array) -> str | None:
         kind = kind_of(extremes.type)
+        if extremes.null_count:
+            return None
         if kind == "text" and extremes[0].equals(extremes[-1]):  # text is not in time's order
             times, _ = from_text(extremes)
         elif kind in ("date", "timestamp"):
@@ -121,7 +123,7 @@ def _extremes(
         return None
     if without_nulls and not (statistics.has_null_count and statistics.null_count == 0):
         return None
-    kind = next(column.type for column in layout.columns if column.name == name)
+    kind = layout.type_of(name)
     raw = [statistics.min_raw, statistics.max_raw]
     if kind_of(kind) == "text":
         try:

@@ -12,6 +12,8 @@ import pyarrow as pa
 from scoresweep.errors import Error, InputError, ResourceError
 
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)
+# "key:secret@", even where the secret holds a "/" that should have been escaped; not "host:port/".
+_CREDENTIALS = re.compile(r"[^/?]*:[^/?]*@|[^/?:]*:(?!\d+/)[^@]*@")
 
 
 class Entry(NamedTuple):
@@ -27,8 +29,10 @@ class Store:
     remote = False
 
     def __init__(self, typed: str) -> None:
-        self.root = os.path.join(os.getcwd(), os.path.expanduser(typed)).rstrip("/") or "/"
-        self._base = "" if os.path.isabs(typed) else os.path.join(os.getcwd(), "")
+        path = os.path.expanduser(typed)
+        self._base = "" if os.path.isabs(path) else os.path.join(os.getcwd(), "")
+        self._base = self._base.replace(os.sep, "/")
+        self.root = (self._base + path.replace(os.sep, "/")).rstrip("/") or "/"
 
     def shown(self, path: str) -> str:
         """Spell a path for a message, as the caller did and without credentials."""
@@ -74,36 +78,31 @@ class ObjectStore(Store):
     def __init__(self, uri: str, scheme: str, rest: str) -> None:
         from pyarrow import fs
 
-        address, _, query = rest.partition("?")
-        user = ""
-        if ":" in address.partition("/")[0] and "@" in address:
-            cut = re.match(r"[^/]*@|[^@]*@", address)  # a secret may hold an unescaped "/"
-            user, address = (cut[0][:-1], address[cut.end() :]) if cut else ("", address)
+        signed = _CREDENTIALS.match(rest)
+        user = signed[0][:-1] if signed else ""
+        address, _, query = rest[signed.end() if signed else 0 :].partition("?")
         values = re.findall(r"(?:^|&)(?!scheme=|region=|endpoint_override=)[^=&]*=([^&]+)", query)
         secrets = {form for s in [*user.split(":", 1), *values] for form in (s, unquote(s))}
         self._secrets = sorted((s for s in secrets if len(s) > 3), key=len, reverse=True)
-        self._uri, self._shown_uri = uri, f"{scheme}://{address}"
+        self._uri, self._shown_uri, self._scheme = uri, f"{scheme}://{address}", scheme
+        self._endpoint = "".join(re.findall(r"endpoint_override=([^&]*)", query))
         self._listed: dict[str, dict[str, bool]] = {}
-        if "/" in user:
+        if re.search("[/?#@]", user):
             raise InputError(
-                f"The credentials in the URI of {self._shown_uri} hold a '/'. Write it as %2F, "
-                "or set them in the environment."
+                f"The credentials in the URI of {self._shown_uri} hold one of / ? # @. "
+                "Percent-encode it (/ is %2F), or set the credentials in the environment."
             )
         try:
             self._filesystem, root = fs.FileSystem.from_uri(uri)
-        except (pa.ArrowException, OSError, ValueError) as error:
+        except (pa.ArrowException, OSError, ValueError, ImportError) as error:
             raise self._failure(self._shown_uri, error) from None
         self.root = root.rstrip("/")
-        self._prefix = unquote(self._shown_uri).rstrip("/").removesuffix(self.root)
-        if not self._prefix.startswith(scheme) or self._prefix.endswith(address.rstrip("/")):
-            self._prefix = f"{scheme}://"
-        self._endpoint = "".join(re.findall(r"endpoint_override=([^&]*)", query))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_listed": {}}
 
     def shown(self, path: str) -> str:
-        return self._prefix + path
+        return f"{self._scheme}://{path}"
 
     def recorded(self, path: str) -> str:
         return self.shown(path)

@@ -49,8 +49,10 @@ class Stream(Origin):
     def _narrowed(self, source: Any, names: Sequence[str]) -> Any:
         """Ask a query for only the columns that we need, so that it computes no others."""
         if _is_lazy_frame(source):
-            fields = self._fields(names, source.collect_schema().names())
-            return source.select(fields).collect()
+            query = source.select(self._fields(names, source.collect_schema().names()))
+            # Older Polars can only run a query to its end.
+            batches = query.collect_batches() if hasattr(query, "collect_batches") else None
+            return batches if hasattr(batches, "__arrow_c_stream__") else query.collect()
         if library_of(source) == "duckdb":
             quoted = ('"' + f.replace('"', '""') + '"' for f in self._fields(names, source.columns))
             return source.project(", ".join(quoted))

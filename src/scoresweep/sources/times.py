@@ -164,17 +164,20 @@ def period_type(period: str) -> pa.DataType:
     return pa.date32() if period == "day" else pa.string()
 
 
+def period_key(day: date, period: str) -> date | str:
+    """Name a day's period: the date, an ISO week such as 2026-W14, or a month such as 2026-03."""
+    if period == "week":
+        return "{:04}-W{:02}".format(*day.isocalendar())
+    return f"{day.year:04}-{day.month:02}" if period == "month" else day
+
+
 def periods(times: Times, period: str) -> pa.Array:
-    """Name each row's period: a date, an ISO week such as 2026-W14, or a month such as 2026-03."""
+    """Return the `period_key` of each row."""
     if period == "day":
         return wrap(times.days.astype(np.int32), times.null, pa.date32())
     first = int(times.days.min())
     offsets = times.days - first
     used = np.flatnonzero(np.bincount(offsets))
-    dates = [to_date(first + offset) for offset in used.tolist()]
-    if period == "week":
-        names = ["{:04}-W{:02}".format(*day.isocalendar()) for day in dates]
-    else:
-        names = [f"{day.year:04}-{day.month:02}" for day in dates]
+    names = [str(period_key(to_date(first + offset), period)) for offset in used.tolist()]
     indices = spread(np.arange(len(used), dtype=np.int32), offsets, used)
     return pa.DictionaryArray.from_arrays(wrap(indices, times.null), texts(names), safe=False)
