@@ -1,0 +1,108 @@
+"""Logs as users have them: in a thousand files, and with labels that lie in another table."""
+
+import re
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import scoresweep as ss
+from benchmarks import logs, peers
+from benchmarks.test_curve import digest
+
+FILES = 1000
+EVENTS = 50_000
+
+
+def kept(name, fill):
+    """Return a folder that `fill` writes once."""
+    folder = logs.FOLDER / name
+    if not folder.exists():
+        draft = folder.with_suffix(".draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        fill(draft)
+        draft.rename(folder)
+    return folder
+
+
+def split_log(folder):
+    log = pq.read_table(logs.log())
+    rows = len(log) // FILES
+    for number in range(FILES):
+        pq.write_table(log.slice(number * rows, rows), folder / f"{number:04}.parquet")
+
+
+@pytest.mark.parametrize("who", ["scoresweep", "one file", "Polars"])
+def test_many_files(race, who):
+    source = logs.log() if who == "one file" else str(kept(f"{FILES}-files", split_log))
+    call = partial(peers.polars if who == "Polars" else peers.scoresweep, source)
+    targets = {"one file": 1 / 3, "Polars": 1} if who == "scoresweep" else None
+    rounds = 3 if who == "Polars" else 11
+    race(f"curve, {FILES:,} files", who, call, answer=digest, targets=targets, rounds=rounds)
+
+
+def log_and_events(keys, folder):
+    """Write a log with random keys, and an event for each positive row; a tenth come twice."""
+    log = logs.table(logs.ROWS, rate=EVENTS / logs.ROWS)
+    ids = pa.array(np.random.default_rng(1).permutation(logs.ROWS) * 7919 + 10**12)
+    log = log.append_column("id", ids if keys == "integer" else ids.cast(pa.string()))
+    pq.write_table(log, folder / "log.parquet", row_group_size=logs.GROUP_ROWS)
+    events = log.select(["id"]).filter(log["label"].cast(pa.bool_()))
+    pq.write_table(pa.concat_tables([events, events[: EVENTS // 10]]), folder / "events.parquet")
+
+
+def joined_by_scoresweep(log, events):
+    return ss.evaluate(log, score="score", events=ss.Events(events, key="id"))
+
+
+def joined_by_duckdb(log, events, whole=False):
+    query = duckdb.sql(
+        f"SELECT score, id IN (SELECT id FROM '{events}') AS label FROM '{log}'"  # repeats no row
+    )
+    return ss.evaluate(query.to_arrow_table() if whole else query, score="score", label="label")
+
+
+JOINS = {
+    "scoresweep": joined_by_scoresweep,
+    "DuckDB's join, streamed": joined_by_duckdb,
+    "DuckDB's join, as a table": partial(joined_by_duckdb, whole=True),
+}
+
+
+def figures(result):
+    names = ("rows", "positives", "distinct_scores", "roc_auc", "average_precision")
+    return {name: getattr(result, name) for name in names}
+
+
+@pytest.mark.parametrize("who", JOINS)
+@pytest.mark.parametrize("keys", ["integer", "text"])
+def test_events(race, keys, who):
+    folder = kept(f"events-{keys}", partial(log_and_events, keys))
+    call = partial(JOINS[who], folder / "log.parquet", folder / "events.parquet")
+    targets = dict.fromkeys(list(JOINS)[1:], 1) if who == "scoresweep" else None
+    race(f"labels from {EVENTS:,} events, {keys} keys", who, call, answer=figures, targets=targets)
+
+
+def peak_bytes(folder, labels):
+    script = f"""
+import scoresweep as ss
+ss.evaluate("log.parquet", score="score", {labels}, threads=1)
+print(open("/proc/self/status").read())
+"""
+    run = [sys.executable, "-c", script]
+    status = subprocess.run(run, cwd=folder, capture_output=True, text=True, check=True).stdout
+    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads the peak from /proc")
+def test_the_memory_of_events_does_not_follow_the_log():
+    folder = kept("events-integer", partial(log_and_events, "integer"))
+    stored = min(peak_bytes(folder, 'label="label"') for _ in range(2))  # the first may compile
+    joined = peak_bytes(folder, 'events=ss.Events("events.parquet", key="id")')
+    assert joined - stored < 8 * logs.ROWS / 2  # half of what the log's keys alone would take
