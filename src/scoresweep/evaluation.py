@@ -1,16 +1,17 @@
 """The result of evaluating one model on one log: a thin face over its sweep."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
 from scoresweep.analysis.calibration import calibration
-from scoresweep.analysis.choice import choose
+from scoresweep.analysis.choice import choose, daily_load
 from scoresweep.analysis.curve import DEFAULT_COLUMNS, Columns, batch, batches, schema
+from scoresweep.analysis.intervals import Interval, Settings, intervals_of, standard_error
 from scoresweep.analysis.log import Log
 from scoresweep.analysis.ranks import gains
 from scoresweep.analysis.values import value_of, why_no_value
@@ -21,16 +22,20 @@ from scoresweep.errors import InputError
 from scoresweep.sources.account import Account, Window
 from scoresweep.vocabulary.confusion import Confusion
 from scoresweep.vocabulary.costs import Costs
-from scoresweep.vocabulary.metrics import AREAS, FACTS, Best, Metric, Whole
+from scoresweep.vocabulary.metrics import AREAS, FACTS, At, Best, Metric, Quantity, Whole
 from scoresweep.vocabulary.names import (
     Given,
     parse_constraints,
+    parse_estimate,
     parse_metric,
     parse_quantity,
     parse_requirement,
 )
 from scoresweep.vocabulary.numbers import check_whole, json_number, listed, thresholds_or_default
 from scoresweep.vocabulary.remarks import cautions
+
+if TYPE_CHECKING:
+    from scoresweep.storage import Saved
 
 _MOST_BINS = 100_000
 
@@ -50,12 +55,9 @@ class Evaluation:
         weight_kind: str = "sampling",
         costs: Costs | None = None,
         threads: int = 1,
-        clustered: bool = False,
     ) -> None:
         self._sweep, self._account, self._model = sweep, account, model
         self._weight_kind, self._costs, self._threads = weight_kind, costs, threads
-        runs = sweep.runs
-        self._clustered = clustered or (runs is not None and "cluster" in runs.positives.columns)
 
     @property
     def rows(self) -> int:
@@ -163,6 +165,16 @@ class Evaluation:
         """Return the value of a name such as "brier" or "recall(fpr<=0.001)"; NaN if undefined."""
         return float(self._value(parse_metric(name, self._given)))
 
+    def interval(
+        self, name: str, level: float = 0.95, replicates: int = 1000, seed: int = 0
+    ) -> Interval:
+        """Return a two-sided confidence interval for a metric: `low`, `high`, `method`, `warnings`.
+
+        It respects weights and clusters. `replicates` and `seed` matter where it is bootstrapped.
+        """
+        metrics = {name: parse_estimate(name, self._given)}
+        return intervals_of(self._log, metrics, Settings(level, replicates, seed))[name]
+
     def gains(self, bins: int = 10) -> pa.Table:
         """Return what the highest-scored 1/bins, 2/bins... of the rows hold."""
         check_whole("bins", bins, 1, _MOST_BINS)
@@ -190,19 +202,27 @@ class Evaluation:
         named = {name: parse_metric(name, self._given) for name in (*AREAS, *listed(metrics))}
         requirements = [parse_requirement(text, self._given) for text in listed(require)]
         typed = thresholds_or_default(thresholds, self._sweep.lowest[-1], self._sweep.highest[0])
-        document = self._heading() | {
-            "metrics": {name: json_number(self._value(each)) for name, each in named.items()},
-            "points": [self.at(threshold).to_dict() for threshold in typed],
-        }
+        values = {name: json_number(self._value(each)) for name, each in named.items()}
+        points = [self.at(threshold) for threshold in typed]
+        document = self._heading() | {"metrics": values, "points": [p.to_dict() for p in points]}
+        if undefined := [name for name, value in values.items() if value is None]:
+            document["undefined"] = {name: self._why_undefined(name) for name in undefined}
         warnings = self.warnings
+        if intervals:
+            found = intervals_of(self._log, _estimates(named, points), Settings())
+            document["intervals"] = {name: each.to_dict() for name, each in found.items()}
+            warnings += dict.fromkeys(note for each in found.values() for note in each.warnings)
         judged = [each.judge(self._value(each.metric)) for each in requirements]
+        for requirement, verdict in zip(requirements, judged, strict=True):
+            if verdict["value"] is None:
+                verdict["reason"] = self._why_undefined(requirement.name)
         return document | {"requirements": judged, "warnings": warnings}
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the sweep to one Parquet file, for `load` and `merge`."""
         from scoresweep import storage
 
-        storage.save(path, self._sweep, self._account, self._model, self._weight_kind)
+        storage.save(path, self._saved, self._model)
 
     def report(
         self,
@@ -248,6 +268,12 @@ class Evaluation:
     def _name(self) -> str:
         return self._account.score_names[self._model]
 
+    @property
+    def _saved(self) -> "Saved":
+        from scoresweep.storage import Saved
+
+        return Saved(self._sweep, self._account, self._weight_kind, self._costs)
+
     @cached_property
     def _log(self) -> Log:
         return Log(
@@ -256,7 +282,7 @@ class Evaluation:
             days=len(self._account.calendar.days) if self._account.calendar else None,
             score_type=self._account.score_types[self._model],
             frequency=self._weight_kind == "frequency",
-            clustered=self._clustered,
+            clustered=self._account.clustered,
             threads=self._threads,
         )
 
@@ -297,6 +323,43 @@ class Evaluation:
             return math.nan if fact is None else int(fact)
         return value_of(self._log, metric)
 
+    def _standard_error(self, name: str) -> float:
+        """Return a metric's standard error: NaN if it is undefined, and 0 for a counted fact."""
+        metric = parse_metric(name, self._given)
+        return 0.0 if metric.name in FACTS else standard_error(self._log, metric)
+
+    def _choice(
+        self,
+        best: str,
+        subject_to: Iterable[str] = (),
+        confidence: float | None = None,
+        *,
+        holdout: "Evaluation | None" = None,
+        daily: "Mapping[Any, Evaluation] | None" = None,
+        holdout_daily: "Mapping[Any, Evaluation] | None" = None,
+    ) -> dict[str, Any]:
+        """Return what `scoresweep choose --json` prints. The daily results are keyed by (day,)."""
+        texts = listed(subject_to)
+        threshold = self.best(best, texts, confidence).threshold
+        constraints = parse_constraints(texts, self._given)
+        document = self._heading() | {"best": best, "confidence": confidence}
+        warnings = self.warnings
+        for key, lead, result, days in (
+            ("point", "", self, daily),
+            ("holdout", "holdout_", holdout, holdout_daily),
+        ):
+            if result is not None:
+                point = result._log.at(threshold)  # frozen: never rounded to another score type
+                document[key] = point.to_dict()
+                document[f"{lead}constraints"] = [each.judge(point) for each in constraints]
+                if days:
+                    logs = {day: each._log for (day,), each in days.items()}
+                    document[f"{lead}daily"] = daily_load(logs, threshold, constraints)
+        if holdout is not None:
+            document["holdout_counts"] = holdout._heading()
+            warnings += [f"In the holdout: {each}" for each in holdout.warnings]
+        return document | {"warnings": warnings}
+
     def _why_undefined(self, name: str) -> str:
         """Return why a metric that is NaN has no value, as a clause."""
         return why_no_value(self._log, parse_metric(name, self._given))
@@ -314,3 +377,12 @@ class Evaluation:
         """Return the rows of the curve at some thresholds, given the tally at each."""
         rows = batch(self._log.frame, self._columns(columns), thresholds, flagged)
         return pa.Table.from_batches([rows])
+
+
+def _estimates(named: dict[str, Metric], points: list[Confusion]) -> dict[str, Metric]:
+    """Return the metrics that can have an interval, with the precision and recall of each point."""
+    estimates = {name: each for name, each in named.items() if each.name not in FACTS}
+    for threshold in (point.threshold for point in points if point.threshold is not None):
+        for name in ("precision", "recall"):
+            estimates[f"{name}(threshold={threshold!r})"] = At(Quantity(name), threshold)
+    return estimates

@@ -47,6 +47,18 @@ class Log:
         """Whether the cells count independent rows, so that the binomial's formulas hold."""
         return not self.clustered and (self.frequency or not self.sweep.weighted)
 
+    @property
+    def squares(self) -> tuple[str, str, str]:
+        """The measures that sum to the variance of a weight, its covariance with the amount, and
+        the variance of the amount, over independent rows."""
+        return ("weight", "amount", "wa2") if self.frequency else ("w2", "w2a", "w2a2")
+
+    @property
+    def sizes(self) -> tuple[float, float]:
+        """How many observations each class has."""
+        sweep = self.sweep
+        return sweep.total[:2] if self.frequency else (sweep.positives, sweep.negatives)
+
     def rounded(self, typed: Any) -> float:
         return round_threshold(typed, self.score_type)
 
@@ -65,9 +77,14 @@ class Log:
         """Return all rows, for work that needs their "cluster" or "row" column."""
         runs = self.sweep.runs
         if runs is None or key not in runs.positives.columns:
-            self.sweep.map(len, ())  # a closed sweep says so itself
+            self.sweep.map(id, ())  # a closed sweep says so itself
             raise InputError(
                 f"This needs to know each row's {'cluster' if key == 'cluster' else 'identity'}, "
                 "which a saved or merged sweep does not hold. Evaluate the source instead."
             )
         return runs
+
+
+def numbers(tally: Tally) -> Tally:
+    """Return the tally at one threshold as Python numbers."""
+    return Tally(*(None if each is None else each.item() for each in tally))

@@ -9,7 +9,7 @@ from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
 
-BINS = 40
+_MOST_BINS = 40
 
 
 class Outline(NamedTuple):
@@ -39,7 +39,7 @@ class _Marks(NamedTuple):
 def outline(sweep: Sweep, points: int) -> Outline:
     """Return every point of a curve that has at most so many, and otherwise about so many."""
     low, high = _finite_range(sweep)
-    edges = _steps(low, high, BINS)
+    edges = _steps(low, high, min(_MOST_BINS, max(2, points // 4)))
     marks = None
     if sweep.summary.distinct_scores > points:
         share = max(2, points // 5)

@@ -14,18 +14,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scoresweep.analysis.log import Frame, Log
+from scoresweep.analysis.log import Frame, Log, numbers
 from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Span, Tally
 from scoresweep.errors import Infeasible
 from scoresweep.vocabulary.confusion import Confusion, Matrix
 from scoresweep.vocabulary.metrics import Best, Constraint, Quantity, sign
 
-Margin = Callable[[Span, Array, Tally], Array]
-"""Says which of some thresholds in a span, with these tallies, are safe enough."""
+Margin = Callable[[Array | None, Tally], Array]
+"""Says which of some falling thresholds, with these tallies, are safe. None is flagging nothing."""
 
 _SLACK = 1e-12
 """Bounds are widened by this share, since a rounded formula is monotone only to its last digits."""
+
+
+class _Candidates(NamedTuple):
+    merits: Array
+    thresholds: Array | None
+    flagged: Tally
 
 
 class _Found(NamedTuple):
@@ -90,23 +96,24 @@ def infeasible(log: Log, metric: Best) -> Infeasible:
     for constraint in metric.constraints:
         hopes -= _shortfall(constraint, boxes.kindest(constraint))
     point = _search(log, partial(_nearness, metric), hopes, None)
-    wanted = " and ".join(each.text for each in metric.constraints)
     if point is None:
-        under = f" that meets {wanted}" if wanted else ""
+        under = f" that meets {wanted(metric)}" if metric.constraints else ""
         return Infeasible(
             f"There is no threshold{under} at which {metric.quantity} is defined: the log has "
             f"{log.sweep.positives:,} positives and {log.sweep.negatives:,} negatives."
         )
-    reached = " and ".join(
-        f"{each.quantity} is {each.quantity.of(point):.6g}" for each in metric.constraints
-    )
-    return Infeasible(
-        f"No threshold meets {wanted}. The nearest miss is {place(point)}, where {reached}."
-    )
+    return Infeasible(f"No threshold meets {wanted(metric)}. {nearest_miss(metric, point)}")
 
 
-def place(point: Confusion) -> str:
-    return "flagging nothing" if point.threshold is None else f"threshold {point.threshold!r}"
+def wanted(metric: Best) -> str:
+    return " and ".join(each.text for each in metric.constraints)
+
+
+def nearest_miss(metric: Best, point: Confusion) -> str:
+    place = "flagging nothing" if point.threshold is None else f"threshold {point.threshold!r}"
+    quantities = dict.fromkeys(each.quantity for each in metric.constraints)
+    reached = " and ".join(f"{each} is {each.of(point):.6g}" for each in quantities)
+    return f"The nearest miss is {place}, where {reached}."
 
 
 def _shortfall(constraint: Constraint, values: Array) -> Array:
@@ -130,38 +137,38 @@ def _search(
     """Return the point of most merit, given the most that each span can hope for."""
     order = np.argsort(-hopes, kind="stable")[: np.count_nonzero(hopes > -np.inf)].tolist()
     nothing = log.sweep.edges.pick([0])
-    values = merit(log.frame.matrix(nothing))
-    if margin and values[0] > -np.inf and not margin(None, np.array([np.inf]), nothing)[0]:
-        values[0] = -np.inf
-    leader = _pick(values, None, nothing)
-    # A margin may need all rows, which are then in this process; it is picklable otherwise.
-    visits = log.sweep.map(partial(_visit, log.frame, merit, margin), order)
+    leader = _pick(_Candidates(merit(log.frame.matrix(nothing)), None, nothing), margin)
+    visits = log.sweep.map(partial(_visit, log.frame, merit, margin is None), order)
     for index in order:
         if leader and hopes[index] < leader.merit:
             break
-        found = next(visits)
+        found = _pick(next(visits), margin)
         if found and (leader is None or found.rank > leader.rank):
             leader = found
     return log.point(leader.threshold, leader.flagged) if leader else None
 
 
 def _visit(
-    frame: Frame, merit: Callable[[Matrix[Any]], Array], margin: Margin | None, span: Span
-) -> _Found | None:
+    frame: Frame, merit: Callable[[Matrix[Any]], Array], only_best: bool, span: Span
+) -> _Candidates:
     thresholds, flagged = span.steps()
     values = merit(frame.matrix(flagged))
-    if margin and len(open_ := np.flatnonzero(values > -np.inf)):
-        values[open_[~margin(span, thresholds[open_], flagged.pick(open_))]] = -np.inf
-    return _pick(values, thresholds, flagged)
+    kept = [_first_best(values, flagged)] if only_best else np.flatnonzero(values > -np.inf)
+    return _Candidates(values[kept], thresholds[kept], flagged.pick(kept))
 
 
-def _pick(values: Array, thresholds: Array | None, flagged: Tally) -> _Found | None:
-    """Return the highest value; among equals the most tp, and then the fewest fp."""
-    most = values.max()
-    if most == -np.inf:
+def _pick(candidates: _Candidates, margin: Margin | None) -> _Found | None:
+    values, thresholds, flagged = candidates
+    if margin and np.any(values > -np.inf):
+        values = np.where(margin(thresholds, flagged), values, -np.inf)
+    if not np.any(values > -np.inf):
         return None
-    tied = np.flatnonzero(values == most)
-    index = tied[np.argmax(flagged.tp[tied])]
+    index = _first_best(values, flagged)
     threshold = None if thresholds is None else float(thresholds[index])
-    tally = Tally(*(None if each is None else each.item() for each in flagged.pick(index)))
-    return _Found(float(most), threshold, tally)
+    return _Found(float(values[index]), threshold, numbers(flagged.pick(index)))
+
+
+def _first_best(values: Array, flagged: Tally) -> int:
+    """Return the index of the highest value; among equals the most tp, and then the fewest fp."""
+    tied = np.flatnonzero(values == values.max())
+    return int(tied[np.argmax(flagged.tp[tied])])

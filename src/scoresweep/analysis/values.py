@@ -7,8 +7,7 @@ import numpy as np
 
 from scoresweep.analysis import ranks, search
 from scoresweep.analysis.calibration import mean_loss
-from scoresweep.analysis.log import Log
-from scoresweep.engine.span import Tally
+from scoresweep.analysis.log import Log, numbers
 from scoresweep.vocabulary.confusion import Confusion
 from scoresweep.vocabulary.metrics import LOSSES, At, Best, Metric, Partial, Top
 from scoresweep.vocabulary.remarks import missing_class, why_undefined
@@ -54,4 +53,4 @@ def _point(log: Log, metric: At | Top | Best) -> Confusion | None:
         return search.best(log, metric)
     alerts = metric.alerts(log.sweep.total.tp + log.sweep.total.fp)
     scores, flagged = ranks.top(log, np.array([alerts]))
-    return log.point(scores.item(), Tally(*(None if e is None else e.item() for e in flagged)))
+    return log.point(scores.item(), numbers(flagged))

@@ -4,7 +4,7 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from scoresweep.vocabulary.confusion import Matrix
+from scoresweep.vocabulary.confusion import NEEDS, Matrix
 from scoresweep.vocabulary.numbers import json_number
 
 AREAS = ("roc_auc", "gini", "average_precision", "ks")
@@ -34,6 +34,11 @@ class Quantity:
 
     name: str
     beta: float | None = None
+
+    @property
+    def money(self) -> bool:
+        """Whether it may depend on amounts."""
+        return NEEDS.get(self.name) in ("amount", "costs")
 
     def of(self, matrix: Matrix[Any]) -> Any:
         return getattr(matrix, self.name) if self.beta is None else matrix.fbeta(self.beta)

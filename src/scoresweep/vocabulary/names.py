@@ -111,6 +111,14 @@ def parse_metric(text: str, given: Given) -> Metric:
     )
 
 
+def parse_estimate(text: str, given: Given) -> Metric:
+    """Read the name of a metric that can have an interval."""
+    metric = parse_metric(text, given)
+    if metric.name in FACTS:
+        raise InputError(f"{metric.name} is counted, not estimated, so it has no interval or test.")
+    return metric
+
+
 def parse_quantity(text: str, given: Given) -> Quantity:
     """Read something that a confusion matrix has: `precision` or `fbeta(beta=2)`."""
     name, arguments = _call(text, "precision")

@@ -1,0 +1,153 @@
+"""Confidence intervals and standard errors, for any metric."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from scoresweep.analysis import delong, spread
+from scoresweep.analysis.bootstrap import replicate
+from scoresweep.analysis.log import Log
+from scoresweep.analysis.proportions import trials
+from scoresweep.analysis.units import Units
+from scoresweep.analysis.values import gini, value_of, why_no_value
+from scoresweep.engine.memory import Array
+from scoresweep.engine.span import Tally
+from scoresweep.vocabulary.confusion import PROPORTIONS
+from scoresweep.vocabulary.metrics import At, Best, Metric, Whole
+from scoresweep.vocabulary.numbers import check_level, check_whole, json_number
+from scoresweep.vocabulary.remarks import FEW_ROWS
+
+_DELONG = (Whole("roc_auc"), Whole("gini"))
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A two-sided confidence interval; its ends are NaN where it is undefined."""
+
+    low: float
+    high: float
+    level: float
+    method: str
+    """One of "delong", "wilson", "linearised" and "bootstrap"."""
+    warnings: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields, ready for strict JSON."""
+        ends = {"low": json_number(self.low), "high": json_number(self.high)}
+        return vars(self) | ends | {"warnings": list(self.warnings)}
+
+
+@dataclass(frozen=True)
+class Settings:
+    level: float = 0.95
+    replicates: int = 1000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_level("level", self.level)
+        check_whole("replicates", self.replicates, 2, 1_000_000)
+        check_whole("seed", self.seed, 0, 2**64)
+
+    @property
+    def z(self) -> float:
+        return -NormalDist().inv_cdf((1 - self.level) / 2)
+
+
+def intervals_of(log: Log, metrics: dict[str, Metric], settings: Settings) -> dict[str, Interval]:
+    """Return the interval of each named metric."""
+    values = {metric: value_of(log, metric) for metric in metrics.values()}
+    wanted = [m for m in values if _method(log, m) == "bootstrap" and math.isfinite(values[m])]
+    drawn = replicate(log, wanted, settings.replicates, settings.seed)
+    doubts = few_clusters(log)
+    found = {}
+    for name, metric in metrics.items():
+        value, notes = values[metric], list(doubts)
+        if not math.isfinite(value):
+            reason = why_no_value(log, metric) if math.isnan(value) else "its value is infinite"
+            low, high, notes = math.nan, math.nan, [f"{name} has no interval: {reason}."]
+        else:
+            if metric in drawn:
+                low, high = percentiles(drawn[metric], settings.level)
+                notes += undefined_replicates(name, drawn[metric])
+            else:
+                low, high = _closed_form(log, metric, settings.z)
+            notes += odd_ends(name, low, high) + _optimism(name, metric)
+        found[name] = Interval(low, high, settings.level, _method(log, metric), tuple(notes))
+    return found
+
+
+def standard_error(log: Log, metric: Metric) -> float:
+    """Return a metric's standard error: in closed form for the area and at a fixed threshold."""
+    if not math.isfinite(value_of(log, metric)):
+        return math.nan
+    if metric in _DELONG:
+        return math.sqrt(delong.variance(log)) * (2 if metric.name == "gini" else 1)
+    if isinstance(metric, At):
+        return float(spread.standard_error(log, metric.quantity, *_spread(log, metric))[0])
+    drawn = replicate(log, [metric], replicates=400, seed=0)[metric]
+    drawn = drawn[~np.isnan(drawn)]
+    return float(drawn.std(ddof=1)) if len(drawn) > 1 else math.nan
+
+
+def percentiles(drawn: Array, level: float) -> tuple[float, float]:
+    """Return the interval that holds this share of the replicates that have a value."""
+    defined = np.sort(drawn[~np.isnan(drawn)])
+    if len(defined) < 2:
+        return math.nan, math.nan
+    # The k-th of n replicates has, on average, k / (n + 1) of their distribution below it.
+    places = np.array([1 - level, 1 + level]) / 2 * (len(defined) + 1)
+    low, high = np.interp(places, np.arange(1, len(defined) + 1), defined).tolist()
+    return low, high
+
+
+def undefined_replicates(name: str, drawn: Array) -> list[str]:
+    count = np.count_nonzero(np.isnan(drawn))
+    note = f"{name} is undefined in {count:,} of {len(drawn):,} replicates, which are left out"
+    return [f"{note}: the interval is optimistic."] if count else []
+
+
+def odd_ends(name: str, low: float, high: float) -> list[str]:
+    if math.isnan(low):
+        return [f"{name} has no interval: there are too few independent rows."]
+    note = (
+        f"The interval of {name} has zero width, which is optimistic: nothing varies in this log."
+    )
+    return [note] if low == high else []
+
+
+def few_clusters(log: Log) -> list[str]:
+    fewest = Units(log).fewest if log.clustered else 0
+    note = f"One class lies in only {fewest} clusters, so intervals and tests are optimistic."
+    return [note] if 0 < fewest < FEW_ROWS else []
+
+
+def _optimism(name: str, metric: Metric) -> list[str]:
+    note = f"The interval of {name} is optimistic: the same rows choose its threshold and judge it."
+    return [note] if isinstance(metric, Best) or metric.name == "ks" else []
+
+
+def _method(log: Log, metric: Metric) -> str:
+    if metric in _DELONG:
+        return "delong" if log.counted else "linearised"
+    if isinstance(metric, At) and metric.name in PROPORTIONS and not metric.quantity.money:
+        return "wilson" if log.counted else "linearised"
+    return "bootstrap"
+
+
+def _closed_form(log: Log, metric: Metric, z: float) -> Sequence[float]:
+    if isinstance(metric, At):
+        return [end.item() for end in trials(log, metric.name, *_spread(log, metric)).wilson(z)]
+    half = z * math.sqrt(delong.variance(log))
+    ends = np.clip(log.sweep.summary.roc_auc + np.array([-half, half]), 0, 1)
+    return [float(end) for end in (gini(ends) if metric.name == "gini" else ends)]
+
+
+def _spread(log: Log, metric: At) -> tuple[Tally, spread.Spread]:
+    threshold = log.rounded(metric.threshold)
+    flagged = Tally(*(None if e is None else np.array([e]) for e in log.sweep.at(threshold)))
+    spreads = spread.Spreads(log, metric.quantity.money and log.sweep.has_amount)
+    return flagged, spreads.at(np.array([threshold]), flagged)

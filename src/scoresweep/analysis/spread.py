@@ -1,0 +1,109 @@
+"""How the cells of the confusion matrix vary at fixed thresholds, and with them any quantity."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from scoresweep.analysis.log import Log
+from scoresweep.analysis.sums import Sums, bounds_of, stored
+from scoresweep.analysis.units import Units
+from scoresweep.engine.memory import Array
+from scoresweep.engine.span import Tally
+from scoresweep.kernels.resampling import cell_products
+from scoresweep.vocabulary.confusion import CELLS, Matrix
+from scoresweep.vocabulary.metrics import Quantity
+
+Spread = Mapping[tuple[str, str], Array]
+"""The covariance of pairs of cells, in both orders, at each threshold. Other pairs have none."""
+
+_AMOUNTS = tuple(f"{cell}_amount" for cell in CELLS)
+
+
+class Spreads:
+    """Finds the `Spread` of a log at any thresholds, with the cells' amounts if `money` is set."""
+
+    def __init__(self, log: Log, money: bool) -> None:
+        self._log, self._money = log, money
+        self._sums = Sums(log.sweep, stored(log.squares[: 3 if money else 1]))
+
+    def at(self, thresholds: Array | None, flagged: Tally) -> Spread:
+        """Return the spread at falling thresholds with these tallies; None is flagging nothing."""
+        if self._log.counted and not self._money:
+            matrix = self._log.frame.matrix(flagged)
+            return {(cell, cell): 1.0 * matrix._cell(cell) for cell in CELLS}
+        find = self._of_clusters if self._log.clustered else self._of_rows
+        wanted = slice(1) if thresholds is None else slice(1, None)
+        found = find(np.empty(0) if thresholds is None else thresholds)
+        return {pair: values[wanted] for pair, values in found.items()}
+
+    def _of_rows(self, thresholds: Array) -> Spread:
+        """Return the spread with nothing flagged, and then at each threshold."""
+        blocks = self._sums.blocks(thresholds)
+        above = np.zeros_like(blocks)
+        np.cumsum(blocks[..., :-1], axis=-1, out=above[..., 1:])
+        below = np.cumsum(blocks[..., ::-1], axis=-1)[..., ::-1]
+        spread = {}
+        for cell, amount, sums in zip(CELLS, _AMOUNTS, [*above, *below], strict=True):
+            spread[cell, cell] = sums[0]
+            if self._money:
+                spread[cell, amount] = spread[amount, cell] = sums[1]
+                spread[amount, amount] = sums[2]
+        return spread
+
+    def _of_clusters(self, thresholds: Array) -> Spread:
+        """Return the spread with nothing flagged, and then at each threshold."""
+        units, values, unflagged = self._clusters
+        bounds = np.array([np.append(0, bounds_of(run, thresholds)[:-1]) for run in units.runs])
+        bounds[1] += len(units.runs.positives)
+        names = (*CELLS, *_AMOUNTS)[: unflagged.shape[1]]
+        out = np.empty((len(thresholds) + 1, len(names), len(names)))
+        cell_products(units.ids, values, bounds, unflagged.copy(), unflagged.T @ unflagged, out)
+        out *= units.correction
+        return {(a, b): out[:, i, j] for i, a in enumerate(names) for j, b in enumerate(names)}
+
+    @cached_property
+    def _clusters(self) -> tuple[Units, Array, Array]:
+        """The clusters, each row's weight and amount, and each cluster's cells before any alert."""
+        units = Units(self._log)
+        split = len(units.runs.positives)
+        values = np.ones((1 + self._money, len(units.ids)))
+        cells = np.zeros((units.ids.max() + 1, 4 * len(values)))
+        for k, part in enumerate((slice(split), slice(split, None))):
+            for i, name in enumerate(("weight", "amount")[: len(values)]):
+                if (measure := units.runs[k].measure(name)) is not None:
+                    values[i, part] = measure
+                cells[:, 4 * i + 2 + k] = np.bincount(units.ids[part], values[i, part], len(cells))
+        return units, values, cells
+
+
+def tally_index(cell: str) -> int:
+    """Return the place in a total's `Tally` of the class, or the amount, that a cell is part of."""
+    return Tally._fields.index(cell.replace("fn", "tp").replace("tn", "fp"))
+
+
+def covariance(spread: Spread, first: Mapping[str, Any], second: Mapping[str, Any]) -> Any:
+    """Return the covariance of two sums of cells, each given as its cells' coefficients."""
+    pairs = [(a, b) for a in first for b in second if (a, b) in spread]
+    return sum(first[a] * second[b] * spread[a, b] for a, b in pairs)
+
+
+def standard_error(log: Log, quantity: Quantity, flagged: Tally, spread: Spread) -> Array:
+    """Return a quantity's standard error at each threshold, by linearising its formula."""
+    frame = log.frame
+    matrix = frame.matrix(flagged)
+    slopes = {}
+    for cell in (a for a, b in spread if a == b):
+        size = matrix._cell(cell)
+        step = 1e-4 * np.minimum(np.sqrt(np.abs(spread[cell, cell])), size)
+        index = tally_index(cell)
+        values = []
+        for change in (step, -step):
+            moved, total = list(flagged), list(frame.total)
+            total[index] = total[index] + change
+            if cell in Tally._fields:
+                moved[index] = moved[index] + change
+            values.append(quantity.of(Matrix(moved, total, frame.costs, frame.days)))
+        slopes[cell] = (values[0] - values[1]) / np.where(step > 0, 2 * step, np.inf)
+    return np.sqrt(np.maximum(covariance(spread, slopes, slopes), 0))  # type: ignore[no-any-return]
