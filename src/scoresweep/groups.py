@@ -72,7 +72,7 @@ class Groups(Mapping[Key, Evaluation]):
         )
 
     def table(self, threshold: float | None = None) -> pa.Table:
-        """Return a row for each group: its key, counts and areas, and its confusion at a threshold."""
+        """Return each group's key, counts and areas, and its confusion at a threshold."""
         columns = self._columns() | ({} if threshold is None else self._point(threshold))
         # A key named like one of our columns would make both unreachable.
         names = [f"by.{name}" if name in columns else name for name in self.by]
@@ -82,7 +82,7 @@ class Groups(Mapping[Key, Evaluation]):
     def to_dict(
         self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
     ) -> dict[str, Any]:
-        """Return what `scoresweep eval --by ... --json` prints: the overall result, with "groups"."""
+        """Return what `scoresweep eval --by ... --json` prints: the overall result and "groups"."""
         sweep, names = self._overall._sweep, listed(metrics)
         typed = thresholds_or_default(thresholds, sweep.lowest[-1], sweep.highest[0])
         document = self._overall.to_dict(typed, names)

@@ -117,3 +117,13 @@ def test_threads_share_a_codebook():
         codes = list(pool.map(codebook.encode, tables))
     assert len(codebook) == len(np.unique(numbers))
     assert codebook.keys().take(np.concatenate(codes)).equals(pa.concat_tables(tables))
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_key_that_first_shows_late_among_known_ones(as_text):
+    codebook = Codebook({"g": pa.string() if as_text else pa.int64()})
+    for values in ([0, 2, 9], [0, 9], [0, 1, 9], [2, 9, 1], [-1, 2], [2]):
+        keys = pa.array(values * 50).cast(pa.string() if as_text else pa.int64())
+        codes = codebook.encode_columns([keys.dictionary_encode() if as_text else keys])
+        assert codebook.keys()["g"].take(codes).to_pylist() == keys.to_pylist()
+    assert len(codebook) == 5

@@ -22,6 +22,8 @@ from scoresweep import metrics
 
 each_function = pytest.mark.parametrize("name", metrics.__all__)
 
+# Some bad input only trips scikit-learn up.
+ANY_REFUSAL = (ValueError, IndexError, TypeError, AttributeError)
 CLASSES = [[0, 1], [-1, 1], [False, True], [0.0, 1.0], [1, 2], [0, 2], ["fraud", "ok"]]
 SCORES = {
     "float64": st.floats(-1e300, 1e300),
@@ -188,7 +190,7 @@ def test_both_refuse(name, y_true, y_score, weights, words):
         getattr(metrics, name)(y_true, y_score, sample_weight=weights)
     with (
         warnings.catch_warnings(action="ignore"),
-        pytest.raises((ValueError, IndexError, TypeError)),
+        pytest.raises(ANY_REFUSAL),
     ):
         getattr(sklearn.metrics, name)(y_true, y_score, sample_weight=weights)
 

@@ -38,11 +38,8 @@ def command(
       scoresweep compare logs/ --score p_fraud --score p_challenger \\
           --label is_fraud --amount amount --cluster card
     """
-    from scoresweep.vocabulary.names import check_names
-
     arguments = flags.arguments(given)
     check_thresholds(thresholds)
-    check_names(flags.options_given(arguments), metrics)
     check_targets({"--report": report}, flags.inputs(sources, arguments))
 
     from scoresweep import api

@@ -101,7 +101,7 @@ def log(*own: Decorator, models: bool = False) -> Decorator:
 
 def arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keyword arguments for the flags that were given; the defaults are the API's."""
-    given = {
+    given: dict[str, Any] = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in flags.items()
         if value is not None and value != ()

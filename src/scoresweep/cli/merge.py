@@ -28,10 +28,9 @@ def command(saved: tuple[str, ...], costs: str | None, **given: Any) -> None:
     from scoresweep.vocabulary.names import Given
 
     request = Request.taken_from(given)
-    # Only the parts know whether they have amounts and days, so names that need them pass here.
+    # Only the parts know whether they have amounts, costs or days, so such names pass here.
     prices = read_costs(costs, amount=True)
-    unknown = dict.fromkeys(("amount", "time", "event_time", "predicted"), True)
-    request.check(saved, Given(costs=prices is not None, **unknown))
+    request.check(saved, Given(amount=True, costs=True, time=True, event_time=True, predicted=True))
 
     from scoresweep import api
 

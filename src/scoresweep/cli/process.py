@@ -97,7 +97,7 @@ def _unwinding_on_signals(received: list[int]) -> Iterator[None]:
 
 
 def drop_unwritable_output() -> None:
-    """Keep Python from complaining, as it exits, of text that a closed pipe or full disk refused."""
+    """Keep Python from complaining at exit of text that a closed pipe or a full disk refused."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

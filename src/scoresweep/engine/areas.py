@@ -45,7 +45,7 @@ def shares(runs: Runs, ends: tuple[Array, Array], above: Tally, total: Tally) ->
             frame[1:, 0] -= ends[side][:-1]
         running.append(np.empty(0) if values is None else running_sums(values, ends[side]))
     sums, lost_pairs = np.empty((groups, 4)), np.empty(groups, U)
-    counting.areas(*corners[:4], *running, frames, sums, lost_pairs)
+    counting.areas(*corners[:4], running[0], running[1], frames, sums, lost_pairs)
     return Share(corners.distinct, lost_pairs, sums)
 
 

@@ -163,4 +163,5 @@ class ClusterGroups:
 
     def _gather(self, task: Callable[[LocalGroups], T]) -> T:
         futures = [self._workers.submit(task, bunch) for bunch in self._bunches]
-        return concatenated(self._workers.gather("grouping", futures))
+        parts: Iterable[T] = self._workers.gather("grouping", futures)
+        return concatenated(parts)

@@ -34,7 +34,7 @@ class Outline(NamedTuple):
     fences: list[Array]
     """Every `stride`-th score of each class."""
     keys: pa.Table | None
-    group_sizes: Array | None
+    group_sizes: Any
 
 
 class Part(NamedTuple):

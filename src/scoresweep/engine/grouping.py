@@ -71,7 +71,7 @@ def regroup(run: Run, order: Array, budget: Budget) -> tuple[Run, Array]:
         cursors += counts
         del part, piles
         memory.release()
-    for bunch in np.flatnonzero(np.diff(edges) > 1):
+    for bunch in np.flatnonzero(np.diff(edges) > 1).tolist():
         start, end = starts[bunch : bunch + 2].tolist()
         out.without("group").write(start, regroup(out[start:end].load(), order, budget)[0])
         memory.release()

@@ -47,7 +47,8 @@ class Ranges(NamedTuple):
     @property
     def single_score(self) -> Array:
         """Whether each range has room for only one score."""
-        return np.diff(self.splitters, prepend=U(0)) == 1
+        single: Array = np.diff(self.splitters, prepend=U(0)) == 1
+        return single
 
 
 def choose_ranges(batches: Sequence[Array]) -> Ranges:

@@ -59,7 +59,7 @@ def from_batch(batch: Batch, model: int = 0) -> Rows:
 
 
 def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
-    """Join small batches of one layout, each of which would cost more in Python than in a kernel."""
+    """Join small batches of one layout, which would cost more in Python than in the kernels."""
     waiting: list[Rows] = []
     rows = 0
     for batch in batches:

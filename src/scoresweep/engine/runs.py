@@ -23,7 +23,7 @@ MEASURES = {
     "w2a2": (2, 2),
     "wa2": (1, 2),
 }
-"""What adds up over rows, as powers of a row's weight w and amount a. Variances need the last four."""
+"""What adds up over rows, as powers of a row's weight w and amount a. Variances need four."""
 
 
 def measures_in_use(weighted: bool, has_amount: bool) -> list[str]:

@@ -29,7 +29,7 @@ def sort(batches: list[Rows], threads: int) -> Runs:
 
     def locate(hand: list[Rows]) -> tuple[list[Array], Array]:
         piles, counts = zip(*(ranges.locate(b.scores, b.positive) for b in hand), strict=True)
-        return list(piles), sum(counts)
+        return list(piles), np.sum(counts, axis=0)
 
     piles, by_hand = zip(*each(locate, hands, threads), strict=True)
     # Positives come first; then each range, and within it each hand, has a stretch of its own.

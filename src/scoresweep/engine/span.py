@@ -119,11 +119,8 @@ def running_sums(values: Any, ends: Array | None = None) -> Array:
 
 def find_corners(runs: Runs, positive_ends: Array, negative_ends: Array) -> Corners:
     """Return the corners of loaded runs whose groups end at these indices."""
-    indices = [memory.empty(len(runs.positives), np.int64) for _ in range(3)]
+    through, before, level = (memory.empty(len(runs.positives), np.int64) for _ in range(3))
     ends, distinct = (np.empty(len(positive_ends), np.int64) for _ in range(2))
-    scores = (run.scores for run in runs)
-    counting.corners(
-        *scores, frozen(positive_ends), frozen(negative_ends), *indices, ends, distinct
-    )
-    through, before, level = (each[: ends[-1]] for each in indices)
-    return Corners(through, before, level, ends, distinct)
+    inputs = (runs[0].scores, runs[1].scores, frozen(positive_ends), frozen(negative_ends))
+    counting.corners(*inputs, through, before, level, ends, distinct)
+    return Corners(through[: ends[-1]], before[: ends[-1]], level[: ends[-1]], ends, distinct)

@@ -35,7 +35,7 @@ class SpillFile:
 
     def transfer(self, values: Array, offset: int, *, write: bool) -> None:
         """Write all of `values` at an offset, or read them from it."""
-        call, left = os.pwritev if write else os.preadv, memoryview(values.view(np.uint8))
+        call, left = os.pwritev if write else os.preadv, values.view(np.uint8).data
         try:
             while left:
                 if not (done := call(self._file.fileno(), [left], offset)):

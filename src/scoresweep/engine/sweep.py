@@ -105,7 +105,13 @@ def _extent(runs: Runs, _: None) -> _Extent:
     positives, negatives = (
         int(np.sum(run.columns["rows"])) if "rows" in run.columns else len(run) for run in runs
     )
-    return _Extent(max(ends), min(ends), positives, negatives, leading(runs, *map(len, runs)))
+    return _Extent(
+        max(ends),
+        min(ends),
+        positives,
+        negatives,
+        leading(runs, len(runs.positives), len(runs.negatives)),
+    )
 
 
 def _edges(totals: tuple[Any, ...]) -> Array | None:

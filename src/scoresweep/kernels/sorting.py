@@ -7,7 +7,6 @@ store waits for a counter that was only just written.
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -23,7 +22,7 @@ CROWDED = 24
 """A cell with more rows is counted again, since insertion is quadratic."""
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(context: Any, array: Any, index: Any) -> Any:
     """Ask for the cache line of `array[index]`. An index out of bounds is harmless."""
 

@@ -44,4 +44,6 @@ def accounting(result: Document, subject: str = "") -> Section:
 
 
 def _points(result: Document) -> list[Document]:
+    if "models" in result:
+        return _points(next(iter(result["models"].values())))
     return [result["point"]] if "point" in result else list(result.get("points", ()))

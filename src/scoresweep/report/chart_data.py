@@ -16,7 +16,7 @@ from scoresweep.report.point import quantities
 from scoresweep.report.text import plain, threshold
 
 _POINTS_A_MODEL = 900
-_POINTS_IN_ALL = 1800
+_POINTS_IN_ALL = 1500
 _CHARTED = ("tp", "fp", "fn", "tn", "alert_rate", "lift")
 
 Row = dict[str, Any]
@@ -44,6 +44,12 @@ class ChartData:
     """The point that the result leads with."""
     rows: dict[str, list[Row]]
     """Each named table of the charts. "curve" has `points`, model after model."""
+
+    def extent(self, name: str, *, log: bool = False) -> list[float]:
+        """Return the least and the greatest value of a quantity that an axis can show."""
+        values = [row[name] for row in self.rows["curve"] if row[name] is not None]
+        shown = [value for value in values if value > 0] if log else values
+        return [min(shown, default=1), max(shown, default=1)]
 
 
 def chart_data(document: Document, models: Mapping[str, Model]) -> ChartData:
@@ -99,10 +105,8 @@ def _row(model: str, point: Document, names: list[str]) -> Row:
 
 
 def _drawable(value: Any) -> Any:
-    """Return a value to the digits that a chart can show; an axis has no place for infinity."""
-    if value is None or isinstance(value, int):
-        return value
-    return float(value) if math.isfinite(float(value)) else None
+    """An axis has no place for an infinity."""
+    return value if value is not None and math.isfinite(float(value)) else None
 
 
 def _scores(model: str, drawn: Outline) -> Iterator[Row]:

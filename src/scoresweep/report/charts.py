@@ -1,5 +1,6 @@
 """The charts of a result, as Altair objects. They only draw the rows of `chart_data`."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,15 +22,16 @@ _TITLES = {
     "fpr": "false positive rate",
 }
 _SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
-_LEGEND = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 110}
+_LEGEND: dict[str, Any] = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 110}
 
 
 def charts(document: Document, models: Mapping[str, Model]) -> dict[str, Any]:
     """Return each chart by name, with its data inside."""
     data = chart_data(document, models)
-    return {
-        name: chart.properties(datasets=data.rows, width=420) for name, chart in drawn(data).items()
-    }
+    found = drawn(data)
+    for chart in found.values():
+        chart.datasets, chart.width = data.rows, 420  # `properties` would validate every row
+    return found
 
 
 def drawn(data: ChartData) -> dict[str, Any]:
@@ -39,34 +41,26 @@ def drawn(data: ChartData) -> dict[str, Any]:
     if "amount_recall" in data.quantities:
         caught["amount_recall"] = "money"
     rates = {name: name for name in ("accuracy", "precision", "recall")}
-    found = {
-        "caught": _lines(data, volume, caught, log=True).properties(
-            title=f"Share of {' and '.join(caught.values())} caught, by {_TITLES[volume]}"
-        ),
-        "cost": _lines(data, "threshold", "cost").properties(title="Cost, by threshold"),
-        "threshold": _lines(data, "threshold", rates).properties(
-            title="Accuracy, precision and recall"
-        ),
-        "precision_recall": _lines(data, "recall", "precision").properties(
-            title="Precision and recall"
-        ),
-        "roc": (_diagonal() + _lines(data, "fpr", "recall")).properties(title="ROC"),
-        "roc_log": _lines(data, "fpr", "recall", log=True).properties(
-            title="ROC at low false positive rates"
-        ),
-        "gains": (_diagonal() + _lines(data, "alert_rate", "recall")).properties(title="Gains"),
-        "lift": _lines(data, "alert_rate", "lift", log=True).properties(title="Lift"),
-        "calibration": _calibration(data).properties(title="Calibration"),
-        "scores": _scores(data).properties(title="Scores by class"),
-    }
-    absent = {
-        "cost": "cost" not in data.quantities,
-        "calibration": not data.rows["calibration"],
-        **dict.fromkeys(("roc", "roc_log"), not data.two_classes),
-    }
-    return {
-        name: chart.properties(height=250) for name, chart in found.items() if not absent.get(name)
-    }
+    found = {}
+
+    def add(name: str, title: str, chart: Any) -> None:
+        found[name] = chart.properties(title=title, height=250)
+
+    title = f"Share of {' and '.join(caught.values())} caught"
+    add("caught", title, _lines(data, volume, caught, log=True))
+    if "cost" in data.quantities:
+        add("cost", "Cost", _lines(data, "threshold", "cost"))
+    add("threshold", "Accuracy, precision and recall", _lines(data, "threshold", rates))
+    add("precision_recall", "Precision and recall", _lines(data, "recall", "precision"))
+    if data.two_classes:
+        add("roc", "ROC", _diagonal() + _lines(data, "fpr", "recall"))
+        add("roc_log", "ROC at low false positive rates", _lines(data, "fpr", "recall", log=True))
+    add("gains", "Gains", _diagonal() + _lines(data, "alert_rate", "recall"))
+    add("lift", "Lift", _lines(data, "alert_rate", "lift", log=True))
+    if data.rows["calibration"]:
+        add("calibration", "Calibration", _calibration(data))
+    add("scores", "Scores by class", _scores(data))
+    return found
 
 
 def _lines(data: ChartData, x: str, y: str | Mapping[str, str], *, log: bool = False) -> Any:
@@ -74,21 +68,16 @@ def _lines(data: ChartData, x: str, y: str | Mapping[str, str], *, log: bool = F
     series = [y] if isinstance(y, str) else list(y)
     field = y if isinstance(y, str) else "value"
     across = alt.X(f"{x}:Q", title=_TITLES.get(x, x) + " (log scale)" * log)
-    across = across.scale(type="log") if log else across.scale(zero=False, nice=False)
-    if x in _SHARES:
-        across = across.axis(format="~p") if log else across.scale(domain=[0, 1]).axis(format="%")
     up = alt.Y(f"{field}:Q", title=y if isinstance(y, str) else None)
-    if field in _SHARES:
-        up = up.scale(domain=[0, 1]).axis(format="%")
-    if isinstance(y, str):
-        colour, dash = _by_model(data), {}
-    else:
-        colour, dash = _by_model_and_series(data, list(y.values()))
+    across, up = _scaled(across, data, x, log=log), _scaled(up, data, field)
+    colour, dash = _by_model_and_series(data, [] if isinstance(y, str) else list(y.values()))
 
     def layer(rows: str) -> Any:
         chart = alt.Chart(alt.NamedData(rows))
         if not isinstance(y, str):
-            chart = chart.transform_fold(series).transform_calculate(series=f"{dict(y)}[datum.key]")
+            chart = chart.transform_fold([*series]).transform_calculate(
+                series=f"{dict(y)}[datum.key]"
+            )
         return chart.transform_filter(
             f"isValid(datum.{field}) && " + (f"datum.{x} > 0" if log else f"isValid(datum.{x})")
         ).encode(x=across, y=up, color=colour)
@@ -108,18 +97,36 @@ def _lines(data: ChartData, x: str, y: str | Mapping[str, str], *, log: bool = F
     return alt.layer(line.encode(order="order:Q", **dash), hover, chosen, slider)
 
 
+def _scaled(axis: Any, data: ChartData, name: str, *, log: bool = False) -> Any:
+    """Give an axis its range, which then stays put as the slider moves."""
+    if name in _SHARES and not log:
+        return axis.scale(domain=[0, 1]).axis(format="%", tickCount=5)
+    low, high = data.extent(name, log=log)
+    if log:
+        first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
+        decades = [10.0**power for power in range(min(first, last - 1), last + 1)]
+        return axis.scale(type="log", domain=[decades[0], decades[-1]]).axis(
+            values=decades, format="~p" if name in _SHARES else ",~r", labelFlush=False
+        )
+    if name == "threshold":
+        return axis.scale(domain=[low, high], nice=True, zero=False).axis(tickCount=5)
+    return axis.scale(domain=[min(0, low), high], nice=True)
+
+
 def _by_model(data: ChartData) -> Any:
-    return _colour("model", data.models, shown=len(data.models) > 1)
+    return _colour("model", shown=len(data.models) > 1)
 
 
 def _by_model_and_series(data: ChartData, labels: list[str]) -> tuple[Any, dict[str, Any]]:
+    if not labels:
+        return _by_model(data), {}
     if len(data.models) == 1:
-        return _colour("series", labels, shown=True), {}
+        return _colour("series", shown=True), {}
     dashes = alt.StrokeDash("series:N").scale(domain=labels, range=[[1, 0], [6, 3], [2, 2]])
     return _by_model(data), {"strokeDash": dashes.legend(**_LEGEND)}
 
 
-def _colour(field: str, values: list[str], *, shown: bool) -> Any:
+def _colour(field: str, *, shown: bool) -> Any:
     # The order comes from the rows. A domain would put users' text into a Vega expression.
     colour = alt.Color(f"{field}:N", sort=None).scale(range=_COLOURS)
     return colour.legend(**_LEGEND, symbolType="stroke") if shown else colour.legend(None)
@@ -134,7 +141,7 @@ def _diagonal() -> Any:
 
 def _calibration(data: ChartData) -> Any:
     bins = alt.Chart(alt.NamedData("calibration")).encode(
-        x=alt.X("mean_score:Q", title="mean score").scale(domain=[0, 1]),
+        x=alt.X("mean_score:Q", title="mean score").scale(domain=[0, 1]).axis(tickCount=5),
         y=alt.Y("positive_rate:Q", title="share positive").scale(domain=[0, 1]).axis(format="%"),
         color=_by_model(data),
         tooltip=["model:N", "low:Q", "high:Q", "rows:Q", "mean_score:Q", "positive_rate:Q"],
@@ -148,7 +155,7 @@ def _scores(data: ChartData) -> Any:
         alt.Chart(alt.NamedData("scores"))
         .mark_line(interpolate="step-after", strokeWidth=2)
         .encode(
-            x=alt.X("score:Q").scale(zero=False, nice=False),
+            x=alt.X("score:Q").scale(zero=False, nice=False).axis(tickCount=5),
             y=alt.Y("share:Q", title="share of the class (square-root scale)")
             .scale(type="sqrt")
             .axis(format="%"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scoresweep.report.accounting import accounting
 from scoresweep.report.layout import Document, Section, Table
 from scoresweep.report.point import point_section, side_by_side
-from scoresweep.report.text import counted, figure, threshold
+from scoresweep.report.text import counted, figure, judged, threshold
 
 
 def finding(document: Document) -> Iterator[Section]:
@@ -30,7 +30,7 @@ def finding(document: Document) -> Iterator[Section]:
             [
                 "holds" if after["passed"] else "FAILS",
                 after["constraint"],
-                *(figure(each["constraint"], each["value"]) for each in (before, after)),
+                *(judged(each["constraint"], each["value"]) for each in (before, after)),
             ]
             for before, after in zip(constraints, tried, strict=True)
         ]

@@ -1,7 +1,7 @@
 """The metrics of a whole log, and intervals."""
 
 from scoresweep.report.layout import Document, Section, Table
-from scoresweep.report.text import figure
+from scoresweep.report.text import figure, threshold
 
 _MEANINGS = {
     "roc_auc": "chance that a positive outscores a negative",
@@ -14,12 +14,20 @@ _MEANINGS = {
 def metrics_section(result: Document) -> Section:
     """Return each metric with its interval, and its meaning or why it is undefined."""
     intervals, reasons = result.get("intervals", {}), result.get("undefined", {})
-    rows = []
+    at_points = {
+        f"{name}(threshold={threshold(point['threshold'])})": value
+        for point in result["points"]
+        for name, value in point.items()
+    }
+    values, rows = at_points | result["metrics"], []
     for name in result["metrics"] | intervals:
         interval = intervals.get(name, {})
-        note = reasons.get(name) or interval.get("method") or _MEANINGS.get(name, "")
-        value = figure(name, result["metrics"][name]) if name in result["metrics"] else ""
-        rows.append([name, value, bounds(name, interval) if interval else "", note])
+        note = reasons.get(name) or (
+            interval.get("method", "") if intervals else _MEANINGS.get(name, "")
+        )
+        rows.append(
+            [name, figure(name, values[name]), bounds(name, interval) if interval else "", note]
+        )
     header = ("", "value", "95% interval", "method") if intervals else ()
     return Section("Metrics", [Table("lrrn", rows, header).without_blank_columns()])
 

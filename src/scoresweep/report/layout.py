@@ -7,12 +7,14 @@ from typing import Any, Literal
 Document = Mapping[str, Any]
 """A result, or a part of one, as `to_dict()` gives it."""
 
-Kind = Literal["passed", "failed", "finding", "warning", "rows", "point", "figures", "wide"]
+Kind = Literal[
+    "passed", "failed", "finding", "warning", "rows", "point", "figures", "wide", "groups"
+]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. `align` has one letter a column: "l" for names, "r" for figures, "n" for notes."""
+    """Rows of text. `align` has a letter a column: "l" (names), "r" (figures) or "n" (notes)."""
 
     align: str
     rows: Sequence[Sequence[str]]

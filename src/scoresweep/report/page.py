@@ -67,9 +67,11 @@ def render_report(document: Document, models: Mapping[str, "Model"]) -> str:
         verdict=html("passed", "failed", "finding", "warning", "rows"),
         sliders=sliders,
         figures=html("figures", "wide"),
+        groups=html("groups"),
         page={
             "charts": {
-                n: c.properties(width="container").to_dict() for n, c in drawn(data).items()
+                n: c.properties(width="container").to_dict(validate=False)
+                for n, c in drawn(data).items()
             },
             "rows": data.rows,
             "sliders": [{"start": each["start"], "stops": each["stops"]} for each in sliders],
@@ -80,7 +82,7 @@ def render_report(document: Document, models: Mapping[str, "Model"]) -> str:
 
 
 def _sliders(data: "ChartData") -> list[dict[str, Any]]:
-    """Return each model's stops, lowest threshold first, spelt here so that the page only copies."""
+    """Return each model's stops, lowest first. They are spelt here; the page only copies them."""
     sliders, first_row = [], 0
     for name, points in data.points.items():
         rising = points[::-1]

@@ -15,7 +15,7 @@ _MEANINGS = {
     "accuracy": "share of the rows that are right",
     "alerts": "rows flagged",
     "alerts_per_day": "on average",
-    "amount_recall": "share of the positives' money that is caught",
+    "amount_recall": "share of the positives' money caught",
     "amount_precision": "share of the flagged money in positives",
     "cost": "of all four cells",
 }
@@ -58,10 +58,11 @@ def _note(name: str, point: Document) -> str:
     if point[name] is None:
         return why_undefined(name, Confusion(**{cell: point[cell] for cell in _CELLS}))
     if name == "accuracy":
-        return f"flagging nothing would score {_idle_accuracy(point)}"
+        places = len(figure(name, point[name])) - len("0.")
+        return f"flagging nothing would score {_idle_accuracy(point, places)}"
     return _MEANINGS[name]
 
 
-def _idle_accuracy(point: Document) -> str:
+def _idle_accuracy(point: Document, places: int = 4) -> str:
     idle = Confusion(tp=0, fp=0, fn=point["tp"] + point["fn"], tn=point["fp"] + point["tn"])
-    return figure("accuracy", idle.accuracy)
+    return figure("accuracy", idle.accuracy, places)

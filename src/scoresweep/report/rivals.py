@@ -14,24 +14,28 @@ _SMALLEST_P = 0.0001
 def winners(document: Document) -> Iterator[Section]:
     """Yield, for each challenger, the metrics that it wins and loses, in words."""
     for (model, baseline), differences in _pairs(document).items():
-        sentences = []
-        for winner in (model, baseline, None):
-            if names := ", ".join(d["metric"] for d in differences if d["winner"] == winner):
-                lead = (
-                    "The data cannot tell which is better" if winner is None else f"{winner} wins"
-                )
-                sentences.append(f"{lead} on {names}.")
+        tested = [each for each in differences if each["p_value"] is not None]
+        outcomes = {
+            f"{model} wins": [each for each in tested if each["winner"] == model],
+            f"{baseline} wins": [each for each in tested if each["winner"] == baseline],
+            "The data cannot tell which is better": [e for e in tested if e["winner"] is None],
+            "They cannot be compared": [each for each in differences if each not in tested],
+        }
+        sentences = [
+            f"{outcome} on {', '.join(each['metric'] for each in found)}."
+            for outcome, found in outcomes.items()
+            if found
+        ]
         yield Section(f"{model} against {baseline}", sentences, "finding")
 
 
 def rivals(document: Document) -> Iterator[Section]:
     """Yield the rows, each difference with its interval, and the confusion of each model."""
     names, models = list(document["models"]), list(document["models"].values())
-    shared = {**models[0], **document}
-    shared.pop("distinct_scores", None)
-    yield accounting(shared)
+    yield accounting(document)
+    level = f"{100 * document['level']:g}%"
     for (model, baseline), differences in _pairs(document).items():
-        header = ["", baseline, model, "difference", "interval", "p", "method"]
+        header = ["", baseline, model, "difference", f"{level} interval", "p", "method"]
         parts: list[str | Table] = [Table("lrrrrrn", list(map(_row, differences)), header)]
         if any("top=" in each["metric"] for each in differences):
             parts.append("With top=, both models raise the same number of alerts.")

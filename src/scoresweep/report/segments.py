@@ -38,4 +38,4 @@ def segments(document: Document, most: int) -> Section:
         parts.append("A figure is undefined where its group lacks a class, or nothing is flagged.")
     if len(groups) > len(top):
         parts.append(f"The JSON has all {len(groups):,} groups.")
-    return Section(f"{counted(len(groups), 'group')}, ranked {title}", parts, "wide")
+    return Section(f"{counted(len(groups), 'group')}, ranked {title}", parts, "groups")

@@ -1,12 +1,14 @@
 """Numbers and users' text, spelt for people."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 # Controls, invisible formatting (which can reverse a line), lone surrogates and line separators.
 _UNSEEN = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+_LONGEST_KEY = 80
 _COUNTS = frozenset({"tp", "fp", "fn", "tn", "alerts", "rows", "positives", "negatives", "dropped"})
 
 
@@ -23,7 +25,7 @@ def figure(name: str, value: Any, places: int = 4) -> str:
         return "undefined"
     if isinstance(value, int):
         return f"{value:,}"
-    value, quantity = float(value), name.partition("(")[0].strip()
+    value, quantity = float(value), re.split(r"[(<>=\s]", name.strip())[0]
     size = abs(value)
     if math.isinf(value):
         return str(value)
@@ -32,12 +34,23 @@ def figure(name: str, value: Any, places: int = 4) -> str:
     if quantity in _COUNTS and (size >= 1 or not size):
         return f"{value:,.1f}".removesuffix(".0")
     if size >= 10 or (quantity in ("cost", "alerts_per_day") and (size >= 1 or not size)):
-        return f"{value:,.{places - 2}f}"
+        return f"{value:,.2f}"
     if 0 < size < 1:
         # Fraud lives at the ends of the scale, where four places would say too little.
         zeros = -math.floor(math.log10(min(size, 1 - size)))
         places = max(places, zeros + (2 if size < 0.5 else 1))
     return f"{value:.{places}f}"
+
+
+def judged(requirement: str, value: Any) -> str:
+    """Return a requirement's value; in full where rounding would make it look like the limit."""
+    shown = figure(requirement, value)
+    try:
+        limit = re.split("[<>=]", requirement)[-1].strip()
+        on_limit = float(shown.replace(",", "")) == float(limit.replace("%", "e-2"))
+    except ValueError:
+        return shown
+    return repr(value) if on_limit and float(shown.replace(",", "")) != float(value) else shown
 
 
 def threshold(value: Any) -> str:
@@ -59,7 +72,8 @@ def counted(count: int, noun: str) -> str:
 
 def key_value(value: object) -> str:
     """Return one value of a group's key, so that a null and an empty text can both be seen."""
-    return "(null)" if value is None else plain(value) or "(empty)"
+    text = "(null)" if value is None else plain(value) or "(empty)"
+    return text if len(text) <= _LONGEST_KEY else f"{text[: _LONGEST_KEY - 3]}..."
 
 
 def group_name(key: Mapping[str, Any]) -> str:

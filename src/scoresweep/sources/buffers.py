@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 Mask = NDArray[np.bool_]
 
 _NUMBERS = [np.dtype(code) for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]  # noqa: SIM905
-_TO_ARROW = {dtype: pa.from_numpy_dtype(dtype) for dtype in _NUMBERS}
+_TO_ARROW = {dtype: pa.from_numpy_dtype(dtype) for dtype in [*_NUMBERS, np.dtype(bool)]}
 _TO_NUMPY = {kind.id: dtype for dtype, kind in _TO_ARROW.items()}
 
 
@@ -34,13 +34,13 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     kind = array.type
-    if kind.id == pa.bool_().id:
-        return _unpack(array.buffers()[1], array.offset, len(array))
     dtype = _TO_NUMPY.get(kind.id)
     if dtype is None:
         if not pa.types.is_temporal(kind):
             raise TypeError(f"An array of {kind} has no NumPy view.")
         dtype = np.dtype(f"i{kind.byte_width}")
+    if dtype.kind == "b":
+        return _unpack(array.buffers()[1], array.offset, len(array))
     if len(array) == 0:
         return np.empty(0, dtype)
     values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
@@ -77,6 +77,10 @@ def nans(values: NDArray[Any]) -> Mask | None:
         return None
     found: Mask = np.isnan(values)
     return found
+
+
+def arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
+    return _TO_ARROW[dtype if dtype.isnative else dtype.newbyteorder("=")]
 
 
 def wrap(

@@ -127,12 +127,25 @@ class _Words(_Locked):
             return texts(list(self._codes), self._type)
 
     def encode(self, array: pa.Array) -> Codes:
+        if (settled := self._if_all_known(array)) is not None:
+            return settled
         values, indices, used = factorise(array)
         words = (values if values.type == self._type else values.cast(self._type)).to_pylist()
         known = self._codes
         with self._lock:
             codes = [known.setdefault(word, len(known)) for word in words]
         return spread(np.array(codes, np.int32), indices, used)
+
+    def _if_all_known(self, array: pa.Array) -> Codes | None:
+        """Once a small dictionary's words all have codes, it matters not which the rows use."""
+        if not isinstance(array, pa.DictionaryArray) or array.null_count:
+            return None
+        if len(array.dictionary) > len(array) // 16:
+            return None
+        codes = list(map(self._codes.get, array.dictionary.to_pylist()))
+        if None in codes:
+            return None
+        return np.array(codes, np.int32).take(to_numpy(array.indices).astype(np.intp), mode="clip")
 
 
 class _Numbers(_Locked):
@@ -143,6 +156,8 @@ class _Numbers(_Locked):
         self._type = kind
         self._table = KeyTable()
         self._null: int | None = None  # null's code; the table's later codes move up by one
+        # The codes of a span of small integers, or -1. Threads replace it whole and never edit it.
+        self._recent: tuple[int, Codes] = (0, np.empty(0, np.int32))
 
     def __len__(self) -> int:
         return len(self._table) + (self._null is not None)
@@ -182,11 +197,21 @@ class _Numbers(_Locked):
 
     def _encode_bits(self, bits: NDArray[Any]) -> Codes:
         low, high = int(bits.min()), int(bits.max())
+        first, table = self._recent
+        if first <= low and high < first + len(table):
+            codes = table.take(np.subtract(bits, first, dtype=np.intp), mode="clip")
+            if codes.min() >= 0:
+                return codes
         if high - low > len(bits):
             return self._look_up(bits.astype(np.int64, copy=False))
         indices = np.subtract(bits, low, dtype=np.intp)
         used = places_used(indices, high - low + 1)
-        return spread(self._look_up(used + low), indices, used)
+        same_span = (first, len(table)) == (low, high - low + 1)
+        table = table.copy() if same_span else np.full(high - low + 1, -1, np.int32)
+        used = used[table[used] < 0]
+        table[used] = self._look_up(used + low)
+        self._recent = (low, table)
+        return table.take(indices, mode="clip")
 
     def _look_up(self, bits: NDArray[np.int64]) -> Codes:
         with self._lock:

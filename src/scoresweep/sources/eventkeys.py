@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scoresweep.errors import InputError
 from scoresweep.sources.buffers import Mask, compute, nans, nulls, to_numpy, truths, wrap
 from scoresweep.sources.distinct import decoded
-from scoresweep.sources.keytable import KeyTable
+from scoresweep.sources.keytable import RareKeys
 from scoresweep.sources.kinds import kind_of
 from scoresweep.sources.numbers import without_null_words
 from scoresweep.sources.origin import Chunk, Origin
@@ -15,8 +15,6 @@ from scoresweep.sources.origin import Chunk, Origin
 Codes = NDArray[np.int32]
 Found = tuple[NDArray[np.intp], Codes, Mask | None]
 
-# Nearly all rows have no event, and in a sparse table most of them find an empty slot at once.
-_SLOTS_PER_KEY = 8
 _HASHED_BYTES = 64
 _FAMILIES = {"integer": "numbers", "float": "numbers", "decimal": "numbers"} | dict.fromkeys(
     ("text", "binary"), "text"
@@ -47,24 +45,24 @@ def index_for(key: str, log: Origin, events: Origin) -> "NumberIndex | TextIndex
 class NumberIndex:
     def __init__(self, key: str, kind: pa.DataType) -> None:
         self._key, self._type = key, kind
-        self._table = KeyTable(_SLOTS_PER_KEY)
+        self.table = RareKeys()
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.table)
 
     def add(self, chunk: Chunk) -> tuple[Codes, Mask | None]:
         """Return the code of each event's key, -1 for a null, and where the nulls are."""
         keys, null = self._integers(chunk)
         if null is None:
-            return self._table.encode(keys), None
+            return self.table.encode(keys), None
         codes = np.full(len(keys), -1, np.int32)
-        codes[~null] = self._table.encode(keys[~null])
+        codes[~null] = self.table.encode(keys[~null])
         return codes, null
 
     def find(self, chunk: Chunk) -> Found:
         """Return the rows whose keys have events, those keys' codes, and where the nulls are."""
         keys, null = self._integers(chunk)
-        rows, codes = self._table.matches(keys)
+        rows, codes = self.table.find(keys)
         if null is None:
             return rows, codes, None
         return rows[~null[rows]], codes[~null[rows]], null
@@ -97,7 +95,7 @@ class TextIndex:
 
     def __init__(self, key: str) -> None:
         self._key = key
-        self._hashes = KeyTable(_SLOTS_PER_KEY)
+        self.table = RareKeys()
         self._codes: dict[bytes, int] = {}
 
     def __len__(self) -> int:
@@ -105,7 +103,7 @@ class TextIndex:
 
     def add(self, chunk: Chunk) -> tuple[Codes, Mask | None]:
         keys = self._bytes(chunk)
-        self._hashes.encode(_hashes(keys))
+        self.table.encode(_hashes(keys))
         known = self._codes
         codes = [
             -1 if key is None else known.setdefault(key, len(known)) for key in keys.to_pylist()
@@ -114,7 +112,7 @@ class TextIndex:
 
     def find(self, chunk: Chunk) -> Found:
         keys = self._bytes(chunk)
-        rows, _ = self._hashes.matches(_hashes(keys))
+        rows, _ = self.table.find(_hashes(keys))
         candidates = keys.take(wrap(rows)).to_pylist()
         codes = np.array([self._codes.get(key, -1) for key in candidates], np.int32)
         return rows[codes >= 0], codes[codes >= 0], nulls(keys)

@@ -51,6 +51,7 @@ class EventLabels:
         self._example: str | None = None
         self._days = self._nanos = np.empty(0, np.int64)
         self._load(_selected(origin, sieve, wanted), drop)
+        self._index.table.seal()
         if not len(self._index):
             meeting = " that meet the conditions" if sieve else ""
             raise InputError(

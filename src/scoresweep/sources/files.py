@@ -14,7 +14,7 @@ from scoresweep.sources.batch import BATCH_ROWS
 from scoresweep.sources.buffers import texts, wrap
 from scoresweep.sources.columns import match, split
 from scoresweep.sources.listing import File, list_files
-from scoresweep.sources.origin import Chunk, Origin, Piece, Request
+from scoresweep.sources.origin import Chunk, Origin, Piece, Request, joined
 
 _REMOTE_REQUESTS = 16
 _KEPT_FOOTER_BYTES = 1 << 22
@@ -70,15 +70,19 @@ class Files(Origin):
         return {**vars(self), "_footers": {}, "_footer_bytes": 0, "_layouts": []}
 
     def chunks(self, piece: Piece) -> Iterator[Chunk]:
-        for part in piece.parts:
-            with _explained(part.file):
-                for chunk in self._read(part):
-                    for name, value in part.keys.items():
-                        zeros = wrap(np.zeros(chunk.rows, np.int8))
-                        chunk.columns[name] = pa.DictionaryArray.from_arrays(
-                            zeros, texts([value]), safe=False
-                        )
-                    yield chunk
+        chunks = (chunk for part in piece.parts for chunk in self._with_keys(part))
+        return chunks if len(piece.parts) == 1 else iter(joined(list(chunks), self.name))
+
+    def _with_keys(self, part: Part) -> Iterator[Chunk]:
+        with _explained(part.file):
+            for chunk in self._read(part):
+                for name, value in part.keys.items():
+                    null = np.ones(chunk.rows, bool) if value is None else None
+                    zeros = wrap(np.zeros(chunk.rows, np.int32), null)
+                    chunk.columns[name] = pa.DictionaryArray.from_arrays(
+                        zeros, texts([value or ""]), safe=False
+                    )
+                yield chunk
 
     def _read(self, part: Part) -> Iterator[Chunk]:
         file = part.file

@@ -1,6 +1,5 @@
 """Arrow's many types, sorted into the few kinds that mean something different to us."""
 
-from functools import cache
 from typing import Literal
 
 import pyarrow as pa
@@ -10,34 +9,30 @@ Kind = Literal[
 ]
 
 
+_EXAMPLES: dict[Kind, list[pa.DataType]] = {
+    "null": [pa.null()],
+    "bool": [pa.bool_()],
+    "integer": [pa.type_for_alias(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)],
+    "float": [pa.float16(), pa.float32(), pa.float64()],
+    "decimal": [pa.decimal32(1), pa.decimal64(1), pa.decimal128(1), pa.decimal256(1)],
+    "text": [pa.string(), pa.large_string(), pa.string_view()],
+    "binary": [pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1)],
+    "date": [pa.date32(), pa.date64()],
+    "timestamp": [pa.timestamp("s")],
+}
+_KINDS = {example.id: kind for kind, examples in _EXAMPLES.items() for example in examples}
+_WRAPPERS = (pa.DictionaryType, pa.RunEndEncodedType, pa.BaseExtensionType)
+
+
 def value_type(kind: pa.DataType) -> pa.DataType:
     """Return the type of the values, whatever encoding or extension wraps them."""
-    while isinstance(kind, pa.DictionaryType | pa.RunEndEncodedType | pa.BaseExtensionType):
+    while isinstance(kind, _WRAPPERS):
         kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind.value_type
     return kind
 
 
 def kind_of(kind: pa.DataType) -> Kind:
-    return _kind_of_id(value_type(kind).id)
-
-
-@cache
-def _kind_of_id(type_id: int) -> Kind:
-    examples: dict[Kind, list[pa.DataType]] = {
-        "null": [pa.null()],
-        "bool": [pa.bool_()],
-        "integer": [pa.type_for_alias(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)],
-        "float": [pa.float16(), pa.float32(), pa.float64()],
-        "decimal": [pa.decimal32(1), pa.decimal64(1), pa.decimal128(1), pa.decimal256(1)],
-        "text": [pa.string(), pa.large_string(), pa.string_view()],
-        "binary": [pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(1)],
-        "date": [pa.date32(), pa.date64()],
-        "timestamp": [pa.timestamp("s")],
-    }
-    for kind, types in examples.items():
-        if any(example.id == type_id for example in types):
-            return kind
-    return "other"
+    return _KINDS.get(kind.id) or _KINDS.get(value_type(kind).id, "other")
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -78,6 +78,8 @@ class Labels:
     @property
     def null_words(self) -> tuple[str, ...]:
         """The cells of a CSV file that are missing labels: "NA" and the like, unless named."""
+        if self._given is None and not self._negatives:
+            return NULL_WORDS
         named = {self.positive, *self._negatives}
         return tuple(word for word in NULL_WORDS if word.casefold() not in named)
 
@@ -171,11 +173,11 @@ def _seen(ledger: Ledger, source: str | None) -> str:
 
 def _zeros_and_ones(array: pa.Array) -> tuple[Mask, Mask | None, tuple[int, int]] | None:
     """Return the ones, the missing rows and the counts of 0 and 1, if there is no other value."""
-    if not isinstance(array, pa.BooleanArray | pa.NumericArray):
+    if not isinstance(array, (pa.BooleanArray, pa.NumericArray)):
         return None
     values, null = to_numpy(array), nulls(array)
-    if values.dtype.kind == "b":
-        ones = values if null is None else values & ~null
+    if values.itemsize == 1 and values.view(np.uint8).max() <= 1:  # bytes that serve as they are
+        ones = values.view(bool) if null is None else values.view(bool) & ~null
         count = int(np.count_nonzero(ones))
         return ones, null, (len(array) - array.null_count - count, count)
     ones, zeros = values == 1, values == 0

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from scoresweep.errors import InputError
 from scoresweep.sources.batch import BATCH_ROWS
-from scoresweep.sources.buffers import wrap
+from scoresweep.sources.buffers import arrow_type, wrap
 from scoresweep.sources.columns import descend, extract, no_such_column, split
 from scoresweep.sources.origin import PIECE_ROWS, Chunk, Origin, Piece, Request
 
@@ -68,8 +68,7 @@ class Arrays(Origin):
             if field not in self._arrays:
                 self._arrays[field] = _adopt(field, fetch(field), indexed=bool(rest))
             array = self._arrays[field]
-            kind = _slice(array, 0, 0).type if isinstance(array, np.ndarray) else array.type
-            self._columns.append(descend(wanted, field, rest, kind, name))
+            self._columns.append(descend(wanted, field, rest, _type(array), name))
             self.note_type(wanted, self._columns[-1].type, name)
         rows, *others = {len(array) for array in self._arrays.values()}
         if others:
@@ -94,7 +93,7 @@ class Arrays(Origin):
 
 def _adopt(field: str, values: Any, indexed: bool) -> Any:
     """Return a column as an Arrow array or as NumPy numbers, without a copy where possible."""
-    if isinstance(values, pa.Array | pa.ChunkedArray):
+    if isinstance(values, pa.Array | pa.ChunkedArray) or _is_plain(values):
         return values
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
         raise InputError(f"{field!r} must be an array or a list, not {type(values).__name__}.")
@@ -114,6 +113,10 @@ def _adopt(field: str, values: Any, indexed: bool) -> Any:
         ) from None
 
 
+def _is_plain(values: Any) -> bool:
+    return type(values) is np.ndarray and values.ndim == 1 and values.dtype.char in "?bhilqBefd"
+
+
 def _from_numpy(field: str, values: Any, indexed: bool) -> Any:
     if isinstance(values, list | tuple) and (indexed or not values or isinstance(values[0], str)):
         return pa.array(values, from_pandas=True)  # NumPy would turn None and NaN into text
@@ -128,6 +131,12 @@ def _from_numpy(field: str, values: Any, indexed: bool) -> Any:
     if array.dtype.kind in "biuf" and array.itemsize <= 8:
         return array
     return pa.array(values if isinstance(values, list | tuple) else array, from_pandas=True)
+
+
+def _type(array: Any) -> pa.DataType:
+    if not isinstance(array, np.ndarray):
+        return array.type
+    return arrow_type(array.dtype) if array.ndim == 1 else pa.list_(arrow_type(array.dtype))
 
 
 def _slice(array: Any, start: int, rows: int) -> pa.Array:

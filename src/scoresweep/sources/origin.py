@@ -56,10 +56,16 @@ class Chunk(NamedTuple):
     """The index in `origin` of the first row, before any was left out."""
     kept: NDArray[np.intp] | None = None
     has_header: bool = False
+    parts: tuple["Chunk", ...] = ()
+    """The chunks that were joined into this one, without their columns."""
 
     def place(self, row: int) -> str:
         """Say where a row is, counting from 1."""
-        offset = row if self.kept is None else self.kept[row]
+        offset = row if self.kept is None else int(self.kept[row])
+        for part in self.parts:
+            if offset < part.rows:
+                return part.place(offset)
+            offset -= part.rows
         below = " below the header" if self.has_header else ""
         return f"row {self.start + offset + 1:,}{below} of {self.origin}"
 
@@ -113,3 +119,18 @@ def cut(
         part = batch if rows <= BATCH_ROWS else batch.slice(first, BATCH_ROWS)
         arrays = {c.name: extract(c, part.column(c.field), origin) for c in columns}
         yield Chunk(arrays, part.num_rows, origin, start + first)
+
+
+def joined(chunks: Sequence[Chunk], origin: str) -> Sequence[Chunk]:
+    """Make one chunk of small ones, since checking a chunk costs the same whatever its size."""
+    if len(chunks) < 2:
+        return chunks
+    try:
+        columns = {
+            name: pa.concat_arrays([chunk.columns[name] for chunk in chunks])
+            for name in chunks[0].columns
+        }
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # their types differ
+        return chunks
+    parts = tuple(chunk._replace(columns={}) for chunk in chunks)
+    return [Chunk(columns, sum(part.rows for part in parts), origin, 0, parts=parts)]

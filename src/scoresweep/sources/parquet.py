@@ -17,7 +17,7 @@ from scoresweep.sources.origin import Chunk, cut
 
 # Without a buffer, Arrow reads a whole column chunk at once. A page that is larger than the buffer
 # bypasses it, so a small one copies least; in an object store, each refill is a request.
-_LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 16, 1 << 23
+_LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 14, 1 << 23
 
 
 class Layout(NamedTuple):

@@ -180,7 +180,7 @@ class Scan:
     def finish(self, ledgers: Sequence[Ledger]) -> Account:
         """Judge all that was read, given the ledgers in the order of their pieces."""
         ledger, origin, roles, events = total(ledgers), self._origin, self._roles, self._events
-        left_out = {r: n for r, n in (ledger.left_out + origin.skipped_rows).items() if n}
+        left_out = dict(ledger.left_out + origin.skipped_rows)  # the sum drops counts of 0
         warnings = list(origin.warnings)
         if ledger.labels:
             warnings += self._labels.judge(ledger, origin.name)

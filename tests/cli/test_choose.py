@@ -1,0 +1,96 @@
+import re
+
+import pytest
+
+BUDGET = "choose $LOG --time ts --best recall --subject-to 'alerts_per_day<=6'"
+
+
+def counts(frame, threshold):
+    flagged = frame[frame.p_fraud >= threshold]
+    return flagged.is_fraud.sum(), (~flagged.is_fraud).sum()
+
+
+def test_the_printed_threshold_is_the_best(cli, frame):
+    lines = cli("choose $LOG --best recall --subject-to 'precision>=0.9'").lines
+    printed = float(re.fullmatch(r"Flag rows with score >= (\S+)", lines[0])[1])
+    curve = frame.groupby("p_fraud").is_fraud.agg(["sum", "count"])[::-1].cumsum()
+    assert printed == curve[10 * curve["sum"] >= 9 * curve["count"]]["sum"].idxmax()
+    assert "--holdout" in " ".join(lines)
+
+
+def test_holding_out_the_last_days_splits_the_window(cli, frame):
+    result = cli(f"{BUDGET} --holdout-last 2w --json").json
+    earlier, later = frame[frame.day < "2026-03-18"], frame[frame.day >= "2026-03-18"]
+    alone = cli(f"{BUDGET} --where 'ts<2026-03-18' --json").json
+    assert (result["point"], result["window"]) == (alone["point"], alone["window"])
+    assert (result["rows"], result["left_out"]) == (len(earlier), {"held_out": len(later)})
+    threshold = result["point"]["threshold"]
+    assert (result["holdout"]["tp"], result["holdout"]["fp"]) == counts(later, threshold)
+    assert result["holdout"]["alerts_per_day"] == sum(counts(later, threshold)) / 14
+
+    lines = cli(f"{BUDGET} --holdout-last 2w").lines
+    for name, rows in (("chosen on", earlier), ("holdout", later)):
+        daily = rows[rows.p_fraud >= threshold].groupby("day").size()
+        assert f"{name} {daily.idxmax()} {daily.max()} 6 {(daily > 6).sum()}" in lines
+
+
+def test_a_fixed_window_is_shared_out_with_its_empty_days(cli):
+    result = cli(f"{BUDGET} --as-of 2026-04-04 --last 30d --holdout-last 10d --json").json
+    window, held = result["window"], result["holdout_counts"]["window"]
+    assert (window["start"], window["days"], window["empty_days"]) == ("2026-03-05", 20, 0)
+    assert (held["start"], held["days"], held["empty_days"]) == ("2026-03-25", 10, 3)
+    assert result["point"]["alerts_per_day"] == result["point"]["alerts"] / 20
+    assert result["holdout"]["alerts_per_day"] == result["holdout"]["alerts"] / 10
+    assert result["rows"] + sum(result["left_out"].values()) == 56_657
+
+
+def test_a_holdout_says_whether_the_constraints_survive(cli, write):
+    write(s=[0.9, 0.6, 0.4], y=[1, 1, 0])
+    write("good.parquet", s=[0.7, 0.1], y=[1, 0])
+    write("bad.parquet", s=[0.7, 0.8], y=[1, 0])
+    line = "choose log.parquet --score s --label y --best recall --subject-to 'precision>=0.9'"
+    assert "holds precision>=0.9 1.0000 1.0000" in cli(f"{line} --holdout good.parquet").lines
+    bad = cli(f"{line} --holdout bad.parquet")
+    assert "FAILS precision>=0.9 1.0000 0.5000" in bad.lines
+    assert bad.code == 0
+    assert "shares a file" in cli(f"{line} --holdout .").refusal
+
+
+def test_flagging_nothing_can_be_best(cli, write):
+    write(s=[0.9, 0.6], y=[0, 1])
+    line = "choose log.parquet --score s --label y --best cost --costs fp=10,fn=1"
+    assert cli(line).lines[0] == "Flag nothing"
+    assert cli(f"{line} --json").json["point"]["threshold"] is None
+
+
+def test_confidence_raises_the_threshold(cli):
+    line = "choose $LOG --best recall --subject-to 'precision>=0.8' --json"
+    plain, safe = (cli(line + more).json["point"] for more in ("", " --confidence 0.95"))
+    assert safe["threshold"] > plain["threshold"]
+
+
+def test_no_feasible_threshold_exits_with_1(cli):
+    outcome = cli("choose $LOG --best f1 --subject-to 'precision>=0.9' --subject-to 'recall>=0.9'")
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "precision" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ("--best recal", "Did you mean 'recall'"),
+        ("--best f1 --subject-to 'alerts_per_day<=5'", "--time"),
+        ("--best f1 --confidence 95", "0.95"),
+        ("--best f1 --holdout-last 7d", "--time"),
+        ("--best f1 --time t --holdout-last 7d --holdout x", "not both"),
+        ("--best f1 --time t --holdout-last soon", "whole number of days"),
+        ("--best f1 --time t --holdout-last 0d", "at least one day"),
+    ],
+)
+def test_mistakes_are_refused_before_any_reading(cli, flags, words):
+    assert words in cli(f"choose absent.parquet --score s --label y {flags}").refusal
+
+
+def test_a_holdout_must_leave_rows_on_both_sides(cli):
+    assert "no rows to choose" in cli(f"{BUDGET} --holdout-last 90d").refusal
+    assert "no rows to try" in cli(f"{BUDGET} --as-of 2026-05-01 --holdout-last 7d").refusal

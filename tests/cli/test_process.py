@@ -1,0 +1,169 @@
+"""How the process starts and ends."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import scoresweep as ss
+from scoresweep import api, progress
+from scoresweep.cli import commands, meter
+
+LOG = str(Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet")
+EVAL = ["eval", LOG, "--score", "p_fraud", "--label", "is_fraud"]
+PROGRAM = [sys.executable, "-m", "scoresweep"]
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
+
+
+def imported(*args):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *PROGRAM[1:], *args], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("line", ["--help", "--version", "eval --help"])
+def test_help_imports_nothing_heavy(line):
+    modules = imported(*line.split())
+    assert "click" in modules
+    assert not modules & {"numba", "numpy", "pyarrow"}
+
+
+def test_eval_imports_only_what_it_needs():
+    modules = imported(*EVAL)
+    assert "numba" in modules
+    assert not modules & {"pandas", "pyarrow.dataset", "altair", "jinja2", "dask"}
+
+
+def test_version_and_help(cli):
+    assert cli("--version").out == f"scoresweep {ss.__version__}\n"
+    assert cli("").code == 2
+    assert list(commands.commands) == ["demo", "eval", "choose", "compare", "merge", "run"]
+    for name in commands.commands:
+        assert cli(f"{name} --help").out.startswith(f"Usage: scoresweep {name}")
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "words"),
+    [
+        (ss.InputError("bad\x1b[0m"), 2, r"bad\x1b[0m"),
+        (ss.ResourceError("no scheduler"), 3, "no scheduler"),
+        (MemoryError(), 3, "--memory-limit"),
+        (OSError(5, "Input/output error"), 3, "Input/output error"),
+        (ZeroDivisionError("oops"), 3, "ZeroDivisionError: oops"),
+    ],
+)
+def test_each_failure_is_one_line_and_its_code(cli, monkeypatch, error, code, words):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(api, "evaluate", fail)
+    outcome = cli("eval $LOG")
+    assert (outcome.code, outcome.out, outcome.err.count("\n")) == (code, "", 1)
+    assert words in outcome.err
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_ends_quietly_and_leaves_no_draft(tmp_path, name):
+    stalling = (
+        "import time, pyarrow.parquet as pq, scoresweep.cli as cli\n"
+        "pq.ParquetWriter.write_batch = lambda *_: (print('writing', flush=True), time.sleep(60))\n"
+        "cli.main()"
+    )
+    curve, number = tmp_path / "curve.parquet", getattr(signal, name)
+    curve.write_text("older")
+    # The test run itself may have been started with this signal ignored, as by nohup.
+    heeding = f"import signal; signal.signal({number:d}, signal.SIG_DFL)\n"
+    with subprocess.Popen(
+        [sys.executable, "-c", heeding + stalling, *EVAL, "--curve", curve],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as process:
+        assert process.stdout.readline() == b"writing\n"
+        assert len(list(tmp_path.iterdir())) == 2
+        process.send_signal(number)
+        assert process.communicate(timeout=50) == (b"", b"")
+    assert process.returncode == 128 + number
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
+
+
+@posix
+def test_a_signal_that_a_finaliser_swallows_still_ends_the_work(cli, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def work(*_, **__):
+        Interrupted()
+        threading.Event().wait(20)
+        pytest.fail("the work went on")
+
+    monkeypatch.setattr(api, "evaluate", work)
+    assert cli("eval $LOG") == (128 + signal.SIGTERM, "", "")
+
+
+@posix
+def test_a_second_signal_lets_clean_up_finish(cli, monkeypatch):
+    cleaned = []
+
+    def work(*_, **__):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            signal.raise_signal(signal.SIGTERM)
+            cleaned.append(True)
+
+    monkeypatch.setattr(api, "evaluate", work)
+    assert cli("eval $LOG").code == 128 + signal.SIGTERM
+    assert cleaned
+
+
+@posix
+@pytest.mark.parametrize("args", [["--help"], EVAL])
+def test_a_closed_pipe_ends_quietly(args):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*PROGRAM, *args], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_standard_output_is_a_failure():
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([*PROGRAM, "--help"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+
+
+def test_progress_shows_only_on_a_terminal_and_for_long_work(cli, monkeypatch):
+    evaluate, write, seen = api.evaluate, meter._write, threading.Event()
+
+    def long_work(*args, **options):
+        progress.report("reading", 1, 4)
+        seen.wait(20 if sys.stderr.isatty() else 0.05)
+        return evaluate(*args, **options)
+
+    def watch(line):
+        write(line)
+        if "25%" in line:
+            seen.set()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.stderr, "isatty", lambda: True)
+        patch.setattr(meter, "_PATIENCE", 600)
+        assert cli("eval $LOG").err == ""
+    monkeypatch.setattr(api, "evaluate", long_work)
+    monkeypatch.setattr(meter, "_write", watch)
+    monkeypatch.setattr(meter, "_PATIENCE", 0)
+    assert cli("eval $LOG").err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = cli("eval $LOG").err
+    assert "reading [#####---------------] 25%" in shown
+    assert shown.endswith("\r\x1b[K")

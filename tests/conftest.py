@@ -1,0 +1,11 @@
+from hypothesis import HealthCheck, settings
+
+# No deadline, since a first call compiles kernels.
+settings.register_profile(
+    "seeded",
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")

@@ -1,0 +1,83 @@
+"""Threads, forks, read-only installs and bounds checks."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import scoresweep as ss
+from tests.logs import COLUMNS, fraud_log, write
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    return [write(folder / f"{i}.parquet", fraud_log(700_000, i), 100_000) for i in range(2)]
+
+
+def roc_auc(path):
+    return ss.evaluate(path, threads=2, **COLUMNS).roc_auc
+
+
+def python(*arguments, **environment):
+    return subprocess.run(
+        [sys.executable, *arguments], env=os.environ | environment, capture_output=True, text=True
+    )
+
+
+def test_two_threads_at_once(paths):
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(roc_auc, paths * 3)) == list(map(roc_auc, paths)) * 3
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child(paths):
+    expected = roc_auc(paths[0])
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(roc_auc, [paths[0]]).get(timeout=120) == expected
+
+
+def test_an_install_where_no_folder_is_writable(tmp_path):
+    # Root ignores permissions, so a file stands wherever Numba would make its cache folder.
+    package = tmp_path / "scoresweep"
+    shutil.copytree(Path(ss.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    (blocked := package / "kernels" / "__pycache__").touch()
+    code = (
+        "import scoresweep as ss; "
+        "print(ss.__file__, ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0]).roc_auc)"
+    )
+    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    done = python("-c", code, PYTHONPATH=str(tmp_path), **folders)
+    assert (done.stdout, done.stderr) == (f"{package / '__init__.py'} 0.75\n", "")
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_the_plain_path_imports_nothing_heavy(paths):
+    code = (
+        "import sys, scoresweep as ss; "
+        f"ss.evaluate({str(paths[0])!r}, score='score', label='label').curve(); "
+        "print(*sys.modules)"
+    )
+    loaded = set(python("-c", code).stdout.split())
+    assert "numba" in loaded
+    assert not loaded & {"pandas", "pyarrow.dataset", "pyarrow.compute", "dask", "altair"}
+
+
+def test_kernels_stay_in_bounds(tmp_path):
+    # The cache does not tell checked kernels from others, so these get a cache of their own.
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    overrun = (
+        "import numpy as np; from scoresweep.kernels.sorting import count; "
+        "count(np.array([3]), np.zeros(3, np.uint64))"
+    )
+    assert "IndexError" in python("-c", overrun, **checked).stderr
+    files = [str(HERE / name) for name in ("test_properties.py", "test_shapes.py")]
+    done = python("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files, **checked)
+    assert done.returncode == 0, done.stdout

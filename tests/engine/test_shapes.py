@@ -1,0 +1,90 @@
+"""Logs large enough for ranges, crowded cells and counting, in every awkward shape."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import scoresweep as ss
+from benchmarks.logs import SHAPES, table
+from scoresweep.engine import ranges
+from scoresweep.engine.ranges import choose_ranges
+from tests.logs import shrunk
+
+ROWS = 300_000
+
+
+def scores_of(shape, rows=ROWS):
+    rng = np.random.default_rng(1)
+    if shape == "any bits":
+        scores = rng.integers(0, 2**64, rows, np.uint64).view(np.float64)
+        return np.where(np.isnan(scores), -np.inf, scores)
+    if shape == "bands within bands":
+        return 1 + rng.integers(0, 2, (rows, 13)) @ 16.0 ** -np.arange(1, 14)
+    if shape == "both zeros":
+        return (
+            rng.choice([0.0, -0.0, 5e-324, -5e-324], rows)
+            + (rng.random(rows) < 0.2) * rng.normal(size=rows) * 1.0
+        )
+    if shape == "few, then many":
+        return np.append(rng.integers(0, 9, rows - 30_000), rng.random(30_000))
+    if shape == "many, then few":
+        return np.append(rng.random(2**18), rng.integers(0, 9, rows - 2**18))
+    return table(rows, shape)["score"].to_numpy()
+
+
+ALL_SHAPES = [
+    *SHAPES,
+    "any bits",
+    "bands within bands",
+    "both zeros",
+    "few, then many",
+    "many, then few",
+]
+
+
+def assert_counts(result, scores, label, weight):
+    thresholds, index = np.unique(scores, return_inverse=True)
+    curve = result.curve(["threshold", "tp", "fp"])
+    np.testing.assert_array_equal(curve["threshold"], thresholds[::-1])
+    assert not np.signbit(curve["threshold"].to_numpy()[thresholds[::-1] == 0]).any()
+    assert result.distinct_scores == len(thresholds)
+    for name, own in (("tp", label), ("fp", ~label)):
+        np.testing.assert_array_equal(curve[name], np.bincount(index, own * weight)[::-1].cumsum())
+
+
+@pytest.mark.parametrize("riders", [(), ("weight",), ("weight", "amount")])
+@pytest.mark.parametrize("shape", ALL_SHAPES)
+def test_counts_match_numpy(shape, riders):
+    scores, rng = scores_of(shape), np.random.default_rng(2)
+    label, weight = rng.random(ROWS) < 0.3, rng.integers(1, 99, ROWS).astype(float)
+    result = ss.evaluate(score=scores, label=label, **dict.fromkeys(riders, weight))
+    assert_counts(result, scores, label, weight if riders else 1)
+    if "amount" in riders:
+        flagged = label & (scores >= scores[7])
+        expected = (weight**2)[flagged].sum() / (weight**2)[label].sum()
+        assert result.at(scores[7]).amount_recall == expected
+
+
+@pytest.mark.parametrize("shape", ["float64", "saturated", "one frequent score", "any bits"])
+def test_ranges_that_are_split_twice(shape):
+    scores = scores_of(shape, 2_500_000)
+    label = np.arange(len(scores)) % 101 == 0
+    with mock.patch.object(ranges, "MOST_RANGES", 32):
+        assert_counts(ss.evaluate(score=scores, label=label), scores, label, 1)
+
+
+@pytest.mark.parametrize("shape", ALL_SHAPES)
+def test_spilled_counts_match_numpy(shape):
+    scores = scores_of(shape, 600_000)
+    label = np.arange(len(scores)) % 7 == 0
+    with shrunk(2**12, 2**13, memory_bytes=3_000_000):
+        assert_counts(ss.evaluate(score=scores, label=label), scores, label, 1)
+
+
+@pytest.mark.parametrize("shape", ALL_SHAPES)
+def test_no_range_that_needs_sorting_is_overfull(shape):
+    scores = scores_of(shape, 1_000_000)
+    chosen = choose_ranges(np.array_split(scores, 5))
+    _, counts = chosen.locate(scores, np.zeros(len(scores), np.uint8))
+    assert counts[::2][~chosen.single_score].max(initial=0) <= 6 * ranges.RANGE_ROWS

@@ -1,0 +1,130 @@
+"""The report in a real Chromium."""
+
+import math
+import re
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+import scoresweep as ss
+from scoresweep.report.page import write_report
+
+pytest.importorskip("altair")
+sync_api = pytest.importorskip("playwright.sync_api")
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+
+LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def report(tmp_path):
+    return tmp_path / "report.html"
+
+
+@pytest.fixture
+def visit(browser, report):
+    """Open the report; afterwards, check that it fetched nothing and complained of nothing."""
+    page, requests, complaints = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+
+    def visit(width=1280):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.goto(report.as_uri())
+        page.wait_for_selector("body[data-drawn]", timeout=120_000)
+        assert page.locator(".chart canvas").count() == page.locator(".chart").count() > 0
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        return page
+
+    yield visit
+    page.close()
+    assert (requests, complaints) == ([report.as_uri()], [])
+
+
+def shown_counts(slider):
+    text = slider.inner_text()
+    cells = re.findall(r"([\d,]+) [a-z ]+ \((tp|fn|fp|tn)\)", text)
+    at = re.search(r"t threshold (\S+)", text)
+    return float(at[1]) if at else math.inf, {c: int(n.replace(",", "")) for n, c in cells}
+
+
+def true_counts(name, threshold):
+    log = pq.read_table(LOG)
+    flagged, fraud = log[name].to_numpy() >= threshold, log["is_fraud"].to_numpy()
+    cells = [flagged & fraud, ~flagged & fraud, flagged & ~fraud, ~flagged & ~fraud]
+    return dict(zip(("tp", "fn", "fp", "tn"), (int(cell.sum()) for cell in cells), strict=True))
+
+
+def test_the_verdict_leads_and_the_slider_is_exact(visit, report):
+    options = {"amount": "amount", "time": "ts", "costs": ss.Costs(fp=5, fn_amount=1)}
+    result = ss.evaluate(LOG, score="p_fraud", label="is_fraud", **options)
+    write_report(report, result.to_dict(require=["ks > 0.99"]), {"p_fraud": result})
+    page = visit()
+    assert page.locator("h2").first.inner_text().startswith("FAILED")
+    slider, handle = page.locator(".slider"), page.locator("input")
+    assert shown_counts(slider) == (0.5, true_counts("p_fraud", 0.5))
+
+    def picture():
+        return page.locator("#chart-cost canvas").evaluate("canvas => canvas.toDataURL()")
+
+    before, thresholds = picture(), []
+    for key in ("Home", "ArrowRight", "End", "ArrowLeft", "PageDown", "PageDown"):
+        handle.press(key)
+        threshold, counts = shown_counts(slider)
+        assert counts == true_counts("p_fraud", threshold)
+        thresholds.append(threshold)
+    assert len(set(thresholds)) == 6
+    assert picture() != before
+    page.get_by_text("Reset").click()
+    assert shown_counts(slider)[0] == 0.5
+
+
+def test_each_model_has_a_slider_on_a_phone(visit, report):
+    names = ["p_fraud", "p_challenger"]
+    ss.compare(LOG, names, ["roc_auc"], label="is_fraud").report(report)
+    page = visit(width=375)
+    for name, slider in zip(names, page.locator(".slider").all(), strict=True):
+        slider.locator("input").press("PageUp")
+        threshold, counts = shown_counts(slider)
+        assert threshold > 0.5
+        assert counts == true_counts(name, threshold)
+
+
+def test_users_text_stays_text(visit, report):
+    nasty = "</script><!--<img src=x onerror=console.log(1)>{{7*7}}'\"\\"
+    log = {nasty: [0.9, 0.1, 0.6, 0.3], "b": [0.2, 0.1, 0.6, 0.3], "y": [1, 0, 0, 1]}
+    comparison = ss.compare(log, [nasty, "b"], ["roc_auc"], label="y")
+    comparison.report(report)
+    page = visit(width=375)
+    page.locator("input").first.press("Home")
+    assert page.locator(".slider h2").first.inner_text() == f"{nasty} at threshold 0.1"
+    assert page.title().startswith(nasty)
+    assert page.locator("img").count() == 0
+
+
+def test_one_class_and_infinite_scores_still_draw(visit, report):
+    log = {"s": [math.inf, -math.inf, 2.0], "y": [0, 0, 0], "g": ["<b>x</b>", None, ""]}
+    ss.evaluate_by(log, "g", score="s", label="y").report(report)
+    page = visit()
+    assert "<b>x</b>" in page.locator(".groups").inner_text()

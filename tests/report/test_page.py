@@ -1,0 +1,66 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import scoresweep as ss
+
+alt = pytest.importorskip("altair")
+
+LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
+ALWAYS = {"caught", "threshold", "precision_recall", "gains", "lift", "scores"}
+
+
+def test_charts_are_valid_altair_objects_with_exact_data():
+    options = {"amount": "amount", "time": "ts", "costs": ss.Costs(fp=5, fn_amount=1)}
+    result = ss.evaluate(LOG, score="p_fraud", label="is_fraud", **options)
+    charts = result.charts()
+    assert set(charts) == ALWAYS | {"cost", "roc", "roc_log", "calibration"}
+    assert all(isinstance(chart, alt.TopLevelMixin) for chart in charts.values())
+    rows = charts["cost"].to_dict()["datasets"]
+    assert [row["cost"] for row in rows["chosen"]] == [result.at(0.5).cost]
+    for row in rows["curve"][::40]:
+        point = result.at(row["threshold"])
+        for name in ("tp", "fp", "cost", "amount_recall", "alerts_per_day"):
+            assert row[name] == getattr(point, name)
+
+
+def test_charts_that_make_no_sense_are_left_out():
+    assert set(ss.evaluate(score=[3.0, -1.0], label=[0, 0]).charts()) == ALWAYS
+
+
+@pytest.mark.parametrize("count", [2, 30])
+def test_the_page_stays_small(tmp_path, count):
+    random = np.random.default_rng(0)
+    names = [f"a_long_name_for_model_number_{i}" for i in range(count)]
+    log = {name: random.random(20_000) for name in [*names, "w", "a"]}
+    log["y"] = random.random(20_000) < 0.3
+    options = {"label": "y", "weight": "w", "amount": "a", "costs": ss.Costs(fp=1, fn_amount=3)}
+    ss.compare(log, names, ["roc_auc"], **options).report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 3_000_000
+
+
+def test_many_long_group_names_stay_small(tmp_path):
+    groups = [f"{i}{'<' * 5000}" for i in range(1000)]
+    log = {"s": np.linspace(0, 1, 1000), "y": np.arange(1000) % 2, "g": groups}
+    ss.evaluate_by(log, "g", score="s", label="y").report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 3_000_000
+
+
+def test_a_report_never_replaces_its_input(tmp_path):
+    copy = tmp_path / "log.parquet"
+    copy.write_bytes(LOG.read_bytes())
+    with pytest.raises(ss.InputError, match="also an input"):
+        ss.evaluate(copy, score="p_fraud", label="is_fraud").report(copy)
+    assert copy.read_bytes() == LOG.read_bytes()
+
+
+def test_a_small_log_has_a_stop_at_every_score(tmp_path):
+    ss.evaluate(score=[7, 3, 3, 1], label=[1, 1, 0, 0]).report(tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    (slider,) = json.loads(re.search('id="page">(.*?)</script>', html)[1])["sliders"]
+    titles = [stop["cells"]["0"] for stop in slider["stops"]]
+    assert titles == [*(f"At threshold {each}.0" for each in (1, 3, 7)), "Flagging nothing"]
+    assert titles[slider["start"]] == "At threshold 3.0"

@@ -1,0 +1,75 @@
+import pytest
+
+import scoresweep as ss
+from scoresweep.report.terminal import render
+
+LOG = {"s": [0.9, 0.4, 0.6, 0.1], "y": [1, 1, 0, 0], "city": ["東京", "Lyon", "東京", "Lyon"]}
+
+
+@pytest.fixture
+def document():
+    return ss.evaluate_by(LOG, "city", score="s", label="y").to_dict()
+
+
+def lines(document):
+    return [" ".join(line.split()) for line in render(document).splitlines()]
+
+
+def test_wide_letters_keep_columns_straight(document):
+    shown = render(document).replace("東京", "Kyot").splitlines()
+    assert len({len(line) for line in shown if "Kyot" in line or "Lyon" in line}) == 1
+
+
+def test_a_narrow_terminal_moves_notes_to_their_own_line(document, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "54")
+    del document["groups"]
+    shown = render(document)
+    assert max(map(len, shown.splitlines())) <= 54
+    assert "share of the alerts that are positives" in shown
+
+
+def test_colour_only_when_asked(document):
+    assert "\x1b" not in render(document)
+    assert "\x1b[1;33mWarning" in render(document, colour=True)
+
+
+def test_the_verdict_lists_failed_groups_and_counts_the_rest(document):
+    def entry(passed, **more):
+        return {"requirement": "recall", "value": 0.5, "passed": passed, **more}
+
+    document["requirements"] = [
+        entry(True),
+        *(entry(True, key={"city": f"fine{i}"}) for i in range(30)),
+        entry(None, key={"city": "new"}),
+        *(entry(False, key={"city": f"bad{i}"}) for i in range(12)),
+    ]
+    shown = lines(document)
+    assert shown[0] == "FAILED: 12 of 43 requirements not met, 1 not judged"
+    assert shown[2:12] == [f"FAILED recall city=bad{i} 0.5000" for i in range(10)]
+    assert shown[12] == "passed recall 0.5000"
+    assert shown[14] == "The JSON has 33 more, by group."
+
+
+def test_a_near_miss_does_not_look_like_the_limit(document):
+    missed = {"requirement": "roc_auc >= 0.9", "value": 0.899996, "passed": False}
+    assert "FAILED roc_auc >= 0.9 0.899996" in lines(document | {"requirements": [missed]})
+
+
+def test_groups_without_a_threshold_say_how_they_are_ranked():
+    groups = ss.evaluate_by(LOG | {"s": [9, 4, 6, 1]}, "city", score="s", label="y")
+    assert "2 groups, ranked by positives (give a threshold" in render(groups.to_dict())
+
+
+def test_notebooks_get_a_table_of_escaped_text():
+    log = {"<i>": LOG["s"], "t": LOG["s"][::-1], "y": LOG["y"], "g": ["<b>", "&"] * 2}
+    results = [
+        ss.evaluate(log, score="<i>", label="y"),
+        ss.evaluate_by(log, "g", score="<i>", label="y"),
+        ss.compare(log, ["<i>", "t"], ["roc_auc"], label="y"),
+    ]
+    one, groups, models = (result._repr_html_() for result in results)
+    assert ">roc_auc</td>" in one
+    assert ">0.7500</td>" in one
+    assert "&lt;b&gt;" in groups
+    assert "&lt;i&gt;" in models
+    assert not any(tag in html for tag in ("<b>", "<i>") for html in (one, groups, models))

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scoresweep.report import text
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("tp", 1234567, "1,234,567"),
+        ("fp", 1234.56, "1,234.6"),
+        ("fp", 0.02, "0.0200"),
+        ("alerts<=5", 5.0, "5"),
+        ("roc_auc", 1.0, "1.0000"),
+        ("roc_auc", 0.9999996, "0.99999960"),
+        ("fpr", 0.0000123456, "0.0000123"),
+        ("mcc", -0.25, "-0.2500"),
+        ("cost(top=1%)", 7.5, "7.50"),
+        ("precision", None, "undefined"),
+        ("precision", float("nan"), "undefined"),
+        ("log_loss", "inf", "inf"),
+    ],
+)
+def test_figures(name, value, shown):
+    assert text.figure(name, value) == shown
+
+
+@given(st.floats(0, 1, exclude_min=True, exclude_max=True))
+def test_a_rate_never_rounds_to_none_or_all(rate):
+    assert 0 < float(text.figure("recall", rate)) < 1
+
+
+@pytest.mark.parametrize(
+    ("share", "shown"), [(0, "0%"), (0.0116, "1.2%"), (0.00017, "0.017%"), (0.99996, "99.9960%")]
+)
+def test_percentages(share, shown):
+    assert text.percent(share) == shown
+
+
+@given(st.floats(allow_nan=False))
+def test_thresholds_read_back_exactly(value):
+    assert float(text.threshold(value)) == value
+
+
+@given(st.text(st.characters(exclude_categories=())))
+def test_plain_text_is_one_line_that_can_be_encoded(value):
+    shown = text.plain(value)
+    assert len(shown.splitlines()) <= 1
+    assert not set(shown.encode()) & {*range(32), 127}
+
+
+def test_ordinary_text_is_left_alone():
+    assert text.plain("São Paulo 東京 C:\\logs") == "São Paulo 東京 C:\\logs"
+
+
+def test_null_and_empty_keys_can_be_told_apart():
+    assert text.group_name({"a": None, "b": "", "c": 0}) == "a=(null), b=(empty), c=0"
