@@ -12,7 +12,7 @@ from scoresweep.errors import InputError, did_you_mean
 from scoresweep.evaluation import Evaluation
 from scoresweep.options import Events, Resources, Selection
 from scoresweep.outputs import StrPath
-from scoresweep.sources.scan import Scan, open_scan
+from scoresweep.sources.scan import Scan
 from scoresweep.vocabulary.costs import Costs, read_costs
 from scoresweep.vocabulary.names import Given
 from scoresweep.vocabulary.numbers import listed
@@ -237,7 +237,7 @@ class _Plan(NamedTuple):
         )
 
     def run(self) -> tuple[list[Evaluation], Swept, Scan]:
-        scan = open_scan(self.selection, self.budget.threads)
+        scan = Scan(self.selection)
         if self.scheduler is None:
             swept = sweep_locally(scan, self.budget)
         else:

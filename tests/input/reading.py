@@ -11,7 +11,7 @@ from scoresweep.errors import InputError
 from scoresweep.options import Selection
 from scoresweep.sources.batch import BATCH_ROWS
 from scoresweep.sources.ledger import Ledger
-from scoresweep.sources.scan import open_scan
+from scoresweep.sources.scan import Scan
 
 SCORES = [0.9, 0.7, 0.4, 0.2]
 LABELS = [1, 0, 1, 0]
@@ -27,7 +27,7 @@ def select(source=None, **options):
 
 
 def read(source=None, **options):
-    return drain(open_scan(select(source, **options)))
+    return drain(Scan(select(source, **options)))
 
 
 def drain(scan):

@@ -13,7 +13,7 @@ import pytest
 
 from scoresweep.errors import InputError
 from scoresweep.sources.ledger import Ledger
-from scoresweep.sources.scan import open_scan
+from scoresweep.sources.scan import Scan
 from tests.input.reading import LABELS, SCORES, drain, read, refusal, says, select, write
 
 
@@ -205,7 +205,7 @@ def test_a_link_to_itself_cannot_be_read(tmp_path):
 
 def test_a_file_that_changes_or_goes_after_it_was_opened(tmp_path):
     path = write(tmp_path / "a.parquet")
-    scan = open_scan(select(path))
+    scan = Scan(select(path))
     one_row(path, 1)
     with pytest.raises(InputError, match=r"a\.parquet changed"):
         drain(scan)
@@ -257,7 +257,7 @@ def test_arrow_ipc_files(tmp_path, name):
 
 def test_a_pickled_scan_reads_from_another_folder(logs, monkeypatch):
     monkeypatch.chdir(logs.parent)
-    scan = open_scan(select("logs", by=("store",), where="s>1", time="day", as_of="2026-02-01"))
+    scan = Scan(select("logs", by=("store",), where="s>1", time="day", as_of="2026-02-01"))
     assert (scan.portable, scan.rows, len(scan.pieces)) == (True, 3, 1)
     monkeypatch.chdir("/")
     assert drain(pickle.loads(pickle.dumps(scan))).groups == [("7",), ("a/b",), (None,)]
@@ -267,7 +267,7 @@ def test_one_huge_row_group_is_read_in_bounded_memory(tmp_path):
     scores = np.random.default_rng(0).random(4_000_000)
     columns = {"s": scores, "y": scores > 0.5}
     path = write(tmp_path / "a.parquet", columns, row_group_size=len(scores), compression=None)
-    scan = open_scan(select(path))
+    scan = Scan(select(path))
     before = pa.total_allocated_bytes()
     held = [pa.total_allocated_bytes() - before for _ in scan.read(scan.pieces[0], Ledger())]
     assert len(held) == 16
@@ -280,10 +280,10 @@ def test_plain_parquet_imports_nothing_that_it_does_not_need(tmp_path):
 import sys
 from scoresweep.options import Selection
 from scoresweep.sources.ledger import Ledger
-from scoresweep.sources.scan import open_scan
+from scoresweep.sources.scan import Scan
 
 def run(**more):
-    scan = open_scan(Selection(source={str(tmp_path)!r}, scores=("s",), label="y", **more))
+    scan = Scan(Selection(source={str(tmp_path)!r}, scores=("s",), label="y", **more))
     assert list(scan.read(scan.pieces[0], Ledger()))
     print(*sorted({{"numba", "pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset",
                    "pyarrow.fs"}} & set(sys.modules)), end=";")

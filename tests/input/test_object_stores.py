@@ -11,7 +11,7 @@ from moto.server import ThreadedMotoServer
 
 from scoresweep.errors import InputError
 from scoresweep.options import Events
-from scoresweep.sources.scan import open_scan
+from scoresweep.sources.scan import Scan
 from tests.input.reading import LABELS, SCORES, drain, read, says, select
 
 KEY, SECRET = "EXAMPLEKEYID", "made%2Fup-secret"
@@ -59,7 +59,7 @@ def test_a_prefix_with_partitions(uri, path):
 
 
 def test_events_in_the_store_and_a_pickled_scan(uri):
-    scan = open_scan(select(uri("fraud/logs"), events=Events(uri("fraud/events.csv.gz"), "id")))
+    scan = Scan(select(uri("fraud/logs"), events=Events(uri("fraud/events.csv.gz"), "id")))
     rows = drain(pickle.loads(pickle.dumps(scan)))
     assert rows.labels == [0, 1, 0, 0] * 2
     assert KEY not in repr(rows.account)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoresweep.sources.scan import open_scan
+from scoresweep.sources.scan import Scan
 from tests.input.reading import read, refusal, says, select, write
 
 TIMES = [datetime(2026, 1, 1), datetime(2026, 1, 1, 23, 59, 59), datetime(2026, 1, 2), None]
@@ -121,7 +121,7 @@ def test_rows_that_are_left_out_are_not_judged():
 )
 def test_row_groups_that_are_ruled_out_are_not_read(tmp_path, where):
     path = write(tmp_path / "log.parquet", LOG[:2], row_group_size=1)
-    assert open_scan(select(path, where=where)).rows == 1
+    assert Scan(select(path, where=where)).rows == 1
 
 
 OPERATORS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">=": operator.ge}

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoresweep.options import Events
-from scoresweep.sources.scan import open_scan
+from scoresweep.sources.scan import Scan
 from tests.input.reading import read, refusal, says, select, write
 
 AS_OF, MATURITY, LAST = date(2026, 3, 31), 10, 5
@@ -94,7 +94,7 @@ def test_the_window_and_what_it_leaves_out(tmp_path):
     assert (window.days, window.empty_days, window.as_of) == (5, 3, AS_OF)
     assert account.left_out == {"before_window": 2, "immature": 2, "where": 1}
     assert (account.dropped, account.calendar.maturity_days) == (0, 10)
-    assert open_scan(select(path, **options)).rows == 4
+    assert Scan(select(path, **options)).rows == 4
 
 
 def test_without_options_the_window_is_that_of_the_rows():

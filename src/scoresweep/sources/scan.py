@@ -29,15 +29,11 @@ if TYPE_CHECKING:
     from scoresweep.sources.events import EventLabels
 
 
-def open_scan(selection: Selection, threads: int = 1) -> "Scan":
-    """Check the options, find the files and columns, and load the events; read no row yet."""
-    return Scan(selection)
-
-
 class Scan:
     """Selected rows, ready to be read from any number of threads."""
 
     def __init__(self, selection: Selection) -> None:
+        """Check the options, find the files and columns, and load the events; read no row yet."""
         roles, source = assign_roles(selection)
         self._roles = roles
         self._labels = Labels(selection)
