@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from scoresweep import __version__
-from scoresweep.cli import choose, compare, demo, eval, merge
+from scoresweep.cli import choose, compare, demo, eval, merge, run
 from scoresweep.cli.meter import show_progress
 from scoresweep.cli.process import drop_unwritable_output, exit_code
 
@@ -23,7 +23,7 @@ class _Commands(click.Group):
 @click.group(
     "scoresweep",
     cls=_Commands,
-    commands=[module.command for module in (demo, eval, choose, compare, merge)],
+    commands=[module.command for module in (demo, eval, choose, compare, merge, run)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

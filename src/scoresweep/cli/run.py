@@ -1,0 +1,54 @@
+"""`scoresweep run`."""
+
+import click
+
+from scoresweep.cli.command import Command
+from scoresweep.cli.results import json_option, show
+from scoresweep.cli.targets import check_targets
+
+
+@click.command("run", cls=Command)
+@click.argument("path", metavar="JOB.toml")
+@click.option("--as-of", metavar="DATE", help="The day of the run. Default: today.")
+@click.option("--out", metavar="FOLDER", help="Write here, in place of the job's `out`.")
+@click.option("--baseline", metavar="FOLDER", help="Gate against this earlier run's output.")
+@click.option("--no-baseline", is_flag=True, help="Skip the gates, to make the first baseline.")
+@json_option
+def command(path: str, no_baseline: bool, as_json: bool, **replaced: str | None) -> None:
+    """Run a job file: evaluate, gate against a baseline, and report.
+
+    It writes result.json, report.html, junit.xml, summary.md and saved sweeps, and needs the
+    `report` extra. The keys are the arguments of `evaluate`, with by, thresholds, metrics, require,
+    baseline, out and [[gate]]. Paths are relative to the file.
+
+    \b
+    Example:
+      source = "logs/"
+      score = "p_fraud"
+      label = "is_fraud"
+      require = ["roc_auc >= 0.9"]
+      baseline = "approved/"
+      [[gate]]
+      metric = "recall(threshold=0.3)"
+      max_drop = 0.05
+
+    \b
+      scoresweep run job.toml --no-baseline --out approved/
+      scoresweep run job.toml
+    """
+    if no_baseline and replaced["baseline"] is not None:
+        raise click.UsageError("Give --baseline or --no-baseline, not both.")
+
+    from scoresweep.job import folder, record
+    from scoresweep.job.file import read_job
+    from scoresweep.job.run import open_baseline, run
+    from scoresweep.report.page import require_extra
+
+    job = read_job(path, **replaced)
+    require_extra()
+    baseline = open_baseline(job, skipped=no_baseline)
+    with folder.drafting(job.out, grouped=bool(job.by)) as draft:
+        names = [*folder.PAGES, *map(record.sweep_name, range(2 if job.by else 1))]
+        check_targets({name: str(job.out / name) for name in names}, job.inputs)
+        document = run(job, baseline, draft)
+    show(document, as_json, [str(job.out / name) for name in folder.PAGES])

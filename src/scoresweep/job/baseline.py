@@ -1,0 +1,101 @@
+"""Open an earlier run's folder, and measure on it what today's gates compare."""
+
+from pathlib import Path
+
+from scoresweep import api, progress
+from scoresweep.errors import InputError
+from scoresweep.evaluation import Evaluation
+from scoresweep.job.file import Job
+from scoresweep.job.gates import Gate, Key, Reading
+from scoresweep.job.readings import UNTESTED, reading, uncertainty_of
+from scoresweep.job.record import RESULT, Part, Record, read_record, spelling
+from scoresweep.job.settings import difference, must_match
+from scoresweep.job.significance import Uncertainty
+from scoresweep.sources.columns import fold
+
+_REMAKE = "To make a new baseline, run with --no-baseline and a new folder as --out."
+
+
+class Baseline:
+    """All of it is read, and so checked, before the log is."""
+
+    def __init__(self, folder: Path, job: Job) -> None:
+        self.folder, self._job = folder, job
+        self.record = record = _record(folder)
+        for name in must_match(job.gates):
+            if found := difference(name, record.settings, job.settings):
+                raise InputError(
+                    f"The baseline {folder} was made with other settings: {found}. {_REMAKE}"
+                )
+        where = difference("where", record.settings, job.settings)
+        self.warnings = [f"The baseline covers other rows: {where}."] if where else []
+        self.readings: dict[Gate, dict[Key, Reading | str]] = {gate: {} for gate in job.gates}
+        for done, part in enumerate(record.parts, 1):
+            self._read(part)
+            progress.report("reading the baseline", done, len(record.parts))
+
+    def _read(self, part: Part) -> None:
+        gates = [gate for gate in self.readings if gate.per_group == bool(part.key)]
+        if not gates:
+            return
+        values = {fold(name): value for name, value in part.key}
+        key = tuple((name, values[fold(name)]) for name in self._job.by) if values else ()
+        judged = []
+        for gate in gates:
+            if part.positives < gate.min_positives:
+                few = f"{part.positives:,} of the {gate.min_positives:,} positives needed"
+                self.readings[gate][key] = f"the baseline has {few}"
+            elif part.file is None:
+                self.readings[gate][key] = "the baseline has no sweep of this group"
+            else:
+                judged.append(gate)
+        if not judged:
+            return
+        with self._open(part) as result:
+            for gate in judged:
+                try:
+                    uncertainty = self._uncertainty(result, part, gate)
+                    found = reading(result, gate, uncertainty, self._job.thresholds)
+                except InputError as error:
+                    raise InputError(
+                        f"The baseline {self.folder} cannot serve the gate on {gate.name}: "
+                        f"{error} {_REMAKE}"
+                    ) from None
+                self.readings[gate][key] = found
+
+    def _open(self, part: Part) -> Evaluation:
+        path = self.folder / str(part.file)
+        if not path.is_file():
+            raise InputError(f"The baseline lacks {path}. Copy the whole of a run's folder.")
+        result = api.load(path)
+        if (result.rows, result.positives) != (part.rows, part.positives):
+            raise InputError(
+                f"{path} is not from the run that wrote the {RESULT} of the baseline. "
+                "Copy the whole of one run's folder."
+            )
+        return result
+
+    def _uncertainty(self, result: Evaluation, part: Part, gate: Gate) -> Uncertainty:
+        if gate.confidence is None:
+            return UNTESTED
+        if self._job.settings["cluster"] is None:
+            return uncertainty_of(result, gate)
+        if (stored := part.uncertainties.get(spelling(gate.name))) is None:
+            raise InputError(
+                "with `cluster`, a run stores standard errors only for its own gates, and for "
+                "the groups that reach their `min_positives`."
+            )
+        return stored
+
+
+def _record(folder: Path) -> Record:
+    if (record := read_record(folder)) is None:
+        if (folder / RESULT).exists():
+            problem = f"{folder / RESULT} is damaged, or was not written by `scoresweep run`"
+        else:
+            problem = f"it has no {RESULT}" if folder.is_dir() else "there is no such folder"
+        raise InputError(
+            f"Cannot use {folder} as the baseline: {problem}. Give the `out` of an earlier run. "
+            "To make the first, run with --no-baseline, and copy the output there."
+        )
+    return record

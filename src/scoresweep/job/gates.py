@@ -1,0 +1,145 @@
+"""Gates: limits on how far a metric may move from its baseline."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from scoresweep.job.significance import Estimate, holm, p_value
+from scoresweep.vocabulary.confusion import PROPORTIONS
+from scoresweep.vocabulary.metrics import Best, Metric
+from scoresweep.vocabulary.numbers import json_number
+
+Key = tuple[tuple[str, Any], ...]
+"""A group's columns and values; empty for all rows together."""
+
+_SHARES = {*PROPORTIONS, "roc_auc", "average_precision", "ks", "f1", "fbeta", "balanced_accuracy"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    name: str
+    """The metric, as typed."""
+    metric: Metric
+    limit: float
+    on_rise: bool = False
+    confidence: float | None = None
+    per_group: bool = False
+    min_positives: int = 0
+
+    @property
+    def on_share(self) -> bool:
+        return self.metric.name in _SHARES
+
+    @property
+    def quantities(self) -> list[str]:
+        """The metric's own name, and those in its constraints."""
+        constraints = self.metric.constraints if isinstance(self.metric, Best) else ()
+        return [self.metric.name, *(each.quantity.name for each in constraints)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the gate's keys, as a job file has them."""
+        others = {key: getattr(self, key) for key in ("confidence", "per_group", "min_positives")}
+        return {
+            "metric": self.name,
+            f"max_{'rise' if self.on_rise else 'drop'}": self.limit,
+        } | others
+
+    def __str__(self) -> str:
+        tested = f" (confidence {self.confidence})" if self.confidence else ""
+        return f"{self.name} {'rises' if self.on_rise else 'drops'} by at most {self.limit}{tested}"
+
+
+class Reading(NamedTuple):
+    """What a gate needs to know of one group in one run."""
+
+    estimate: Estimate
+    caught: float
+    positives: float
+    """With `caught`, the weighted counts from which extra misses are worked out."""
+    undefined: str | None = None
+    """Why there is no value."""
+
+
+Readings = Mapping[Key, Reading | str]
+"""A text stands for a group that is not to be judged, and says why."""
+
+
+def judge(gate: Gate, baseline: Readings, current: Readings) -> list[dict[str, Any]]:
+    """Return an entry of "requirements" for each group that either run has."""
+    pairs = {key: (baseline.get(key), current.get(key)) for key in {**baseline, **current}}
+    chances = holm([_chance(gate, *pair) for pair in pairs.values()])
+    entries = []
+    for (key, (before, now)), chance in zip(pairs.items(), chances, strict=True):
+        passed, reason = _outcome(gate, before, now, chance)
+        entry = {
+            "requirement": str(gate),
+            "metric": gate.name,
+            **({"key": dict(key)} if key else {}),
+            "value": _value(now),
+            "baseline": _value(before),
+            "change": _value(now) - _value(before),
+            **({"p_value": chance} if gate.confidence else {}),
+            "extra_missed": _extra_missed(before, now),
+            "passed": passed,
+            **({"reason": reason} if reason else {}),
+        }
+        entries.append({name: json_number(value) for name, value in entry.items()})
+    return entries
+
+
+def ranked(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the failures, then the passes, then the rest; each by extra positives missed."""
+
+    def rank(entry: dict[str, Any]) -> tuple[int, float]:
+        missed = entry["extra_missed"]
+        return (False, True, None).index(entry["passed"]), math.inf if missed is None else -missed
+
+    return sorted(entries, key=rank)
+
+
+def _value(reading: Reading | str | None) -> float:
+    return reading.estimate.value if isinstance(reading, Reading) else math.nan
+
+
+def _chance(gate: Gate, before: Reading | str | None, now: Reading | str | None) -> float:
+    if not (gate.confidence and isinstance(before, Reading) and isinstance(now, Reading)):
+        return math.nan
+    if not math.isfinite(_value(before) + _value(now)):
+        return math.nan
+    higher, lower = (now, before) if gate.on_rise else (before, now)
+    return p_value(higher.estimate, lower.estimate)
+
+
+def _outcome(
+    gate: Gate, before: Reading | str | None, now: Reading | str | None, chance: float
+) -> tuple[bool | None, str | None]:
+    if not isinstance(before, Reading):
+        return None, before or "the group is new"
+    if not math.isfinite(old := _value(before)):
+        why = f"the baseline has no value: {before.undefined or 'it is infinite'}"
+        return None if gate.per_group else False, why
+    if not isinstance(now, Reading):
+        return False, "the group has vanished"
+    if math.isnan(new := _value(now)):
+        return False, now.undefined
+    worse = new - old if gate.on_rise else old - new
+    # 0.4 - 0.35 is a little over 0.05 in floats, and a change of just the limit is allowed.
+    if worse <= gate.limit + 4 * math.ulp(max(abs(old), gate.limit)):
+        return True, None
+    if gate.confidence is None or math.isinf(worse):
+        return False, None
+    if math.isnan(chance):
+        return None, "past the limit, with too few rows to tell it from chance"
+    if chance > 1 - gate.confidence:
+        return True, f"past the limit, but within chance (p = {chance:.2g})"
+    return False, f"p = {chance:.2g}" if chance >= 1e-9 else "p < 1e-09"
+
+
+def _extra_missed(before: Reading | str | None, now: Reading | str | None) -> float:
+    """Return how many more of today's positives the baseline's recall would have caught."""
+    if not isinstance(before, Reading) or not before.positives:
+        return math.nan
+    if not isinstance(now, Reading) or not now.positives:
+        return before.caught
+    return before.caught * now.positives / before.positives - now.caught

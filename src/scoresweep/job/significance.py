@@ -1,0 +1,51 @@
+"""Whether a change between two runs is more than chance."""
+
+import math
+from collections.abc import Sequence
+from datetime import date
+from statistics import NormalDist
+from typing import NamedTuple
+
+
+class Uncertainty(NamedTuple):
+    standard_error: float
+    trials: float = math.nan
+    """For a proportion, the number of independent rows that would vary as much."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    uncertainty: Uncertainty
+    days: frozenset[date]
+
+
+def p_value(higher: Estimate, lower: Estimate) -> float:
+    """Return the chance that one would lie so far above the other if nothing had changed.
+
+    It is NaN if either has too few rows for a standard error.
+    """
+    gap = higher.value - lower.value
+    (first, m), (second, n) = higher.uncertainty, lower.uncertainty
+    if math.isfinite(m + n):
+        # A proportion's own error shrinks to nothing at 0 and 1, and it moves in steps. Without
+        # the pooled share and the half step, small groups would fail too often.
+        share = (m * higher.value + n * lower.value) / (m + n)
+        first, second = (math.sqrt(share * (1 - share) / trials) for trials in (m, n))
+        gap -= (1 / m + 1 / n) / 2
+    unshared = 1 - _overlap(higher.days, lower.days)
+    error = math.sqrt((first - second) ** 2 + 2 * unshared * first * second)
+    return NormalDist().cdf(-gap / error) if error else float(gap <= 0)
+
+
+def _overlap(first: frozenset[date], second: frozenset[date]) -> float:
+    """Return the correlation between the means over two sets of like, independent days."""
+    return len(first & second) / math.sqrt(len(first) * len(second)) if first and second else 0.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Return Holm's adjusted p-values. A NaN is no test, and stays NaN."""
+    tests = sorted((p, place) for place, p in enumerate(p_values) if not math.isnan(p))
+    adjusted, highest = list(p_values), 0.0
+    for rank, (p, place) in enumerate(tests):
+        adjusted[place] = highest = min(1.0, max(highest, (len(tests) - rank) * p))
+    return adjusted

@@ -1,0 +1,44 @@
+"""A result as GitHub-flavoured Markdown, for a CI summary or a chat message."""
+
+import re
+from collections.abc import Iterable
+
+from scoresweep.report.layout import Document, Table
+from scoresweep.report.sections import sections
+from scoresweep.report.text import plain
+
+_GROUPS = 20
+_RULES = {"l": ":--", "n": ":--", "r": "--:"}
+# What starts markup, HTML, an entity, mathematics, an emoji, a mention or a bare link. An
+# underscore between letters, as in roc_auc, starts nothing.
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
+_LIST_MARK = re.compile(r"^(\d*)([-+]|[.)](?= |$))")
+
+
+def markdown(document: Document) -> str:
+    """Return the sections that the terminal shows, with all of their text escaped."""
+    blocks = []
+    for section in sections(document, most=_GROUPS):
+        blocks.append(f"### {_text(section.title)}")
+        for part in section.parts:
+            blocks.append(_table(part) if isinstance(part, Table) else _paragraph(part))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _paragraph(text: str) -> str:
+    return _LIST_MARK.sub(r"\1\\\2", _text(text).lstrip())
+
+
+def _table(table: Table) -> str:
+    header = table.header or [""] * len(table.align)
+    rule = _row(_RULES[side] for side in table.align)
+    head, *body = (_row(map(_text, cells)) for cells in (header, *table.rows))
+    return "\n".join([head, rule, *body])
+
+
+def _row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", plain(text))
