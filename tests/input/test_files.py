@@ -285,7 +285,7 @@ from scoresweep.sources.scan import Scan
 def run(**more):
     scan = Scan(Selection(source={str(tmp_path)!r}, scores=("s",), label="y", **more))
     assert list(scan.read(scan.pieces[0], Ledger()))
-    print(*sorted({{"numba", "pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset",
+    print(*sorted({{"pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset",
                    "pyarrow.fs"}} & set(sys.modules)), end=";")
 
 run(missing="drop")

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scoresweep.kernels import hashing
 from scoresweep.sources.codebook import Codebook
 from tests.input.reading import read, refusal, says, write
 
@@ -90,7 +91,7 @@ def test_what_cannot_be_a_key():
 TYPES = {"a": pa.int64(), "b": pa.string()}
 KEYS = st.tuples(
     st.none() | st.integers(-3, 3) | st.integers(-(2**63), 2**63 - 1),
-    st.none() | st.text("xy", max_size=2),
+    st.none() | st.text("x\0", max_size=2) | st.text("xé", min_size=6, max_size=20),
 )
 
 
@@ -111,7 +112,10 @@ def test_codes_are_dense_and_stay_the_same(batches):
 
 def test_threads_share_a_codebook():
     numbers = np.random.default_rng(0).integers(0, 30_000, (16, 10_000))
-    tables = [pa.table({"a": row * 2**40, "b": (row % 7).astype(str)}) for row in numbers]
+    tables = [
+        pa.table({"a": row * 2**40, "b": [f"merchant {n}" if n % 99 else None for n in row]})
+        for row in numbers
+    ]
     codebook = Codebook(TYPES)
     with ThreadPoolExecutor(4) as pool:
         codes = list(pool.map(codebook.encode, tables))
@@ -127,3 +131,21 @@ def test_a_key_that_first_shows_late_among_known_ones(as_text):
         codes = codebook.encode_columns([keys.dictionary_encode() if as_text else keys])
         assert codebook.keys()["g"].take(codes).to_pylist() == keys.to_pylist()
     assert len(codebook) == 5
+
+
+def test_long_texts_with_one_hash_stay_apart(monkeypatch):
+    monkeypatch.setattr(hashing, "hash_texts", lambda offsets, letters, words: words.fill(1))
+    texts = ["a" * i + "b" + "a" * (n - i) for n in range(7, 34) for i in range(n + 1)]
+    codebook = Codebook({"g": pa.string()})
+    assert codebook.encode_columns([pa.array(texts * 2)]).tolist() == [*range(len(texts))] * 2
+
+
+def test_short_texts_that_differ_only_in_length_stay_apart():
+    texts = [letter * length for letter in "\0\1\xff" for length in range(1, 10)]
+    assert read(log(g=["", *texts]), by=("g",)).groups == list(zip(["", *texts]))
+
+
+def test_unused_categories_make_no_groups():
+    keys = pa.DictionaryArray.from_arrays([2, 0, 2, 2], ["a", "unused", None])
+    rows = read(log(g=keys), by=("g",))
+    assert (rows.groups, len(rows.scan.groups)) == ([(None,), ("a",), (None,), (None,)], 2)

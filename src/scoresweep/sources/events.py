@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from scoresweep.errors import InputError
 from scoresweep.options import Events
-from scoresweep.sources.buffers import Mask
+from scoresweep.sources.buffers import compute, nans, nulls, to_numpy, truths, wrap
 from scoresweep.sources.conditions import parse_conditions
-from scoresweep.sources.eventkeys import index_for
+from scoresweep.sources.distinct import decoded
+from scoresweep.sources.keytable import KeyTable
+from scoresweep.sources.kinds import kind_of
 from scoresweep.sources.ledger import Ledger
+from scoresweep.sources.numbers import without_null_words
 from scoresweep.sources.opening import open_origin
 from scoresweep.sources.origin import Chunk, Origin, Request
 from scoresweep.sources.sieve import Sieve
@@ -21,6 +24,8 @@ from scoresweep.sources.times import Times, check_time_type, day_number, read_ti
 from scoresweep.sources.window import Bounds
 
 _NEVER = np.iinfo(np.int32).max
+_NUMBERS, _TEXTS = {"integer", "float", "decimal"}, {"text", "binary"}
+_SAME_TYPE = "Store them as integers on both sides, or as text on both."
 
 
 class EventLabels:
@@ -47,11 +52,11 @@ class EventLabels:
             check_time_type(events.time, origin)
         self.files, self.warnings, self._name = origin.files, origin.warnings, origin.name
         self.age_days: int | None = None
-        self._index = index_for(events.key, log, origin)
+        self._type = _common_type(events.key, log, origin)
+        self._index = KeyTable(self._type)
         self._example: str | None = None
         self._days = self._nanos = np.empty(0, np.int64)
         self._load(_selected(origin, sieve, wanted), drop)
-        self._index.table.seal()
         if not len(self._index):
             meeting = " that meet the conditions" if sieve else ""
             raise InputError(
@@ -64,16 +69,17 @@ class EventLabels:
         keyless = undated = 0
         first_undated = ""
         for chunk in chunks:
-            code, null = self._index.add(chunk)
-            keyless += 0 if null is None else int(null.sum())
-            self._example = self._example or _example(chunk.columns[self._key], null)
+            keys = self._keys(chunk)
+            self._index.codes(keys.drop_null(), add=True)
+            keyless += keys.null_count
+            self._example = self._example or _example(keys)
             if self._time:
                 times = read_times(chunk, self._time)
                 if times.null is not None:
                     undated += int(times.null.sum())
                     first_undated = first_undated or chunk.place(int(times.null.argmax()))
                 dated = np.ones(chunk.rows, bool) if times.null is None else ~times.null
-                codes.append(code[dated])
+                codes.append(self._index.codes(keys)[dated])
                 days.append(times.days[dated])
                 nanos.append(times.ticks(dated))
         if undated and not drop:
@@ -109,22 +115,45 @@ class EventLabels:
 
     def read(self, chunk: Chunk, times: Times | None, ledger: Ledger) -> NDArray[np.uint8]:
         """Return 1 for each row that has an event in time, and 0 for the others."""
-        rows, codes, null = self._index.find(chunk)
-        ledger.matched_keys += len(rows)
-        if null is not None:
-            ledger.null_keys += int(null.sum())
+        keys = self._keys(chunk)
+        codes = self._index.codes(keys)
+        positive = codes >= 0
+        ledger.matched_keys += int(np.count_nonzero(positive))
+        ledger.null_keys += keys.null_count
         if not ledger.matched_keys:
-            ledger.example_key = ledger.example_key or _example(chunk.columns[self._key], null)
+            ledger.example_key = ledger.example_key or _example(keys)
         if self._time:
+            rows = np.flatnonzero(positive)
+            codes = codes[rows]
             days = self._days[codes]
             in_time = days != _NEVER
             if self._bounds.maturity is not None and times is not None:
                 late = days - times.days[rows] - self._bounds.maturity
                 in_time &= (late < 0) | ((late == 0) & (self._nanos[codes] <= times.ticks(rows)))
-            rows = rows[in_time]
-        positive = np.zeros(chunk.rows, np.uint8)
-        positive[rows] = 1
-        return positive
+            positive[rows] = in_time
+        return positive.view(np.uint8)
+
+    def _keys(self, chunk: Chunk) -> pa.Array:
+        """Return the keys as text or as whole numbers, whichever the two sides have in common."""
+        array = decoded(chunk.columns[self._key])
+        if self._type in (array.type, pa.binary()):
+            return array
+        try:
+            if kind_of(array.type) == "float":  # as pandas holds integers with gaps
+                values = to_numpy(array)
+                if (rounded := np.abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
+                    raise pa.ArrowInvalid(f"{values[rounded][0]} is a float that has lost digits")
+                array = wrap(values, nans(values))
+            elif kind_of(array.type) == "text":
+                array = without_null_words(array)
+                if truths(compute().ends_with(array, ".0")).any():
+                    array = compute().replace_substring_regex(array, r"\.0$", "")
+            return array.cast(self._type)
+        except pa.ArrowInvalid as error:
+            raise InputError(
+                f"The keys in column {self._key!r} of {chunk.origin} cannot be compared with the "
+                f"other side's as whole numbers ({error}). {_SAME_TYPE}"
+            ) from None
 
     def judge(self, ledger: Ledger, log: str) -> list[str]:
         """Refuse events that match nothing, and return the warnings."""
@@ -140,6 +169,25 @@ class EventLabels:
         return self.warnings
 
 
+def _common_type(key: str, log: Origin, events: Origin) -> pa.DataType:
+    """Choose how to compare keys. A CSV file's keys take the type of the other side's."""
+    held = [
+        (kind, file)
+        for origin in (log, events)
+        for kind, file in origin.types[key].items()
+        if kind_of(kind) != "null"
+    ]
+    kinds = {kind_of(kind) for kind, _ in held}
+    if kinds <= _TEXTS:
+        return pa.binary()
+    if kinds <= _NUMBERS:
+        return pa.uint64() if any(kind == pa.uint64() for kind, _ in held) else pa.int64()
+    listed = " and ".join(f"{kind} in {file}" for kind, file in held)
+    raise InputError(
+        f"The keys in column {key!r} cannot be compared: they are {listed}. {_SAME_TYPE}"
+    )
+
+
 def _selected(origin: Origin, sieve: Sieve, request: Request) -> Iterator[Chunk]:
     for piece in origin.pieces:
         for chunk in origin.chunks(piece):
@@ -149,7 +197,7 @@ def _selected(origin: Origin, sieve: Sieve, request: Request) -> Iterator[Chunk]
                 yield chunk.only(keep, request.names)
 
 
-def _example(keys: pa.Array, null: Mask | None) -> str | None:
-    if null is not None and null.all():
-        return None
-    return repr(keys[0 if null is None else int(null.argmin())].as_py())
+def _example(keys: pa.Array) -> str | None:
+    null = nulls(keys)
+    key = keys[0 if null is None else int(null.argmin())].as_py()
+    return None if key is None else repr(key)

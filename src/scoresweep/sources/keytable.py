@@ -1,100 +1,158 @@
-"""A hash table of 64-bit keys that is probed a whole array at a time."""
+"""Dense codes for the values of one column, from any number of threads.
+
+Arrow's `index_in` builds its table again for every batch, which is quadratic in a long log.
+"""
+
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SLOTS_PER_KEY = 3
-_MARKS_PER_KEY = 16
-_BLOCK = 1 << 15
+from scoresweep.kernels import hashing
+from scoresweep.kernels.hashing import ABSENT
+from scoresweep.kernels.jit import frozen
+from scoresweep.sources.buffers import nans, nulls, to_numpy, wrap
+from scoresweep.sources.distinct import decoded
+from scoresweep.sources.kinds import kind_of
+
+Codes = NDArray[np.int32]
+
+_NULL = -2
+_FREE = np.iinfo(np.uint32).max
+_SLOTS_PER_KEY, _FIRST_ROOM = 4, 1 << 12  # powers of two
+
+
+class _Keys(NamedTuple):
+    """Keys as the kernels take them."""
+
+    words: NDArray[np.uint64]
+    offsets: NDArray[np.int64] = np.empty(0, np.int64)
+    letters: NDArray[np.uint8] = np.empty(0, np.uint8)
 
 
 class KeyTable:
-    """Numbers keys 0, 1, 2... as they are added. Not thread-safe while it grows.
+    """Numbers the values of a type 0, 1, 2... as they are added. Null and NaN are one value."""
 
-    Arrow's `index_in` builds its table again for every batch, which is quadratic in a long log.
-    """
+    def __init__(self, kind: pa.DataType) -> None:
+        self._type = kind
+        self._text = kind_of(kind) in ("text", "binary")
+        self._lock = threading.Lock()
+        self._slots = np.full(1, _FREE, np.uint32)
+        self._known = _Keys(np.empty(0, np.uint64), np.zeros(1, np.int64))
+        self._count = 0
+        self._null: int | None = None  # null has a code but no slot: later codes move up by one
 
-    def __init__(self) -> None:
-        self._keys = np.empty(0, np.int64)
-        self._size = 0
-        self._slots = np.full(16, -1, np.int32)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __len__(self) -> int:
-        return self._size
+        return self._count + (self._null is not None)
 
-    @property
-    def keys(self) -> NDArray[np.int64]:
-        return self._keys[: self._size]
+    def values(self) -> pa.Array:
+        """Return the values in the order of their codes."""
+        with self._lock:
+            count, null, (words, offsets, letters) = self._count, self._null, self._held()
+        if self._text:
+            buffers = [None, pa.py_buffer(offsets), pa.py_buffer(letters)]
+            values = pa.Array.from_buffers(pa.large_binary(), count, buffers).cast(self._type)
+        elif self._type == pa.bool_():
+            values = wrap(words != 0)
+        else:
+            values = wrap(words.astype(f"u{self._type.byte_width}"), kind=self._type)
+        if null is None:
+            return values
+        return pa.concat_arrays([values[:null], pa.nulls(1, self._type), values[null:]])
 
-    def matches(self, keys: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-        """Return the places in `keys` of those that are in the table, and their codes."""
-        places = _homes(keys, len(self._slots))
-        codes = self._slots.take(places, mode="clip")
-        rows = np.flatnonzero(codes >= 0)
-        codes, places, keys = codes[rows], places[rows], keys[rows]
-        probing = np.flatnonzero(self._keys[codes] != keys)
-        while len(probing):
-            places[probing] = (places[probing] + 1) & (len(self._slots) - 1)
-            codes[probing] = found = self._slots[places[probing]]
-            probing = probing[(found >= 0) & (self._keys[found] != keys[probing])]
-        hit = codes >= 0
-        return rows[hit], codes[hit]
-
-    def encode(self, keys: NDArray[np.int64]) -> NDArray[np.int32]:
-        """Return each key's code, adding the keys that are new."""
-        rows, found = self.matches(keys)
-        if len(rows) == len(keys):
-            return found
-        codes = np.full(len(keys), -1, np.int32)
-        codes[rows] = found
-        absent = codes < 0
-        new, inverse = np.unique(keys[absent], return_inverse=True)
-        codes[absent] = self._size + inverse
-        self._add(new)
+    def codes(self, array: pa.Array, add: bool = False) -> Codes:
+        """Return each row's code. A new value gets the next one with `add`, and else ABSENT."""
+        if (few := _few_values(array)) is not None:
+            values, indices = few
+            codes = self.codes(values).take(indices, mode="clip")
+            if not add or codes.min() != ABSENT:  # a value that no row has must not be added
+                return codes
+        keys, null = self._keys(decoded(array))
+        codes = np.full(len(array), ABSENT, np.int32)
+        if null is not None:
+            codes[null] = _NULL
+        with self._lock:
+            table = (self._slots, self._known, self._count)
+        _look_up(keys, codes, *table, add=False)
+        if add and codes.min(initial=0) < 0:
+            with self._lock:
+                if null is not None and self._null is None:
+                    self._null = self._count
+                self._add(keys, codes)
+                while ABSENT in codes:
+                    self._grow()
+                    self._add(keys, codes)
+        if self._null is not None:
+            codes += codes >= self._null
+        if null is not None:
+            codes[null] = ABSENT if self._null is None else self._null
         return codes
 
-    def _add(self, new: NDArray[np.int64]) -> None:
-        first, self._size = self._size, self._size + len(new)
-        if self._size > len(self._keys):
-            self._keys = np.resize(self._keys, max(self._size, 2 * first))
-        self._keys[first : self._size] = new
-        if (wanted := self._size * _SLOTS_PER_KEY) > len(self._slots):
-            self._slots = np.full(1 << wanted.bit_length(), -1, np.int32)
-            first = 0
-        codes = np.arange(first, self._size, dtype=np.int32)
-        places = _homes(self._keys[first : self._size], len(self._slots))
-        while len(codes):
-            free = self._slots[places] < 0
-            self._slots[places[free]] = codes[free]  # of several that want a slot, one gets it
-            lost = self._slots[places] != codes
-            codes, places = codes[lost], (places[lost] + 1) & (len(self._slots) - 1)
+    def _keys(self, array: pa.Array) -> tuple[_Keys, NDArray[np.bool_] | None]:
+        if array.null_count == len(array):
+            array = pa.nulls(len(array), self._type)
+        if self._text:
+            if kind_of(array.type) not in ("text", "binary"):
+                array = array.cast(pa.large_string())
+            array = array.cast(pa.large_binary())
+            _, ends, data = array.buffers()
+            offsets = np.frombuffer(ends, np.int64, len(array) + 1, array.offset * 8)
+            letters, words = np.frombuffer(data, np.uint8), np.empty(len(array), np.uint64)
+            hashing.hash_texts(frozen(offsets), frozen(letters), words)
+            return _Keys(words, offsets, letters), nulls(array)
+        values = to_numpy(array if array.type == self._type else array.cast(self._type))
+        if values.dtype.kind == "f":
+            return _Keys((values + 0.0).view(np.uint64)), nans(values)  # -0.0 + 0.0 is 0.0
+        words = values.view(np.uint64) if values.itemsize == 8 else values.astype(np.uint64)
+        return _Keys(words), nulls(array)
+
+    def _held(self) -> _Keys:
+        words, offsets, letters = self._known
+        if not self._text:
+            return _Keys(words[: self._count])
+        return _Keys(words[: self._count], offsets[: self._count + 1], letters)
+
+    def _add(self, keys: _Keys, codes: Codes) -> None:
+        self._count = _look_up(keys, codes, self._slots, self._known, self._count, add=True)
+
+    def _grow(self) -> None:
+        """Move to larger arrays. Other threads may go on reading the present ones."""
+        held, (words, offsets, letters) = self._held(), self._known
+        if self._count < len(words):
+            self._known = _Keys(words, offsets, np.resize(letters, 2 * len(letters) + _FIRST_ROOM))
+            return
+        room = max(2 * len(words), _FIRST_ROOM)
+        self._slots = np.full(room * _SLOTS_PER_KEY, _FREE, np.uint32)
+        offsets = np.zeros(room + 1 if self._text else 1, np.int64)
+        self._known = _Keys(np.zeros(room, np.uint64), offsets, np.zeros_like(letters))
+        self._count = 0
+        self._add(held, np.full(len(held.words), ABSENT, np.int32))
 
 
-class RareKeys(KeyTable):
-    """A table for lookups that nearly all miss: a byte for each hash turns most away at once."""
-
-    _marks: NDArray[np.bool_] | None = None
-
-    def seal(self) -> None:
-        """Prepare for `find`, after the last key is added."""
-        self._marks = np.zeros(1 << (len(self) * _MARKS_PER_KEY + 1).bit_length(), bool)
-        self._marks[_homes(self.keys, len(self._marks))] = True
-
-    def find(self, keys: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
-        """Return what `matches` does."""
-        assert self._marks is not None
-        marked = np.empty(len(keys), bool)
-        for start in range(0, len(keys), _BLOCK):  # so that the hashes stay in the cache
-            homes = _homes(keys[start : start + _BLOCK], len(self._marks))
-            self._marks.take(homes, mode="clip", out=marked[start : start + _BLOCK])
-        candidates = np.flatnonzero(marked)
-        rows, codes = self.matches(keys[candidates])
-        return candidates[rows], codes
+def _look_up(
+    keys: _Keys, codes: Codes, slots: NDArray[np.uint32], known: _Keys, count: int, add: bool
+) -> int:
+    words, offsets, letters = map(frozen, (keys.words, keys.offsets, keys.letters))
+    return hashing.look_up(words, offsets, letters, codes, slots, *known, count, add)
 
 
-def _homes(keys: NDArray[np.int64], size: int) -> NDArray[np.int64]:
-    """Hash keys to places in a table whose size is a power of two."""
-    mixed = keys.view(np.uint64) * _GOLDEN
-    mixed >>= np.uint64(65 - size.bit_length())
-    return mixed.view(np.int64)
+def _few_values(array: pa.Array) -> tuple[pa.Array, NDArray[np.intp]] | None:
+    """Return a short array of values and each row's index into it, where that takes no hashing."""
+    if array.null_count or not len(array):
+        return None
+    if isinstance(array, pa.DictionaryArray) and len(array.dictionary) <= len(array):
+        return array.dictionary, to_numpy(array.indices).astype(np.intp)
+    if pa.types.is_signed_integer(array.type):
+        values = to_numpy(array)
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(array) // 2 - 1:
+            return wrap(np.arange(high - low + 1) + low), np.subtract(values, low, dtype=np.intp)
+    return None

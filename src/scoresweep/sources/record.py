@@ -13,7 +13,7 @@ def recorded_options(
     selection: Selection, roles: Roles, labels: Labels, bounds: Bounds
 ) -> dict[str, Any]:
     """Return the options that are set. Sources are left out, since they may hold credentials."""
-    options = {
+    options: dict[str, Any] = {
         "label": roles.label,
         "negative": labels.negatives,
         "one_vs_rest": bool(selection.one_vs_rest),
