@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scoresweep.api import _Plan
+from scoresweep.engine.budget import parse_size
 from scoresweep.errors import InputError
 from scoresweep.job import keys
 from scoresweep.job.gates import Gate
@@ -57,6 +58,8 @@ def read_job(
             arguments["as_of"] = as_of
         _locate(arguments, folder)
         by = top.get("by", [])
+        with _within("`memory_limit`"):
+            parse_size(arguments.get("memory_limit", 0))
         plan = _plan(arguments, by)
         settings = settings_of(plan.selection, plan.weight_kind, plan.costs)
         if "as_of" not in arguments and "time" not in arguments and settings["as_of"]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from datetime import date
-from statistics import NormalDist
 from typing import NamedTuple
 
 
@@ -34,7 +33,7 @@ def p_value(higher: Estimate, lower: Estimate) -> float:
         gap -= (1 / m + 1 / n) / 2
     unshared = 1 - _overlap(higher.days, lower.days)
     error = math.sqrt((first - second) ** 2 + 2 * unshared * first * second)
-    return NormalDist().cdf(-gap / error) if error else float(gap <= 0)
+    return math.erfc(gap / error / math.sqrt(2)) / 2 if error else float(gap <= 0)
 
 
 def _overlap(first: frozenset[date], second: frozenset[date]) -> float:
