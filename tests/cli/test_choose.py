@@ -1,5 +1,6 @@
 import re
 
+import pyarrow as pa
 import pytest
 
 BUDGET = "choose $LOG --time ts --best recall --subject-to 'alerts_per_day<=6'"
@@ -29,9 +30,23 @@ def test_holding_out_the_last_days_splits_the_window(cli, frame):
     assert result["holdout"]["alerts_per_day"] == sum(counts(later, threshold)) / 14
 
     lines = cli(f"{BUDGET} --holdout-last 2w").lines
-    for name, rows in (("chosen on", earlier), ("holdout", later)):
-        daily = rows[rows.p_fraud >= threshold].groupby("day").size()
-        assert f"{name} {daily.idxmax()} {daily.max()} 6 {(daily > 6).sum()}" in lines
+    a, b = (rows[rows.p_fraud >= threshold].groupby("day").size() for rows in (earlier, later))
+    assert lines[-3:] == [
+        f"busiest day {a.idxmax()} {b.idxmax()}",
+        f"its alerts {a.max()} {b.max()}",
+        f"days over the budget of 6 {(a > 6).sum()} of 76 {(b > 6).sum()} of 14",
+    ]
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_the_holdout_starts_at_midnight_utc(cli, write, as_text):
+    texts = ["2026-03-01T12:00:00+09:00", "2026-03-03T08:59:59+09:00", "2026-03-03T09:00:00+09:00"]
+    times = pa.array(texts)
+    times = times if as_text else times.cast(pa.timestamp("s", "Asia/Tokyo"))
+    write(s=[0.9, 0.2, 0.95], y=[1, 0, 1], t=times)
+    line = "choose log.parquet --score s --label y --time t --best f1 --holdout-last 1d --json"
+    result = cli(line).json
+    assert (result["rows"], result["holdout_counts"]["rows"]) == (2, 1)
 
 
 def test_a_fixed_window_is_shared_out_with_its_empty_days(cli):
@@ -80,7 +95,8 @@ def test_no_feasible_threshold_exits_with_1(cli):
     [
         ("--best recal", "Did you mean 'recall'"),
         ("--best f1 --subject-to 'alerts_per_day<=5'", "--time"),
-        ("--best f1 --confidence 95", "0.95"),
+        ("--best f1 --subject-to 'fpr<=0.1' --confidence 95", "0.95"),
+        ("--best f1 --confidence 0.95", "--subject-to"),
         ("--best f1 --holdout-last 7d", "--time"),
         ("--best f1 --time t --holdout-last 7d --holdout x", "not both"),
         ("--best f1 --time t --holdout-last soon", "whole number of days"),

@@ -9,6 +9,13 @@ def test_cases_and_money_pick_different_winners(cli):
     assert lines[2] == "p_fraud wins on amount_recall(top=1%)."
 
 
+def test_a_comparison_fits_80_columns(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    outcome = cli("compare $LOG --score p_challenger --amount amount --where country=DE")
+    assert max(map(len, outcome.out.splitlines())) <= 80
+    assert "difference 95% interval p method" in outcome.lines
+
+
 def test_the_first_score_is_the_baseline(cli, frame):
     result = cli("compare $LOG --score p_challenger --metric roc_auc --threshold 0.2 --json").json
     (difference,) = result["differences"]

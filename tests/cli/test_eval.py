@@ -175,7 +175,8 @@ def test_control_characters_never_reach_the_terminal(cli, write):
     nasty = "a\x1b[2J\x9b\r\n\u202eb"
     write(**{"s": [0.1, 0.9], nasty: [nasty, "ok"], "y": [0, 1]})
     shown = cli(f"{SMALL} --by '{nasty}'")
-    assert shown.out.count(r"a\x1b[2J\x9b\r\n\u202eb") == 2
+    led = [line.split()[1] for line in shown.lines if line.startswith(r"a\x1b[2J\x9b\r\n\u202eb")]
+    assert led[:2] == ["rows", "1"]
     refused = cli(f"eval log.parquet --score s --label '{nasty}'").refusal
     for text in (shown.out, refused, cli(f"{SMALL} --by '{nasty}' --json").out):
         assert text.replace("\n", "").isprintable()

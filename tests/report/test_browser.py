@@ -109,6 +109,8 @@ def test_each_model_has_a_slider_on_a_phone(visit, report):
         threshold, counts = shown_counts(slider)
         assert threshold > 0.5
         assert counts == true_counts(name, threshold)
+        for table in slider.locator(".scroll").all():
+            assert table.evaluate("table => table.scrollWidth <= table.clientWidth")
 
 
 def test_users_text_stays_text(visit, report):
@@ -118,8 +120,9 @@ def test_users_text_stays_text(visit, report):
     comparison.report(report)
     page = visit(width=375)
     page.locator("input").first.press("Home")
-    assert page.locator(".slider h2").first.inner_text() == f"{nasty} at threshold 0.1"
-    assert page.title().startswith(nasty)
+    assert page.locator(".slider h3").first.inner_text() == nasty
+    assert page.locator(".slider h2").first.inner_text() == "At threshold 0.1"
+    assert page.title().startswith("Comparison of </script>")
     assert page.locator("img").count() == 0
 
 

@@ -10,14 +10,15 @@ import scoresweep as ss
 alt = pytest.importorskip("altair")
 
 LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
-ALWAYS = {"caught", "threshold", "precision_recall", "gains", "lift", "scores"}
+ALWAYS = {"threshold", "scores"}
+TWO_CLASSES = {"caught", "precision_recall", "roc", "roc_log", "gains", "lift"}
 
 
 def test_charts_are_valid_altair_objects_with_exact_data():
     options = {"amount": "amount", "time": "ts", "costs": ss.Costs(fp=5, fn_amount=1)}
     result = ss.evaluate(LOG, score="p_fraud", label="is_fraud", **options)
     charts = result.charts()
-    assert set(charts) == ALWAYS | {"cost", "roc", "roc_log", "calibration"}
+    assert set(charts) == ALWAYS | TWO_CLASSES | {"cost", "calibration"}
     assert all(isinstance(chart, alt.TopLevelMixin) for chart in charts.values())
     rows = charts["cost"].to_dict()["datasets"]
     assert [row["cost"] for row in rows["chosen"]] == [result.at(0.5).cost]
@@ -31,10 +32,36 @@ def test_charts_that_make_no_sense_are_left_out():
     assert set(ss.evaluate(score=[3.0, -1.0], label=[0, 0]).charts()) == ALWAYS
 
 
+def test_the_cost_of_flagging_everything_does_not_flatten_the_chart():
+    scores = np.linspace(0, 1, 1000)
+    result = ss.evaluate(score=scores, label=scores > 0.99, costs=ss.Costs(fp=5, fn=2))
+    chart = result.charts()["cost"].to_dict()
+    # The axis must still reach the reported point, whatever it costs.
+    assert result.at(0.5).cost < chart["layer"][0]["encoding"]["y"]["scale"]["domain"][1]
+    assert chart["layer"][0]["encoding"]["y"]["scale"]["domain"][1] < result.at(0).cost
+
+
+def test_the_page_says_what_it_was_computed_from(tmp_path):
+    options = {"where": "country=DE", "time": "ts", "maturity": "60d", "as_of": "2026-05-01"}
+    result = ss.evaluate(LOG, score="p_fraud", label="is_fraud", costs={"fp": 2.5}, **options)
+    result.report(tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    cells = re.findall(">([^<]+)</td>", re.search("Computed from.*?</section>", html)[0])
+    assert dict(zip(cells[::2], cells[1::2], strict=True)) == {
+        "files": str(LOG),
+        "label": "is_fraud",
+        "time": "ts",
+        "where": "country=DE",
+        "positive": "1",
+        "maturity": "60d",
+        "costs": "fp=2.5",
+    }
+
+
 @pytest.mark.parametrize("count", [2, 30])
 def test_the_page_stays_small(tmp_path, count):
     random = np.random.default_rng(0)
-    names = [f"a_long_name_for_model_number_{i}" for i in range(count)]
+    names = [f"{i}{'<' * 200}" for i in range(count)]
     log = {name: random.random(20_000) for name in [*names, "w", "a"]}
     log["y"] = random.random(20_000) < 0.3
     options = {"label": "y", "weight": "w", "amount": "a", "costs": ss.Costs(fp=1, fn_amount=3)}

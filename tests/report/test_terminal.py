@@ -28,6 +28,16 @@ def test_a_narrow_terminal_moves_notes_to_their_own_line(document, monkeypatch):
     assert "share of the alerts that are positives" in shown
 
 
+def test_a_wide_table_is_split_and_loses_no_figure(document, monkeypatch):
+    def lyon(columns):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        assert max(map(len, render(document).splitlines())) <= columns
+        return [line.split()[1:] for line in lines(document) if line.startswith("Lyon")]
+
+    (whole,), (left, right) = lyon(200), lyon(60)
+    assert left + right == whole
+
+
 def test_colour_only_when_asked(document):
     assert "\x1b" not in render(document)
     assert "\x1b[1;33mWarning" in render(document, colour=True)
@@ -57,7 +67,8 @@ def test_a_near_miss_does_not_look_like_the_limit(document):
 
 def test_groups_without_a_threshold_say_how_they_are_ranked():
     groups = ss.evaluate_by(LOG | {"s": [9, 4, 6, 1]}, "city", score="s", label="y")
-    assert "2 groups, ranked by positives (give a threshold" in render(groups.to_dict())
+    assert "2 groups, ranked by positives" in lines(groups.to_dict())
+    assert "to rank them by positives missed" in render(groups.to_dict())
 
 
 def test_notebooks_get_a_table_of_escaped_text():

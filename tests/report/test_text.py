@@ -56,3 +56,9 @@ def test_ordinary_text_is_left_alone():
 
 def test_null_and_empty_keys_can_be_told_apart():
     assert text.group_name({"a": None, "b": "", "c": 0}) == "a=(null), b=(empty), c=0"
+
+
+def test_keys_that_look_alike_are_shown_apart():
+    keys = [None, "(null)", "", "(empty)", " ", "(all)", "DE", "DE ", "x" * 99, "x" * 98 + "y"]
+    shown = {text.key_value(key).strip() for key in keys} | {text.EVERY_GROUP}
+    assert len(shown) == len(keys) + 1

@@ -79,6 +79,8 @@ def command(
         raise click.UsageError("Give --holdout or --holdout-last, not both.")
     if holdout_last is not None and "time" not in arguments:
         raise click.UsageError("--holdout-last needs --time, the column that dates each row.")
+    if confidence is not None and not subject_to:
+        raise click.UsageError("--confidence is a margin on constraints. Give --subject-to too.")
     parse_quantity(best, flags.options_given(arguments))
     parse_constraints(subject_to, flags.options_given(arguments))
     if confidence is not None:

@@ -8,7 +8,7 @@ from scoresweep.cli.targets import check_targets
 from scoresweep.vocabulary.costs import Costs
 
 _INTRODUCTION = """\
-A generated log of card payments, evaluated as this would do in a clone of scoresweep:
+This is a generated log of card payments. In a clone of scoresweep, the same is:
 
   scoresweep eval data/fraud_log.parquet --score p_fraud --label is_fraud \\
       --amount amount --time ts --costs tp=5,fp=5,fn_amount=1 --by country \\

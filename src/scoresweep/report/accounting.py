@@ -20,8 +20,6 @@ def accounting(result: Document, subject: str = "") -> Section:
         f"{counted(rows, 'row')}: {counted(positives, 'positive')} ({percent(positives / rows)}), "
         f"{counted(result['negatives'], 'negative')}"
     )
-    if "distinct_scores" in result:
-        title += f", {counted(result['distinct_scores'], 'distinct score')}"
     parts = []
     if window := result.get("window"):
         empty = f", {window['empty_days']:,} with no rows" if window["empty_days"] else ""

@@ -14,6 +14,7 @@ from scoresweep.engine.span import Tally
 from scoresweep.report.layout import Document
 from scoresweep.report.point import quantities
 from scoresweep.report.text import plain, threshold
+from scoresweep.sources.account import Account
 
 _POINTS_A_MODEL = 900
 _POINTS_IN_ALL = 1500
@@ -28,7 +29,7 @@ class Model(Protocol):
     @property
     def _log(self) -> Log: ...
     @property
-    def _account(self) -> Any: ...
+    def _account(self) -> Account: ...
     def _table(self, thresholds: Array, flagged: Tally, columns: Iterable[str]) -> pa.Table: ...
     def calibration(self, bins: int = ...) -> pa.Table: ...
 
@@ -37,7 +38,8 @@ class Model(Protocol):
 class ChartData:
     models: list[str]
     quantities: list[str]
-    two_classes: bool
+    has_positives: bool
+    has_negatives: bool
     points: dict[str, list[Document]]
     """Each model's exact points, from flagging nothing to flagging all, and the reported ones."""
     reported: dict[str, Document | None]
@@ -75,7 +77,8 @@ def chart_data(document: Document, models: Mapping[str, Model]) -> ChartData:
     return ChartData(
         models=list(map(plain, models)),
         quantities=names,
-        two_classes=bool(first.sweep.positives and first.sweep.negatives),
+        has_positives=bool(first.sweep.positives),
+        has_negatives=bool(first.sweep.negatives),
         points=points,
         reported=reported,
         rows=rows | {"diagonal": [{}]},

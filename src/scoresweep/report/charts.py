@@ -22,7 +22,15 @@ _TITLES = {
     "fpr": "false positive rate",
 }
 _SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
-_LEGEND: dict[str, Any] = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 110}
+_LEGEND: dict[str, Any] = {
+    "orient": "bottom",
+    "title": None,
+    "columns": 3,
+    "labelLimit": 110,
+    "symbolType": "stroke",
+}
+_FEW_POINTS = 20
+_MOST_DECADES = 6
 
 
 def charts(document: Document, models: Mapping[str, Model]) -> dict[str, Any]:
@@ -46,17 +54,18 @@ def drawn(data: ChartData) -> dict[str, Any]:
     def add(name: str, title: str, chart: Any) -> None:
         found[name] = chart.properties(title=title, height=250)
 
-    title = f"Share of {' and '.join(caught.values())} caught"
-    add("caught", title, _lines(data, volume, caught, log=True))
+    if data.has_positives:
+        title = f"Share of {' and '.join(caught.values())} caught"
+        add("caught", title, _lines(data, volume, caught, log=True))
     if "cost" in data.quantities:
         add("cost", "Cost", _lines(data, "threshold", "cost"))
     add("threshold", "Accuracy, precision and recall", _lines(data, "threshold", rates))
-    add("precision_recall", "Precision and recall", _lines(data, "recall", "precision"))
-    if data.two_classes:
+    if data.has_positives and data.has_negatives:
+        add("precision_recall", "Precision and recall", _lines(data, "recall", "precision"))
         add("roc", "ROC", _diagonal() + _lines(data, "fpr", "recall"))
         add("roc_log", "ROC at low false positive rates", _lines(data, "fpr", "recall", log=True))
-    add("gains", "Gains", _diagonal() + _lines(data, "alert_rate", "recall"))
-    add("lift", "Lift", _lines(data, "alert_rate", "lift", log=True))
+        add("gains", "Gains", _diagonal() + _lines(data, "alert_rate", "recall"))
+        add("lift", "Lift", _lines(data, "alert_rate", "lift", log=True))
     if data.rows["calibration"]:
         add("calibration", "Calibration", _calibration(data))
     add("scores", "Scores by class", _scores(data))
@@ -84,17 +93,23 @@ def _lines(data: ChartData, x: str, y: str | Mapping[str, str], *, log: bool = F
 
     # Between two scores nothing changes, so these curves are steps. The others join tied rows.
     steps = {"threshold": "step-after", "recall": "step-before"}
-    line = layer("curve").mark_line(interpolate=steps.get(x, "linear"), strokeWidth=2)
+    line = layer("curve").mark_line(
+        interpolate=steps.get(x, "linear"), strokeWidth=2, clip=y == "cost"
+    )
     tips = [
         "model:N",
         "exact:N",
         *(f"{name}:Q" for name in dict.fromkeys(["tp", "fp", x, *series])),
     ]
     tooltip = [alt.Tooltip(tip, title="threshold") if tip == "exact:N" else tip for tip in tips]
-    hover = layer("curve").mark_circle(size=80, opacity=0).encode(tooltip=tooltip)
+    # A line through one point would not show, and one through a few would claim too much.
+    few = len(data.rows["curve"]) <= _FEW_POINTS * len(data.models)
+    dots = layer("curve").mark_circle(size=40, opacity=int(few), clip=y == "cost")
     chosen = layer("chosen").mark_point(shape="diamond", filled=True, size=130, opacity=1)
-    slider = layer("slider").mark_point(size=200, strokeWidth=2, opacity=1)
-    return alt.layer(line.encode(order="order:Q", **dash), hover, chosen, slider)
+    slider = layer("slider").mark_point(size=260, strokeWidth=1.5, opacity=1, clip=y == "cost")
+    return alt.layer(
+        line.encode(order="order:Q", **dash), dots.encode(tooltip=tooltip), chosen, slider
+    )
 
 
 def _scaled(axis: Any, data: ChartData, name: str, *, log: bool = False) -> Any:
@@ -105,31 +120,38 @@ def _scaled(axis: Any, data: ChartData, name: str, *, log: bool = False) -> Any:
     if log:
         first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
         decades = [10.0**power for power in range(min(first, last - 1), last + 1)]
+        ticks = decades[:: -math.ceil(len(decades) / _MOST_DECADES)][::-1]
         return axis.scale(type="log", domain=[decades[0], decades[-1]]).axis(
-            values=decades, format="~p" if name in _SHARES else ",~r", labelFlush=False
+            values=ticks, format="~p" if name in _SHARES else ",~r", labelFlush=False
         )
     if name == "threshold":
         return axis.scale(domain=[low, high], nice=True, zero=False).axis(tickCount=5)
+    if name == "cost":
+        high = _highest_cost(data, low, high)
     return axis.scale(domain=[min(0, low), high], nice=True)
 
 
+def _highest_cost(data: ChartData, low: float, high: float) -> float:
+    """Return where the cost axis ends. Flagging every row can cost enough to flatten the rest."""
+    points = next(iter(data.points.values()))
+    without_model = min(float(each["cost"]) for each in (points[0], points[-1]))
+    needed = max([without_model, *(row["cost"] or low for row in data.rows["chosen"])])
+    return min(high, low + 1.5 * (needed - low)) if needed > low else high
+
+
 def _by_model(data: ChartData) -> Any:
-    return _colour("model", shown=len(data.models) > 1)
+    # The order comes from the rows. A domain would put users' text into a Vega expression.
+    colour = alt.Color("model:N", sort=None).scale(range=_COLOURS)
+    return colour.legend(**_LEGEND) if len(data.models) > 1 else colour.legend(None)
 
 
 def _by_model_and_series(data: ChartData, labels: list[str]) -> tuple[Any, dict[str, Any]]:
-    if not labels:
+    if len(labels) < 2:
         return _by_model(data), {}
     if len(data.models) == 1:
-        return _colour("series", shown=True), {}
+        return alt.Color("series:N").scale(domain=labels, range=_COLOURS).legend(**_LEGEND), {}
     dashes = alt.StrokeDash("series:N").scale(domain=labels, range=[[1, 0], [6, 3], [2, 2]])
     return _by_model(data), {"strokeDash": dashes.legend(**_LEGEND)}
-
-
-def _colour(field: str, *, shown: bool) -> Any:
-    # The order comes from the rows. A domain would put users' text into a Vega expression.
-    colour = alt.Color(f"{field}:N", sort=None).scale(range=_COLOURS)
-    return colour.legend(**_LEGEND, symbolType="stroke") if shown else colour.legend(None)
 
 
 def _diagonal() -> Any:
@@ -157,8 +179,8 @@ def _scores(data: ChartData) -> Any:
         .encode(
             x=alt.X("score:Q").scale(zero=False, nice=False).axis(tickCount=5),
             y=alt.Y("share:Q", title="share of the class (square-root scale)")
-            .scale(type="sqrt")
-            .axis(format="%"),
+            .scale(type="sqrt", domain=[0, 1])
+            .axis(format="%", values=[0, 0.01, 0.05, 0.1, 0.25, 0.5, 1]),
             color=colour,
             **dash,
         )

@@ -49,23 +49,25 @@ def choice(document: Document) -> Iterator[Section]:
     else:
         yield accounting(document)
     yield point_section(document["point"])
-    if "holdout" in document:
-        both = side_by_side([document["point"], document["holdout"]], ["chosen on", "holdout"])
+    titles = ["chosen on", "holdout"] if "holdout" in document else []
+    if titles:
+        both = side_by_side([document["point"], document["holdout"]], titles)
         yield Section("The same threshold on the holdout", [both])
-    days = {"chosen on": document.get("daily"), "holdout": document.get("holdout_daily")}
-    if rows := [_day(name, each) for name, each in days.items() if each]:
-        header = ["", "busiest day", "its alerts", "budget a day", "days over budget"]
-        if len(rows) == 1:
-            rows[0][0] = ""
-        yield Section("Day by day", [Table("llrrr", rows, header).without_blank_columns()])
+    if "daily" in document:
+        columns = [_days(document["daily"], document["window"])]
+        if titles:
+            columns.append(_days(document["holdout_daily"], document["holdout_counts"]["window"]))
+        rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+        table = Table("l" + "r" * len(columns), rows, ["", *titles] if titles else ())
+        yield Section("Day by day", [table])
 
 
-def _day(name: str, daily: Document) -> list[str]:
-    budget = daily["budget"]
-    return [
-        name,
-        daily["busiest_day"] or "none",
-        figure("alerts", daily["busiest_alerts"]),
-        "" if budget is None else figure("alerts", budget),
-        "" if budget is None else figure("days", daily["days_over_budget"]),
-    ]
+def _days(daily: Document, window: Document) -> dict[str, str]:
+    found = {
+        "busiest day": daily["busiest_day"] if daily["busiest_alerts"] else "none",
+        "its alerts": figure("alerts", daily["busiest_alerts"]),
+    }
+    if daily["budget"] is not None:
+        over = f"days over the budget of {figure('alerts', daily['budget'])}"
+        found[over] = f"{daily['days_over_budget']:,} of {window['days']:,}"
+    return found

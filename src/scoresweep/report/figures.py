@@ -1,7 +1,7 @@
 """The metrics of a whole log, and intervals."""
 
 from scoresweep.report.layout import Document, Section, Table
-from scoresweep.report.text import figure, threshold
+from scoresweep.report.text import counted, figure, threshold
 
 _MEANINGS = {
     "roc_auc": "chance that a positive outscores a negative",
@@ -29,7 +29,8 @@ def metrics_section(result: Document) -> Section:
             [name, figure(name, values[name]), bounds(name, interval) if interval else "", note]
         )
     header = ("", "value", "95% interval", "method") if intervals else ()
-    return Section("Metrics", [Table("lrrn", rows, header).without_blank_columns()])
+    title = f"Metrics over {counted(result['distinct_scores'], 'distinct score')}"
+    return Section(title, [Table("lrrn", rows, header).without_blank_columns()])
 
 
 def bounds(name: str, interval: Document) -> str:

@@ -7,9 +7,8 @@ from typing import Any, Literal
 Document = Mapping[str, Any]
 """A result, or a part of one, as `to_dict()` gives it."""
 
-Kind = Literal[
-    "passed", "failed", "finding", "warning", "rows", "point", "figures", "wide", "groups"
-]
+Kind = Literal["passed", "failed", "finding", "warning", "rows", "point", "figures", "groups"]
+"""What sets a section's colour and its place in the report, whose sliders replace "point"."""
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,20 @@ from scoresweep.errors import missing_extra
 from scoresweep.outputs import StrPath, whole_file
 from scoresweep.report.layout import Document, Section, Table
 from scoresweep.report.markup import section_html
+from scoresweep.report.origin import origin
 from scoresweep.report.point import point_section
 from scoresweep.report.sections import sections
-from scoresweep.report.text import plain
+from scoresweep.report.text import plain, shortened
 
 if TYPE_CHECKING:
-    from scoresweep.report.chart_data import ChartData, Model
+    from scoresweep.report.chart_data import ChartData, Model, Row
 
 _GROUPS = 200
 _THEME = {
     "font": "system-ui, sans-serif",
     "title": {"anchor": "start", "fontSize": 13, "color": "#1c2430"},
     "axis": {"gridColor": "#e9edf2", "titleFontWeight": "normal", "labelFontSize": 11},
-    "legend": {"labelFontSize": 11},
+    "legend": {"labelFontSize": 11, "layout": {"bottom": {"direction": "vertical", "margin": 4}}},
     "view": {"stroke": None},
 }
 
@@ -54,7 +55,7 @@ def render_report(document: Document, models: Mapping[str, "Model"]) -> str:
     def html(*kinds: str) -> list[str]:
         return [section_html(section) for section in shown if section.kind in kinds]
 
-    sliders = _sliders(data)
+    first, sliders = next(iter(models.values())), _sliders(data)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("scoresweep.report"),
         autoescape=True,
@@ -62,18 +63,20 @@ def render_report(document: Document, models: Mapping[str, "Model"]) -> str:
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates.get_template("page.html").render(
-        title=" against ".join(map(plain, models)),
+        title=_title(document, data.models),
         version=__version__,
         verdict=html("passed", "failed", "finding", "warning", "rows"),
         sliders=sliders,
-        figures=html("figures", "wide"),
+        figures=html("figures"),
         groups=html("groups"),
+        origin=section_html(origin(first._account, first._log.costs)),
         page={
             "charts": {
                 n: c.properties(width="container").to_dict(validate=False)
                 for n, c in drawn(data).items()
             },
-            "rows": data.rows,
+            "models": data.models,
+            "rows": {name: _numbered(rows, data.models) for name, rows in data.rows.items()},
             "sliders": [{"start": each["start"], "stops": each["stops"]} for each in sliders],
             "theme": _THEME,
         },
@@ -81,12 +84,24 @@ def render_report(document: Document, models: Mapping[str, "Model"]) -> str:
     )
 
 
+def _title(document: Document, models: list[str]) -> str:
+    names = list(map(shortened, models))
+    if len(names) > 1:
+        return f"Comparison of {', '.join(names[:-1])} and {names[-1]}"
+    return f"{'A threshold for' if 'point' in document else 'Evaluation of'} {names[0]}"
+
+
+def _numbered(rows: list["Row"], models: list[str]) -> list["Row"]:
+    """Put numbers in place of the models' names, which could otherwise fill the page."""
+    return [row | {"model": models.index(row["model"])} if row else row for row in rows]
+
+
 def _sliders(data: "ChartData") -> list[dict[str, Any]]:
     """Return each model's stops, lowest first. They are spelt here; the page only copies them."""
     sliders, first_row = [], 0
     for name, points in data.points.items():
         rising = points[::-1]
-        stops = [point_section(point, name if len(data.points) > 1 else "") for point in rising]
+        stops = list(map(point_section, rising))
         # Without a reported threshold, the slider starts where F1 is highest.
         reported = data.reported[name] or max(rising, key=lambda point: point["f1"] or 0)
         start = [_at(point) for point in rising].index(_at(reported))
@@ -95,6 +110,7 @@ def _sliders(data: "ChartData") -> list[dict[str, Any]]:
         sliders.append(
             {
                 "model": plain(name),
+                "reported": data.reported[name] is not None,
                 "html": section_html(stops[start]),
                 "start": start,
                 "stops": [

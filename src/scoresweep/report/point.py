@@ -22,12 +22,11 @@ _MEANINGS = {
 _CELLS = {"tp": "caught", "fn": "missed", "fp": "false alarms", "tn": "cleared"}
 
 
-def point_section(point: Document, model: str = "") -> Section:
+def point_section(point: Document) -> Section:
     """Return the labelled confusion matrix and the main rates."""
     rates = [[name, figure(name, point[name]), _note(name, point)] for name in quantities(point)]
     at = point["threshold"]
-    title = "flagging nothing" if at is None else f"at threshold {threshold(at)}"
-    title = f"{model} {title}" if model else title.capitalize()
+    title = "Flagging nothing" if at is None else f"At threshold {threshold(at)}"
     return Section(title, [matrix(point), Table("lrn", rates)], "point")
 
 

@@ -30,16 +30,9 @@ def winners(document: Document) -> Iterator[Section]:
 
 
 def rivals(document: Document) -> Iterator[Section]:
-    """Yield the rows, each difference with its interval, and the confusion of each model."""
+    """Yield the rows, the models side by side, and each difference with its interval."""
     names, models = list(document["models"]), list(document["models"].values())
     yield accounting(document)
-    level = f"{100 * document['level']:g}%"
-    for (model, baseline), differences in _pairs(document).items():
-        header = ["", baseline, model, "difference", f"{level} interval", "p", "method"]
-        parts: list[str | Table] = [Table("lrrrrrn", list(map(_row, differences)), header)]
-        if any("top=" in each["metric"] for each in differences):
-            parts.append("With top=, both models raise the same number of alerts.")
-        yield Section(f"{model} minus {baseline}", parts, "wide")
     metrics = [
         [name, *(figure(name, model["metrics"][name]) for model in models)]
         for name in models[0]["metrics"]
@@ -50,11 +43,18 @@ def rivals(document: Document) -> Iterator[Section]:
         for name, reason in model.get("undefined", {}).items()
     }
     yield Section("Metrics", [Table("l" + "r" * len(names), metrics, ["", *names]), *reasons])
+    for (model, baseline), differences in _pairs(document).items():
+        header = ["", "difference", f"{100 * document['level']:g}% interval", "p", "method"]
+        parts: list[str | Table] = [Table("lrrrn", list(map(_row, differences)), header)]
+        if any("top=" in each["metric"] for each in differences):
+            parts.append("With top=, both models raise the same number of alerts.")
+        yield Section(f"{model} minus {baseline}", parts)
     if all(model["points"] for model in models):
-        for points in zip(*(model["points"] for model in models), strict=True):
+        for number, points in enumerate(zip(*(model["points"] for model in models), strict=True)):
             # A typed threshold is rounded to each column's own type.
             at = " and ".join(dict.fromkeys(threshold(point["threshold"]) for point in points))
-            yield Section(f"At threshold {at}", [side_by_side(points, names)])
+            table = side_by_side(points, names)
+            yield Section(f"At threshold {at}", [table], "figures" if number else "point")
 
 
 def _pairs(document: Document) -> dict[tuple[str, str], list[Document]]:
@@ -68,8 +68,6 @@ def _row(difference: Document) -> list[str]:
     name, p, change = difference["metric"], difference["p_value"], difference["difference"]
     return [
         name,
-        figure(name, difference["baseline_value"]),
-        figure(name, difference["value"]),
         "+" * (change is not None and float(change) > 0) + figure(name, change),
         bounds(name, difference),
         "undefined" if p is None else f"<{_SMALLEST_P}" if p < _SMALLEST_P else f"{p:.4f}",

@@ -3,9 +3,13 @@
 import heapq
 
 from scoresweep.report.layout import Document, Section, Table
-from scoresweep.report.text import counted, figure, key_value, threshold
+from scoresweep.report.text import EVERY_GROUP, counted, figure, key_value, threshold
 
 _NOT_PER_GROUP = ("gini", "ks")
+_WHY_UNDEFINED = (
+    "A figure is undefined where its group lacks what it needs, such as a positive or an alert. "
+    "For the reason, evaluate that group alone, with --where."
+)
 
 
 def segments(document: Document, most: int) -> Section:
@@ -18,7 +22,7 @@ def segments(document: Document, most: int) -> Section:
         title = f"by positives missed at threshold {threshold(document['points'][0]['threshold'])}"
     else:
         top = heapq.nlargest(most, groups, key=lambda group: group["positives"])
-        title = "by positives (give a threshold to rank them by positives missed)"
+        title = "by positives"
 
     def row(key: list[str], result: Document) -> list[str]:
         return [
@@ -29,13 +33,15 @@ def segments(document: Document, most: int) -> Section:
         ]
 
     rows = [row([key_value(value) for value in group["key"].values()], group) for group in top]
-    rows.append(row(["(all)"] * len(names), document))
+    rows.append(row([EVERY_GROUP] * len(names), document))
     header = [*names, "rows", "positives", *(["missed", *at[1:]] if at else []), *metrics]
     parts: list[str | Table] = [
         Table("l" * len(names) + "r" * (len(header) - len(names)), rows, header)
     ]
+    if not at:
+        parts.append("Give a threshold (--threshold) to rank them by positives missed.")
     if any("undefined" in cells[len(names) :] for cells in rows):
-        parts.append("A figure is undefined where its group lacks a class, or nothing is flagged.")
+        parts.append(_WHY_UNDEFINED)
     if len(groups) > len(top):
         parts.append(f"The JSON has all {len(groups):,} groups.")
     return Section(f"{counted(len(groups), 'group')}, ranked {title}", parts, "groups")

@@ -4,6 +4,7 @@ import shutil
 import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from scoresweep.report.layout import Document, Section, Table
 from scoresweep.report.sections import sections
@@ -11,14 +12,16 @@ from scoresweep.report.text import plain
 
 _INDENT = "  "
 _GAP = "  "
-_WIDEST = 100
+_NARROWEST = 40
+_PROSE = 100
+"""The widest that sentences get, and the width of output that is not a terminal."""
 _GROUPS = 10
 _STYLES = {"passed": "1;32", "failed": "1;31", "warning": "1;33"}
 
 
 def render(document: Document, *, colour: bool = False) -> str:
     """Return the text of any command's result."""
-    width = max(40, min(_WIDEST, shutil.get_terminal_size((_WIDEST, 0)).columns))
+    width = max(_NARROWEST, shutil.get_terminal_size((_PROSE, 0)).columns)
     shown = sections(document, most=_GROUPS)
     return "\n\n".join("\n".join(_section(each, width, colour)) for each in shown)
 
@@ -40,7 +43,7 @@ def _wrapped(text: str, width: int, indent: str) -> list[str]:
     # Thresholds, dates and paths must stay in one piece, to be copied.
     return textwrap.wrap(
         plain(text),
-        width,
+        min(width, _PROSE),
         initial_indent=indent,
         subsequent_indent=indent + _INDENT,
         break_long_words=False,
@@ -51,13 +54,34 @@ def _wrapped(text: str, width: int, indent: str) -> list[str]:
 def _table(table: Table, width: int) -> Iterator[str]:
     rows = [[plain(cell) for cell in row] for row in (table.header, *table.rows) if row]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        line = _line(row, widths, table.align)
-        if _width(line) > width and table.align.endswith("n"):
-            yield _line(row[:-1], widths, table.align)
-            yield from _wrapped(row[-1], width, 3 * _INDENT)
-        else:
-            yield line
+    for number, columns in enumerate(_blocks(table.align, widths, width)):
+        if number:
+            yield ""
+        sizes, align = [widths[i] for i in columns], "".join(table.align[i] for i in columns)
+        for cells in ([row[i] for i in columns] for row in rows):
+            line = _line(cells, sizes, align)
+            if _width(line) > width and align.endswith("n"):
+                yield _line(cells[:-1], sizes, align)
+                yield from _wrapped(cells[-1], width, 3 * _INDENT)
+            else:
+                yield line
+
+
+def _blocks(align: str, widths: Sequence[int], width: int) -> list[list[int]]:
+    """Share the columns out among the fewest tables that fit, each led by the rows' names."""
+    names = list(range(len(align) - len(align.lstrip("l"))))
+    rest = range(len(names), len(align))
+
+    def fits(columns: list[int]) -> bool:
+        # A note takes no room, since it can move to a line of its own.
+        return sum(len(_GAP) + widths[i] for i in columns if align[i] != "n") <= width
+
+    for count in range(1, len(rest) + 1):
+        cuts = [-(-len(rest) * part // count) for part in range(count + 1)]
+        blocks = [[*names, *rest[start:end]] for start, end in pairwise(cuts)]
+        if all(map(fits, blocks)):
+            return blocks
+    return [[*names, *rest]]
 
 
 def _line(cells: Sequence[str], widths: Sequence[int], align: str) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 # Controls, invisible formatting (which can reverse a line), lone surrogates and line separators.
 _UNSEEN = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
-_LONGEST_KEY = 80
+_LONGEST_NAME = 41
+EVERY_GROUP, _NULL, _EMPTY = _STAND_INS = "(all)", "(null)", "(empty)"
 _COUNTS = frozenset({"tp", "fp", "fn", "tn", "alerts", "rows", "positives", "negatives", "dropped"})
 
 
@@ -71,9 +72,17 @@ def counted(count: int, noun: str) -> str:
 
 
 def key_value(value: object) -> str:
-    """Return one value of a group's key, so that a null and an empty text can both be seen."""
-    text = "(null)" if value is None else plain(value) or "(empty)"
-    return text if len(text) <= _LONGEST_KEY else f"{text[: _LONGEST_KEY - 3]}..."
+    """Return one value of a group's key, so that a null, an empty text and padding can be seen."""
+    if value is None or value == "":
+        return _NULL if value is None else _EMPTY
+    text = plain(value)
+    return shortened(f'"{text}"' if text in _STAND_INS or text != text.strip() else text)
+
+
+def shortened(text: str) -> str:
+    """Return a name of bounded length. It keeps both ends, where names tend to differ."""
+    kept = (_LONGEST_NAME - len("...")) // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:kept]}...{text[-kept:]}"
 
 
 def group_name(key: Mapping[str, Any]) -> str:

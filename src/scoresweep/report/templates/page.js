@@ -1,10 +1,11 @@
 const page = JSON.parse(document.getElementById("page").textContent);
+for (const row of Object.values(page.rows).flat()) row.model = page.models[row.model];
 const views = [];
-const rings = page.sliders.map(() => null);
+const rings = [];
 
 // Vega stamps an id on each row that it is given, so every view needs its own copies.
 function showRings(view) {
-  view.data("slider", rings.filter(Boolean).map((row) => ({ ...row }))).runAsync();
+  view.data("slider", rings.map((row) => ({ ...row }))).runAsync();
 }
 
 document.querySelectorAll(".slider").forEach((element, model) => {
@@ -15,7 +16,7 @@ document.querySelectorAll(".slider").forEach((element, model) => {
     const stop = stops[input.valueAsNumber];
     for (const [index, text] of Object.entries(stop.cells)) cells[index].textContent = text;
     input.setAttribute("aria-valuetext", cells[0].textContent);
-    rings[model] = input.valueAsNumber === start ? null : page.rows.curve[stop.row];
+    rings[model] = page.rows.curve[stop.row];
     views.forEach(showRings);
   };
   input.addEventListener("input", move);
@@ -23,6 +24,7 @@ document.querySelectorAll(".slider").forEach((element, model) => {
     input.value = start;
     move();
   });
+  move();
 });
 
 for (const [name, spec] of Object.entries(page.charts)) {
