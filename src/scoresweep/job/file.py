@@ -127,8 +127,8 @@ def _locate(arguments: dict[str, Any], folder: str) -> None:
             events = keys.checked(arguments["events"], keys.EVENTS, "source", "key")
             with _within("`where`"):
                 parse_conditions(events.get("where", ()))
-        sources = [_beside(folder, each) for each in events["source"]]
-        arguments["events"] = Events(**events | {"source": sources})
+        events["source"] = [_beside(folder, each) for each in events["source"]]
+        arguments["events"] = Events(**events)
 
 
 def _beside(folder: str, path: str) -> str:

@@ -60,7 +60,7 @@ class Sorted:
         def batch(start: int) -> Rows:
             part = slice(start, start + BATCH_ROWS)
             columns = {} if weights is None else {"weight": np.ascontiguousarray(weights[part])}
-            own = np.require(scores[part], dtype, "CA")
+            own = np.require(scores[part], dtype, ["C", "A"])
             return counted(Rows.of(own, positive[part], columns))
 
         threads = Budget.of(Resources()).threads if len(scores) > BATCH_ROWS else 1
