@@ -135,11 +135,22 @@ def test_a_closed_pipe_ends_quietly(args):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-def test_a_full_standard_output_is_a_failure():
-    with open("/dev/full", "wb") as full:
-        done = subprocess.run([*PROGRAM, "--help"], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+@posix
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_is_cut_short_is_a_failure(tmp_path, unbuffered):
+    nearly_full = (
+        "import resource, scoresweep.cli as cli\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+        "cli.main()"
+    )
+    with open(tmp_path / "out.txt", "wb") as out:
+        done = subprocess.run(
+            [sys.executable, "-B", "-c", nearly_full, "--help"],
+            stdout=out,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+        )
+    assert (done.returncode, done.stderr.count(b"\n")) == (3, 1)
 
 
 def test_progress_shows_only_on_a_terminal_and_for_long_work(cli, monkeypatch):

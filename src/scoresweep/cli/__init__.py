@@ -60,7 +60,14 @@ def execute(args: Sequence[str]) -> int:
 def main() -> NoReturn:
     """Run the process's command line, and exit."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Under PYTHONUNBUFFERED, Python would drop the rest of a partial write without a word.
+        sys.stdout = open(  # noqa: SIM115
+            sys.stdout.fileno(),
+            "w",
+            encoding=sys.stdout.encoding,
+            errors="backslashreplace",
+            closefd=False,
+        )
     # Importing Numba makes many objects and no garbage; so collect seldom, and not at exit.
     gc.set_threshold(200_000)
     code = execute(sys.argv[1:])
