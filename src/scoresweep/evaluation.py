@@ -25,6 +25,7 @@ from scoresweep.vocabulary.costs import Costs
 from scoresweep.vocabulary.metrics import AREAS, FACTS, At, Best, Metric, Quantity, Whole
 from scoresweep.vocabulary.names import (
     Given,
+    parse_column,
     parse_constraints,
     parse_estimate,
     parse_metric,
@@ -368,10 +369,7 @@ class Evaluation:
         names = DEFAULT_COLUMNS if columns is None else listed(columns)
         if not names:
             raise InputError("`columns` is empty. Name some, or leave it out for the usual ones.")
-        return {
-            name: None if name == "threshold" else parse_quantity(name, self._given)
-            for name in names
-        }
+        return {name: parse_column(name, self._given) for name in names}
 
     def _table(self, thresholds: Array, flagged: Tally, columns: Iterable[str]) -> pa.Table:
         """Return the rows of the curve at some thresholds, given the tally at each."""

@@ -8,7 +8,13 @@ import numpy as np
 
 from scoresweep.analysis import delong
 from scoresweep.analysis.bootstrap import replicate
-from scoresweep.analysis.intervals import Settings, odd_ends, percentiles, undefined_replicates
+from scoresweep.analysis.intervals import (
+    Settings,
+    odd_ends,
+    optimism,
+    percentiles,
+    undefined_replicates,
+)
 from scoresweep.analysis.log import Log
 from scoresweep.analysis.proportions import binomial_tail
 from scoresweep.analysis.sums import times
@@ -105,7 +111,7 @@ def _test(
     else:
         gap = _deviations(metric, second) - _deviations(metric, first)
         test = _normal(difference, math.sqrt(np.square(gap).sum()), settings.z)
-    return test, notes + odd_ends(subject, test.low, test.high)
+    return test, notes + odd_ends(subject, test.low, test.high) + optimism(subject, metric)
 
 
 def _bootstrap(drawn: Array, level: float) -> _Test:

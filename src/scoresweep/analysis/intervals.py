@@ -75,7 +75,7 @@ def intervals_of(log: Log, metrics: dict[str, Metric], settings: Settings) -> di
                 notes += undefined_replicates(name, drawn[metric])
             else:
                 low, high = _closed_form(log, metric, settings.z)
-            notes += odd_ends(name, low, high) + _optimism(name, metric)
+            notes += odd_ends(name, low, high) + optimism(name, metric)
         found[name] = Interval(low, high, settings.level, _method(log, metric), tuple(notes))
     return found
 
@@ -116,7 +116,7 @@ def odd_ends(name: str, low: float, high: float) -> list[str]:
     note = (
         f"The interval of {name} has zero width, which is optimistic: nothing varies in this log."
     )
-    return [note] if low == high else []
+    return [note] if math.isclose(low, high, rel_tol=1e-12) else []
 
 
 def few_clusters(log: Log) -> list[str]:
@@ -125,7 +125,7 @@ def few_clusters(log: Log) -> list[str]:
     return [note] if 0 < fewest < FEW_ROWS else []
 
 
-def _optimism(name: str, metric: Metric) -> list[str]:
+def optimism(name: str, metric: Metric) -> list[str]:
     note = f"The interval of {name} is optimistic: the same rows choose its threshold and judge it."
     return [note] if isinstance(metric, Best) or metric.name == "ks" else []
 

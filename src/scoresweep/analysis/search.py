@@ -1,8 +1,8 @@
 """Find the best threshold under constraints, exactly, without building the curve.
 
 Every quantity is monotone in each of tp, fp and their amounts, so its values at the corners of a
-span's box bound it inside. Spans are visited from the most promising down, until none that is
-left can win.
+stretch's box bound it inside. Spans are visited from the most promising down, until none that is
+left can win, and the same bound then skips most blocks of a span.
 """
 
 import itertools
@@ -27,6 +27,12 @@ Margin = Callable[[Array | None, Tally], Array]
 _SLACK = 1e-12
 """Bounds are widened by this share, since a rounded formula is monotone only to its last digits."""
 
+BLOCK = 512
+"""The thresholds of a span that share a bound."""
+
+BATCH = 1 << 16
+"""The most thresholds whose safety is judged at a time."""
+
 
 class _Candidates(NamedTuple):
     merits: Array
@@ -47,20 +53,21 @@ class _Found(NamedTuple):
 
 @dataclass(frozen=True)
 class _Boxes:
-    """The tallies that each span's thresholds lie between."""
+    """The tallies that the thresholds of each stretch lie between."""
 
     corners: Matrix[Array]
 
     @classmethod
-    def of(cls, log: Log) -> "_Boxes":
-        edges = [each for each in log.sweep.edges if each is not None]
-        ends = np.array(list(itertools.product((0, 1), repeat=len(edges))))
-        spans = np.arange(len(log.sweep))
-        corners = (each[ends[:, [i]] + spans] for i, each in enumerate(edges))
-        return cls(log.frame.matrix(Tally(*corners)))
+    def of(cls, frame: Frame, edges: Tally) -> "_Boxes":
+        """Return the boxes between each of these tallies and the next."""
+        sides = [each for each in edges if each is not None]
+        ends = np.array(list(itertools.product((0, 1), repeat=len(sides))))
+        stretches = np.arange(len(edges.tp) - 1)
+        corners = (each[ends[:, [i]] + stretches] for i, each in enumerate(sides))
+        return cls(frame.matrix(Tally(*corners)))
 
     def extreme(self, quantity: Quantity, direction: int) -> Array:
-        """Return the highest (1) or lowest (-1) value that a quantity can have in each span."""
+        """Return the highest (1) or lowest (-1) value that a quantity can have in each box."""
         values = direction * quantity.of(self.corners).astype(np.float64)
         undefined = np.isnan(values)
         slack = _SLACK * np.abs(values).max(initial=0, where=~undefined)
@@ -68,6 +75,27 @@ class _Boxes:
 
     def kindest(self, constraint: Constraint) -> Array:
         return self.extreme(constraint.quantity, 1 if constraint.is_floor else -1)
+
+
+class _Goal(NamedTuple):
+    """What to look for. It is small, so tasks carry it to their spans."""
+
+    frame: Frame
+    merit: Callable[[Matrix[Any]], Array]
+    """More is better, and -inf does not qualify."""
+    hope: Callable[[_Boxes], Array]
+    """The most merit that each box could hold."""
+    final: bool = True
+    """Whether merit alone decides, with no margin that could overrule it."""
+
+    def merits(self, flagged: Tally) -> Array:
+        return self.merit(self.frame.matrix(flagged))
+
+    def hopes(self, edges: Tally) -> Array:
+        """Return the hope of each stretch between these points, or -inf where it cannot win."""
+        hopes = self.hope(_Boxes.of(self.frame, edges))
+        reached = self.merits(edges).max() if self.final else -np.inf
+        return np.where(hopes >= reached, hopes, -np.inf)
 
 
 def merits(metric: Best, matrix: Matrix[Any]) -> Array:
@@ -81,21 +109,14 @@ def merits(metric: Best, matrix: Matrix[Any]) -> Array:
 
 def best(log: Log, metric: Best, margin: Margin | None = None) -> Confusion | None:
     """Return the best point that meets the constraints, if any does."""
-    boxes = _Boxes.of(log)
-    direction = sign(metric.name)
-    hopes = direction * boxes.extreme(metric.quantity, direction)
-    for constraint in metric.constraints:
-        hopes[~constraint.met_by(boxes.kindest(constraint))] = -np.inf
-    return _search(log, partial(merits, metric), hopes, margin)
+    goal = _Goal(log.frame, partial(merits, metric), partial(_most_merit, metric), margin is None)
+    return _search(log, goal, margin)
 
 
 def infeasible(log: Log, metric: Best) -> Infeasible:
     """Return the error for constraints that no threshold meets, naming the nearest miss."""
-    boxes = _Boxes.of(log)
-    hopes = np.zeros(len(log.sweep))
-    for constraint in metric.constraints:
-        hopes -= _shortfall(constraint, boxes.kindest(constraint))
-    point = _search(log, partial(_nearness, metric), hopes, None)
+    goal = _Goal(log.frame, partial(_nearness, metric), partial(_most_nearness, metric))
+    point = _search(log, goal, None)
     if point is None:
         under = f" that meets {wanted(metric)}" if metric.constraints else ""
         return Infeasible(
@@ -116,6 +137,14 @@ def nearest_miss(metric: Best, point: Confusion) -> str:
     return f"The nearest miss is {place}, where {reached}."
 
 
+def _most_merit(metric: Best, boxes: _Boxes) -> Array:
+    direction = sign(metric.name)
+    hopes = direction * boxes.extreme(metric.quantity, direction)
+    for constraint in metric.constraints:
+        hopes[~constraint.met_by(boxes.kindest(constraint))] = -np.inf
+    return hopes
+
+
 def _shortfall(constraint: Constraint, values: Array) -> Array:
     """Return how far values fall short of a limit, as a share of it."""
     if math.isinf(constraint.limit):
@@ -131,41 +160,58 @@ def _nearness(metric: Best, matrix: Matrix[Any]) -> Array:
     return np.where(np.isnan(nearness), -np.inf, nearness)
 
 
-def _search(
-    log: Log, merit: Callable[[Matrix[Any]], Array], hopes: Array, margin: Margin | None
-) -> Confusion | None:
-    """Return the point of most merit, given the most that each span can hope for."""
+def _most_nearness(metric: Best, boxes: _Boxes) -> Array:
+    hopes = np.zeros(boxes.corners.tp.shape[1])
+    for constraint in metric.constraints:
+        hopes -= _shortfall(constraint, boxes.kindest(constraint))
+    return hopes
+
+
+def _search(log: Log, goal: _Goal, margin: Margin | None) -> Confusion | None:
+    hopes, nothing = goal.hopes(log.sweep.edges), log.sweep.edges.pick([0])
     order = np.argsort(-hopes, kind="stable")[: np.count_nonzero(hopes > -np.inf)].tolist()
-    nothing = log.sweep.edges.pick([0])
-    leader = _pick(_Candidates(merit(log.frame.matrix(nothing)), None, nothing), margin)
-    visits = log.sweep.map(partial(_visit, log.frame, merit, margin is None), order)
+    leader = _challenge(None, _Candidates(goal.merits(nothing), None, nothing), margin)
+    visits = log.sweep.map(partial(_visit, goal), order)
     for index in order:
         if leader and hopes[index] < leader.merit:
             break
-        found = _pick(next(visits), margin)
-        if found and (leader is None or found.rank > leader.rank):
-            leader = found
+        for candidates in next(visits):
+            leader = _challenge(leader, candidates, margin)
     return log.point(leader.threshold, leader.flagged) if leader else None
 
 
-def _visit(
-    frame: Frame, merit: Callable[[Matrix[Any]], Array], only_best: bool, span: Span
-) -> _Candidates:
+def _visit(goal: _Goal, span: Span) -> list[_Candidates]:
+    """Return the thresholds of a span that could win, in batches, the most promising first."""
     thresholds, flagged = span.steps()
-    values = merit(frame.matrix(flagged))
-    kept = [_first_best(values, flagged)] if only_best else np.flatnonzero(values > -np.inf)
-    return _Candidates(values[kept], thresholds[kept], flagged.pick(kept))
+    places = np.arange(min(len(thresholds), BLOCK))
+    if len(thresholds) > BLOCK:
+        ends = np.minimum(np.arange(0, len(thresholds) + BLOCK, BLOCK), len(thresholds) - 1)
+        starts = BLOCK * np.flatnonzero(goal.hopes(flagged.pick(ends)) > -np.inf)
+        places = np.add.outer(starts, places).ravel()
+        places = places[: np.searchsorted(places, len(thresholds))]
+    batches = []
+    for start in range(0, len(places), BATCH):
+        batch = places[start : start + BATCH]
+        values = goal.merits(tally := flagged.pick(batch))
+        if len(kept := np.flatnonzero(values > -np.inf)):
+            kept = np.array([_first_best(values, tally)]) if goal.final else kept
+            batches.append(_Candidates(values[kept], thresholds[batch[kept]], tally.pick(kept)))
+    return sorted(batches, key=lambda each: -each.merits.max())
 
 
-def _pick(candidates: _Candidates, margin: Margin | None) -> _Found | None:
+def _challenge(
+    leader: _Found | None, candidates: _Candidates, margin: Margin | None
+) -> _Found | None:
+    """Return the best of the leader and the candidates that are safe."""
     values, thresholds, flagged = candidates
-    if margin and np.any(values > -np.inf):
+    if values.max() == -np.inf or (leader and values.max() < leader.merit):
+        return leader
+    if margin:
         values = np.where(margin(thresholds, flagged), values, -np.inf)
-    if not np.any(values > -np.inf):
-        return None
     index = _first_best(values, flagged)
     threshold = None if thresholds is None else float(thresholds[index])
-    return _Found(float(values[index]), threshold, numbers(flagged.pick(index)))
+    found = _Found(float(values[index]), threshold, numbers(flagged.pick(index)))
+    return found if found.merit > -np.inf and (not leader or found.rank > leader.rank) else leader
 
 
 def _first_best(values: Array, flagged: Tally) -> int:

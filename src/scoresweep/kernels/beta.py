@@ -35,6 +35,8 @@ def incomplete_beta(a: Array, b: Array, x: Array, out: Array) -> None:
             out[i] = 1.0
         elif x[i] <= 0:
             out[i] = 0.0
+        elif i and a[i] == a[i - 1] and b[i] == b[i - 1] and x[i] == x[i - 1]:
+            out[i] = out[i - 1]  # recall stands still over most of a fraud log's thresholds
         elif x[i] < (a[i] + 1) / (a[i] + b[i] + 2):
             out[i] = _lower_tail(a[i], b[i], x[i])
         else:

@@ -90,7 +90,7 @@ def parse_metric(text: str, given: Given) -> Metric:
     if name not in _QUANTITIES:
         allowed = ("max_fpr",) if name in ("roc_auc", "partial_auc") else ()
         return _whole(text, name, _settings(text, arguments, allowed))
-    limits = [each for each in arguments if "<" in each or ">" in each]
+    limits = [each for each in arguments if _is_limit(each)]
     others = [each for each in arguments if each not in limits]
     settings = _settings(text, others, ("threshold", "top", *_own_settings(name)))
     quantity = _quantity(text, name, settings)
@@ -128,7 +128,20 @@ def parse_quantity(text: str, given: Given) -> Quantity:
             "Use one that depends on it, such as precision, recall, f1 or cost."
         )
     _check_known(name, _QUANTITIES, given)
+    if any(map(_is_limit, arguments)):
+        raise InputError(
+            f"Only a quantity such as {name} can stand here, not {text!r}. "
+            "Constraints go in `subject_to` (--subject-to)."
+        )
     return _quantity(text, name, _settings(text, arguments, _own_settings(name)))
+
+
+def parse_column(text: str, given: Given) -> Quantity | None:
+    """Read a column of the curve: a quantity, or None for the threshold."""
+    name, arguments = _call(text, "precision")
+    if name not in _WHOLE:
+        _check_known(name, ("threshold", *_QUANTITIES), given)
+    return None if name == "threshold" and not arguments else parse_quantity(text, given)
 
 
 def parse_constraints(texts: str | Iterable[str], given: Given) -> tuple[Constraint, ...]:
@@ -211,6 +224,10 @@ def _check_known(name: str, known: tuple[str, ...], given: Given) -> None:
         raise InputError(f"{name} needs {_OPTIONS[_NEEDS[name]]}.")
 
 
+def _is_limit(argument: str) -> bool:
+    return "<" in argument or ">" in argument
+
+
 def _own_settings(name: str) -> tuple[str, ...]:
     return ("beta",) if name == "fbeta" else ()
 
@@ -221,9 +238,12 @@ def _settings(text: str, arguments: list[str], allowed: tuple[str, ...]) -> dict
         match = _SETTING.fullmatch(argument)
         if match is None or match[1] not in allowed:
             takes = " or ".join(f"{each}=" for each in allowed) or "no argument here"
-            hint = did_you_mean(match[1], allowed) if match else ""
-            if match and match[1] in _QUANTITIES:
-                hint = " A constraint has <= or >=."
+            word = argument.partition("=")[0].strip()
+            hint = (
+                " A constraint has <= or >=."
+                if word in _QUANTITIES
+                else did_you_mean(word, allowed)
+            )
             raise InputError(f"Cannot use {argument!r} in {text!r}, which takes {takes}.{hint}")
         if match[1] in settings:
             raise InputError(f"{text!r} gives {match[1]} twice.")

@@ -1,0 +1,132 @@
+"""Every quantity from its textbook formula, in exact fractions, at every threshold."""
+
+import math
+import operator
+from fractions import Fraction
+
+from hypothesis import strategies as st
+
+import scoresweep as ss
+from tests.logs import shrunk
+
+CELLS = ("tp", "fp", "fn", "tn")
+LOWER_IS_BETTER = {"cost", "fp", "fn", "fpr", "fnr", "alerts", "alert_rate", "alerts_per_day"}
+OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+
+
+def over(a, b):
+    return Fraction(a) / b if b else math.nan
+
+
+def quantities(rows, flags, costs):
+    """Return all quantities as floats; a flag is the share of its row that is flagged."""
+    cells = dict.fromkeys([*CELLS, *(f"{cell}_amount" for cell in CELLS)], Fraction(0))
+    for (_, label, weight, amount), flag in zip(rows, flags, strict=True):
+        for cell, share in zip(
+            ("tp", "fn") if label else ("fp", "tn"), (flag, 1 - flag), strict=True
+        ):
+            cells[cell] += share * Fraction(weight)
+            cells[f"{cell}_amount"] += share * Fraction(weight) * Fraction(amount)
+    tp, fp, fn, tn = (cells[cell] for cell in CELLS)
+    n, determinant = tp + fp + fn + tn, tp * tn - fp * fn
+    recall, specificity, precision = over(tp, tp + fn), over(tn, tn + fp), over(tp, tp + fp)
+    square = over(determinant**2, (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+    found = {cell: cells[cell] for cell in CELLS} | {
+        "alerts": tp + fp,
+        "alert_rate": (tp + fp) / n,
+        "alerts_per_day": (tp + fp) / 3,
+        "accuracy": (tp + tn) / n,
+        "balanced_accuracy": (recall + specificity) / 2,
+        "precision": precision,
+        "recall": recall,
+        "specificity": specificity,
+        "npv": over(tn, tn + fn),
+        "fpr": 1 - specificity,
+        "fnr": 1 - recall,
+        "f1": over(2 * tp, 2 * tp + fp + fn),
+        "fbeta(beta=2)": over(5 * tp, 5 * tp + 4 * fn + fp),
+        "mcc": math.copysign(math.sqrt(square), determinant),
+        "youden": recall + specificity - 1,
+        "lift": precision * over(n, tp + fn),
+        "amount_recall": over(cells["tp_amount"], cells["tp_amount"] + cells["fn_amount"]),
+        "amount_precision": over(cells["tp_amount"], cells["tp_amount"] + cells["fp_amount"]),
+        "cost": sum(Fraction(price) * cells[cell] for cell, price in costs.items()),
+    }
+    return {name: float(value) for name, value in found.items()}
+
+
+NAMES = list(quantities([(0, True, 1, 1)], [1], {}))
+
+
+def at(rows, threshold, costs):
+    flags = [threshold is not None and score >= threshold for score, *_ in rows]
+    return quantities(rows, flags, costs) | {"threshold": threshold}
+
+
+def points(rows, costs):
+    """Return flagging nothing, and then each distinct score from the highest."""
+    scores = sorted({score for score, _, weight, _ in rows if weight}, reverse=True)
+    return [at(rows, threshold, costs) for threshold in (None, *scores)]
+
+
+def top(rows, alerts, costs):
+    flags = []
+    for score, *_ in rows:
+        above = sum(Fraction(w) for s, _, w, _ in rows if s > score)
+        tied = sum(Fraction(w) for s, _, w, _ in rows if s == score)
+        flags.append(min(1, max(0, (Fraction(alerts) - above) / tied)) if tied else 0)
+    return quantities(rows, flags, costs)
+
+
+def best(candidates, name, constraints):
+    """Return the best of these points, or None. A constraint is (name, operator, limit)."""
+    sign = -1 if name in LOWER_IS_BETTER else 1
+    allowed = [
+        point
+        for point in candidates
+        if not math.isnan(point[name])
+        and all(OPERATORS[how](point[what], limit) for what, how, limit in constraints)
+    ]
+    return max(allowed, key=lambda p: (sign * p[name], p["tp"], -p["fp"]), default=None)
+
+
+@st.composite
+def logs(draw, weights=(0, 0.25, 1, 1, 3, 16), most=30):
+    """Rows of (score, label, weight, amount), whose sums are exact in floats."""
+    score = st.integers(0, draw(st.sampled_from([3, 16]))).map(lambda n: n / 16)
+    weight = st.sampled_from(weights) if draw(st.booleans()) else st.just(1)
+    row = st.tuples(score, st.booleans(), weight, st.sampled_from([0, 1, 2.5, 40, 900]))
+    size = draw(st.integers(1, most))
+    rows = st.lists(row, min_size=size, max_size=size)
+    return draw(rows.filter(lambda rows: any(weight for _, _, weight, _ in rows)))
+
+
+COSTS = st.dictionaries(
+    st.sampled_from([*CELLS, *(f"{cell}_amount" for cell in CELLS)]),
+    st.sampled_from([-2, 0.5, 1, 5, 100]),
+    max_size=4,
+)
+
+
+def evaluate(rows, costs=None, span_rows=4, **options):
+    """Evaluate rows in spans of a few entries, over a window of three days."""
+    score, label, weight, amount = zip(*rows, strict=True)
+    columns = {
+        "score": list(score),
+        "label": list(label),
+        "weight": list(map(float, weight)),
+        "amount": list(map(float, amount)),
+        "day": ["2026-03-02"] * len(rows),
+    }
+    window = {"time": "day", "as_of": "2026-03-04", "last": "3d"}
+    with shrunk(span_rows=span_rows):
+        return ss.evaluate(
+            columns,
+            score="score",
+            label="label",
+            weight=None if set(weight) == {1} else "weight",
+            amount="amount",
+            costs=ss.Costs(**costs or {}),
+            threads=1,
+            **window | options,
+        )
