@@ -20,9 +20,12 @@ def test_charts_are_valid_altair_objects_with_exact_data():
     charts = result.charts()
     assert set(charts) == ALWAYS | TWO_CLASSES | {"cost", "calibration"}
     assert all(isinstance(chart, alt.TopLevelMixin) for chart in charts.values())
-    rows = charts["cost"].to_dict()["datasets"]
-    assert [row["cost"] for row in rows["chosen"]] == [result.at(0.5).cost]
-    for row in rows["curve"][::40]:
+    both = (charts["cost"] | charts["roc"]).to_dict()
+    line, _, chosen, _ = (
+        both["datasets"][layer["data"]["name"]] for layer in both["hconcat"][0]["layer"]
+    )
+    assert [row["cost"] for row in chosen] == [result.at(0.5).cost]
+    for row in line[::40]:
         point = result.at(row["threshold"])
         for name in ("tp", "fp", "cost", "amount_recall", "alerts_per_day"):
             assert row[name] == getattr(point, name)

@@ -36,10 +36,16 @@ _MOST_DECADES = 6
 def charts(document: Document, models: Mapping[str, Model]) -> dict[str, Any]:
     """Return each chart by name, with its data inside."""
     data = chart_data(document, models)
-    found = drawn(data)
-    for chart in found.values():
-        chart.datasets, chart.width = data.rows, 420  # `properties` would validate every row
-    return found
+    return {name: _filled(each.properties(width=420), data) for name, each in drawn(data).items()}
+
+
+def _filled(chart: Any, data: ChartData) -> Any:
+    """Put rows in place of their names. With `datasets`, charts could not be set side by side."""
+    if isinstance(chart.data, alt.NamedData):
+        chart.data = {"values": data.rows[chart.data.name]}
+    for layer in getattr(chart, "layer", ()):
+        _filled(layer, data)
+    return chart
 
 
 def drawn(data: ChartData) -> dict[str, Any]:
