@@ -1,8 +1,11 @@
 import gzip
 
+import pyarrow as pa
 import pytest
 
-from tests.input.reading import LABELS, SCORES, read, refusal, says
+from scoresweep.sources.ledger import Ledger
+from scoresweep.sources.scan import Scan
+from tests.input.reading import LABELS, SCORES, read, refusal, says, select
 
 CLEAN = "id,s,y,note\n1,0.9,1,a\n2,0.7,0,b\n3,0.4,1,c\n4,0.2,0,d\n"
 
@@ -33,6 +36,7 @@ SAME = {
     "spaces": CLEAN.replace(",", " ,  "),
     "quotes": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.split()),
     "quotes after spaces": "\n".join('"' + s.replace(",", '", "') + '"' for s in CLEAN.split()),
+    "no-break spaces": CLEAN.replace(",0.", ",\u00a00."),
     "upper case": CLEAN.upper(),
     "exponents": CLEAN.replace("0.9", "9e-1").replace("0.7", "+.70").replace("0.4", "4E-01"),
     "words for labels": CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",False,"),
@@ -91,8 +95,8 @@ def test_a_late_byte_of_another_encoding(saved):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CLEAN + "5,0.", ["'5,0.'", "2 cells", "has 4", "cut off"]),
-        (CLEAN.replace(",b", ",b,c"), ["'2,0.7,0,b,c'", "5 cells"]),
+        (CLEAN + "5,0.", ["'5,0.'", "has 4 cells", "line 6 has 2", "cut off"]),
+        (CLEAN.replace(",b", ",b,c"), ["'2,0.7,0,b,c'", "line 3 has 5"]),
         (CLEAN.replace(",b", ',"b'), ["ends inside a quoted cell"]),
         (CLEAN.replace(",b", ',"b').rstrip(), ["ends inside a quoted cell"]),
         (CLEAN.replace(",b", ',"b') + "5,0.1,0,e\n" * 400_000, ["quote that is never closed"]),
@@ -130,3 +134,13 @@ def test_an_ambiguous_date(saved):
 )
 def test_bad_options(saved, options):
     says(refusal(saved(CLEAN), **options), *options, *options.values())
+
+
+def test_a_long_file_is_read_in_bounded_memory(saved):
+    megabyte = f"0.5,1,{'x' * 1017}\n".encode() * 1024
+    members = [gzip.compress(b"s,y,note\n"), *[gzip.compress(megabyte)] * 200]
+    scan, ledger = Scan(select(saved(b"".join(members), "log.csv.gz"))), Ledger()
+    before = pa.total_allocated_bytes()
+    held = [pa.total_allocated_bytes() - before for _ in scan.read(scan.pieces[0], ledger)]
+    assert ledger.rows == 200 * 1024
+    assert max(held) < 50 * len(megabyte)  # Arrow reads 32 blocks ahead

@@ -2,6 +2,8 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -12,9 +14,12 @@ import pyarrow.feather as feather
 import pytest
 
 from scoresweep.errors import InputError
+from scoresweep.options import Events
 from scoresweep.sources.ledger import Ledger
 from scoresweep.sources.scan import Scan
 from tests.input.reading import LABELS, SCORES, drain, read, refusal, says, select, write
+
+NOBODY = 65534
 
 
 def one_row(path, score):
@@ -186,16 +191,21 @@ def test_a_damaged_page(tmp_path):
     says(refusal(path), "a.parquet", "damaged", "checksum")
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root can read any file")
 @pytest.mark.parametrize("locked", ["sub", "sub/a.parquet"])
-def test_an_unreadable_file_or_folder(tmp_path, locked):
-    write(tmp_path / "sub/a.parquet")
-    assert read(tmp_path).scores == SCORES
-    (tmp_path / locked).chmod(0)
-    try:
-        says(refusal(tmp_path), locked, "Permission denied")
-    finally:
-        (tmp_path / locked).chmod(0o700)
+def test_an_unreadable_file_or_folder(locked):
+    user = os.geteuid()
+    with tempfile.TemporaryDirectory() as name:  # only its owner can enter tmp_path
+        folder = Path(name)
+        folder.chmod(0o755)
+        write(folder / "sub/a.parquet")
+        assert read(folder).scores == SCORES
+        (folder / locked).chmod(0)
+        os.seteuid(user or NOBODY)  # root can read any file
+        try:
+            message = refusal(folder)
+        finally:
+            os.seteuid(user)
+    says(message, locked, "Permission denied")
 
 
 def test_a_link_to_itself_cannot_be_read(tmp_path):
@@ -263,6 +273,16 @@ def test_a_pickled_scan_reads_from_another_folder(logs, monkeypatch):
     assert drain(pickle.loads(pickle.dumps(scan))).groups == [("7",), ("a/b",), (None,)]
 
 
+def test_a_pickled_scan_reads_every_format_with_its_events(tmp_path):
+    table = pa.table({"s": SCORES, "id": list("abcd")})
+    paths = [write(tmp_path / "a.parquet", table), tmp_path / "a.csv", tmp_path / "a.feather"]
+    table.to_pandas().to_csv(paths[1])
+    feather.write_feather(table, paths[2])
+    events = Events(duckdb.connect().sql("select unnest(['a', 'c']) as id"), "id")
+    scan = pickle.loads(pickle.dumps(Scan(select(paths, events=events))))
+    assert drain(scan).labels == LABELS * 3
+
+
 def test_one_huge_row_group_is_read_in_bounded_memory(tmp_path):
     scores = np.random.default_rng(0).random(4_000_000)
     columns = {"s": scores, "y": scores > 0.5}
@@ -278,18 +298,15 @@ def test_plain_parquet_imports_nothing_that_it_does_not_need(tmp_path):
     write(tmp_path / "a.parquet", {"s": SCORES, "y": ["yes", "no", None, "no"], "g": LABELS})
     script = f"""
 import sys
-from scoresweep.options import Selection
-from scoresweep.sources.ledger import Ledger
-from scoresweep.sources.scan import Scan
+import scoresweep as ss
 
-def run(**more):
-    scan = Scan(Selection(source={str(tmp_path)!r}, scores=("s",), label="y", **more))
-    assert list(scan.read(scan.pieces[0], Ledger()))
-    print(*sorted({{"pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset",
-                   "pyarrow.fs"}} & set(sys.modules)), end=";")
+def run(evaluate, **more):
+    evaluate({str(tmp_path)!r}, score="s", label="y", missing="drop", **more).to_dict()
+    print(*sorted({{"pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset", "pyarrow.fs"}}
+                  & set(sys.modules)), end=";")
 
-run(missing="drop")
-run(where=["s>0.3", "y!=x"], by=("y", "g"))
+run(ss.evaluate)
+run(ss.evaluate_by, where=["s>0.3", "y!=x"], by=("y", "g"))
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert output.stdout == ";pyarrow.compute;", output.stderr

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
 
+from scoresweep.cli import execute
 from scoresweep.errors import InputError
 from scoresweep.options import Events
 from scoresweep.sources.scan import Scan
@@ -88,3 +89,19 @@ def test_no_message_shows_a_credential(uri, path, secret, options, words):
     printed = "".join(traceback.format_exception(caught.value))
     assert KEY not in printed
     assert "up-secret" not in printed
+
+
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [("", 0), ("--json", 0), ("--save {}", 0), ("--report {}", 0), ("--save {}/x", 2)],
+)
+def test_no_output_shows_a_credential(uri, capsys, tmp_path, flags, code):
+    output = tmp_path / ("a.html" if "report" in flags else "a.parquet")
+    events = ["--events", uri("fraud/events.csv.gz"), "--key", "id"]
+    more = [flag.format(output) for flag in flags.split()]
+    assert execute(["eval", uri("fraud/logs"), "--score", "s", *events, *more]) == code
+    written = "".join(capsys.readouterr()).encode()
+    written += output.read_bytes() if flags.endswith("{}") else b""
+    assert written
+    assert KEY.encode() not in written
+    assert b"up-secret" not in written

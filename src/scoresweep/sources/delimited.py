@@ -13,7 +13,7 @@ import pyarrow.csv as arrow_csv
 
 from scoresweep.errors import InputError
 from scoresweep.sources.batch import BATCH_ROWS
-from scoresweep.sources.buffers import Mask, compute, truths, wrap
+from scoresweep.sources.buffers import Mask, compute, to_numpy, truths, wrap
 from scoresweep.sources.columns import match
 from scoresweep.sources.dialect import find_header, open_bytes, wrong_encoding
 from scoresweep.sources.listing import File
@@ -90,9 +90,9 @@ class CsvLayout:
             if ragged:
                 row = ragged[0]
                 raise InputError(
-                    f"Line {row.number} of {file.shown} has {row.actual_columns} cells where the "
-                    f"header has {row.expected_columns}: {row.text[:200]!r}. The file may be cut "
-                    f"off, or a cell that holds {header.delimiter!r} may need quotes."
+                    f"The header of {file.shown} has {row.expected_columns} cells, but line "
+                    f"{row.number} has {row.actual_columns}: {row.text[:200]!r}. The file may be "
+                    f"cut off, or a cell that holds {header.delimiter!r} may need quotes."
                 ) from None
             if "straddl" in str(error):
                 raise InputError(
@@ -107,19 +107,17 @@ class CsvLayout:
             raise InputError(f"{file.shown} ends inside a quoted cell: {cell!r}. Close the quote.")
 
     def _chunk(self, batch: pa.RecordBatch, file: File, start: int) -> Chunk:
-        pc = compute()
         columns = {}
         for name, place in self._places.items():
             try:
-                cells = pc.utf8_trim_whitespace(batch.column(place).cast(pa.string()))
+                cells = _bare(batch.column(place))
             except pa.ArrowInvalid:
                 raise wrong_encoding(file, self._request.encoding) from None
-            if pc.starts_with(cells, '"').true_count:  # to Arrow, a quote after a space is text
-                cells = pc.replace_substring_regex(cells, r'^"\s*(.*?)\s*"$', r"\1")
             if name in self._request.labels:
-                columns[name] = without_null_words(cells, self._request.null_labels)
-            else:
-                columns[name] = without_null_words(cells, ("",))
+                cells = without_null_words(cells, self._request.null_labels)
+            elif not to_numpy(compute().binary_length(cells)).all():
+                cells = without_null_words(cells, ("",))
+            columns[name] = cells
         return Chunk(columns, batch.num_rows, file.shown, start, has_header=True)
 
     def _with_decimal_points(self, chunk: Chunk) -> Chunk:
@@ -141,6 +139,18 @@ class CsvLayout:
                 )
             chunk.columns[name] = pc.replace_substring(cells, ",", ".")
         return chunk
+
+
+def _bare(cells: pa.Array) -> pa.Array:
+    """Return cells as text, without the spaces and quotes around them."""
+    letters = np.frombuffer(cells.buffers()[2], np.int8)  # past ASCII, they are negative
+    if letters.min(initial=127) > ord('"'):
+        return cells.view(pa.string())
+    pc = compute()
+    cells = pc.utf8_trim_whitespace(cells.cast(pa.string()))
+    if pc.starts_with(cells, '"').true_count:  # to Arrow, a quote after a space is text
+        return pc.replace_substring_regex(cells, r'^"\s*(.*?)\s*"$', r"\1")
+    return cells
 
 
 def _empty_rows(batch: pa.RecordBatch, chunk: Chunk) -> Mask | None:

@@ -140,7 +140,7 @@ class KeyTable:
 def _look_up(
     keys: _Keys, codes: Codes, slots: NDArray[np.uint32], known: _Keys, count: int, add: bool
 ) -> int:
-    words, offsets, letters = map(frozen, (keys.words, keys.offsets, keys.letters))
+    words, offsets, letters = frozen(keys.words), frozen(keys.offsets), frozen(keys.letters)
     return hashing.look_up(words, offsets, letters, codes, slots, *known, count, add)
 
 

@@ -150,20 +150,27 @@ def without_null_words(array: pa.Array, words: tuple[str, ...] = NULL_WORDS) -> 
 
 
 def _from_text(array: pa.Array, chunk: Chunk, name: str) -> tuple[Floats, Mask | None]:
-    array = without_null_words(array, (*NULL_WORDS, "None", "<NA>"))
-    try:
-        values = to_numpy(array.cast(pa.float64()))
-    except pa.ArrowInvalid:
+    if (values := _parsed(array)) is None:
+        array = without_null_words(array, (*NULL_WORDS, "None", "<NA>"))
+        values = _parsed(array)
+    if values is None:
         good = compute().match_substring_regex(array, NUMBER)
         row = int(truths(compute().invert(good)).argmax())
         cell = array[row].as_py()
         raise InputError(
             f"Column {name!r} holds {cell!r} at {chunk.place(row)}, which is not a number. "
             + _number_advice(cell)
-        ) from None
+        )
     if not (large := np.abs(values) >= _EXACT).any():
         return values, None
     return values, large & truths(compute().match_substring_regex(array, r"^[+-]?\d+$"))
+
+
+def _parsed(array: pa.Array) -> Floats | None:
+    try:
+        return to_numpy(array.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
 
 
 def _number_advice(cell: str) -> str:
