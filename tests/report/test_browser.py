@@ -115,8 +115,8 @@ def test_each_model_has_a_slider_on_a_phone(visit, report):
 
 def test_users_text_stays_text(visit, report):
     nasty = "</script><!--<img src=x onerror=console.log(1)>{{7*7}}'\"\\"
-    log = {nasty: [0.9, 0.1, 0.6, 0.3], "b": [0.2, 0.1, 0.6, 0.3], "y": [1, 0, 0, 1]}
-    comparison = ss.compare(log, [nasty, "b"], ["roc_auc"], label="y")
+    log = {nasty: [0.9, 0.1, 0.6, 0.3], "constructor": [0.2, 0.1, 0.6, 0.3], "y": [1, 0, 0, 1]}
+    comparison = ss.compare(log, [nasty, "constructor"], ["roc_auc"], label="y")
     comparison.report(report)
     page = visit(width=375)
     page.locator("input").first.press("Home")

@@ -14,9 +14,10 @@ def finding(document: Document) -> Iterator[Section]:
     reason = f"It has the best {document['best']} of all thresholds"
     if constraints:
         reason += f" with {' and '.join(each['constraint'] for each in constraints)}"
-        if document["confidence"]:
-            reason += f", at {100 * document['confidence']:g}% confidence"
     parts = [f"{reason}."]
+    if document["confidence"]:
+        level = f"{100 * document['confidence']:g}%"
+        parts.append(f"Limits on rates hold at {level} confidence. Other limits have no margin.")
     if "holdout" not in document:
         parts.append(
             "A threshold looks too good on the rows that chose it. Try it on others, with "

@@ -19,26 +19,41 @@ def verdict(requirements: list[Document], most: int) -> Section:
         for place, each in enumerate(ranked)
         if place < min(most, failed) or not each.get("key")
     ]
-    header = ("", "requirement", "group", "value", "baseline", "extra missed", "")
-    table = Table("lllrrrn", [_row(each) for each in shown], header).without_blank_columns()
+    table = (_gates if any("baseline" in each or "key" in each for each in shown) else _limits)(
+        shown
+    )
     hidden = len(ranked) - len(shown)
     return Section(
         title + (f", {unjudged:,} not judged" if unjudged else ""),
-        ([table] if shown else [])
+        ([table.without_blank_columns()] if shown else [])
         + ([f"The JSON has {hidden:,} more, by group."] if hidden else []),
         "failed" if failed else "passed",
     )
 
 
-def _row(entry: Document) -> list[str]:
-    name = entry["requirement"]
-    missed = entry.get("extra_missed")
-    return [
-        _WORDS[entry["passed"]],
-        name,
-        group_name(entry.get("key") or {}),
-        judged(name, entry["value"]),
-        figure(name, entry["baseline"]) if "baseline" in entry else "",
-        "" if missed is None else figure("fn", missed),
-        entry.get("reason") or "",
+def _limits(entries: list[Document]) -> Table:
+    rows = [
+        [_WORDS[each["passed"]], each["requirement"], _value(each), each.get("reason") or ""]
+        for each in entries
     ]
+    return Table("llrn", rows, ("", "requirement", "value", ""))
+
+
+def _gates(entries: list[Document]) -> Table:
+    """A gate's wording is long, so it comes last, where it can move to a line of its own."""
+    rows = [
+        [
+            _WORDS[each["passed"]],
+            group_name(each.get("key") or {}),
+            _value(each),
+            figure(each["requirement"], each["baseline"]) if "baseline" in each else "",
+            "" if each.get("extra_missed") is None else figure("fn", each["extra_missed"]),
+            ": ".join(filter(None, (each["requirement"], each.get("reason")))),
+        ]
+        for each in entries
+    ]
+    return Table("llrrrn", rows, ("", "group", "value", "baseline", "extra missed", "requirement"))
+
+
+def _value(entry: Document) -> str:
+    return judged(entry["requirement"], entry["value"])

@@ -1,5 +1,7 @@
 const page = JSON.parse(document.getElementById("page").textContent);
-for (const row of Object.values(page.rows).flat()) row.model = page.models[row.model];
+// Vega keys plain objects by these names, so one like "constructor" would break its legends.
+const names = page.models.map((name) => (name in Object.prototype ? `${name} ` : name));
+for (const row of Object.values(page.rows).flat()) row.model = names[row.model];
 const views = [];
 const rings = [];
 
