@@ -105,6 +105,7 @@ def test_a_late_byte_of_another_encoding(saved):
         (CLEAN.replace("0.7,0", ","), ["'s' has 1 missing", "'y' has 1 missing"]),
         (CLEAN.replace("id", "s"), ["matches 2 columns"]),
         ("Title\n" + CLEAN.replace(",y,", ",yy,"), ["no column 'y'", "Did you mean 'yy'?"]),
+        (CLEAN * 2, ["row 5", "header is repeated"]),
         ("", ["is empty"]),
         ("s,y", ["no rows"]),
         ("s,y\n\n", ["no rows"]),

@@ -1,3 +1,4 @@
+import io
 import os
 import pickle
 import subprocess
@@ -310,3 +311,16 @@ run(ss.evaluate_by, where=["s>0.3", "y!=x"], by=("y", "g"))
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert output.stdout == ";pyarrow.compute;", output.stderr
+
+
+@pytest.mark.parametrize("options", [{"label": "t"}, {"where": "b!=a"}, {"by": ("t",)}])
+def test_text_that_is_not_utf8(tmp_path, options):
+    texts = pa.array([b"a", b"\xff"] * 2).view(pa.string())
+    path = write(
+        tmp_path / "a.parquet", {"s": SCORES, "y": LABELS, "t": texts, "b": texts.cast("binary")}
+    )
+    says(refusal(path, **options), "'b'" if "where" in options else "'t'", "UTF-8")
+
+
+def test_an_open_file_is_not_a_list_of_paths():
+    says(refusal(io.StringIO("s,y\n1,1\n")), "cannot be this StringIO")

@@ -1,6 +1,7 @@
 """Windows and late labels, against the same rules written in SQL."""
 
 import itertools
+import uuid
 from datetime import UTC, date, datetime, timedelta
 
 import duckdb
@@ -198,6 +199,27 @@ def test_keys_in_a_csv_file_take_the_type_of_the_other_side(tmp_path):
     assert read(keyed(["7", "007"]), events=Events(path, "id")).labels == [0, 1]
     path.write_text("id\nT7\n")
     says(refusal(keyed([7, 8]), events=Events(path, "id")), "cannot be compared", "T7")
+
+
+def test_keys_that_two_csv_files_spell_differently(tmp_path):
+    log, events = tmp_path / "log.csv", tmp_path / "events.csv"
+    log.write_text("s,id\n1,7.0\n2,8\n3,NA\n4,v1.0\n5,9\n")
+    events.write_text("id\n7\n8.0\nNA\nv1\n")
+    assert read(log, events=Events(events, "id")).labels == [1, 1, 0, 0, 0]
+    events.write_text("id\n7\n1.23457E+15\n")
+    says(refusal(log, events=Events(events, "id")), "'1.23457E+15' at row 2", "lost digits")
+
+
+def test_uuids_are_read_as_their_text(tmp_path):
+    ids = [uuid.UUID(bytes=bytes(range(first, first + 16))) for first in (48, 65, 200)]
+    column = pa.array([None, *(each.bytes for each in ids), None], pa.uuid())[1:]
+    columns = keyed(column) | {"y": [0, 1, 0, 1]}
+    path = write(tmp_path / "log.parquet", columns, row_group_size=1, store_schema=False)
+    for log in (path, columns):
+        rows = read(log, events=Events({"id": [str(ids[2])]}, "id"), by=("id",))
+        assert rows.labels == [0, 0, 1, 0]
+        assert rows.groups == list(zip([*map(str, ids), None]))
+        assert read(log, where=f"id={ids[1]}").scores == [1]
 
 
 def test_a_nanosecond_past_maturity_is_late():

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from scoresweep.errors import InputError
 from scoresweep.sources.buffers import to_numpy, wrap
+from scoresweep.sources.columns import decoding
 from scoresweep.sources.keytable import Codes, KeyTable
 from scoresweep.sources.kinds import kind_of, value_type
 
@@ -52,14 +53,14 @@ class Codebook:
 
     def keys(self) -> pa.Table:
         """Return the keys: row i is that of code i."""
-        if not self._pairs:
-            return pa.Table.from_arrays([self._columns[0].values()], names=list(self._names))
+        with decoding(f"A key in {self._spelt()}"):
+            first, *others = (column.values() for column in self._columns)
         codes = np.arange(len(self))
         arrays = []
-        for pairs, column in zip(self._pairs[::-1], self._columns[:0:-1], strict=True):
+        for pairs, values in zip(self._pairs[::-1], others[::-1], strict=True):
             codes, own = np.divmod(to_numpy(pairs.values())[codes], 1 << 32)
-            arrays.append(column.values().take(wrap(own)))
-        arrays.append(self._columns[0].values().take(wrap(codes)))
+            arrays.append(values.take(wrap(own)))
+        arrays.append(first.take(wrap(codes)))
         return pa.Table.from_arrays(arrays[::-1], names=list(self._names))
 
     def encode(self, keys: pa.Table) -> Codes:

@@ -1,7 +1,9 @@
 """Finds the column that a name means, down into structs, lists and Spark vectors."""
 
 import re
-from collections.abc import Sequence
+from binascii import hexlify
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -106,6 +108,8 @@ def extract(column: Column, array: pa.Array, origin: str) -> pa.Array:
 
 def _unwrapped(array: pa.Array) -> pa.Array:
     """Undo the layouts that Arrow's own functions do not all accept."""
+    if isinstance(array, pa.UuidArray):
+        return _uuid_texts(array.storage)
     if isinstance(array, pa.ExtensionArray):
         return _unwrapped(array.storage)
     if isinstance(array, pa.RunEndEncodedArray):
@@ -113,6 +117,29 @@ def _unwrapped(array: pa.Array) -> pa.Array:
     if isinstance(array, pa.DictionaryArray) and array.type.value_type.id in _VIEWS:
         return pa.DictionaryArray.from_arrays(array.indices, _unwrapped(array.dictionary))
     return array.cast(_VIEWS[array.type.id]) if array.type.id in _VIEWS else array
+
+
+def _uuid_texts(uuids: pa.Array) -> pa.Array:
+    """Spell UUIDs as CSV files, databases and users do, so that they can be compared."""
+    rows = len(uuids)
+    digits = hexlify(uuids.buffers()[1][16 * uuids.offset : 16 * (uuids.offset + rows)])
+    letters = np.frombuffer(digits, np.uint8).reshape(rows, 32)
+    letters = np.insert(letters, [8, 12, 16, 20], ord("-"), axis=1)
+    offsets = np.arange(rows + 1, dtype=np.int64) * 36
+    valid = None if (null := nulls(uuids)) is None else wrap(~null).buffers()[1]
+    buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(letters.ravel())]
+    return pa.Array.from_buffers(pa.large_string(), rows, buffers)
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Explain bytes that are not UTF-8. To look for them in every cell would slow all reading."""
+    try:
+        yield
+    except (UnicodeDecodeError, pa.ArrowInvalid) as error:
+        if not re.search("(?i)utf-?8", str(error)):
+            raise
+        raise InputError(f"{what} holds bytes that are not text. Store it as UTF-8.") from None
 
 
 def _item(lists: pa.Array, index: int, name: str, origin: str) -> pa.Array:

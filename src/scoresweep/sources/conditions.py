@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scoresweep.errors import InputError
 from scoresweep.sources import times
 from scoresweep.sources.buffers import Mask, compute, nulls, texts, to_numpy, truths, wrap
+from scoresweep.sources.columns import decoding
 from scoresweep.sources.distinct import factorise, spread
 from scoresweep.sources.kinds import kind_of
 from scoresweep.sources.numbers import NUMBER, unscaled, without_null_words
@@ -111,8 +112,9 @@ class Condition:
     def holds(self, array: pa.Array, origin: str) -> Mask:
         """Return the rows that meet the condition. A null or NaN meets none."""
         if isinstance(array, pa.DictionaryArray) or kind_of(array.type) in ("text", "binary"):
-            distinct, indices, used = factorise(array)
-            return spread(self._holds(distinct, origin), indices, used)
+            with decoding(f"Column {self.name!r} of {origin}"):
+                distinct, indices, used = factorise(array)
+                return spread(self._holds(distinct, origin), indices, used)
         return self._holds(array, origin)
 
     def _holds(self, array: pa.Array, origin: str) -> Mask:

@@ -53,6 +53,7 @@ class EventLabels:
         self.files, self.warnings, self._name = origin.files, origin.warnings, origin.name
         self.age_days: int | None = None
         self._type = _common_type(events.key, log, origin)
+        self._untyped = not (log.types[events.key] or origin.types[events.key])
         self._index = KeyTable(self._type)
         self._example: str | None = None
         self._days = self._nanos = np.empty(0, np.int64)
@@ -136,6 +137,8 @@ class EventLabels:
     def _keys(self, chunk: Chunk) -> pa.Array:
         """Return the keys as text or as whole numbers, whichever the two sides have in common."""
         array = decoded(chunk.columns[self._key])
+        if self._untyped or (kind_of(array.type) == "text" and self._type != pa.binary()):
+            array = _tidied(array, self._key, chunk)
         if self._type in (array.type, pa.binary()):
             return array
         try:
@@ -144,10 +147,6 @@ class EventLabels:
                 if (rounded := np.abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
                     raise pa.ArrowInvalid(f"{values[rounded][0]} is a float that has lost digits")
                 array = wrap(values, nans(values))
-            elif kind_of(array.type) == "text":
-                array = without_null_words(array)
-                if truths(compute().ends_with(array, ".0")).any():
-                    array = compute().replace_substring_regex(array, r"\.0$", "")
             return array.cast(self._type)
         except pa.ArrowInvalid as error:
             raise InputError(
@@ -186,6 +185,20 @@ def _common_type(key: str, log: Origin, events: Origin) -> pa.DataType:
     raise InputError(
         f"The keys in column {key!r} cannot be compared: they are {listed}. {_SAME_TYPE}"
     )
+
+
+def _tidied(keys: pa.Array, name: str, chunk: Chunk) -> pa.Array:
+    """Undo what saving whole numbers as text may have done to them: "NA" for null, "7.0" for 7."""
+    pc, keys = compute(), without_null_words(keys)
+    if not pc.match_substring(keys, ".").true_count:
+        return keys
+    if (rounded := truths(pc.match_substring_regex(keys, r"^\d\.\d+[eE]\+\d+$"))).any():
+        row = int(rounded.argmax())
+        raise InputError(
+            f"Column {name!r} holds {keys[row].as_py()!r} at {chunk.place(row)}: a key that may "
+            "have lost digits, as in a spreadsheet. Export the keys again, as text."
+        )
+    return pc.replace_substring_regex(keys, r"^(-?\d+)\.0$", r"\1")
 
 
 def _selected(origin: Origin, sieve: Sieve, request: Request) -> Iterator[Chunk]:

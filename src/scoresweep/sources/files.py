@@ -215,7 +215,7 @@ def _explained(file: File) -> Iterator[None]:
             raise store.failure(file.path, error) from None
         advice = "Restore it, or leave it out."
         if "magic bytes" in str(error):
-            advice += " If it is a CSV file, its name must end in .csv or .tsv."
+            advice += " The other formats that can be read are .csv, .tsv, .csv.gz and .arrow."
         raise InputError(
             f"{file.shown} is not {'an' if file.format == 'Arrow' else 'a'} {file.format} file, or "
             f"is truncated or damaged ({store.scrub(str(error))}). {advice}"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.options import Selection
 from scoresweep.sources.buffers import Mask, either, nans, nulls, to_numpy
+from scoresweep.sources.columns import decoding
 from scoresweep.sources.distinct import factorise, spread
 from scoresweep.sources.kinds import kind_of
 from scoresweep.sources.ledger import LISTED_LABELS, Ledger
@@ -94,9 +95,11 @@ class Labels:
                 if count:
                     ledger.note_label(digit, spelling, name)
             return ones.view(np.uint8), null
-        distinct, indices, used = factorise(array)
+        with decoding(f"Column {name!r}"):
+            distinct, indices, used = factorise(array)
+            values = distinct.to_pylist()
         table = np.empty(len(distinct), np.uint8)
-        for place, stored in enumerate(distinct.to_pylist()):
+        for place, stored in enumerate(values):
             value = canonical(stored)
             table[place] = self._class(value)
             if value is None:

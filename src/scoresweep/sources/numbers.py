@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scoresweep.errors import InputError
 from scoresweep.sources.buffers import Mask, compute, nans, nulls, texts, to_numpy, truths, wrap
+from scoresweep.sources.columns import fold
 from scoresweep.sources.distinct import decoded
 from scoresweep.sources.kinds import is_list, is_spark_vector, kind_of
 from scoresweep.sources.origin import Chunk, Origin
@@ -159,7 +160,7 @@ def _from_text(array: pa.Array, chunk: Chunk, name: str) -> tuple[Floats, Mask |
         cell = array[row].as_py()
         raise InputError(
             f"Column {name!r} holds {cell!r} at {chunk.place(row)}, which is not a number. "
-            + _number_advice(cell)
+            + _number_advice(cell, name)
         )
     if not (large := np.abs(values) >= _EXACT).any():
         return values, None
@@ -173,7 +174,9 @@ def _parsed(array: pa.Array) -> Floats | None:
         return None
 
 
-def _number_advice(cell: str) -> str:
+def _number_advice(cell: str, name: str) -> str:
+    if fold(cell) == fold(name):
+        return "The header is repeated there. Remove it, or give the files that were joined."
     if re.fullmatch(r"[+-]?\d*,\d+([eE][+-]?\d+)?", cell):
         return (
             'If that is a decimal comma, pass decimal="," (--decimal ,); '

@@ -1,5 +1,6 @@
 """Tells what kind of source the caller gave, and opens it."""
 
+import io
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -18,7 +19,8 @@ def open_origin(source: Any, request: Request, name: str | None = None) -> Origi
         return table
     elif is_stream(source):
         return Stream(source, request, name or "the stream")
-    paths = list(source) if isinstance(source, Iterable) else [source]
+    many = isinstance(source, Iterable) and not isinstance(source, io.IOBase)
+    paths = list(source) if many else [source]
     if not paths:
         raise InputError("The list of sources is empty. Name at least one file.")
     if not all(isinstance(path, str | os.PathLike) for path in paths):

@@ -53,6 +53,7 @@ def open_reader(
         buffer_size=_REMOTE_BUFFER if file.store.remote else _LOCAL_BUFFER,
         pre_buffer=False,
         coerce_int96_timestamp_unit="us",  # nanoseconds wrap outside 1677-2262
+        arrow_extensions_enabled=True,  # or a UUID is mere bytes
         page_checksum_verification=True,
     )
     return reader

@@ -125,7 +125,7 @@ def _extremes(
         return None
     kind = layout.type_of(name)
     raw = [statistics.min_raw, statistics.max_raw]
-    if kind_of(kind) == "text":
+    if kind_of(kind) == "text" and statistics.physical_type == "BYTE_ARRAY":
         try:
             return texts([bound.decode() for bound in raw])
         except UnicodeDecodeError:  # a writer may cut a long bound short, inside a letter
