@@ -54,10 +54,14 @@ def test_files_as_people_save_them(saved, variant):
     assert (rows.scores, rows.labels, rows.account.left_out) == (SCORES, LABELS, {})
 
 
-def test_gzip(saved):
-    data = gzip.compress(CLEAN.replace(",", "\t").encode())
-    assert read(saved(data, "log.TSV.gz")).scores == SCORES
-    says(refusal(saved(data[:-12], "cut.tsv.gz")), "cut.tsv.gz", "truncated")
+@pytest.mark.parametrize("ending", ["gz", "bz2", "zst", "lz4"])
+def test_compressed_files(saved, tmp_path, ending):
+    path = tmp_path / f"log.TSV.{ending}"
+    with pa.output_stream(path) as stream:
+        stream.write(CLEAN.replace(",", "\t").encode())
+    assert read(path).scores == SCORES
+    cut = saved(path.read_bytes()[:-4], f"cut.tsv.{ending}")
+    says(refusal(cut), cut.name, "truncated")
 
 
 def test_another_separator_or_name(saved):
