@@ -7,7 +7,7 @@ from scipy import stats
 
 import scoresweep as ss
 from scoresweep.job import run as job_run
-from scoresweep.job.significance import holm
+from scoresweep.job.significance import holm, student_tail
 from tests.job.shops import FIRST, JOB, columns, gate, log
 from tests.logs import write
 
@@ -88,6 +88,13 @@ def test_a_sure_change_within_the_limit_passes(nights):
 def test_holm_steps_down_and_skips_what_is_no_test():
     adjusted = holm([0.04, math.nan, 0.01, 0.03, 0.6, 0.7])
     np.testing.assert_allclose(adjusted, [0.12, math.nan, 0.05, 0.12, 1, 1])
+
+
+@pytest.mark.parametrize("freedom", [1, 7.5, 80, 1e4, 1e9])
+def test_students_tail(freedom):
+    values = [-40, -1, 0, 0.1, 1.7, 3, 9]
+    found = [student_tail(t, freedom) for t in values]
+    np.testing.assert_allclose(found, stats.t.sf(values, freedom), rtol=1e-4)
 
 
 def test_small_new_vanished_and_undefined_groups(nights):
@@ -191,7 +198,8 @@ def test_the_scale_of_sampling_weights_changes_no_test(run):
             outcome = run(text, flags)
         p_values.append(outcome.gates[None]["p_value"])
         assert outcome.gates[None]["extra_missed"] == 10 * scale
-    assert p_values == pytest.approx([yates((40, 100), (30, 100))] * 2)
+    z = stats.norm.isf(yates((40, 100), (30, 100)))
+    assert p_values == pytest.approx([stats.t.sf(z, 198)] * 2)
 
 
 def test_only_the_groups_with_most_positives_are_saved(run, monkeypatch):

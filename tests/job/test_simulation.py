@@ -79,6 +79,30 @@ def test_a_broken_segment_is_caught_and_named(positives, least):
     assert rate >= least
 
 
+def bursts(random):
+    """Return a segment in which 40 stolen cards have about 110 frauds, alike on each card."""
+    card = np.repeat(np.arange(40), random.geometric(0.36, 40))
+    frauds = 0.85 * random.normal(size=40)[card] + 0.5 * random.normal(size=len(card)) + 0.25
+    return {
+        "score": np.append(frauds, random.normal(-1.75, size=500)),
+        "label": np.arange(len(card) + 500) < len(card),
+        "card": np.append(card, 40 + np.arange(500)),
+    }
+
+
+@pytest.mark.parametrize(("cluster", "low", "high"), [(None, 0.1, 1), ("card", 0.01, 0.05)])
+def test_frauds_in_bursts_need_the_cluster(cluster, low, high):
+    """One segment a night, since the far tail that 30 would probe needs many more draws."""
+    random, pool = np.random.RandomState(0), []
+    for _ in range(600):
+        result = ss.evaluate(bursts(random), score="score", label="label", cluster=cluster)
+        pool.append({SEGMENTS[0]: reading(result, TESTED, uncertainty_of(result, TESTED))})
+    pairs = random.randint(len(pool), size=(4000, 2))
+    rate = np.mean([judge(TESTED, pool[i], pool[j])[0]["passed"] is False for i, j in pairs])
+    print(f"healthy bursts, cluster {cluster}: {rate:.1%} fail")
+    assert low <= rate <= high
+
+
 def test_the_command_judges_as_the_simulation_does(run):
     random = np.random.RandomState(0)
     text = JOB + gate(max_drop=0.05) + gate(max_drop=0.05, **KEYS)

@@ -20,8 +20,8 @@ ROC_AUC = 0.979002908240922  # scikit-learn's, on that log
 
 
 def call(*command, cwd, code=0):
-    leaks = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "GIT_DIR", "GIT_INDEX_FILE")
-    env = {name: value for name, value in os.environ.items() if name not in leaks}
+    leaks = ("PYTHON", "VIRTUAL_ENV", "GIT_DIR", "GIT_INDEX_FILE")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(leaks)}
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=900)
     assert done.returncode == code, done.stdout + done.stderr
     return done

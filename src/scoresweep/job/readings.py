@@ -34,7 +34,9 @@ def reading(
         typed = thresholds_or_default(thresholds or None, sweep.lowest[-1], sweep.highest[0])
         caught = result.at(typed[0]).tp if typed else math.nan
     return Reading(
-        Estimate(value, uncertainty, calendar.days if calendar else frozenset()),
+        Estimate(
+            value, uncertainty, calendar.days if calendar else frozenset(), result._log.counted
+        ),
         caught,
         positives,
         result._why_undefined(gate.name) if math.isnan(value) else None,

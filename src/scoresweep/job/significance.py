@@ -5,6 +5,10 @@ from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
+import numpy as np
+
+from scoresweep.kernels.beta import incomplete_beta
+
 
 class Uncertainty(NamedTuple):
     standard_error: float
@@ -16,6 +20,8 @@ class Estimate(NamedTuple):
     value: float
     uncertainty: Uncertainty
     days: frozenset[date]
+    counted: bool
+    """Whether the rows are independent and unweighted, so that `trials` is known exactly."""
 
 
 def p_value(higher: Estimate, lower: Estimate) -> float:
@@ -33,7 +39,19 @@ def p_value(higher: Estimate, lower: Estimate) -> float:
         gap -= (1 / m + 1 / n) / 2
     unshared = 1 - _overlap(higher.days, lower.days)
     error = math.sqrt((first - second) ** 2 + 2 * unshared * first * second)
-    return math.erfc(gap / error / math.sqrt(2)) / 2 if error else float(gap <= 0)
+    if not error > 0:
+        return math.nan if error else float(gap <= 0)
+    if math.isfinite(m + n) and not (higher.counted and lower.counted):
+        return student_tail(gap / error, max(m + n - 2, 1))
+    return math.erfc(gap / error / math.sqrt(2)) / 2
+
+
+def student_tail(t: float, freedom: float) -> float:
+    """Return the chance that Student's t is above a value."""
+    both = np.empty(1)
+    a, b, x = (np.array([each], float) for each in (freedom / 2, 0.5, freedom / (freedom + t * t)))
+    incomplete_beta(a, b, x, both)
+    return float(both[0] / 2 if t > 0 else 1 - both[0] / 2)
 
 
 def _overlap(first: frozenset[date], second: frozenset[date]) -> float:
