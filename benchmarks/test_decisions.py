@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import polars as pl
 import pytest
 import rapidstats
@@ -56,28 +55,39 @@ def test_bootstrap(race, work, who):
 
 
 GOALS = {
-    "recall at 90% precision": ("recall", ["precision>=0.9"], "tp"),
-    "precision at 80% recall": ("precision", ["recall>=0.8"], "precision"),
-    "f1": ("f1", [], "f1"),
-    "youden": ("youden", [], "youden"),
-    "cost": ("cost", [], "cost"),
+    "recall at 90% precision": ("recall", ["precision>=0.9"]),
+    "precision at 80% recall": ("precision", ["recall>=0.8"]),
+    "youden": ("youden", []),
+    "cost": ("cost", []),
+}
+LOGS = {
+    "plain": {"costs": ss.Costs(fp=1, fn=100)},
+    "weight": {"costs": ss.Costs(fp=1, fn=100), "weight": "weight"},
+    "amount": {"costs": ss.Costs(tp=1, fp=1, fn_amount=2), "amount": "amount"},
 }
 
 
-def evaluate():
-    return ss.evaluate(logs.log(), costs=ss.Costs(fp=1, fn=100), **COLUMNS)
+def evaluate(kind):
+    path = logs.log(extra=None if kind == "plain" else kind)
+    return ss.evaluate(path, **LOGS[kind], **COLUMNS)
 
 
-def test_evaluate(race):
-    race("best, against evaluate", "evaluate", evaluate, answer=lambda _: {})
+def work(kind):
+    return f"best against evaluate, 10M rows, {kind}"
+
+
+@pytest.mark.parametrize("kind", LOGS)
+def test_evaluate(race, kind):
+    race(work(kind), "evaluate", partial(evaluate, kind), answer=lambda _: {})
 
 
 @pytest.mark.parametrize("goal", GOALS)
-def test_best(race, goal):
-    metric, constraints, column = GOALS[goal]
-    result = evaluate()
+@pytest.mark.parametrize("kind", LOGS)
+def test_best(race, kind, goal):
+    metric, constraints = GOALS[goal]
+    result = evaluate(kind)
     call = partial(result.best, metric, constraints)
-    point = race("best, against evaluate", goal, call, answer=lambda _: {}, targets={"evaluate": 1})
-    curve = pl.from_arrow(result.curve({column, "precision", "recall"}))
-    values = curve.filter(True, *map(pl.sql_expr, constraints))[column].to_numpy()
-    assert getattr(point, column) == (np.min if metric == "cost" else np.max)(values)
+    point = race(work(kind), goal, call, answer=lambda _: {}, targets={"evaluate": 1})
+    curve = pl.from_arrow(result.curve({metric, "precision", "recall"}))
+    values = curve.filter(True, *map(pl.sql_expr, constraints))[metric]
+    assert getattr(point, metric) == (values.min() if metric == "cost" else values.max())

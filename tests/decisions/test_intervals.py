@@ -105,6 +105,20 @@ def test_scaling_sampling_weights_changes_no_interval(kind, scale):
         assert ends(second, name, replicates=50) == pytest.approx(wanted, rel=1e-6), name
 
 
+@pytest.mark.parametrize("kind", ["plain", "both"])
+@pytest.mark.parametrize("cell", ["tp", "fp", "fn", "tn"])
+def test_the_amounts_of_any_cell_vary(kind, cell):
+    costs = {f"{cell}_amount": 1}
+    result = ss.evaluate(LOG, amount="amount", costs=costs, **COLUMNS, **KINDS[kind])
+    low, high = ends(result, "cost(threshold=0.1)")
+    inside = (LOG["score"] >= 0.1) == (cell[1] == "p")
+    inside &= LOG["label"] == (cell in ("tp", "fn"))
+    money = inside * LOG["amount"] * (LOG["weight"] if kind == "both" else 1)
+    error = np.linalg.norm(np.bincount(LOG["card"], money) if kind == "both" else money)
+    assert low < money.sum() < high
+    assert high - low == pytest.approx(2 * Z * error, rel=0.12)
+
+
 def test_frequency_weights_are_repeated_rows():
     times = np.random.default_rng(0).integers(1, 9, 3000)
     folded = evaluate(LOG | {"n": times}, weight="n", weight_kind="frequency")
@@ -138,11 +152,11 @@ def test_the_seed_alone_settles_the_digits(kind):
 
 
 def test_large_classes_share_landmarks():
-    result = ss.evaluate(fraud_log(20_000, rate=0.5), **COLUMNS)
+    result = ss.evaluate(fraud_log(12_000, rate=0.5), **COLUMNS)
     for name in ("average_precision", "ks", "recall(fpr<=0.01)", "precision(top=50%)"):
-        low, high = ends(result, name, replicates=400)
-        with mock.patch.object(landmarks, "EVERY_ROW", 1000):
-            found = ends(result, name, replicates=400)
+        with mock.patch.object(landmarks, "EVERY_ROW", 20_000):
+            low, high = ends(result, name, replicates=400)
+        found = ends(result, name, replicates=400)
         assert found == pytest.approx((low, high), abs=0.15 * (high - low)), name
 
 

@@ -34,6 +34,12 @@ WEIGHTS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def negatives_share_landmarks():
+    with mock.patch.object(landmarks, "EVERY_ROW", 1000):
+        yield
+
+
 def answers(result):
     points = [
         result.at(0.05),
@@ -106,7 +112,6 @@ def test_a_closed_result_says_so(cluster):
             call()
 
 
-@mock.patch.object(landmarks, "EVERY_ROW", 1000)
 def test_no_answer_holds_the_whole_log():
     rows = 400_000
     options = {"amount": "amount", "costs": ss.Costs(fp=5, fn_amount=1), "weight": "weight"}

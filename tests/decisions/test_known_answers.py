@@ -57,6 +57,11 @@ def test_no_threshold_is_precise_enough():
         ss.evaluate(score=FOUR, label=[0, 1, 0, 1]).best("recall", ["precision>=0.9"])
 
 
+def test_a_floor_above_one_is_infeasible():
+    with pytest.raises(ss.Infeasible, match="precision is 1"):
+        ss.evaluate(score=FOUR, label=ALTERNATE).best("recall", ["precision>=90"])
+
+
 def test_a_goal_that_is_undefined_everywhere():
     with pytest.raises(ss.Infeasible, match="0 positives"):
         ss.evaluate(score=FOUR, label=[0] * 4).best("recall")

@@ -66,7 +66,7 @@ def test_spellings(result, typed, plain):
         ("recall(fpr=0.01)", "<= or >="),
         ("recall(fpr==0.01)", "<= or >="),
         ("recall(fpr=<0.01)", "comparison"),
-        ("recall(precision>=90)", "write 90%"),
+        ("recall(fpr<=5)", "write 5%"),
         ("recall(fpr<=0,01)", "'0,01'"),
         ("recall(alerts<=1,000)", "'1,000'"),
         ("recall(threshold=nan)", "not a number"),

@@ -16,6 +16,7 @@ from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Tally
 from scoresweep.engine.threads import stream
 from scoresweep.vocabulary.confusion import Matrix, ratio
+from scoresweep.vocabulary.costs import Costs
 from scoresweep.vocabulary.metrics import LOSSES, At, Best, Metric, Partial, Top, sign
 
 
@@ -71,7 +72,10 @@ def _cargo(log: Log, metrics: list[Metric]) -> Cargo:
     quantities = [each.quantity for each in metrics if isinstance(each, At | Top | Best)]
     quantities += [c.quantity for m in metrics if isinstance(m, Best) for c in m.constraints]
     names = {each.name for each in quantities if each.money and log.sweep.has_amount}
-    return "amount" if names else None, "amount" if names - {"amount_recall"} else None
+    costs = log.costs or Costs()
+    # Negatives are most of a log, so their amounts are drawn only where they count.
+    both = "amount_precision" in names or ("cost" in names and (costs.fp_amount or costs.tn_amount))
+    return "amount" if names else None, "amount" if both else None
 
 
 def _value(log: Log, metric: Metric, thresholds: Array, flagged: Tally) -> Any:

@@ -14,6 +14,10 @@ from scoresweep.analysis.sums import times
 from scoresweep.analysis.units import Units, bessel
 from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Span, Tally
+from scoresweep.vocabulary.metrics import Metric, Whole
+
+SLOPES: dict[Metric, int] = {Whole("roc_auc"): 1, Whole("gini"): 2}
+"""The metrics that are linear in the area, and how far each moves with it."""
 
 
 def variance(log: Log) -> float:

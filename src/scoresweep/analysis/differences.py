@@ -21,7 +21,7 @@ from scoresweep.analysis.sums import times
 from scoresweep.analysis.units import Units
 from scoresweep.analysis.values import value_of, why_no_value
 from scoresweep.engine.memory import Array
-from scoresweep.vocabulary.metrics import At, Metric, Whole, sign
+from scoresweep.vocabulary.metrics import At, Metric, sign
 
 
 class Difference(NamedTuple):
@@ -84,7 +84,7 @@ def differences(
 
 
 def _method(log: Log, metric: Metric) -> str:
-    if metric in (Whole("roc_auc"), Whole("gini")):
+    if metric in delong.SLOPES:
         return "delong" if log.counted else "linearised"
     if isinstance(metric, At) and metric.name == "accuracy":
         return "mcnemar" if log.counted else "linearised"
@@ -130,7 +130,7 @@ def _normal(difference: float, error: float, z: float) -> _Test:
 
 def _deviations(metric: Metric, model: _Model) -> Array:
     if not isinstance(metric, At):
-        return delong.deviations(model.units) * (2 if metric.name == "gini" else 1)
+        return delong.deviations(model.units) * delong.SLOPES[metric]
     total, accuracy = model.log.sweep.total, model.values[metric]
     influences = [(e - accuracy) / (total.tp + total.fp) for e in _correct(metric, model.units)]
     return model.units.deviations(influences, by_class=False)

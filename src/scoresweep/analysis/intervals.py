@@ -17,11 +17,9 @@ from scoresweep.analysis.values import gini, value_of, why_no_value
 from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Tally
 from scoresweep.vocabulary.confusion import PROPORTIONS
-from scoresweep.vocabulary.metrics import At, Best, Metric, Whole
+from scoresweep.vocabulary.metrics import At, Best, Metric
 from scoresweep.vocabulary.numbers import check_level, check_whole, json_number
 from scoresweep.vocabulary.remarks import FEW_ROWS
-
-_DELONG = (Whole("roc_auc"), Whole("gini"))
 
 
 @dataclass(frozen=True)
@@ -84,8 +82,8 @@ def standard_error(log: Log, metric: Metric) -> float:
     """Return a metric's standard error: in closed form for the area and at a fixed threshold."""
     if not math.isfinite(value_of(log, metric)):
         return math.nan
-    if metric in _DELONG:
-        return math.sqrt(delong.variance(log)) * (2 if metric.name == "gini" else 1)
+    if metric in delong.SLOPES:
+        return math.sqrt(delong.variance(log)) * delong.SLOPES[metric]
     if isinstance(metric, At):
         return float(spread.standard_error(log, metric.quantity, *_spread(log, metric))[0])
     drawn = replicate(log, [metric], replicates=400, seed=0)[metric]
@@ -131,7 +129,7 @@ def optimism(name: str, metric: Metric) -> list[str]:
 
 
 def _method(log: Log, metric: Metric) -> str:
-    if metric in _DELONG:
+    if metric in delong.SLOPES:
         return "delong" if log.counted else "linearised"
     if isinstance(metric, At) and metric.name in PROPORTIONS and not metric.quantity.money:
         return "wilson" if log.counted else "linearised"

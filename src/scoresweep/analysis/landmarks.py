@@ -18,7 +18,7 @@ from scoresweep.engine.span import Span
 from scoresweep.vocabulary.costs import Costs
 from scoresweep.vocabulary.metrics import LOSSES, At, Best, Metric, Top, sign
 
-EVERY_ROW = 30_000
+EVERY_ROW = 5_000
 """Up to so many rows of a class, each one's score is a landmark. Past it, neighbours share one."""
 
 _PER_DEVIATION = 8

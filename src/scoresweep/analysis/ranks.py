@@ -84,20 +84,20 @@ def scaled_area(metric: Partial, area: Any, total: Tally) -> Any:
     return (1 + (raw - chance) / (metric.max_fpr - chance)) / 2
 
 
-def _from_above(span: Span) -> tuple[Array, Tally]:
-    """Return a span's distinct scores, and the tally above the span and then at each."""
-    scores, flagged = span.steps()
-    pairs = zip(span.above, flagged, strict=True)
-    return scores, Tally(*(None if a is None else np.append(a, b) for a, b in pairs))
-
-
 def _cut(cuts: dict[float, list[float]], span: Span) -> tuple[Array, Tally]:
     alerts = np.array(cuts[span.above.tp + span.above.fp])
-    scores, flagged = _from_above(span)
+    scores, steps = span.steps()
+    pairs = zip(span.above, steps, strict=True)
+    flagged = Tally(*(None if above is None else np.append(above, at) for above, at in pairs))
     index = np.searchsorted((flagged.tp + flagged.fp)[1:-1], alerts)
     return scores[index], between(flagged.pick(index), flagged.pick(index + 1), alerts)
 
 
 def _span_area(limit: float, span: Span) -> float:
-    _, flagged = _from_above(span)
+    # The curve bends only just before each corner, and at it.
+    through, before, level, *_ = span.corners()
+    negatives = np.concatenate(
+        [[0], np.column_stack([before, level]).ravel(), [len(span.negatives)]]
+    )
+    flagged = span.tally(np.repeat(np.append(0, through), 2), negatives)
     return float(area_until(flagged.tp, flagged.fp, limit))

@@ -86,7 +86,9 @@ class ByUnits:
         tallies = []
         for ids, values, ends, fixed in self._parts:
             out = np.empty((count, len(ends)))
-            redraw(ids, values, ends, _ring(), salt, np.zeros(count), out)
+            redraw(
+                ids, values, ends, _ring(), salt, np.zeros(count, np.uint32), np.zeros(count), out
+            )
             tallies.append(out + fixed if fixed.any() else out)
         return Tally(*tallies)
 

@@ -7,12 +7,20 @@ RING_BITS = 16
 
 @kernel
 def redraw(
-    units: Array, values: Array, ends: Array, ring: Array, salt: int, sums: Array, out: Array
+    units: Array,
+    values: Array,
+    ends: Array,
+    ring: Array,
+    salt: int,
+    counts: Array,
+    sums: Array,
+    out: Array,
 ) -> None:
     """Write to `out[r, t]` the sum of the values before `ends[t]`, each times its draw in `r`.
 
     A unit's draws for all replicates are a stretch of `ring`, at a place that its id hashes to.
-    So no draw is stored, and the inner loop is a vector operation. No values means ones.
+    So no draw is stored, and the inner loop is a vector operation. No values means ones,
+    which add up sooner in the integers of `counts` than in `sums`. Both start as zeros.
     """
     i = ZERO
     for t in range(ends.size):
@@ -21,12 +29,16 @@ def redraw(
             word = (word ^ (word >> U(30))) * U(0xBF58476D1CE4E5B9)
             word = (word ^ (word >> U(27))) * U(0x94D049BB133111EB)
             place = word >> U(64 - RING_BITS)
-            value = values[i] if values.size else 1.0
-            for r in range(U(sums.size)):
-                sums[r] += value * ring[place + r]
+            if values.size:
+                value = values[i]
+                for r in range(U(sums.size)):
+                    sums[r] += value * ring[place + r]
+            else:
+                for r in range(U(counts.size)):
+                    counts[r] += ring[place + r]
             i += U(1)
         for r in range(sums.size):
-            out[r, t] = sums[r]
+            out[r, t] = sums[r] + counts[r]
 
 
 @inner

@@ -153,12 +153,14 @@ def parse_constraints(texts: str | Iterable[str], given: Given) -> tuple[Constra
         if comparison == "==":
             raise InputError(f"A threshold seldom meets {text!r} exactly. Use <= or >=.")
         quantity = parse_quantity(left, given)
-        if quantity.name in PROPORTIONS and limit > 1:
+        constraint = Constraint(text, comparison, limit, quantity)
+        # Such a floor is plainly infeasible, but such a ceiling would be met in silence.
+        if quantity.name in PROPORTIONS and limit > 1 and not constraint.is_floor:
             raise InputError(
-                f"{quantity} lies between 0 and 1, so {text!r} makes no sense. "
+                f"{quantity} lies between 0 and 1, so {text!r} limits nothing. "
                 f"For a percentage, write {limit:g}%."
             )
-        constraints.append(Constraint(text, comparison, limit, quantity))
+        constraints.append(constraint)
     return tuple(constraints)
 
 
