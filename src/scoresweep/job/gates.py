@@ -142,4 +142,6 @@ def _extra_missed(before: Reading | str | None, now: Reading | str | None) -> fl
         return math.nan
     if not isinstance(now, Reading) or not now.positives:
         return before.caught
-    return before.caught * now.positives / before.positives - now.caught
+    expected = before.caught * now.positives / before.positives
+    # Weighted counts of the same rows agree only to 1e-12 of their total.
+    return 0.0 if abs(expected - now.caught) <= 1e-12 * now.positives else expected - now.caught
