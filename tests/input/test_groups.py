@@ -149,3 +149,12 @@ def test_unused_categories_make_no_groups():
     keys = pa.DictionaryArray.from_arrays([2, 0, 2, 2], ["a", "unused", None])
     rows = read(log(g=keys), by=("g",))
     assert (rows.groups, len(rows.scan.groups)) == ([(None,), ("a",), (None,), (None,)], 2)
+
+
+@pytest.mark.parametrize("key", ["", None])
+def test_keys_that_are_all_empty(tmp_path, key):
+    columns = log(g=pa.array([key] * 2, pa.string()))
+    (tmp_path / "a.csv").write_text("s,y,g\n1,1,\n")
+    for source in (columns, write(tmp_path / "a.parquet", columns, use_dictionary=False)):
+        assert read(source, by=("g",)).groups == [(key,)] * 2
+    assert read(tmp_path / "a.csv", by=("g",)).groups == [(None,)]
