@@ -42,6 +42,7 @@ class KeyTable:
         self._slots = np.full(1, _FREE, np.uint32)
         self._known = _Keys(np.empty(0, np.uint64), np.zeros(1, np.int64))
         self._count = 0
+        self._recent = (pa.nulls(0), np.empty(0, np.int32))
         self._null: int | None = None  # null has a code but no slot: later codes move up by one
 
     def __getstate__(self) -> dict[str, Any]:
@@ -72,7 +73,12 @@ class KeyTable:
         """Return each row's code. A new value gets the next one with `add`, and else ABSENT."""
         if (few := _few_values(array)) is not None:
             values, indices = few
-            codes = self.codes(values).take(indices, mode="clip")
+            last, table = self._recent
+            if not values.equals(last):
+                table = self.codes(values)
+                if ABSENT not in table:  # a code is for good, and an absence is not
+                    self._recent = (values, table)
+            codes = table.take(indices, mode="clip")
             if not add or codes.min() != ABSENT:  # a value that no row has must not be added
                 return codes
         keys, null = self._keys(decoded(array))
