@@ -86,8 +86,8 @@ class KeyTable:
         if null is not None:
             codes[null] = _NULL
         with self._lock:
-            table = (self._slots, self._known, self._count)
-        _look_up(keys, codes, *table, add=False)
+            state = (self._slots, self._known, self._count)
+        _look_up(keys, codes, *state, add=False)
         if add and codes.min(initial=0) < 0:
             with self._lock:
                 if null is not None and self._null is None:
