@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.analysis.differences import Difference, differences
-from scoresweep.analysis.intervals import Settings, few_clusters
+from scoresweep.analysis.doubts import few_clusters
+from scoresweep.analysis.intervals import Settings
 from scoresweep.errors import InputError
 from scoresweep.evaluation import Evaluation
 from scoresweep.sources.buffers import texts, to_arrow

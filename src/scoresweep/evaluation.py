@@ -85,7 +85,7 @@ class Evaluation:
 
     @property
     def distinct_scores(self) -> int:
-        return self._sweep.summary.distinct_scores
+        return int(self._sweep.summary.distinct_scores)
 
     @cached_property
     def window(self) -> Window | None:

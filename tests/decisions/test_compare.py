@@ -195,7 +195,7 @@ def test_a_best_value_is_said_to_be_optimistic():
         ({"scores": ["old", "old"]}, "two or more"),
         ({"metrics": ["rows"]}, "counted"),
         ({"metrics": ["recal(top=5)"], "log": "absent.parquet"}, "Did you mean 'recall'"),
-        ({"level": 95}, "`level`"),
+        ({"level": 95, "log": "absent.parquet"}, "`level`"),
     ],
 )
 def test_refusals(options, words):

@@ -26,6 +26,6 @@ def test_coverage_and_false_alarms(kind):
 
 
 def test_false_alarms_of_the_paired_bootstrap():
-    # Pooled, since its rate on downsampled logs is about 6.5%: too near 8% for 400 logs to judge.
+    # Pooled, since its rate on downsampled logs is about 7%: too near 8% for 400 logs to judge.
     alarms = [rates(kind)[1]["average_precision"] for kind in KINDS]
     assert sum(alarms) / len(alarms) == pytest.approx(0.05, abs=0.025)

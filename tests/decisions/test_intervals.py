@@ -151,6 +151,18 @@ def test_the_seed_alone_settles_the_digits(kind):
     assert ends(result, "ks", seed=1) != ends(result, "ks")
 
 
+@pytest.mark.parametrize("kind", ["plain", "both"])
+def test_only_the_order_of_scores_matters(kind):
+    places = np.unique(LOG["score"].round(2), return_inverse=True)[1]
+    odd = np.array([-np.inf, -1e30, 0, *np.arange(1, places.max() - 2) / 10, np.inf], np.float32)
+    first, second = (evaluate(LOG | {"score": s}, **KINDS[kind]) for s in (places, odd[places]))
+    names = ["roc_auc", "ks", "average_precision", "cost(top=10%)", "best(f1)"]
+    pairs = [*zip(names, names, strict=True), ("f1(threshold=9)", "f1(threshold=0.7)")]
+    for name, twin in pairs:
+        wanted = ends(first, name, replicates=50)
+        assert ends(second, twin, replicates=50) == pytest.approx(wanted, rel=1e-12), name
+
+
 def test_large_classes_share_landmarks():
     result = ss.evaluate(fraud_log(12_000, rate=0.5), **COLUMNS)
     for name in ("average_precision", "ks", "recall(fpr<=0.01)", "precision(top=50%)"):
@@ -176,6 +188,8 @@ def test_a_chosen_threshold_is_optimistic(name, words):
     [
         ([1, 1, 0, 0], {}, "roc_auc", "zero width"),
         ([1, 0, 1, 0], {}, "average_precision", "replicates, which are left out"),
+        ([1, 0, 1, 0], {}, "gini", "very few misranked"),
+        ([1, 0, 1, 0], {"amount": [9, 9, 9, 9]}, "amount_recall(top=2)", "a few positives hold"),
         ([1, 0, 0, 0], {}, "roc_auc", "too few independent rows"),
         ([1, 0, 1, 0], {"cluster": [1, 2, 3, 3]}, "roc_auc", "only 2 clusters"),
         ([1, 0, 1, 0], {"cluster": [1] * 4}, "recall(threshold=3)", "too few independent rows"),
@@ -217,8 +231,29 @@ def test_a_margin_is_the_one_sided_bound(kind, limit):
     assert low == pytest.approx(0.5, abs=0.2 * (high - low))
 
 
+def test_one_large_amount_makes_money_doubtful():
+    amount = np.where(np.arange(3000) == LOG["label"].argmax(), 1e5, LOG["amount"])
+    for name in ("cost(threshold=0.1)", "amount_recall(threshold=0.1)"):
+        assert evaluate().interval(name, replicates=20).warnings == ()
+        (warning,) = evaluate(LOG | {"amount": amount}).interval(name, replicates=20).warnings
+        assert "a few positives hold most of the amount" in warning
+
+
 def test_a_margin_that_the_rows_cannot_give():
     result = ss.evaluate(score=[4, 3, 2, 1], label=[1, 1, 0, 0])
     with pytest.raises(ss.Infeasible, match=r"threshold 3.0.*confidence of only 0.19:"):
         result.best("recall", ["precision>=0.9"], confidence=0.95)
     assert result.best("recall", ["alerts<=2"], confidence=0.95).threshold == 3
+
+
+@pytest.mark.parametrize("limit", ["f1>=0.9", "mcc>=0.9", "youden>=0.9", "lift>=1.9"])
+@pytest.mark.parametrize("weight", [None, 50.0])
+def test_a_few_rows_without_a_mistake_are_no_guarantee(limit, weight):
+    def best(rows):
+        label, weights = np.arange(rows) < rows / 2, weight and np.full(rows, weight)
+        result = ss.evaluate(score=1.0 * label, label=label, weight=weights)
+        return result.best("recall", [limit], confidence=0.95)
+
+    assert best(4000).threshold == 1
+    with pytest.raises(ss.Infeasible, match="confidence of only"):
+        best(20)

@@ -4,12 +4,11 @@ import tracemalloc
 from unittest import mock
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
 import scoresweep as ss
 from scoresweep.analysis import landmarks
-from tests.logs import COLUMNS, fraud_log, shrunk
+from tests.logs import COLUMNS, fraud_log, is_spilled, shrunk
 
 ROWS = 4000
 NAMES = [
@@ -55,10 +54,9 @@ def answers(result):
 
 
 def spilled(log, folder, **options):
-    stream = pa.table(log).to_reader(500)
     with shrunk(range_rows=100, span_rows=400, memory_bytes=20_000):
-        result = ss.evaluate(stream, spill_dir=folder, **options)
-    assert result._sweep.runs is None
+        result = ss.evaluate(log, spill_dir=folder, **options)
+    assert is_spilled(result)
     return result
 
 

@@ -18,7 +18,7 @@ def losses(name: str, run: Run, positive: bool) -> Array:
     """Return the "brier" or "log_loss" of each entry's score."""
     scores: Array = run.scores.astype(np.float64, copy=False)
     if name == "brier":
-        errors = 1 - scores if positive else scores
+        errors: Array = 1 - scores if positive else scores
         return errors * errors
     with np.errstate(divide="ignore"):
         return -(np.log(scores) if positive else np.log1p(-scores))

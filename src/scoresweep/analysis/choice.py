@@ -10,7 +10,7 @@ import numpy as np
 from scoresweep.analysis import search
 from scoresweep.analysis.log import Log, numbers
 from scoresweep.analysis.proportions import trials
-from scoresweep.analysis.spread import Spreads, standard_error
+from scoresweep.analysis.spread import Spreads, standard_error, unseen_error
 from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Tally
 from scoresweep.errors import Infeasible
@@ -81,8 +81,9 @@ class _Margin:
                 risks.append(counts.risk(each.limit, each.is_floor))
             else:
                 room = np.abs(quantity.of(log.frame.matrix(flagged)) - each.limit)
+                seen = standard_error(log, quantity, flagged, spread)
                 with np.errstate(invalid="ignore", divide="ignore"):
-                    z = room / standard_error(log, quantity, flagged, spread)
+                    z = room / np.hypot(seen, unseen_error(log, quantity, flagged))
                     risks.append(_erfc(z / math.sqrt(2)) / 2)
         risk: Array = np.nan_to_num(np.max(risks, axis=0), nan=1.0)
         if risk[index := risk.argmin()] < self.least_risk:

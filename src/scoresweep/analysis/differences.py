@@ -8,13 +8,8 @@ import numpy as np
 
 from scoresweep.analysis import delong
 from scoresweep.analysis.bootstrap import replicate
-from scoresweep.analysis.intervals import (
-    Settings,
-    odd_ends,
-    optimism,
-    percentiles,
-    undefined_replicates,
-)
+from scoresweep.analysis.doubts import odd_ends, optimism, undefined_replicates
+from scoresweep.analysis.intervals import Settings, percentiles
 from scoresweep.analysis.log import Log
 from scoresweep.analysis.proportions import binomial_tail
 from scoresweep.analysis.sums import times

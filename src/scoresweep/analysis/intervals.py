@@ -10,16 +10,21 @@ import numpy as np
 
 from scoresweep.analysis import delong, spread
 from scoresweep.analysis.bootstrap import replicate
+from scoresweep.analysis.doubts import (
+    few_clusters,
+    few_decisive_rows,
+    odd_ends,
+    optimism,
+    undefined_replicates,
+)
 from scoresweep.analysis.log import Log
 from scoresweep.analysis.proportions import trials
-from scoresweep.analysis.units import Units
 from scoresweep.analysis.values import gini, value_of, why_no_value
 from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Tally
 from scoresweep.vocabulary.confusion import PROPORTIONS
-from scoresweep.vocabulary.metrics import At, Best, Metric
+from scoresweep.vocabulary.metrics import At, Metric
 from scoresweep.vocabulary.numbers import check_level, check_whole, json_number
-from scoresweep.vocabulary.remarks import FEW_ROWS
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,10 @@ def intervals_of(log: Log, metrics: dict[str, Metric], settings: Settings) -> di
     values = {metric: value_of(log, metric) for metric in metrics.values()}
     wanted = [m for m in values if _method(log, m) == "bootstrap" and math.isfinite(values[m])]
     drawn = replicate(log, wanted, settings.replicates, settings.seed)
-    doubts = few_clusters(log)
+    shared = few_clusters(log)
     found = {}
     for name, metric in metrics.items():
-        value, notes = values[metric], list(doubts)
+        value, notes = values[metric], list(shared)
         if not math.isfinite(value):
             reason = why_no_value(log, metric) if math.isnan(value) else "its value is infinite"
             low, high, notes = math.nan, math.nan, [f"{name} has no interval: {reason}."]
@@ -74,6 +79,7 @@ def intervals_of(log: Log, metrics: dict[str, Metric], settings: Settings) -> di
             else:
                 low, high = _closed_form(log, metric, settings.z)
             notes += odd_ends(name, low, high) + optimism(name, metric)
+            notes += few_decisive_rows(log, name, metric)
         found[name] = Interval(low, high, settings.level, _method(log, metric), tuple(notes))
     return found
 
@@ -100,32 +106,6 @@ def percentiles(drawn: Array, level: float) -> tuple[float, float]:
     places = np.array([1 - level, 1 + level]) / 2 * (len(defined) + 1)
     low, high = np.interp(places, np.arange(1, len(defined) + 1), defined).tolist()
     return low, high
-
-
-def undefined_replicates(name: str, drawn: Array) -> list[str]:
-    count = np.count_nonzero(np.isnan(drawn))
-    note = f"{name} is undefined in {count:,} of {len(drawn):,} replicates, which are left out"
-    return [f"{note}: the interval is optimistic."] if count else []
-
-
-def odd_ends(name: str, low: float, high: float) -> list[str]:
-    if math.isnan(low):
-        return [f"{name} has no interval: there are too few independent rows."]
-    note = (
-        f"The interval of {name} has zero width, which is optimistic: nothing varies in this log."
-    )
-    return [note] if math.isclose(low, high, rel_tol=1e-12) else []
-
-
-def few_clusters(log: Log) -> list[str]:
-    fewest = Units(log).fewest if log.clustered else 0
-    note = f"One class lies in only {fewest} clusters, so intervals and tests are optimistic."
-    return [note] if 0 < fewest < FEW_ROWS else []
-
-
-def optimism(name: str, metric: Metric) -> list[str]:
-    note = f"The interval of {name} is optimistic: the same rows choose its threshold and judge it."
-    return [note] if isinstance(metric, Best) or metric.name == "ks" else []
 
 
 def _method(log: Log, metric: Metric) -> str:

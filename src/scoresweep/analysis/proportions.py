@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scoresweep.analysis.log import Log
-from scoresweep.analysis.spread import Spread, covariance, tally_index
+from scoresweep.analysis.spread import Spread, covariance, mean_row
 from scoresweep.engine.memory import Array
 from scoresweep.engine.span import Tally
 from scoresweep.kernels.beta import incomplete_beta
@@ -61,7 +61,7 @@ def trials(log: Log, name: str, flagged: Tally, spread: Spread) -> Trials:
     with np.errstate(invalid="ignore", divide="ignore"):
         unit_k, unit_m = covariance(spread, hits, hits) / k, covariance(spread, misses, misses) / m
         # An empty cell shows nothing of its unit: take the other's, scaled to its own class.
-        odds = np.where(k * m > 0, unit_k / unit_m, _mean_row(log, hits) / _mean_row(log, misses))
+        odds = np.where(k * m > 0, unit_k / unit_m, mean_row(log, hits) / mean_row(log, misses))
         unit_m = np.where(m > 0, unit_m, unit_k / odds)
         successes, failures = k / (unit_m * odds), m / unit_m
         if log.clustered:
@@ -72,13 +72,6 @@ def trials(log: Log, name: str, flagged: Tally, spread: Spread) -> Trials:
             gain = np.minimum(1 / left, most)
             successes, failures = gain * successes, gain * failures
     return Trials(successes, failures, odds)
-
-
-def _mean_row(log: Log, cells: dict[str, int]) -> float:
-    """Return the mean weight, or amount, of a row in the classes that these cells are part of."""
-    indices = [tally_index(cell) for cell in cells]
-    total = sum(log.sweep.total[i] for i in indices)
-    return float(total / sum(log.sizes[i % 2] for i in indices)) if total else 1.0
 
 
 def _reweighted(share: Any, odds: Any) -> Array:

@@ -1,6 +1,6 @@
 """How the cells of the confusion matrix vary at fixed thresholds, and with them any quantity."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -78,9 +78,11 @@ class Spreads:
         return units, values, cells
 
 
-def tally_index(cell: str) -> int:
-    """Return the place in a total's `Tally` of the class, or the amount, that a cell is part of."""
-    return Tally._fields.index(cell.replace("fn", "tp").replace("tn", "fp"))
+def mean_row(log: Log, cells: Iterable[str]) -> float:
+    """Return the mean weight, or amount, of a row in the classes that these cells are part of."""
+    indices = list(map(_tally_index, cells))
+    total = sum(log.sweep.total[i] for i in indices)
+    return float(total / sum(log.sizes[i % 2] for i in indices)) if total else 1.0
 
 
 def covariance(spread: Spread, first: Mapping[str, Any], second: Mapping[str, Any]) -> Any:
@@ -91,19 +93,37 @@ def covariance(spread: Spread, first: Mapping[str, Any], second: Mapping[str, An
 
 def standard_error(log: Log, quantity: Quantity, flagged: Tally, spread: Spread) -> Array:
     """Return a quantity's standard error at each threshold, by linearising its formula."""
-    frame = log.frame
-    matrix = frame.matrix(flagged)
+    matrix = log.frame.matrix(flagged)
     slopes = {}
     for cell in (a for a, b in spread if a == b):
-        size = matrix._cell(cell)
-        step = 1e-4 * np.minimum(np.sqrt(np.abs(spread[cell, cell])), size)
-        index = tally_index(cell)
-        values = []
-        for change in (step, -step):
-            moved, total = list(flagged), list(frame.total)
-            total[index] = total[index] + change
-            if cell in Tally._fields:
-                moved[index] = moved[index] + change
-            values.append(quantity.of(Matrix(moved, total, frame.costs, frame.days)))
-        slopes[cell] = (values[0] - values[1]) / np.where(step > 0, 2 * step, np.inf)
+        step = 1e-4 * np.minimum(np.sqrt(np.abs(spread[cell, cell])), matrix._cell(cell))
+        more, less = (quantity.of(_moved(log, flagged, cell, each)) for each in (step, -step))
+        slopes[cell] = (more - less) / np.where(step > 0, 2 * step, np.inf)
     return np.sqrt(np.maximum(covariance(spread, slopes, slopes), 0))  # type: ignore[no-any-return]
+
+
+def unseen_error(log: Log, quantity: Quantity, flagged: Tally) -> Array:
+    """Return how far two rows in each empty cell would move a quantity.
+
+    An empty cell does not vary in the log, but it need not be empty in the next one.
+    """
+    matrix, squares = log.frame.matrix(flagged), np.zeros(len(flagged.tp))
+    for cell in CELLS:
+        if (empty := matrix._cell(cell) == 0).any():
+            moved = _moved(log, flagged, cell, 2 * mean_row(log, [cell]) * empty)
+            squares += np.square(quantity.of(moved) - quantity.of(matrix))
+    return np.sqrt(squares)
+
+
+def _moved(log: Log, flagged: Tally, cell: str, change: Array) -> Matrix[Any]:
+    """Return the matrix with more in one cell, and so in its class."""
+    index, moved, total = _tally_index(cell), list(flagged), list(log.sweep.total)
+    total[index] = total[index] + change
+    if cell in Tally._fields:
+        moved[index] = moved[index] + change
+    return Matrix(moved, total, log.costs, log.days)
+
+
+def _tally_index(cell: str) -> int:
+    """Return the place in a total's `Tally` of the class, or the amount, that a cell is part of."""
+    return Tally._fields.index(cell.replace("fn", "tp").replace("tn", "fp"))
