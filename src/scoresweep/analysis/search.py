@@ -71,7 +71,8 @@ class _Boxes:
         values = direction * quantity.of(self.corners).astype(np.float64)
         undefined = np.isnan(values)
         slack = _SLACK * np.abs(values).max(initial=0, where=~undefined)
-        return direction * (np.where(undefined, np.inf, values).max(axis=0) + slack)  # type: ignore[no-any-return]
+        most: Array = np.where(undefined, np.inf, values).max(axis=0)
+        return direction * np.where(most == values.min(axis=0), most, most + slack)
 
     def kindest(self, constraint: Constraint) -> Array:
         return self.extreme(constraint.quantity, 1 if constraint.is_floor else -1)
@@ -92,10 +93,14 @@ class _Goal(NamedTuple):
         return self.merit(self.frame.matrix(flagged))
 
     def hopes(self, edges: Tally) -> Array:
-        """Return the hope of each stretch between these points, or -inf where it cannot win."""
+        """Return the hope past each point and up to the next, or -inf where nothing can win."""
         hopes = self.hope(_Boxes.of(self.frame, edges))
-        reached = self.merits(edges).max() if self.final else -np.inf
-        return np.where(hopes >= reached, hopes, -np.inf)
+        if self.final:
+            reached = self.merits(edges)
+            # A stretch that adds only false alarms loses a tie with the point before it.
+            idle = (hopes <= reached[:-1]) & (np.diff(edges.tp) == 0)
+            hopes[idle | (hopes < reached.max())] = -np.inf
+        return hopes
 
 
 def merits(metric: Best, matrix: Matrix[Any]) -> Array:
@@ -187,7 +192,7 @@ def _visit(goal: _Goal, span: Span) -> list[_Candidates]:
     if len(thresholds) > BLOCK:
         ends = np.minimum(np.arange(0, len(thresholds) + BLOCK, BLOCK), len(thresholds) - 1)
         starts = BLOCK * np.flatnonzero(goal.hopes(flagged.pick(ends)) > -np.inf)
-        places = np.add.outer(starts, places).ravel()
+        places = np.append(0, np.add.outer(starts + 1, places))
         places = places[: np.searchsorted(places, len(thresholds))]
     batches = []
     for start in range(0, len(places), BATCH):
