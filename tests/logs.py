@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoresweep.engine import budget, merge, ranges, reading, rows, shelf, sort
+from scoresweep.sources import files, memory, origin
 
 COLUMNS = {"score": "score", "label": "label"}
 
@@ -32,14 +33,15 @@ def write(path, columns, row_group_size=None):
 
 @contextmanager
 def shrunk(range_rows=4, span_rows=8, memory_bytes=None):
-    """Make ranges, spans and tasks tiny; with `memory_bytes`, spill past so many for rows."""
+    """Make batches, ranges and spans tiny; with `memory_bytes`, spill past so many for rows."""
     changes = [
         (ranges, "RANGE_ROWS", range_rows),
         (sort, "TASK_ROWS", 4 * range_rows),
         (shelf, "SPAN_ROWS", span_rows),
         (merge, "SLICE_BYTES", 64 * span_rows),
         (rows, "_SMALL_ROWS", 1),
-        (reading, "STEP_BYTES", 64 * span_rows),
+        (reading, "STEP_BYTES", 8 * span_rows),
+        *((module, "BATCH_ROWS", span_rows) for module in (files, memory, origin)),
     ]
     if memory_bytes:
         changes.append((budget.Budget, "row_bytes", memory_bytes))
@@ -47,6 +49,10 @@ def shrunk(range_rows=4, span_rows=8, memory_bytes=None):
         for change in changes:
             stack.enter_context(mock.patch.object(*change))
         yield
+
+
+def is_spilled(result):
+    return result._sweep.runs is None
 
 
 def assert_same(actual, expected):
@@ -68,3 +74,12 @@ def assert_same(actual, expected):
         np.testing.assert_allclose(
             getattr(actual, name), getattr(expected, name), atol=1e-12, rtol=0
         )
+
+
+def assert_same_tables(actual, expected):
+    assert actual.schema == expected.schema
+    for ours, theirs in zip(actual.columns, expected.columns, strict=True):
+        if ours.type == pa.float64():
+            np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+        else:
+            assert ours == theirs

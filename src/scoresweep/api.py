@@ -6,6 +6,7 @@ from dataclasses import fields
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from scoresweep.analysis.intervals import Settings
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.local import Swept, sweep_locally
 from scoresweep.errors import InputError, did_you_mean
@@ -146,6 +147,7 @@ def compare(
         )
     plan = _Plan.of(source, columns[0], columns[1], options)
     compared_metrics(metrics, plan.given)
+    Settings(level, replicates, seed)  # refuses bad ones before the log is read
     models = {model._name: model for model in plan.run()[0]}
     return Comparison(models, metrics, level=level, replicates=replicates, seed=seed)
 

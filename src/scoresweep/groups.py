@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from scoresweep import progress
 from scoresweep.analysis.values import gini
 from scoresweep.engine.areas import Summary
 from scoresweep.engine.group_sweeps import GroupSweeps
@@ -93,6 +94,7 @@ class Groups(Mapping[Key, Evaluation]):
         groups = []
         for key, count, values, *at in zip(self, counts, areas, *points, strict=True):
             if others:
+                progress.report("groups", len(groups), len(self))
                 group = self[key]
                 values |= {name: json_number(group.metric(name)) for name in others}
             named = dict(zip(self.by, map(_json_key, key), strict=True))

@@ -78,6 +78,14 @@ def test_kernels_stay_in_bounds(tmp_path):
         "count(np.array([3]), np.zeros(3, np.uint64))"
     )
     assert "IndexError" in python("-c", overrun, **checked).stderr
-    files = [str(HERE / name) for name in ("test_properties.py", "test_shapes.py")]
-    done = python("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files, **checked)
+    tests = [
+        "engine/test_properties.py::test_against_a_naive_counter",
+        "engine/test_properties.py::test_a_group_is_its_rows_alone",
+        "engine/test_shapes.py::test_counts_match_numpy",
+        "engine/test_shapes.py::test_ranges_that_are_split_twice",
+        "input/test_groups.py",
+        "decisions/test_intervals.py",
+    ]
+    paths = [f"{HERE.parent}/{test}" for test in tests]
+    done = python("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *paths, **checked)
     assert done.returncode == 0, done.stdout

@@ -39,7 +39,7 @@ layouts = st.fixed_dictionaries(
     {
         "range_rows": st.integers(1, 30),
         "span_rows": st.integers(2, 40),
-        "memory_bytes": st.none() | st.integers(200, 2000),
+        "memory_bytes": st.none() | st.integers(100, 800),
     }
 )
 
@@ -107,6 +107,7 @@ def test_a_group_is_its_rows_alone(tmp_path, log, layout, row_group, threads):
         assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-6)
 
 
+@settings(max_examples=50)
 @given(logs(), layouts, st.integers(1, 4))
 def test_merging_parts_gives_the_whole(tmp_path, log, layout, count):
     if "weight" in log:

@@ -9,7 +9,7 @@ import scoresweep as ss
 from benchmarks.logs import SHAPES, table
 from scoresweep.engine import ranges
 from scoresweep.engine.ranges import choose_ranges
-from tests.logs import shrunk
+from tests.logs import is_spilled, shrunk
 
 ROWS = 300_000
 
@@ -76,10 +76,12 @@ def test_ranges_that_are_split_twice(shape):
 
 @pytest.mark.parametrize("shape", ALL_SHAPES)
 def test_spilled_counts_match_numpy(shape):
-    scores = scores_of(shape, 600_000)
+    scores = scores_of(shape)
     label = np.arange(len(scores)) % 7 == 0
-    with shrunk(2**12, 2**13, memory_bytes=3_000_000):
-        assert_counts(ss.evaluate(score=scores, label=label), scores, label, 1)
+    with shrunk(2**12, 2**15, memory_bytes=1_500_000):
+        result = ss.evaluate(score=scores, label=label)
+    assert_counts(result, scores, label, 1)
+    assert is_spilled(result) or result.distinct_scores < 40_000
 
 
 @pytest.mark.parametrize("shape", ALL_SHAPES)

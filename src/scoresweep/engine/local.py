@@ -122,15 +122,21 @@ def _memory_check(scan: Scan, budget: Budget) -> Callable[[int], None]:
     models = len(scan.score_dtypes)
     codes = (scan.groups is not None) + (scan.clusters is not None)
     width = 8 * (1 + scan.weighted + scan.has_amount + (models > 1)) + 4 * codes
+    row_bytes = sorting_bytes(1, width) + models * (width + _RESAMPLING_BYTES)
     work = "A paired comparison" if models > 1 else "Resampling clusters"
 
     def check(rows: int) -> None:
-        needed = sorting_bytes(rows, width) + rows * models * (width + _RESAMPLING_BYTES)
-        if needed > budget.row_bytes:
+        if rows * row_bytes > budget.row_bytes:
+            # With a filter or a stream, the number of rows is known only once they are read.
+            some = (
+                "" if scan.rows and not scan.filtered else "up to " if scan.rows else "its first "
+            )
+            rows = scan.rows or rows
             raise InputError(
-                f"{work} cannot spill to disk, and for {rows:,} rows it needs a memory limit of "
-                f"{size_text(budget.limit_for(needed))}, not {size_text(budget.limit)}. Raise "
-                "memory_limit (--memory-limit), or select fewer rows."
+                f"{work} cannot spill to disk, and for {some}{rows:,} rows it needs a memory limit "
+                f"of {size_text(budget.limit_for(rows * row_bytes))}, not "
+                f"{size_text(budget.limit)}. Raise memory_limit (--memory-limit), or select fewer "
+                "rows."
             )
 
     return check

@@ -48,12 +48,11 @@ def sort(batches: list[Rows], threads: int) -> Runs:
 
     each(deal_hand, range(len(hands)), threads)
 
-    for start, end in zip(
-        *(edge[:, ranges.single_score].ravel() for edge in (starts, ends)), strict=True
-    ):
+    single = ranges.single_score
+    for start, end in zip(starts[:, single].ravel(), ends[:, single].ravel(), strict=True):
         if start < end and out.scores[start] == 0:
             out.scores[start:end] = 0.0  # joins minus zero, as sorting would
-    unsorted = (sizes > 0) & ~ranges.single_score
+    unsorted = (sizes > 0) & ~single
     tasks = list(_tasks(starts[unsorted], ends[unsorted]))
     for done, _ in enumerate(stream(lambda task: _sort(out, task), tasks, threads)):
         progress.report("sorting", done + 1, len(tasks))

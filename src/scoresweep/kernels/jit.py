@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,11 +26,22 @@ ZERO, ONE, TWO = U(0), U(1), U(2)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing the whole compiler, and SciPy with it.
+
+    That takes half a second, and kernels need nothing from it, since they use no runtime.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: F) -> F:
     """Compile on first use, and cache on disk if any folder is writable."""
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 

@@ -1,0 +1,96 @@
+"""Merged parts are the whole, or are refused for the setting that they differ in."""
+
+from datetime import date
+
+import numpy as np
+import pytest
+
+import scoresweep as ss
+from tests.logs import COLUMNS, assert_same, fraud_log, is_spilled, shrunk
+
+
+def day(number, rows=200, **options):
+    log = fraud_log(rows, seed=number, rate=0.3)
+    log["day"] = np.full(rows, np.datetime64(f"2026-03-{number:02}"))
+    log["word"] = np.where(log["label"], "fraud", "fine")
+    return ss.evaluate(log, **(COLUMNS | {"time": "day"} | options))
+
+
+@pytest.mark.parametrize("extras", [(), ("weight", "amount")])
+def test_a_month_from_its_days_through_spill_files(tmp_path, extras):
+    log, options = fraud_log(9000, places=4), COLUMNS | {name: name for name in extras}
+    paths = [tmp_path / f"{i}.sweep" for i in range(30)]
+    for i, path in enumerate(paths):
+        ss.evaluate({name: log[name][i::30] for name in log}, **options).save(path)
+    with shrunk(range_rows=100, span_rows=300, memory_bytes=40_000):
+        month = ss.merge(paths)
+    assert is_spilled(month)
+    assert_same(month, ss.evaluate(log, **options))
+    month.save(tmp_path / "month.sweep")
+    assert_same(ss.load(tmp_path / "month.sweep"), month)
+
+
+def test_days_are_united():
+    merged = ss.merge([day(1), day(2), day(5)])
+    window = merged.window
+    assert (window.start, window.end, window.days) == (date(2026, 3, 1), date(2026, 3, 5), 3)
+    assert merged.at(0).alerts_per_day == 200
+    assert not any("overlap" in warning for warning in merged.warnings)
+
+
+def test_overlapping_windows_warn_and_count_a_day_once():
+    merged = ss.merge([day(1), day(1, rows=100)])
+    assert (merged.rows, merged.window.days) == (300, 1)
+    assert any("overlap on 1 of their days" in warning for warning in merged.warnings)
+
+
+def test_a_part_without_time_leaves_no_window():
+    merged = ss.merge([day(1), day(2, time=None)])
+    assert merged.window is None
+    assert any("part 2 was made without `time`" in warning for warning in merged.warnings)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        ({}, {"label": "word", "positive": "fraud"}, "the positive label"),
+        ({}, {"positive": 0}, "the positive label"),
+        ({}, {"weight": "weight"}, "weights"),
+        ({"weight": "weight"}, {"weight": "weight", "weight_kind": "frequency"}, "weights"),
+        ({"amount": "amount"}, {}, "amounts"),
+        ({"maturity": "30d", "as_of": "2026-06-01"}, {}, "maturity"),
+        ({}, {"score": None, "predicted": "label"}, "what they score"),
+    ],
+)
+def test_parts_that_disagree(first, second, words):
+    with pytest.raises(ss.InputError, match=f"part 2 with part 1: they differ in {words}"):
+        ss.merge([day(1, **first), day(2, **second)])
+
+
+def test_mixed_score_types_compare_as_float64():
+    single = ss.evaluate(score=np.array([0.7, 0.1], np.float32), label=[1, 0])
+    merged = ss.merge([single, ss.evaluate(score=[0.7, 0.2], label=[1, 0])])
+    assert (merged.distinct_scores, merged.at(0.7).tp) == (4, 1)
+    assert any("mixed types" in warning for warning in merged.warnings)
+
+
+def test_costs_are_kept_only_if_all_agree():
+    costs = ss.Costs(fp=2)
+    assert ss.merge([day(1, costs=costs), day(2, costs=costs)]).at(0).cost > 0
+    parts = [day(1, costs=costs), day(2)]
+    assert any("different costs" in warning for warning in ss.merge(parts).warnings)
+    replaced = ss.merge(parts, costs={"fn": 3})
+    assert replaced.at(None).cost == 3 * replaced.positives
+
+
+def test_nothing_twice_and_nothing_else(tmp_path):
+    (part := day(1)).save(path := tmp_path / "day.sweep")
+    (link := tmp_path / "link.sweep").symlink_to(path)
+    for parts, words in [
+        ([part, part], "given twice"),
+        ([path, link], "given twice"),
+        ([], "nothing to merge"),
+        ([part, 0.5], "Part 2 is 0.5"),
+    ]:
+        with pytest.raises(ss.InputError, match=words):
+            ss.merge(parts)
