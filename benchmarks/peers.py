@@ -100,7 +100,7 @@ DUCKDB_AREAS = """
 def duckdb(path, weight=None, amount=None):
     import duckdb
 
-    curve = duckdb.execute(duckdb_steps(weight, amount), {"path": path}).to_arrow_table()
+    curve = duckdb.sql(duckdb_steps(weight, amount), params={"path": path}).to_arrow_table()
     areas = duckdb.execute(f"{DUCKDB_AREAS} FROM curve").fetchone()
     return curve, dict(zip(("roc_auc", "average_precision"), areas, strict=True))
 
