@@ -6,7 +6,7 @@ from functools import partial
 import pyarrow as pa
 
 from scoresweep.analysis.log import Frame, Log
-from scoresweep.engine.memory import Array
+from scoresweep.engine.memory import Array, kept
 from scoresweep.engine.span import Span, Tally
 from scoresweep.sources.buffers import to_arrow, wrap
 from scoresweep.vocabulary.confusion import CELLS
@@ -35,7 +35,7 @@ def batch(frame: Frame, columns: Columns, thresholds: Array, flagged: Tally) -> 
     matrix = frame.matrix(flagged)
     arrays = []
     for quantity in columns.values():
-        values = thresholds if quantity is None else quantity.of(matrix)
+        values = thresholds if quantity is None else kept(quantity.of(matrix))
         always_defined = quantity is None or quantity.name in CELLS
         arrays.append(wrap(values) if always_defined else to_arrow(values))
     return pa.RecordBatch.from_arrays(arrays, names=list(columns))

@@ -10,6 +10,10 @@ Array = NDArray[Any]
 
 _POOLED_BYTES = 1 << 16
 
+# glibc returns free memory to the system past twice the largest block that it has seen freed. This
+# one is never touched, and spares NumPy's temporaries fresh pages for each span.
+np.empty(6 << 20, np.uint8)
+
 
 def empty(length: int, dtype: DTypeLike) -> Array:
     """Return an uninitialised array."""
@@ -17,6 +21,15 @@ def empty(length: int, dtype: DTypeLike) -> Array:
     if size < _POOLED_BYTES:
         return np.empty(length, dtype)
     return np.frombuffer(pa.allocate_buffer(size), dtype)
+
+
+def kept(values: Array) -> Array:
+    """Return an array that will be held for long. NumPy's own is copied, so that it is reused."""
+    if values.base is not None or values.nbytes < _POOLED_BYTES:
+        return values
+    copy = empty(len(values), values.dtype)
+    copy[:] = values
+    return copy
 
 
 def release() -> None:

@@ -1,12 +1,13 @@
 """Read the pieces of a scan on threads, a step at a time."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
 from scoresweep import progress
+from scoresweep.engine.threads import Crew
 from scoresweep.sources.batch import Batch
 from scoresweep.sources.ledger import Ledger
 from scoresweep.sources.origin import Piece
@@ -61,20 +62,16 @@ def read(
 
 
 def _interleaved(readers: Iterator[Iterator[Step[T]]], threads: int) -> Iterator[Step[T]]:
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="scoresweep")
-    running: deque[tuple[Iterator[Step[T]], Future[Step[T]]]] = deque()
+    def advance(reader: Iterator[Step[T]]) -> tuple[Iterator[Step[T]], Step[T]]:
+        return reader, next(reader)
 
-    def advance(reader: Iterator[Step[T]] | None) -> None:
-        if reader is not None:
-            running.append((reader, pool.submit(reader.__next__)))
-
-    try:
-        for _ in range(threads + 1):
-            advance(next(readers, None))
-        while running:
-            reader, future = running.popleft()
-            step = future.result()
-            advance(next(readers, None) if step.last else reader)
+    with closing(Crew[tuple[Iterator[Step[T]], Step[T]]](threads)) as crew:
+        while True:
+            while not crew.full and (unread := next(readers, None)) is not None:
+                crew.put(partial(advance, unread))
+            if not crew:
+                return
+            reader, step = crew.take()
+            if not step.last:
+                crew.put(partial(advance, reader))
             yield step
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

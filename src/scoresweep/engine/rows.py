@@ -54,8 +54,8 @@ def from_batch(batch: Batch, model: int = 0) -> Rows:
         "group": batch.group,
         "cluster": batch.cluster,
     }
-    present = {name: column for name, column in columns.items() if column is not None}
-    return Rows.of(batch.scores[model], batch.positive, present)
+    present = {name: memory.kept(each) for name, each in columns.items() if each is not None}
+    return Rows.of(memory.kept(batch.scores[model]), batch.positive, present)
 
 
 def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:

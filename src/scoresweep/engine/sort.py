@@ -99,10 +99,10 @@ def _sort(out: Run, stretches: Array) -> None:
     stack = memory.empty(stretches.size + 2 * longest // sorting.CROWDED + 2, U)
     stack[: stretches.size] = (stretches[::-1] - first).ravel()
 
-    # A lone weight or amount rides along itself. Other columns follow an index.
+    # A lone column rides along itself. Several follow an index.
     columns = list(run.columns.values())
-    direct = len(columns) == 1 and columns[0].itemsize == 8
-    riders = bits(columns[0]) if direct else np.arange(len(run), dtype=U) if columns else None
+    order = np.arange(len(run), dtype=U) if len(columns) > 1 else None
+    riders = bits(columns[0]) if len(columns) == 1 else order
     scores = bits(run.scores)
     sorting.sort_stretches(
         scores,
@@ -110,10 +110,10 @@ def _sort(out: Run, stretches: Array) -> None:
         stack,
         U(stretches.size),
         memory.empty(longest, scores.dtype),
-        memory.empty(longest if columns else 0, U),
+        np.empty(0, U) if riders is None else memory.empty(longest, riders.dtype),
         memory.empty(longest, np.uint32),
-        memory.empty(2 * min(longest, sorting.CACHED_ROWS), np.uint32),
+        memory.empty(2 * min(longest, sorting.CACHED_ROWS) + sorting.LANES, np.uint32),
     )
-    if riders is not None and not direct:
+    if order is not None:
         for column in columns:
-            column[:] = column.take(riders.view(np.int64))
+            column[:] = column.take(order.view(np.int64))

@@ -1,7 +1,8 @@
 """Counts at the thresholds inside one range of scores."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from scoresweep.engine.memory import Array
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.kernels import counting
 from scoresweep.kernels.jit import U, frozen
+
+_MANY = 1 << 12
 
 
 class Tally(NamedTuple):
@@ -28,9 +31,6 @@ class Tally(NamedTuple):
     def pick(self, index: Any) -> "Tally":
         """Index each array."""
         return Tally(*(None if each is None else each[index] for each in self))
-
-    def plus(self, other: Iterable[Any]) -> "Tally":
-        return Tally(*(None if a is None else a + b for a, b in zip(self, other, strict=True)))
 
 
 class Corners(NamedTuple):
@@ -56,20 +56,30 @@ class Span:
     negatives: Run
     above: Tally
 
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.positives, self.negatives)
+
+    @property
+    def ends(self) -> tuple[Array, Array]:
+        """Where each run ends, as one group."""
+        return np.array([len(self.positives)]), np.array([len(self.negatives)])
+
     def steps(self) -> tuple[Array, Tally]:
         """Return each distinct score, highest first, as float64, and the tally at each."""
-        room = len(self.positives) + len(self.negatives)
+        room = self.runs.entries
         plain = not any(name in self.positives.columns for name in ("rows", "weight", "amount"))
-        above = np.array(self.above[:2] if plain else (0, 0), U)
+        origins = np.array(self.above[:2] if plain else (0, 0), U)
+        above = _outranked(self.runs, *self.ends)
         arrays = [memory.empty(room, dtype) for dtype in (np.float64, np.int64, np.int64)]
-        count = counting.steps(self.positives.scores, self.negatives.scores, above, *arrays)
+        scores = self.positives.scores, self.negatives.scores
+        count = counting.steps(*scores, above, origins, np.zeros(room, np.uint8), *arrays)
         thresholds, i, j = (a[:count] if 4 * count > 3 * room else a[:count].copy() for a in arrays)
         return thresholds, Tally(i, j) if plain else self.tally(i, j)
 
     def corners(self) -> Corners:
         """Return the corners, as one group."""
-        runs = Runs(self.positives, self.negatives)
-        return find_corners(runs, *(np.array([len(run)]) for run in runs))
+        return find_corners(self.runs, *self.ends)
 
     def at(self, threshold: float) -> Tally:
         """Return the tally at any threshold that lies below all higher spans."""
@@ -77,28 +87,38 @@ class Span:
 
     def tally(self, positives: Any, negatives: Any) -> Tally:
         """Return the tally when so many entries of each class are flagged; arrays will do."""
-        return self.above.plus(leading(Runs(self.positives, self.negatives), positives, negatives))
+        return leading(self.runs, positives, negatives, above=self.above)
 
 
 def leading(
-    runs: Runs, positives: Any, negatives: Any, ends: tuple[Array, Array] | None = None
+    runs: Runs,
+    positives: Any,
+    negatives: Any,
+    ends: tuple[Array, Array] | None = None,
+    above: Sequence[Any] = (0, 0, 0, 0),
 ) -> Tally:
-    """Return the tally of the entries before these indices, with nothing above them.
+    """Return the tally of the entries before these indices, on top of `above`.
 
     With `ends`, there is one index for each group, and its tally starts where the group does.
     """
     names = ("weight", "amount") if "amount" in runs.positives.columns else ("weight",)
+    sides = zip(runs, (positives, negatives), ends or (None, None), strict=True)
     sums = []
-    for name in names:
-        for run, index, end in zip(runs, (positives, negatives), ends or (None, None), strict=True):
-            values = run.measure(name)
-            if end is None:
-                sums.append(index if values is None else running_sums(values)[index])
-            elif values is None:
-                sums.append(index - np.concatenate([[0], end[:-1]]))
-            else:
-                sums.append(running_sums(values, end)[index + np.arange(len(end))])
+    for origin, (name, (run, index, end)) in zip(above, product(names, sides), strict=False):
+        if (values := run.measure(name)) is None:
+            sums.append(origin + (index if end is None else index - np.append(0, end[:-1])))
+        else:
+            places = index if end is None else index + np.arange(len(end))
+            sums.append(_looked_up(running_sums(values, end), origin, places))
     return Tally(*sums)
+
+
+def _looked_up(sums: Array, origin: Any, places: Any) -> Any:
+    if np.size(places) < _MANY or sums.dtype.kind == "i":
+        return origin + sums[places]
+    out = memory.empty(len(places), np.float64)
+    counting.look_up(sums, float(origin), places, out)
+    return out
 
 
 def running_sums(values: Any, ends: Array | None = None) -> Array:
@@ -119,8 +139,16 @@ def running_sums(values: Any, ends: Array | None = None) -> Array:
 
 def find_corners(runs: Runs, positive_ends: Array, negative_ends: Array) -> Corners:
     """Return the corners of loaded runs whose groups end at these indices."""
-    through, before, level = (memory.empty(len(runs.positives), np.int64) for _ in range(3))
+    before = _outranked(runs, positive_ends, negative_ends)
+    through, level = (memory.empty(len(before), np.int64) for _ in range(2))
     ends, distinct = (np.empty(len(positive_ends), np.int64) for _ in range(2))
     inputs = (runs[0].scores, runs[1].scores, frozen(positive_ends), frozen(negative_ends))
     counting.corners(*inputs, through, before, level, ends, distinct)
     return Corners(through[: ends[-1]], before[: ends[-1]], level[: ends[-1]], ends, distinct)
+
+
+def _outranked(runs: Runs, positive_ends: Array, negative_ends: Array) -> Array:
+    above = memory.empty(len(runs.positives), np.int64)
+    ends = frozen(positive_ends), frozen(negative_ends)
+    counting.outranked(runs.positives.scores, runs.negatives.scores, *ends, above)
+    return above

@@ -130,5 +130,4 @@ def _visit(task: Callable[[Span], T], runs: Runs, above: Tally) -> T:
 
 
 def _share(total: Tally, span: Span) -> Share:
-    ends = np.array([len(span.positives)]), np.array([len(span.negatives)])
-    return shares(Runs(span.positives, span.negatives), ends, span.above, total)
+    return shares(span.runs, span.ends, span.above, total)

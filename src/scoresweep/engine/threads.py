@@ -3,35 +3,77 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from contextvars import Context
+from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 A = TypeVar("A")
 T = TypeVar("T")
 
 
-def stream(task: Callable[[A], T], items: Iterable[A], threads: int) -> Iterator[T]:
-    """Yield `task(item)` for each item, with only a few results waiting at a time.
+class Crew(Generic[T]):
+    """A queue of tasks whose results are taken in order. The caller is one of the threads.
 
-    The pool lives for one call, so a forked child never inherits threads that it does not have.
+    A caller that only waited would be woken for each result, and each time stall a worker. The
+    pool lives for one job, so a forked child never inherits threads that it does not have.
     """
+
+    def __init__(self, threads: int) -> None:
+        self._pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="scoresweep")
+        self._queue: deque[tuple[Callable[[], T], Future[T]]] = deque()
+        self._room = 2 * threads
+
+    def __bool__(self) -> bool:
+        return bool(self._queue)
+
+    @property
+    def full(self) -> bool:
+        return len(self._queue) >= self._room
+
+    def put(self, task: Callable[[], T]) -> None:
+        self._queue.append((task, self._pool.submit(task)))
+
+    def take(self) -> T:
+        """Return the oldest result. Until it is ready, run tasks that no thread has started."""
+        for place in range(len(self._queue)):
+            if self._queue[0][1].done():
+                break
+            task, future = self._queue[place]
+            if future.cancel():
+                self._queue[place] = task, _run(task)
+        return self._queue.popleft()[1].result()
+
+    def close(self) -> None:
+        # A consumer that stops early may drop its generator on any thread, a worker included.
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _run(task: Callable[[], T]) -> Future[T]:
+    """Run a task here as a worker would: it reports no progress, and its error waits its turn."""
+    future: Future[T] = Future()
+    try:
+        future.set_result(Context().run(task))
+    except Exception as error:
+        future.set_exception(error)
+    return future
+
+
+def stream(task: Callable[[A], T], items: Iterable[A], threads: int) -> Iterator[T]:
+    """Yield `task(item)` for each item, with only a few results waiting at a time."""
     remaining = iter(items)
     first = list(islice(remaining, 2))
     if threads == 1 or len(first) < 2:
         yield from map(task, chain(first, remaining))
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="scoresweep")
-    waiting: deque[Future[T]] = deque()
-    try:
+    with closing(Crew[T](threads)) as crew:
         for item in chain(first, remaining):
-            waiting.append(pool.submit(task, item))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        # A consumer that stops early may drop this generator on any thread, a worker included.
-        pool.shutdown(wait=False, cancel_futures=True)
+            crew.put(partial(task, item))
+            if crew.full:
+                yield crew.take()
+        while crew:
+            yield crew.take()
 
 
 def each(task: Callable[[A], T], items: Iterable[A], threads: int) -> list[T]:

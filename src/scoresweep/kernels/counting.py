@@ -3,35 +3,111 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from scoresweep.kernels.jit import ONE, ZERO, Array, U, kernel
 
-EIGHT = U(8)
+_LANES, _LAG, _BLOCK = U(16), U(4), U(128)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_above(context: Any, scores: Any, start: Any, score: Any) -> Any:
+    """Count `scores[start : start + _LANES] > score` in vector registers. Bounds are unchecked."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes, word = int(_LANES), ir.IntType(32)
+        vector = ir.VectorType(arguments[2].type, lanes)
+        data = context.make_array(scores)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        first = builder.insert_element(vector(None), arguments[2], word(0))
+        spread = builder.shuffle_vector(first, first, ir.VectorType(word, lanes)(None))
+        above = builder.fcmp_ordered(">", builder.load(address, align=1), spread)
+        mask = builder.zext(builder.bitcast(above, ir.IntType(lanes)), ir.IntType(64))
+        return builder.ctpop(mask)
+
+    return types.uint64(scores, start, scores.dtype), emit
+
+
+@kernel
+def outranked(
+    positives: Array, negatives: Array, positive_ends: Array, negative_ends: Array, above: Array
+) -> None:
+    """Write, for each positive, the index of the first negative in its group that is not above it.
+
+    A merge would wait on each comparison for the next. Here a search starts from the answer of a
+    few positives back, so that several run at once.
+    """
+    start = first = ZERO
+    for group in range(U(positive_ends.size)):
+        last_positive, last_negative = U(positive_ends[group]), U(negative_ends[group])
+        previous = first
+        for i in range(start, last_positive):
+            j = U(above[i - _LAG]) if i >= start + _LAG else first
+            while j + _LANES <= last_negative:
+                count = _count_above(negatives, j, positives[i])
+                if count < _LANES:
+                    j += count
+                    break
+                j = j + _LANES if j + _LANES > previous else previous
+            else:
+                while j < last_negative and negatives[j] > positives[i]:
+                    j += ONE
+            above[i] = previous = j
+        start, first = last_positive, last_negative
 
 
 @kernel
 def steps(
-    positives: Array, negatives: Array, above: Array, thresholds: Array, tp: Array, fp: Array
+    positives: Array,
+    negatives: Array,
+    above: Array,
+    origins: Array,
+    marks: Array,
+    thresholds: Array,
+    tp: Array,
+    fp: Array,
 ) -> Any:
     """Write each distinct score and the entries of each class at or above it; return how many.
 
-    The two counts start from `above`. The outputs have room for every entry.
+    `above` is from `outranked`, and the two counts start from `origins`. The outputs have room for
+    every entry, and so has `marks`, which is all zeros.
     """
-    i = j = ZERO
-    k, previous = ~ZERO, np.nan
-    tp_above, fp_above = above[0], above[1]
-    last_positive, last_negative = U(positives.size), U(negatives.size)
-    # No branch depends on the scores: a tie overwrites its own step.
-    while i < last_positive or j < last_negative:
-        a = positives[i] if i < last_positive else -np.inf
-        b = negatives[j] if j < last_negative else -np.inf
-        score = a if a > b else b
-        i += U(a >= b) & U(i < last_positive)
-        j += U(b >= a) & U(j < last_negative)
-        k += U(score != previous)
-        previous = score
-        thresholds[k], tp[k], fp[k] = score, tp_above + i, fp_above + j
-    return k + ONE
+    for n in range(U(positives.size)):
+        marks[n + U(above[n])] = 1
+    tp_origin, fp_origin, entries = origins[0], origins[1], U(marks.size)
+    i = k = seen = ZERO
+    while seen < entries:
+        # First a step for each entry of a block, with no branch that depends on the scores.
+        count, j = _BLOCK if seen + _BLOCK < entries else entries - seen, seen - i
+        if i == U(positives.size) or U(above[i]) >= j + count:
+            for n in range(count):
+                thresholds[k + n] = negatives[j + n]
+            for n in range(count):
+                tp[k + n], fp[k + n] = tp_origin + i, fp_origin + j + n + ONE
+        else:
+            for n in range(count):
+                i += U(marks[seen + n])
+                j = seen + n + ONE - i
+                a = positives[i - ONE] if i else np.inf
+                b = negatives[j - ONE] if j else np.inf
+                thresholds[k + n] = a if a < b else b
+                tp[k + n], fp[k + n] = tp_origin + i, fp_origin + j
+        seen += count
+
+        # Then, if there are ties, each overwrites the step before it.
+        kept, k, ties = k - ONE if k else ZERO, k + count, ZERO
+        for n in range(kept + ONE, k):
+            ties += U(thresholds[n] == thresholds[n - ONE])
+        if ties:
+            previous = thresholds[kept]
+            for n in range(kept + ONE, k):
+                score = thresholds[n]
+                kept += U(score != previous)
+                thresholds[kept], tp[kept], fp[kept], previous = score, tp[n], fp[n], score
+            k = kept + ONE
+    return k
 
 
 @kernel
@@ -46,7 +122,7 @@ def corners(
     corner_ends: Array,
     distinct: Array,
 ) -> None:
-    """Find each distinct score of a positive, in each group of entries.
+    """Find each distinct score of a positive, in each group. `before` arrives from `outranked`.
 
     A corner gets the index past its positives (`through`), and those of the first negative that is
     not above it (`before`) and that is below it (`level`). A group gets the index past its corners
@@ -59,20 +135,10 @@ def corners(
         for n in range(j + ONE, last_negative):
             scores += U(negatives[n] != negatives[n - ONE])
         while i < last_positive:
-            score = positives[i]
+            score, first = positives[i], U(before[i])
             i += ONE
             while i < last_positive and positives[i] == score:
                 i += ONE
-            # Skip whole blocks of eight, then count within one without a branch.
-            while j + EIGHT < last_negative and negatives[j + EIGHT] > score:
-                j += EIGHT
-            first = j
-            if j + EIGHT < last_negative:
-                for n in range(EIGHT):
-                    first += U(negatives[j + n] > score)
-            else:
-                while first < last_negative and negatives[first] > score:
-                    first += ONE
             past = first
             while past < last_negative and negatives[past] == score:
                 past += ONE
@@ -103,7 +169,7 @@ def areas(
 
     A row of `sums` gets twice the pairs won and lost by the positive, where a tie is half of each;
     the sum of precision over positives; and the largest gap between recall and FPR, times both
-    totals. All are scaled. `lost_pairs` gets the second unscaled, and exact modulo 2^64.
+    totals. All are scaled. Where the second may pass 2^53, `lost_pairs` gets it exactly, modulo 2^64.
     """
     start = ZERO
     for group in range(U(ends.size)):
@@ -112,7 +178,8 @@ def areas(
         positives, negatives = frames[group, 2] * tp_scale, frames[group, 5] * fp_scale
         tp = tp_origin + (0.0 if tp_sums.size else frames[group, 0])
         won = lost = precision = gap = 0.0
-        exact = ZERO
+        exact, pairs = ZERO, 2 * frames[group, 2] * frames[group, 5]
+        wide = pairs >= 2.0**53 and frames[group, 2] + frames[group, 5] < 2.0**53
         for k in range(start, U(ends[group])):
             tp_before = tp
             if tp_sums.size:
@@ -124,7 +191,7 @@ def areas(
                 fp = fp_origin + fp_sums[U(level[k]) + group]
             else:
                 fp_before, fp = fp_origin + before[k], fp_origin + level[k]
-            if tp + fp < 2.0**53:
+            if wide:
                 exact += U(np.int64(tp - tp_before)) * U(np.int64(fp_before + fp))
             caught, x, y = (tp - tp_before) * tp_scale, fp_before * fp_scale, fp * fp_scale
             won += caught * ((negatives - x) + (negatives - y))
@@ -159,3 +226,10 @@ def running_sums(values: Array, ends: Array, sums: Array) -> None:
             total = rounded
             sums[i + group + ONE] = total + error
         start = U(ends[group])
+
+
+@kernel
+def look_up(sums: Array, origin: Any, indices: Array, out: Array) -> None:
+    """Write `origin + sums[index]` for each index."""
+    for i in range(U(indices.size)):
+        out[i] = origin + sums[U(indices[i])]

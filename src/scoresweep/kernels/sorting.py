@@ -7,6 +7,7 @@ store waits for a counter that was only just written.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,6 +21,8 @@ CACHED_ROWS = 1 << 16
 """A stretch up to this long is sorted in one counting pass; a longer one is split first."""
 CROWDED = 24
 """A cell with more rows is counted again, since insertion is quadratic."""
+LANES = 16
+"""Cells that are summed at a time. Their scratch has room for this many more."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -35,6 +38,30 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, flag(0), flag(3), flag(1)])
 
     return types.void(array, index), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _accumulate(context: Any, cells: Any, start: Any, total: Any) -> Any:
+    """Replace LANES counts by `total` plus those before each, and return the new total.
+
+    Compilers do not vectorise a running sum. Bounds are unchecked.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        vector = ir.VectorType(word, LANES)
+        data = context.make_array(cells)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        sums = counts = builder.load(address, align=4)
+        for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
+            moved = vector([LANES + lane - step for lane in range(LANES)])
+            sums = builder.add(sums, builder.shuffle_vector(vector(None), sums, moved))
+        first = builder.insert_element(vector(None), arguments[2], word(0))
+        totals = builder.shuffle_vector(first, first, vector(None))
+        builder.store(builder.add(totals, builder.sub(sums, counts)), address, align=4)
+        return builder.add(arguments[2], builder.extract_element(sums, word(LANES - 1)))
+
+    return types.uint32(cells, start, types.uint32), emit
 
 
 @inner
@@ -181,21 +208,23 @@ def sort_stretches(
             shift += ONE
         used = ((high - low) >> shift) + ONE
 
-        for cell in range(used):
+        for cell in range(used + U(LANES)):
             cells[cell] = 0
         for i in range(rows):
             cell = (U(scores[start + i]) - low) >> shift
             rank = cells[cell]
             cells[cell] = rank + ONE
             ranks[i] = rank
-        filled, pushed = ZERO, top
-        for cell in range(used):
-            count = U(cells[cell])
-            cells[cell] = filled
-            if count > U(CROWDED) and shift:
-                stack[top], stack[top + ONE] = start + filled, start + filled + count
+        filled, pushed = np.uint32(0), top
+        for first in range(ZERO, used + ONE, U(LANES)):
+            filled = _accumulate(cells, first, filled)
+        fullest = np.uint32(0)
+        for i in range(rows):
+            fullest = ranks[i] if ranks[i] > fullest else fullest
+        for cell in range(used if fullest >= CROWDED and shift else ZERO):
+            if cells[cell + ONE] - cells[cell] > U(CROWDED):
+                stack[top], stack[top + ONE] = start + cells[cell], start + cells[cell + ONE]
                 top += TWO
-            filled += count
         for i in range(rows):
             key = U(scores[start + i])
             place = U(cells[(key - low) >> shift]) + U(ranks[i])
