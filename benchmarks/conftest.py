@@ -3,25 +3,36 @@
 A target is a ratio of two medians in one run. `benchmarks/table.py` judges and prints them.
 """
 
+import compileall
+from pathlib import Path
+
 import pytest
 
+import scoresweep
 from benchmarks import table
 
 _answers = {}
 
 
+def pytest_sessionstart():
+    # As an install would. Otherwise each timed process may compile our source again.
+    compileall.compile_dir(Path(scoresweep.__file__).parent, quiet=2)
+
+
 @pytest.fixture
 def race(benchmark):
-    def run(work, who, call, *, answer=lambda result: result, targets=None, rounds=7, rel=1e-9):
+    def run(work, who, call, answer=dict, *, targets=None, most_bytes=None, rounds=7, rel=1e-9):
         """Return `call()`, having timed it. Its `answer` must agree with the others' for `work`.
 
         An answer is a dict of numbers, and contenders are compared on the keys that they share.
         `targets` maps another contender, or "peers" for the fastest, to the least speed-up over
-        it; one below 1 allows that much slower.
+        it. One below 1 allows that much slower, and "+5" allows five seconds more.
         """
         benchmark.group = work
         benchmark.extra_info.update(who=who, targets=targets or {})
         result = benchmark.pedantic(call, rounds=rounds, warmup_rounds=1 if rounds > 1 else 0)
+        if hasattr(result, "peak_bytes"):
+            benchmark.extra_info.update(peak_bytes=result.peak_bytes, most_bytes=most_bytes)
         known = _answers.setdefault(work, {})
         for name, value in answer(result).items():
             assert value == pytest.approx(known.setdefault(name, value), rel=rel, abs=0), name
@@ -34,6 +45,7 @@ def pytest_terminal_summary(terminalreporter, config):
     timed = [
         each.as_dict(include_data=False) for each in config._benchmarksession.benchmarks if each
     ]
-    if text := table.markdown(timed):
+    tables = (table.speeds(timed), table.peaks(timed), table.gate(timed))
+    if text := "\n\n".join(filter(None, tables)):
         terminalreporter.section("ratios")
         terminalreporter.write_line(text)

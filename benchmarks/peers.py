@@ -78,6 +78,17 @@ def polars(path, weight=None, amount=None, few=False):
     return curve, curve.lazy().select(**polars_areas()).collect().row(0, named=True)
 
 
+def polars_without_curve(path, engine="auto"):
+    import polars as pl
+
+    areas = polars_steps(pl.scan_parquet(path)).select(**polars_areas())
+    return None, areas.collect(engine=engine).row(0, named=True)
+
+
+def polars_out_of_core(path):
+    return polars_without_curve(path, "streaming")
+
+
 def duckdb_steps(weight=None, amount=None):
     """Return SQL for the curve of the file `$path`."""
     w = weight or "1"
@@ -103,6 +114,19 @@ def duckdb(path, weight=None, amount=None):
     curve = duckdb.sql(duckdb_steps(weight, amount), params={"path": path}).to_arrow_table()
     areas = duckdb.execute(f"{DUCKDB_AREAS} FROM curve").fetchone()
     return curve, dict(zip(("roc_auc", "average_precision"), areas, strict=True))
+
+
+def duckdb_out_of_core(path):
+    """Its limit leaves room for the rest of a process that has 1 GiB."""
+    import tempfile
+
+    import duckdb
+
+    settings = {"memory_limit": "700MiB", "temp_directory": tempfile.gettempdir()}
+    with duckdb.connect(config=settings | {"preserve_insertion_order": False}) as database:
+        database.execute("SET enable_progress_bar = false")
+        areas = database.execute(f"{DUCKDB_AREAS} FROM ({duckdb_steps()})", {"path": path})
+        return None, dict(zip(("roc_auc", "average_precision"), areas.fetchone(), strict=True))
 
 
 def rapidstats(path, weight=None, amount=None):

@@ -8,10 +8,26 @@ from typing import NamedTuple
 
 # A child starts with its parent's peak, so a small process stands between us and the command.
 _WATCHER = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("\\n", usage.ru_maxrss, file=sys.stderr, end="")
-sys.exit(os.waitstatus_to_exitcode(status))
+import os, sys, threading, time
+most_bytes, most_seconds, *command = sys.argv[1:]
+pid = os.posix_spawn(command[0], command, os.environ)
+
+def guard():
+    deadline = time.monotonic() + float(most_seconds)
+    while time.monotonic() < deadline:
+        with open(f"/proc/{pid}/status") as status:
+            if any(l[:7] == "RssAnon" and int(l.split()[1]) * 1024 > int(most_bytes) for l in status):
+                break
+        time.sleep(0.05)
+    late = time.monotonic() >= deadline
+    print(f"\\nunfinished after {most_seconds} s" if late else "\\nout of memory", file=sys.stderr)
+    os.kill(pid, 9)
+
+if int(most_bytes):
+    threading.Thread(target=guard, daemon=True).start()
+_, status, usage = os.wait4(pid, 0)
+print("\\n", usage.ru_maxrss, file=sys.stderr, flush=True)
+os._exit(os.waitstatus_to_exitcode(status))
 """
 
 
@@ -20,15 +36,37 @@ class Finished(NamedTuple):
     peak_bytes: int
 
 
-def measure(command, **environment):
-    """Return the JSON that a command prints, and its peak resident memory."""
+class Failed(Exception):
+    """The process failed. The message is the last line of its errors."""
+
+
+def measure(command, most_bytes=0, most_seconds=0, **environment):
+    """Return the JSON that a command prints, and its peak resident memory.
+
+    With both limits, the process is killed past either, as in a container.
+    """
     done = subprocess.run(
-        [sys.executable, "-S", "-c", _WATCHER, *map(str, command)],
+        [sys.executable, "-S", "-c", _WATCHER, *map(str, [most_bytes, most_seconds, *command])],
         env=os.environ | environment,
         capture_output=True,
         text=True,
     )
+    *errors, peak = filter(str.strip, done.stderr.splitlines())
     if done.returncode:
-        raise RuntimeError(f"exit code {done.returncode}: {done.stderr[-2000:]}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Finished(json.loads(done.stdout), unit * int(done.stderr.split()[-1]))
+        raise Failed(errors[-1] if errors else f"exit code {done.returncode}")
+    return Finished(json.loads(done.stdout), int(peak) * (1 if sys.platform == "darwin" else 1024))
+
+
+def evaluation(path, *flags):
+    """Return the command that evaluates a generated log."""
+    columns = ["--score", "score", "--label", "label"]
+    return [sys.executable, "-m", "scoresweep", "eval", path, *columns, "--json", *flags]
+
+
+def peer(name, path):
+    """Return the command that runs one of `peers.py` as a script."""
+    return [sys.executable, os.path.join(os.path.dirname(__file__), "peers.py"), name, path]
+
+
+def figures(finished):
+    return {name: finished.json["metrics"][name] for name in ("roc_auc", "average_precision")}

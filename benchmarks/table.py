@@ -1,63 +1,81 @@
-"""Turn pytest-benchmark's results into a table of ratios."""
+"""Turn pytest-benchmark's results into Markdown tables."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 NOT_PEERS = ("scoresweep", "floor")
 
 
-class Ratio(NamedTuple):
-    work: str
-    who: str
-    seconds: float
-    other: str
-    other_seconds: float
-    target: float
-
-    @property
-    def speed_up(self):
-        return self.other_seconds / self.seconds
-
-
-def medians(benchmarks):
-    """Return the seconds of each contender at each work."""
-    seconds = defaultdict(dict)
+def by_work(benchmarks):
+    """Return each work's contenders, each with its "seconds" and what else was noted."""
+    works = defaultdict(dict)
     for each in benchmarks:
-        if "who" in each["extra_info"]:
-            seconds[each["group"]][each["extra_info"]["who"]] = each["stats"]["median"]
-    return seconds
+        if who := each["extra_info"].get("who"):
+            works[each["group"]][who] = each["extra_info"] | {"seconds": each["stats"]["median"]}
+    return works
 
 
-def ratios(benchmarks):
-    """Yield a ratio for each target whose other contender ran too."""
-    seconds = medians(benchmarks)
-    for each in benchmarks:
-        work, who = each["group"], each["extra_info"].get("who")
-        for other, target in each["extra_info"].get("targets", {}).items():
-            times = seconds[work]
-            if other == "peers":
-                peers = [name for name in times if not name.startswith(NOT_PEERS)]
-                other = min(peers, key=times.get, default=None)
-            if other in times:
-                yield Ratio(work, who, times[who], other, times[other], target)
+def speeds(benchmarks):
+    """Return a row for each target whose other contender ran too."""
+    rows = []
+    for work, runs in by_work(benchmarks).items():
+        peers = [name for name in runs if name not in NOT_PEERS]
+        fastest = min(peers, key=lambda name: runs[name]["seconds"], default=None)
+        for who, run in runs.items():
+            for other, target in run["targets"].items():
+                if (other := fastest if other == "peers" else other) in runs:
+                    judged = _judged(run["seconds"], other, runs[other], target)
+                    rows.append([_title(work, who), _duration(run["seconds"]), *judged])
+    return _markdown(["work", "time", "against", "result", "target"], rows)
 
 
-def duration(seconds):
+def peaks(benchmarks):
+    """Return a row for each whole process."""
+    rows = []
+    for work, runs in by_work(benchmarks).items():
+        for who, run in runs.items():
+            if peak := run.get("peak_bytes"):
+                most = run["most_bytes"]
+                target = _target(f"at most {_size(most)}", peak <= most) if most else ""
+                rows.append([_title(work, who), _size(peak), target])
+    return _markdown(["work", "peak memory", "target"], rows)
+
+
+def gate(benchmarks):
+    ratios = {each["name"]: each["extra_info"].get("time_ratio") for each in benchmarks}
+    rows = [[name, f"{ratio:.2f}"] for name, ratio in ratios.items() if ratio]
+    return _markdown(["gate", "our time over theirs"], rows)
+
+
+def _judged(seconds, name, other, target):
+    if failure := other.get("failed"):
+        return name, f"{name} failed: {failure}", ""
+    against, speed_up = f"{name}, {_duration(other['seconds'])}", other["seconds"] / seconds
+    if isinstance(target, str):
+        more, most = seconds - other["seconds"], float(target)
+        return against, f"{more:.1f} s more", _target(f"at most {most:g} s", more <= most)
+    if target >= 1:
+        result, wanted = f"{speed_up:.1f}x as fast", f"at least {target:g}x"
+    else:
+        result, wanted = f"{1 / speed_up:.1f}x the time", f"at most {1 / target:g}x"
+    return against, result, _target(wanted, speed_up >= target)
+
+
+def _target(text, met):
+    return text if met else f"{text}, **missed**"
+
+
+def _title(work, who):
+    return work if who == "scoresweep" else f"{work}: {who}"
+
+
+def _duration(seconds):
     return f"{seconds:.3g} s" if seconds >= 0.01 else f"{seconds * 1000:.3g} ms"
 
 
-def markdown(benchmarks):
-    lines = []
-    for ratio in ratios(benchmarks):
-        work = ratio.work if ratio.who == "scoresweep" else f"{ratio.work}: {ratio.who}"
-        if ratio.target >= 1:
-            result, target = f"{ratio.speed_up:.1f}x as fast", f"at least {ratio.target:g}x"
-        else:
-            result, target = f"{1 / ratio.speed_up:.1f}x the time", f"at most {1 / ratio.target:g}x"
-        verdict = "" if ratio.speed_up >= ratio.target else ", **missed**"
-        other = f"{ratio.other}, {duration(ratio.other_seconds)}"
-        lines.append(
-            f"| {work} | {duration(ratio.seconds)} | {other} | {result} | {target}{verdict} |"
-        )
-    head = ["| work | scoresweep | against | ratio | target |", "|---|---|---|---|---|"]
-    return "\n".join(head + lines) if lines else ""
+def _size(size):
+    return f"{size / 2**20:,.0f} MiB"
+
+
+def _markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines) if rows else ""

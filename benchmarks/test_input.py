@@ -1,10 +1,6 @@
 """Logs as users have them: in a thousand files, and with labels that lie in another table."""
 
-import re
-import subprocess
-import sys
 from functools import partial
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -14,6 +10,8 @@ import pytest
 
 import scoresweep as ss
 from benchmarks import logs, peers
+from benchmarks.processes import evaluation, measure
+from benchmarks.processes import figures as printed_figures
 from benchmarks.test_curve import digest
 
 FILES = 1000
@@ -89,20 +87,11 @@ def test_events(race, keys, who):
     race(f"labels from {EVENTS:,} events, {keys} keys", who, call, answer=figures, targets=targets)
 
 
-def peak_bytes(folder, labels):
-    script = f"""
-import scoresweep as ss
-ss.evaluate("log.parquet", score="score", {labels}, threads=1)
-print(open("/proc/self/status").read())
-"""
-    run = [sys.executable, "-c", script]
-    status = subprocess.run(run, cwd=folder, capture_output=True, text=True, check=True).stdout
-    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
-
-
-@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads the peak from /proc")
-def test_the_memory_of_events_does_not_follow_the_log():
+@pytest.mark.parametrize("labels", ["a label column", "events"])
+def test_the_memory_of_events(race, labels):
     folder = kept("events-integer", partial(log_and_events, "integer"))
-    stored = min(peak_bytes(folder, 'label="label"') for _ in range(2))  # the first may compile
-    joined = peak_bytes(folder, 'events=ss.Events("events.parquet", key="id")')
-    assert joined - stored < 8 * logs.ROWS / 2  # half of what the log's keys alone would take
+    command = evaluation(folder / "log.parquet")
+    if labels == "events":
+        place = command.index("--label")
+        command[place : place + 2] = ["--events", folder / "events.parquet", "--key", "id"]
+    race("whole process, labels", labels, partial(measure, command), printed_figures, rounds=2)

@@ -17,7 +17,7 @@ import pytest
 
 import scoresweep as ss
 from benchmarks import logs
-from benchmarks.processes import measure
+from benchmarks.processes import evaluation, measure
 from scoresweep.cli import execute
 from scoresweep.engine.budget import LEAST_LIMIT
 from tests.logs import (
@@ -97,8 +97,7 @@ def test_one_huge_row_group_stays_under_the_limit(tmp_path):
     rows = 16_000_000
     log = logs.table(rows)
     path = write(tmp_path / "log.parquet", log, rows)
-    command = [sys.executable, "-m", "scoresweep", "eval", path, *FLAGS, "--json"]
-    done = measure([*command, "--memory-limit", LEAST_LIMIT, "--save", tmp_path / "log.sweep"])
+    done = measure(evaluation(path, "--memory-limit", LEAST_LIMIT, "--save", tmp_path / "saved"))
     assert done.peak_bytes < LEAST_LIMIT
     assert done.json["metrics"]["roc_auc"] == ss.evaluate(log, **COLUMNS).roc_auc
 
