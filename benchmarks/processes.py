@@ -16,8 +16,9 @@ def guard():
     deadline = time.monotonic() + float(most_seconds)
     while time.monotonic() < deadline:
         with open(f"/proc/{pid}/status") as status:
-            if any(l[:7] == "RssAnon" and int(l.split()[1]) * 1024 > int(most_bytes) for l in status):
-                break
+            held = [int(line.split()[1]) * 1024 for line in status if line.startswith("RssAnon")]
+        if sum(held) > int(most_bytes):
+            break
         time.sleep(0.05)
     late = time.monotonic() >= deadline
     print(f"\\nunfinished after {most_seconds} s" if late else "\\nout of memory", file=sys.stderr)

@@ -27,7 +27,8 @@ def by_duckdb(path, key):
     query = f"""
         SELECT sum(p * (below - n / 2)) / (sum(p) * sum(n)) AS auc
         FROM (
-            SELECT *, sum(n) OVER (PARTITION BY key ORDER BY score ROWS UNBOUNDED PRECEDING) AS below
+            SELECT *,
+                sum(n) OVER (PARTITION BY key ORDER BY score ROWS UNBOUNDED PRECEDING) AS below
             FROM (
                 SELECT "{key}" AS key, score, sum(label)::DOUBLE AS p, sum(1 - label)::DOUBLE AS n
                 FROM read_parquet($path) GROUP BY ALL

@@ -1,7 +1,7 @@
 """How long work tells a listener, such as the terminal, how far it has come."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, int, int | None], None]
@@ -18,6 +18,11 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """Hide the progress of a step within longer work."""
+    return listening(lambda *_: None)
 
 
 def report(stage: str, done: int, total: int | None) -> None:

@@ -82,7 +82,8 @@ def test_kernels_stay_in_bounds(tmp_path):
         "engine/test_properties.py::test_against_a_naive_counter",
         "engine/test_properties.py::test_a_group_is_its_rows_alone",
         "engine/test_shapes.py::test_counts_match_numpy",
-        "engine/test_shapes.py::test_ranges_that_are_split_twice",
+        "engine/test_shapes.py::test_any_share_of_positives_and_of_ties",
+        "engine/test_shapes.py::test_the_paths_of_a_large_log",
         "input/test_groups.py",
         "decisions/test_intervals.py",
     ]

@@ -4,12 +4,13 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import scoresweep as ss
 from benchmarks.logs import SHAPES, table
-from scoresweep.engine import ranges
+from scoresweep.engine import memory, ranges
 from scoresweep.engine.ranges import choose_ranges
-from tests.logs import is_spilled, shrunk
+from tests.logs import COLUMNS, is_spilled, shrunk, write
 
 ROWS = 300_000
 
@@ -66,12 +67,25 @@ def test_counts_match_numpy(shape, riders):
         assert result.at(scores[7]).amount_recall == expected
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("places", [2, 5, 15])
+@pytest.mark.parametrize("rate", [0, 0.002, 0.06, 0.5, 0.998, 1])
+def test_any_share_of_positives_and_of_ties(rate, places, dtype):
+    rng = np.random.default_rng(3)
+    scores, label = rng.random(15_000).round(places).astype(dtype), rng.random(15_000) < rate
+    result = ss.evaluate(score=scores, label=label)
+    assert_counts(result, scores, label, 1)
+    if 0 < rate < 1:
+        assert result.roc_auc == pytest.approx(roc_auc_score(label, scores), abs=1e-14)
+
+
 @pytest.mark.parametrize("shape", ["float64", "saturated", "one frequent score", "any bits"])
-def test_ranges_that_are_split_twice(shape):
+def test_the_paths_of_a_large_log(tmp_path, shape):
     scores = scores_of(shape, 2_500_000)
     label = np.arange(len(scores)) % 101 == 0
-    with mock.patch.object(ranges, "MOST_RANGES", 32):
-        assert_counts(ss.evaluate(score=scores, label=label), scores, label, 1)
+    path = write(tmp_path / "log.parquet", {"score": scores, "label": label})
+    with mock.patch.object(ranges, "MOST_RANGES", 32), mock.patch.object(memory, "LARGE_ROWS", 0):
+        assert_counts(ss.evaluate(path, **COLUMNS), scores, label, 1)
 
 
 @pytest.mark.parametrize("shape", ALL_SHAPES)

@@ -61,7 +61,7 @@ class Collector:
 
     def _spill(self) -> None:
         self._file = self._file or SpillFile(self._budget.spill_folder)
-        with progress.listening(lambda *_: None):
+        with progress.silenced():
             runs = self._sorted()
         copies = Runs(*(run.blank(len(run), self._file.column) for run in runs))
         jobs = [

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.engine import memory
 from scoresweep.engine.budget import Budget, size_text
 from scoresweep.engine.collect import Collector, sorting_bytes
 from scoresweep.engine.group_sweeps import GroupSweeps, LocalGroups
 from scoresweep.engine.grouping import regroup
 from scoresweep.engine.memory import Array
 from scoresweep.engine.reading import read
-from scoresweep.engine.rows import Rows, coalesced, counted, from_batch
+from scoresweep.engine.rows import Rows, coalesced, counted, from_batch, returnable
 from scoresweep.engine.runs import Runs
 from scoresweep.engine.sort import sort
 from scoresweep.engine.sweep import Sweep
@@ -25,6 +26,8 @@ from scoresweep.sources.ledger import Ledger
 from scoresweep.sources.origin import Piece
 from scoresweep.sources.scan import Scan
 
+_MOST_MAPPED_ROWS = 1 << 30
+"""More could use up the 65,530 mappings that Linux allows a process."""
 _RESAMPLING_BYTES = 32
 """What a paired test or a bootstrap of clusters needs for each row of each model."""
 
@@ -42,8 +45,12 @@ def collect(scan: Scan, pieces: Sequence[Piece], budget: Budget) -> tuple[Collec
     """Read pieces of a scan of one model."""
 
     def prepare(batches: list[Batch]) -> list[Rows]:
-        return list(map(counted, coalesced(map(from_batch, batches))))
+        prepared = list(map(counted, coalesced(map(from_batch, batches))))
+        return returnable(prepared) if large else prepared
 
+    # The caller's own arrays are only viewed, and hold no memory of ours.
+    rows = sum(piece.rows or 0 for piece in pieces) if scan.portable else 0
+    large = rows > memory.LARGE_ROWS and min(rows, budget.row_bytes // 16) < _MOST_MAPPED_ROWS
     collector, ledgers = Collector(budget), [Ledger() for _ in pieces]
     for step in read(scan, pieces, ledgers, prepare, budget.threads):
         collector.add(step.place, step.result)

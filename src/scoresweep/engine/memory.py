@@ -1,5 +1,7 @@
 """Arrays from Arrow's pool, which reuses pages; the first touch of a fresh one is slow."""
 
+import mmap
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,10 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 
+LARGE_ROWS = 1 << 24
+"""Past this many rows, holding less counts for more than reusing pages."""
 _POOLED_BYTES = 1 << 16
+_HUGE_PAGE = 2 << 20
 
 # glibc returns free memory to the system past twice the largest block that it has seen freed. This
 # one is never touched, and spares NumPy's temporaries fresh pages for each span.
@@ -21,6 +26,19 @@ def empty(length: int, dtype: DTypeLike) -> Array:
     if size < _POOLED_BYTES:
         return np.empty(length, dtype)
     return np.frombuffer(pa.allocate_buffer(size), dtype)
+
+
+def mapped(length: int, dtype: DTypeLike) -> Array:
+    """Return an array whose pages go back to the system the moment that it is dropped."""
+    size = length * np.dtype(dtype).itemsize
+    if size < _HUGE_PAGE:
+        return empty(length, dtype)
+    # Spare room lets the array start on a huge page. What is never touched takes no memory.
+    pages = mmap.mmap(-1, size + _HUGE_PAGE, mmap.MAP_PRIVATE)
+    start = -np.frombuffer(pages, np.uint8).ctypes.data % _HUGE_PAGE
+    with suppress(AttributeError, OSError):  # a system without huge pages
+        pages.madvise(mmap.MADV_HUGEPAGE, start, size)
+    return np.frombuffer(pages, dtype, length, start)
 
 
 def kept(values: Array) -> Array:

@@ -28,7 +28,8 @@ def _merge(runs: Sequence[Run], allocate: Allocator, threads: int) -> Run:
         entries = joined([run.measured() for run in loaded] if "rows" in out.columns else loaded)
         del loaded
         if len(slices) > 1:
-            entries = sort([Rows.of_run(entries, False)], 1).negatives
+            with progress.silenced():
+                entries = sort([Rows.of_run(entries, False)], 1).negatives
         out.write(start, entries)
         return start + len(entries)
 

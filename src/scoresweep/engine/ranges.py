@@ -34,7 +34,7 @@ class Ranges(NamedTuple):
     def locate(self, scores: Array, positive: Array) -> tuple[Array, Array]:
         """Return each row's pile, and the rows in each pile."""
         words, unknown = frozen(bits(scores)), 2 * len(self.splitters)
-        piles, counts = memory.empty(len(scores), self.table.dtype), np.zeros(unknown + 2, U)
+        piles, counts = memory.empty(len(scores), np.uint16), np.zeros(unknown + 2, U)
         cells = np.empty(sorting.BLOCK, np.uint32)
         sorting.locate(words, positive, self.grid, self.table, piles, counts, cells)
         if counts[unknown] or counts[unknown + 1]:
@@ -73,9 +73,7 @@ def choose_ranges(batches: Sequence[Array]) -> Ranges:
     splitters = np.sort(np.where(crowded[cells], splitters, starts[cells]))
     splitters = np.append(splitters[np.diff(splitters, prepend=U(0)) > 0], U(_NO_KEY))
     ranges = np.where(crowded, len(splitters), np.searchsorted(splitters, starts, "right"))
-    # Piles are held for every row, so a log that is large enough to matter takes one byte.
-    narrow = rows > MOST_RANGES * RANGE_ROWS and len(splitters) < 128
-    table = (2 * ranges[:, None] + [0, 1]).astype(np.uint8 if narrow else np.uint16)
+    table = (2 * ranges[:, None] + [0, 1]).astype(np.uint16)
     return Ranges(grid, table.ravel(), splitters)
 
 

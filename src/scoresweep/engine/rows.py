@@ -7,7 +7,7 @@ import numpy as np
 
 from scoresweep.engine import memory
 from scoresweep.engine.memory import Array
-from scoresweep.engine.runs import Run, joined
+from scoresweep.engine.runs import Allocator, Run, copied
 from scoresweep.kernels import tallying
 from scoresweep.kernels.jit import U, bits, frozen
 from scoresweep.sources.batch import Batch
@@ -74,9 +74,18 @@ def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
 
 
 def _concatenated(batches: Sequence[Rows]) -> Rows:
-    if len(batches) == 1:
-        return batches[0]
-    entries = joined([batch.entries for batch in batches])
+    return batches[0] if len(batches) == 1 else _copied(batches, memory.empty)
+
+
+def returnable(batches: list[Rows]) -> list[Rows]:
+    """Move a large log's rows out of the pool, which would keep their pages through the sort."""
+    if not batches or any("rows" in batch.columns for batch in batches):
+        return batches
+    return [_copied(batches, memory.mapped)]
+
+
+def _copied(batches: Sequence[Rows], allocate: Allocator) -> Rows:
+    entries = copied([batch.entries for batch in batches], allocate)
     return Rows.of(entries.scores, np.concatenate([b.positive for b in batches]), entries.columns)
 
 

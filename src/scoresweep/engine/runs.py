@@ -152,9 +152,11 @@ class Runs(NamedTuple):
 
 def joined(runs: list[Run]) -> Run:
     """Return loaded runs that have the same columns, end to end."""
-    if len(runs) == 1:
-        return runs[0]
-    out, start = runs[0].blank(sum(map(len, runs)), memory.empty), 0
+    return runs[0] if len(runs) == 1 else copied(runs, memory.empty)
+
+
+def copied(runs: list[Run], allocate: Allocator) -> Run:
+    out, start = runs[0].blank(sum(map(len, runs)), allocate), 0
     for run in runs:
         out.write(start, run)
         start += len(run)

@@ -16,7 +16,6 @@ from scoresweep.kernels.jit import U, bits, frozen
 
 TASK_ROWS = 1 << 19
 """Rows that a thread takes at a time."""
-_RELEASE_ROWS = 1 << 22
 
 
 def sort(batches: list[Rows], threads: int) -> Runs:
@@ -29,7 +28,8 @@ def sort(batches: list[Rows], threads: int) -> Runs:
 
     def locate(hand: list[Rows]) -> tuple[list[Array], Array]:
         piles, counts = zip(*(ranges.locate(b.scores, b.positive) for b in hand), strict=True)
-        return list(piles), np.sum(counts, axis=0)
+        # A large log finds its piles again, rather than hold two more bytes a row.
+        return [] if rows > memory.LARGE_ROWS else list(piles), np.sum(counts, axis=0)
 
     piles, by_hand = zip(*each(locate, hands, threads), strict=True)
     # Positives come first; then each range, and within it each hand, has a stretch of its own.
@@ -42,9 +42,8 @@ def sort(batches: list[Rows], threads: int) -> Runs:
     def deal_hand(i: int) -> None:
         while hands[i]:
             batch = hands[i].pop(0)
-            cursors[i] = deal(batch.entries, piles[i].pop(0), cursors[i], out)
-        if rows > 4 * _RELEASE_ROWS and i % (_RELEASE_ROWS // TASK_ROWS) == 0:
-            memory.release()
+            own = piles[i].pop(0) if piles[i] else ranges.locate(batch.scores, batch.positive)[0]
+            cursors[i] = deal(batch.entries, own, cursors[i], out)
 
     each(deal_hand, range(len(hands)), threads)
 

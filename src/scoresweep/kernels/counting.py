@@ -77,37 +77,39 @@ def steps(
     for n in range(U(positives.size)):
         marks[n + U(above[n])] = 1
     tp_origin, fp_origin, entries = origins[0], origins[1], U(marks.size)
-    i = k = seen = ZERO
+    i = seen = ZERO
+    k, previous = ~ZERO, np.nan
+    # Within a block no branch depends on the scores: a tie overwrites its own step.
     while seen < entries:
-        # First a step for each entry of a block, with no branch that depends on the scores.
         count, j = _BLOCK if seen + _BLOCK < entries else entries - seen, seen - i
-        if i == U(positives.size) or U(above[i]) >= j + count:
-            for n in range(count):
-                thresholds[k + n] = negatives[j + n]
-            for n in range(count):
-                tp[k + n], fp[k + n] = tp_origin + i, fp_origin + j + n + ONE
-        else:
-            for n in range(count):
-                i += U(marks[seen + n])
-                j = seen + n + ONE - i
+        if i < U(positives.size) and U(above[i]) < j + count:
+            for n in range(seen, seen + count):
+                i += U(marks[n])
+                j = n + ONE - i
                 a = positives[i - ONE] if i else np.inf
                 b = negatives[j - ONE] if j else np.inf
-                thresholds[k + n] = a if a < b else b
-                tp[k + n], fp[k + n] = tp_origin + i, fp_origin + j
+                score = a if a < b else b
+                k += U(score != previous)
+                thresholds[k], tp[k], fp[k], previous = score, tp_origin + i, fp_origin + j, score
+        else:
+            # Where positives are rare, most blocks have none, and fill in vector registers.
+            ties = U(negatives[j] == previous)
+            for n in range(count - ONE):
+                ties += U(negatives[j + n] == negatives[j + n + ONE])
+            for n in range(count - ties):
+                tp[k + ONE + n] = tp_origin + i
+            if ties:
+                for n in range(j, j + count):
+                    k += U(negatives[n] != previous)
+                    thresholds[k] = previous = negatives[n]
+                    fp[k] = fp_origin + n + ONE
+            else:
+                for n in range(count):
+                    thresholds[k + ONE + n] = negatives[j + n]
+                    fp[k + ONE + n] = fp_origin + j + n + ONE
+                k, previous = k + count, negatives[j + count - ONE]
         seen += count
-
-        # Then, if there are ties, each overwrites the step before it.
-        kept, k, ties = k - ONE if k else ZERO, k + count, ZERO
-        for n in range(kept + ONE, k):
-            ties += U(thresholds[n] == thresholds[n - ONE])
-        if ties:
-            previous = thresholds[kept]
-            for n in range(kept + ONE, k):
-                score = thresholds[n]
-                kept += U(score != previous)
-                thresholds[kept], tp[kept], fp[kept], previous = score, tp[n], fp[n], score
-            k = kept + ONE
-    return k
+    return k + ONE
 
 
 @kernel
