@@ -91,7 +91,7 @@ class Groups(Mapping[Key, Evaluation]):
         counts, areas = (_records({n: columns[n] for n in some}) for some in (_COUNTS, AREAS))
         points = [_records(self._point(threshold)) for threshold in typed]
         others = [name for name in names if name not in AREAS]
-        groups = []
+        groups: list[dict[str, Any]] = []
         for key, count, values, *at in zip(self, counts, areas, *points, strict=True):
             if others:
                 progress.report("groups", len(groups), len(self))

@@ -36,9 +36,10 @@ def test_help_imports_nothing_heavy(line):
 
 
 def test_eval_imports_only_what_it_needs():
+    imported(*EVAL)  # fills Numba's cache
     modules = imported(*EVAL)
     assert "numba" in modules
-    assert not modules & {"pandas", "pyarrow.dataset", "altair", "jinja2", "dask"}
+    assert not modules & {"pandas", "scipy.linalg", "pyarrow.dataset", "altair", "jinja2", "dask"}
 
 
 def test_version_and_help(cli):

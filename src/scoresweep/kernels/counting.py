@@ -171,7 +171,7 @@ def areas(
 
     A row of `sums` gets twice the pairs won and lost by the positive, where a tie is half of each;
     the sum of precision over positives; and the largest gap between recall and FPR, times both
-    totals. All are scaled. Where the second may pass 2^53, `lost_pairs` gets it exactly, modulo 2^64.
+    totals. All are scaled. Past 2^53 pairs, `lost_pairs` gets the second exactly, modulo 2^64.
     """
     start = ZERO
     for group in range(U(ends.size)):

@@ -1,0 +1,128 @@
+"""The public surface is kept for good: surface.txt may grow, and must never lose anything."""
+
+import inspect
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+
+import scoresweep as ss
+from scoresweep.cli import commands, execute
+from scoresweep.job import keys
+
+HERE = Path(__file__).parent
+LOG = (
+    "data/fraud_log.parquet --amount amount --costs fp=1 --time ts --as-of 2026-04-01 --last 60d "
+    "--events data/chargebacks.parquet --key txn_id --event-time reported_at --score p_fraud"
+)
+JOB = """
+source = "data/fraud_log.parquet"
+score = "p_fraud"
+label = "is_fraud"
+time = "ts"
+by = ["country"]
+[[gate]]
+metric = "roc_auc"
+max_drop = 0.0
+confidence = 0.95
+per_group = true
+"""
+COMMANDS = [
+    f"eval {LOG} --by country --intervals --require 'roc_auc>0' --save saved.parquet",
+    "merge saved.parquet --metric 'recall(precision>=0.999, alerts>=999)'",
+    f"choose {LOG} --best recall --subject-to 'alerts_per_day<=5' --holdout-last 20",
+    f"compare {LOG} --score p_challenger --metric roc_auc",
+    "run job.toml --no-baseline --out approved",
+    "run job.toml --baseline approved",
+]
+KEYED_BY_THE_USER = {"key", "models", "intervals", "undefined"}
+
+
+def signature(function):
+    own = inspect.signature(function)
+    bare = [each.replace(annotation=each.empty) for each in own.parameters.values()]
+    return str(own.replace(parameters=bare, return_annotation=own.empty))
+
+
+def members(name, thing):
+    for member in sorted({*dir(thing)} - {*dir(dict), *dir(tuple)}):
+        if not member.startswith("_"):
+            value = getattr(thing, member)
+            yield f"{name}.{member}{signature(value) if inspect.ismethod(value) else ''}"
+
+
+def python_names():
+    for module in (ss, ss.metrics):
+        for name in module.__all__:
+            value, full = getattr(module, name), f"{module.__name__}.{name}"
+            if inspect.isclass(value) and issubclass(value, Exception):
+                yield f"{full}: {', '.join(base.__name__ for base in value.__bases__)}"
+            elif name in ("Evaluation", "Groups", "Comparison"):  # never built by hand
+                yield full
+            else:
+                yield f"{full}{signature(value)}"
+    log = "data/fraud_log.parquet"
+    options = {"label": "is_fraud", "amount": "amount", "time": "ts", "costs": ss.Costs(fp=1)}
+    groups = ss.evaluate_by(log, "country", score="p_fraud", **options)
+    comparison = ss.compare(log, ["p_fraud", "p_challenger"], ["roc_auc"], **options)
+    result = groups.overall
+    things = [result, groups, comparison, result.at(0.5), result.window, result.interval("gini")]
+    for thing in things:
+        yield from members(type(thing).__name__, thing)
+    tables = {
+        "curve": result.curve(),
+        "gains": result.gains(),
+        "calibration": result.calibration(),
+        "Groups.table": groups.table(0.5).drop_columns("country"),
+        "differences": comparison.differences,
+    }
+    for name, table in tables.items():
+        yield f"columns of {name}: {' '.join(table.column_names)}"
+    yield from (f"chart {name}" for name in result.charts())
+
+
+def flags():
+    for name, command in commands.commands.items():
+        for each in command.params:
+            kind = "repeated" if each.multiple or each.nargs < 0 else "once"
+            words = each.opts if isinstance(each, click.Option) else [each.name.upper()]
+            yield f"scoresweep {name} {' '.join(words)} ({kind})"
+
+
+def job_keys():
+    for lead, table in {"": keys.TOP, "events.": keys.EVENTS, "gate.": keys.GATE}.items():
+        yield from (f"job key {lead}{key}" for key in table)
+
+
+def paths(value, lead, own_keys=True):
+    if isinstance(value, list):
+        for each in value:
+            yield from paths(each, lead)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            if "(" not in key or not own_keys:
+                yield (path := f"{lead}.{key if own_keys else '*'}")
+                yield from paths(each, path, key not in KEYED_BY_THE_USER or not own_keys)
+
+
+def json_keys(capsys):
+    """Yield each object's path once, with its keys."""
+    objects = {}
+    for line in COMMANDS:
+        assert execute([*shlex.split(line), "--json"]) == 0
+        for path in paths(json.loads(capsys.readouterr().out), line.split()[0]):
+            parent, _, key = path.rpartition(".")
+            objects.setdefault(parent, set()).add(key)
+    yield from (f"JSON {path}: {' '.join(sorted(found))}" for path, found in objects.items())
+
+
+def test_the_public_surface_is_the_pinned_one(tmp_path, monkeypatch, capsys):
+    shutil.copytree(HERE.parent / "data", tmp_path / "data")
+    (tmp_path / "job.toml").write_text(JOB)
+    monkeypatch.chdir(tmp_path)
+    found = sorted({*python_names(), *flags(), *job_keys(), *json_keys(capsys)})
+    (written := tmp_path / "surface.txt").write_text("\n".join(found) + "\n")
+    pinned = (HERE / "surface.txt").read_text().splitlines()
+    assert found == pinned, f"If this only adds, and on purpose, copy {written} into tests/."
