@@ -11,7 +11,7 @@ from scoresweep.engine.memory import Array
 from scoresweep.kernels import sorting
 from scoresweep.kernels.jit import U, bits, frozen
 
-RANGE_ROWS = 1 << 14
+RANGE_ROWS = 24_000
 """Rows in a range that is sorted inside the L2 cache."""
 MOST_RANGES = 768
 """Past this, writing to all ranges at once misses the cache, so ranges are split twice."""

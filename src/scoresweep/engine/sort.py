@@ -109,9 +109,9 @@ def _sort(out: Run, stretches: Array) -> None:
         stack,
         U(stretches.size),
         memory.empty(longest, scores.dtype),
-        np.empty(0, U) if riders is None else memory.empty(longest, riders.dtype),
+        None if riders is None else memory.empty(longest, riders.dtype),
         memory.empty(longest, np.uint32),
-        memory.empty(2 * min(longest, sorting.CACHED_ROWS) + sorting.LANES, np.uint32),
+        memory.empty(min(longest, sorting.CACHED_ROWS) + sorting.LANES, np.uint32),
     )
     if order is not None:
         for column in columns:

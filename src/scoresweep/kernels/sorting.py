@@ -22,7 +22,7 @@ CACHED_ROWS = 1 << 16
 CROWDED = 24
 """A cell with more rows is counted again, since insertion is quadratic."""
 LANES = 16
-"""Cells that are summed at a time. Their scratch has room for this many more."""
+"""Values in one vector. The scratch for cells has room for this many more."""
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -40,18 +40,48 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
+def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    """Return the address of LANES values as one vector. Bounds are unchecked."""
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _exchange(context: Any, keys: Any, riders: Any, start: Any) -> Any:
+    """Put each pair of neighbours among LANES keys in order, and the riders, if any, with them."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pick(values: Any, lane: Any) -> Any:
+            order = ir.VectorType(ir.IntType(32), LANES)(list(map(lane, range(LANES))))
+            return builder.shuffle_vector(values, values, order)
+
+        arrays = [
+            pair
+            for pair in zip((keys, riders), arguments[:2], strict=True)
+            if pair[0] != types.none
+        ]
+        addresses = [_lanes_at(context, builder, *pair, arguments[2]) for pair in arrays]
+        loaded = [builder.load(address, align=1) for address in addresses]
+        first, second = pick(loaded[0], lambda n: n & ~1), pick(loaded[0], lambda n: n | 1)
+        swap = builder.icmp_unsigned("<", second, first)
+        for address, own in zip(addresses, loaded, strict=True):
+            builder.store(builder.select(swap, pick(own, lambda n: n ^ 1), own), address, align=1)
+
+    return types.void(keys, riders, start), emit
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _accumulate(context: Any, cells: Any, start: Any, total: Any) -> Any:
     """Replace LANES counts by `total` plus those before each, and return the new total.
 
-    Compilers do not vectorise a running sum. Bounds are unchecked.
+    Compilers do not vectorise a running sum.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         word = ir.IntType(32)
         vector = ir.VectorType(word, LANES)
-        data = context.make_array(cells)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        address = _lanes_at(context, builder, cells, *arguments[:2])
         sums = counts = builder.load(address, align=4)
         for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
             moved = vector([LANES + lane - step for lane in range(LANES)])
@@ -170,7 +200,7 @@ def deal(values: Array, piles: Array, cursors: Array, out: Array, places: Array)
         for i in range(count):
             place = places[i]
             out[place] = values[start + i]
-            _prefetch(out, place + U(16))
+            _prefetch(out, place + U(64 // out.itemsize))
         start += count
 
 
@@ -181,14 +211,14 @@ def sort_stretches(
     stack: Array,
     top: Any,
     keys: Array,
-    carried: Array,
+    carried: Array | None,
     ranks: Array,
     cells: Array,
 ) -> None:
     """Sort each stretch whose ends are in `stack[:top]`, highest first. `riders` move along.
 
     A counting pass on the leading bits in which the keys differ leaves most rows within a place or
-    two of their own. A crowded cell goes back on the stack. Each pass takes at least four bits,
+    two of their own. A crowded cell goes back on the stack. Each pass takes at least three bits,
     so the time is linear for any spread of scores. The other arrays are scratch.
     """
     sign = ONE << U(8 * scores.itemsize - 1)
@@ -201,8 +231,8 @@ def sort_stretches(
             scores[start + i] = key
             low = key if key < low else low
             high = key if key > high else high
-        most = rows * TWO if rows <= U(CACHED_ROWS) else rows >> U(12)
-        most = most if most <= U(2 * CACHED_ROWS) else U(2 * CACHED_ROWS)
+        most = rows if rows <= U(CACHED_ROWS) else rows >> U(12)
+        most = most if most <= U(CACHED_ROWS) else U(CACHED_ROWS)
         shift = ZERO
         while (high - low) >> shift >= most:
             shift += ONE
@@ -229,27 +259,20 @@ def sort_stretches(
             key = U(scores[start + i])
             place = U(cells[(key - low) >> shift]) + U(ranks[i])
             keys[place] = key
-            if riders is not None:
+            if riders is not None and carried is not None:
                 carried[place] = riders[start + i]
 
         # Exchanging neighbours takes no branch, and leaves almost nothing for insertion to do.
-        for turn in range(U(4) if shift and rows <= U(CACHED_ROWS) else ZERO):
-            for pair in range((rows - (turn & ONE)) >> ONE):
-                i = pair * TWO + (turn & ONE)
-                x, y = keys[i], keys[i + ONE]
-                keys[i] = y if y < x else x
-                keys[i + ONE] = x if y < x else y
-                if riders is not None:
-                    p, q = carried[i], carried[i + ONE]
-                    carried[i] = q if y < x else p
-                    carried[i + ONE] = p if y < x else q
+        for turn in range(U(4) if shift and U(LANES) < rows <= U(CACHED_ROWS) else ZERO):
+            for i in range(turn & ONE, rows - U(LANES - 1), U(LANES)):
+                _exchange(keys, carried, i)
         after = ONE
         while shift:
             for i in range(after, stack[pushed] - start if pushed < top else rows):
                 j = i
                 while keys[j - ONE] > keys[j]:
                     keys[j - ONE], keys[j] = keys[j], keys[j - ONE]
-                    if riders is not None:
+                    if carried is not None:
                         carried[j - ONE], carried[j] = carried[j], carried[j - ONE]
                     j -= ONE
                     if not j:
@@ -261,6 +284,6 @@ def sort_stretches(
 
         for i in range(rows):
             scores[start + i] = _flip(U(keys[i]), sign)
-        if riders is not None:
+        if riders is not None and carried is not None:
             for i in range(rows):
                 riders[start + i] = carried[i]
