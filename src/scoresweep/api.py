@@ -188,10 +188,9 @@ def merge(
                 raise InputError(
                     f"Part {number} is {part!r}, not a result or a saved sweep's path."
                 )
-            identity = id(part) if isinstance(part, Evaluation) else os.path.realpath(part)
-            if identity in seen:
+            if saved.sweep.identity in seen:
                 raise InputError(f"Cannot merge {name}: it is given twice. Give each part once.")
-            seen.add(identity)
+            seen.add(saved.sweep.identity)
             if costs is not None:
                 saved = saved._replace(costs=read_costs(costs, amount=saved.sweep.has_amount))
             yield name, saved

@@ -133,7 +133,13 @@ class Groups(Mapping[Key, Evaluation]):
 
     @cached_property
     def _numbers(self) -> dict[Key, int]:
-        keys = zip(*(column.to_pylist() for column in self._keys.columns), strict=True)
+        try:
+            keys = zip(*(column.to_pylist() for column in self._keys.columns), strict=True)
+        except OverflowError as error:
+            raise InputError(
+                f"Cannot group by {', '.join(map(repr, self.by))}: a date or a time is out of "
+                "range. Check the column's unit, or leave those rows out with `where`."
+            ) from error
         return {key: number for number, key in enumerate(keys)}
 
     def _open(self) -> GroupSweeps:

@@ -4,6 +4,7 @@ import math
 from datetime import date
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from sklearn.metrics import roc_auc_score
 
@@ -75,3 +76,10 @@ def test_closed_groups_keep_their_table():
 def test_bad_arguments(options, words):
     with pytest.raises(ss.InputError, match=words):
         ss.evaluate_by(LOG, **COLUMNS, **options)
+
+
+def test_a_date_that_python_cannot_hold_is_named():
+    days = pa.array([0, 10**7], pa.date32())
+    groups = ss.evaluate_by({"score": [0.1, 0.2], "label": [0, 1], "day": days}, "day", **COLUMNS)
+    with pytest.raises(ss.InputError, match=r"'day'.*out of range"):
+        groups.to_dict()

@@ -37,6 +37,30 @@ def test_two_threads_at_once(paths):
         assert list(pool.map(roc_auc, paths * 3)) == list(map(roc_auc, paths)) * 3
 
 
+def test_a_thread_that_outlives_the_main_one(paths):
+    code = f"""
+import threading
+from scoresweep import evaluate
+
+def work():
+    return evaluate({str(paths[0])!r}, score="score", label="label", threads=2).roc_auc
+
+work()
+threading.Thread(target=lambda: threading.main_thread().join() or print(work())).start()
+"""
+    done = python("-c", code)
+    assert (done.stdout, done.stderr) == (f"{roc_auc(paths[0])}\n", "")
+
+
+def test_a_process_that_may_start_no_threads(paths, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    expected = roc_auc(paths[0])
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    assert roc_auc(paths[0]) == expected
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child(paths):
     expected = roc_auc(paths[0])

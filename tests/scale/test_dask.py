@@ -1,5 +1,6 @@
 """On a Dask cluster, answers are those of one process, whatever happens to a worker."""
 
+import gc
 import json
 import os
 import socket
@@ -87,6 +88,8 @@ def test_groups_windows_and_events(dask, folder):
     assert_same_tables(groups.table(0.1), expected.table(0.1))
     for key in list(groups)[::7]:
         assert_same(groups[key], expected[key])
+    part = next(iter(expected.values()))
+    assert_same(ss.merge([groups.overall, part]), ss.merge([expected.overall, part]))
 
 
 def test_the_command_takes_an_address_and_a_relative_path(dask, folder, capsys, monkeypatch):
@@ -139,6 +142,9 @@ def test_workers_are_killed_in_mid_run_and_then_the_scheduler(folder):
         doomed.scheduler.kill()
         with pytest.raises(ss.ResourceError, match="Cannot work with the Dask scheduler"):
             groups.overall.curve()
+        # Its client would go on reconnecting, and write to the standard error of later tests.
+        del groups
+        gc.collect()
 
 
 def test_an_unreachable_scheduler(folder, capsys):

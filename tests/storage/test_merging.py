@@ -89,8 +89,17 @@ def test_nothing_twice_and_nothing_else(tmp_path):
     for parts, words in [
         ([part, part], "given twice"),
         ([path, link], "given twice"),
+        ([ss.load(path), link], "given twice"),
+        ([ss.load(path), ss.load(path)], "given twice"),
         ([], "nothing to merge"),
         ([part, 0.5], "Part 2 is 0.5"),
     ]:
         with pytest.raises(ss.InputError, match=words):
             ss.merge(parts)
+
+
+def test_a_file_that_was_saved_again_is_another_part(tmp_path):
+    day(1).save(path := tmp_path / "latest.sweep")
+    older = ss.load(path)
+    day(2, rows=100).save(path)
+    assert ss.merge([older, path]).rows == 300

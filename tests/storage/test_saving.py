@@ -52,7 +52,7 @@ def test_format_1_opens():
     assert window.as_of == date(2026, 3, 6)
     interval = result.interval("amount_recall(threshold=0.7)")
     assert interval.low < point.amount_recall < interval.high
-    assert ss.merge([HERE / "format-1.parquet", result]).at(0.7).tp == 6
+    assert ss.merge([HERE / "format-1.parquet", ss.merge([result])]).at(0.7).tp == 6
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
@@ -174,7 +174,7 @@ def test_counts_past_32_bits_and_pairs_past_64_stay_exact(tmp_path, scale):
     assert sum(tps) > 2**32
     assert sum(tps) * sum(fps) > 2**63
     with shrunk(span_rows=16):
-        results = [(1, ss.load(path)), (2, ss.merge([path, ss.load(path)]))]
+        results = [(1, ss.load(path)), (2, ss.merge([path, ss.merge([path])]))]
     for times, result in results:
         assert result.roc_auc == won / (2 * sum(tps) * sum(fps))
         assert result.curve()["fp"].to_pylist() == (times * np.cumsum(fp)).tolist()
@@ -182,3 +182,9 @@ def test_counts_past_32_bits_and_pairs_past_64_stay_exact(tmp_path, scale):
             times * sum(tps[:25]),
             times * sum(fps[25:]),
         )
+
+
+def test_weights_whose_squares_overflow_are_saved_quietly(tmp_path):
+    result = ss.evaluate(score=[0.9, 0.9, 0.1], label=[1, 1, 0], weight=[1e154] * 3)
+    result.save(tmp_path / "heavy.sweep")
+    assert ss.load(tmp_path / "heavy.sweep").at(0.5).tp == 2e154

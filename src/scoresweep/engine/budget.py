@@ -15,8 +15,8 @@ from scoresweep.options import Resources
 MIB = 1 << 20
 PROCESS_BYTES = 240 * MIB
 """Python, Arrow and Numba themselves, while they compile."""
-THREAD_BYTES = 40 * MIB
-"""One thread's read buffers, scratch, and results that wait their turn."""
+THREAD_BYTES = 80 * MIB
+"""One thread's buffers, scratch and waiting results, with weights and amounts."""
 LEAST_LIMIT = 320 * MIB
 MOST_THREADS = 1024
 
@@ -53,14 +53,14 @@ class Budget:
                     f"The spill folder {spill_dir} is not a folder that can be written to. "
                     "Create it, or give another as spill_dir (--spill-dir)."
                 )
-        # Threads may take half of what is left; the rows need the rest.
-        affordable = max(1, (limit - PROCESS_BYTES) // (2 * THREAD_BYTES))
+        # Threads may take two thirds of what is left; the rows need the rest.
+        affordable = max(1, 2 * (limit - PROCESS_BYTES) // (3 * THREAD_BYTES))
         return cls(min(int(threads), affordable), limit, spill_dir)
 
     @property
     def row_bytes(self) -> int:
         """What is left for rows."""
-        return self.limit - PROCESS_BYTES - self.threads * THREAD_BYTES
+        return self.limit - _overhead(self.threads)
 
     @property
     def spill_folder(self) -> str:
@@ -68,7 +68,12 @@ class Budget:
 
     def limit_for(self, row_bytes: int) -> int:
         """Return a limit that leaves so much for rows, even if it affords more threads."""
-        return PROCESS_BYTES + max(self.threads, _cores()) * THREAD_BYTES + row_bytes
+        return _overhead(max(self.threads, _cores())) + row_bytes
+
+
+def _overhead(threads: int) -> int:
+    # A lone thread keeps no results waiting.
+    return PROCESS_BYTES + (THREAD_BYTES // 2 if threads == 1 else threads * THREAD_BYTES)
 
 
 def parse_size(size: object) -> int:

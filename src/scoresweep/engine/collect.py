@@ -50,7 +50,9 @@ class Collector:
             return self._sorted()
         self._spill()
         parts, self._spilled, self._file = self._spilled, [], None
-        return merge(parts, SpillFile(self._budget.spill_folder).column, self._budget.threads)
+        merged = merge(parts, SpillFile(self._budget.spill_folder).column, self._budget.threads)
+        memory.release()
+        return merged
 
     def _sorted(self) -> Runs:
         # In the order of the input, so that weights add up the same way on any number of threads.

@@ -1,5 +1,6 @@
 """Arrays from Arrow's pool, which reuses pages; the first touch of a fresh one is slow."""
 
+import ctypes
 import mmap
 from contextlib import suppress
 from typing import Any
@@ -51,5 +52,7 @@ def kept(values: Array) -> Array:
 
 
 def release() -> None:
-    """Hand the pool's unused pages back to the system."""
+    """Hand unused pages back to the system. The pool and malloc cannot use each other's."""
     pa.default_memory_pool().release_unused()
+    with suppress(AttributeError):  # only glibc has this
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))

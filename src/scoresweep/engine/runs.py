@@ -132,7 +132,8 @@ class Run:
         run, starts = self.measured(), np.flatnonzero(first)
         if len(starts) == len(run):
             return run
-        sums = {name: np.add.reduceat(values, starts) for name, values in run.columns.items()}
+        with np.errstate(over="ignore"):  # of squares, as in `measured`
+            sums = {name: np.add.reduceat(each, starts) for name, each in run.columns.items()}
         return Run(self.scores[starts], sums)
 
 

@@ -41,10 +41,12 @@ class Sweep:
     negatives: int
     runs: Runs | None
     """All rows with their "cluster" and "row" columns, if they are in this process's memory."""
+    identity: object
+    """Equal for two sweeps that were loaded from one file."""
 
     def __init__(self, shelf: Shelf, runs: Runs | None = None) -> None:
         self._shelf: Shelf | None = shelf
-        self.runs = runs
+        self.runs, self.identity = runs, object()
         extents = list(shelf.map(_extent, ((i, None) for i in range(len(shelf)))))
         highest, lowest, positives, negatives, tallies = zip(*extents, strict=True)
         self.highest, self.lowest = np.array(highest), np.array(lowest)

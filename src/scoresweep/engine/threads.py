@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from contextvars import Context
 from functools import partial
 from itertools import chain, islice
@@ -33,7 +33,11 @@ class Crew(Generic[T]):
         return len(self._queue) >= self._room
 
     def put(self, task: Callable[[], T]) -> None:
-        self._queue.append((task, self._pool.submit(task)))
+        future: Future[T] = Future()
+        self._queue.append((task, future))
+        # After the main thread ends, or past a limit on threads, `take` does the work.
+        with suppress(RuntimeError):
+            self._pool.submit(_work, task, future)
 
     def take(self) -> T:
         """Return the oldest result. Until it is ready, run tasks that no thread has started."""
@@ -48,6 +52,15 @@ class Crew(Generic[T]):
     def close(self) -> None:
         # A consumer that stops early may drop its generator on any thread, a worker included.
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _work(task: Callable[[], T], future: Future[T]) -> None:
+    """Run a task, unless the caller has taken it over."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(task())
+        except BaseException as error:
+            future.set_exception(error)
 
 
 def _run(task: Callable[[], T]) -> Future[T]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoresweep import progress
+from scoresweep.engine import memory
+from scoresweep.engine.memory import Array
 from scoresweep.engine.runs import Run, Runs, measures_in_use
 from scoresweep.engine.shelf import LocalShelf
 from scoresweep.engine.span import Span, Tally
@@ -44,9 +45,9 @@ def save(path: StrPath, saved: Saved, model: int = 0) -> None:
         pq.ParquetWriter(draft, schema, **options) as writer,
     ):
         dtype = np.dtype(f"f{schema.field('score').type.byte_width}")
-        for done, columns in enumerate(sweep.map(partial(_columns, dtype))):
-            table = pa.Table.from_arrays(list(map(wrap, columns)), schema=schema)
-            writer.write_table(table, row_group_size=len(table))
+        for done, (scores, sides) in enumerate(sweep.map(_folded)):
+            columns = map(wrap, _columns(scores.astype(dtype, copy=False), sides))
+            writer.write_table(pa.Table.from_arrays(list(columns), schema=schema), len(scores))
             progress.report("saving", done + 1, len(sweep))
 
 
@@ -73,6 +74,7 @@ def load(path: StrPath, threads: int) -> Saved:
             raise ValueError("its scores are out of order")
         if (sweep.positives, sweep.negatives) != (head.positives, head.negatives):
             raise ValueError("its rows do not add up to the counts in its footer")
+        sweep.identity = os.path.realpath(path), os.fstat(file.fileno()).st_ino
     return Saved(sweep, head.account, head.weight_kind or "sampling", head.costs)
 
 
@@ -86,22 +88,31 @@ def _schema(score_type: str, weighted: bool, has_amount: bool) -> pa.Schema:
     return pa.schema(fields)
 
 
-def _columns(dtype: np.dtype[Any], span: Span) -> list[Any]:
-    """Return a span's distinct scores, and each class's measures at each."""
+def _folded(span: Span) -> tuple[Array, list[tuple[Run, Array]]]:
+    """Return a span's distinct scores; and each class's measures, with the scores that it has."""
     runs = span.positives.folded(), span.negatives.folded()
     scores, seen = Span(Run(runs[0].scores), Run(runs[1].scores), Tally(0, 0)).steps()
-    columns = [scores.astype(dtype, copy=False)]
-    for run, count in zip(runs, seen, strict=False):
-        present = np.diff(count, prepend=0) > 0
+    return scores, [
+        (run, np.diff(count, prepend=0) > 0) for run, count in zip(runs, seen, strict=False)
+    ]
+
+
+def _columns(scores: Array, sides: list[tuple[Run, Array]]) -> Iterator[Array]:
+    """Fill in the zeros. They can double the size, so no span waits its turn with them."""
+    yield scores
+    for run, present in sides:
         for values in run.columns.values():
-            columns.append(np.zeros(len(scores), values.dtype))
-            columns[-1][present] = values
-    return columns
+            column = memory.empty(len(scores), values.dtype)
+            column.fill(0)
+            column[present] = values
+            yield column
 
 
 class _RowGroups(Sequence[Runs]):
     def __init__(self, path: str, file: pa.NativeFile, metadata: pq.FileMetaData) -> None:
         self._path, self._file, self._metadata = path, file, metadata
+        names = metadata.schema.names[1 : 1 + metadata.num_columns // 2]
+        self._measures = [name.removeprefix(f"{_CLASSES[0]}_") for name in names]
 
     def __len__(self) -> int:
         return int(self._metadata.num_row_groups)
@@ -114,23 +125,30 @@ class _RowGroups(Sequence[Runs]):
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            table = parquet.read_row_group(index, use_threads=False)
-            columns = dict(zip(table.column_names, map(to_numpy, table.columns), strict=True))
-            scores = columns.pop("score")
+
+            def read(name: str) -> Array:
+                values = to_numpy(parquet.read_row_group(index, [name], use_threads=False)[0])
+                if name != "score" and not values.min() >= 0:
+                    raise ValueError("it has a count or a sum below zero")
+                return values
+
+            scores = read("score")
             if not (scores[1:] < scores[:-1]).all() or np.isnan(scores[0]):
                 raise ValueError("its scores are out of order")
-            if not all(values.min() >= 0 for values in columns.values()):
-                raise ValueError("it has a count or a sum below zero")
-        runs = []
-        for side in _CLASSES:
-            present = columns[f"{side}_rows"] > 0
-            own = {
-                name.removeprefix(f"{side}_"): values[present]
-                for name, values in columns.items()
-                if name.startswith(side)
-            }
-            runs.append(Run(scores[present], own))
+            # A column at a time, since most of a row group is the zeros of the absent class.
+            runs = []
+            for side in _CLASSES:
+                present = np.flatnonzero(rows := read(f"{side}_rows"))
+                columns = {"rows": _taken(rows, present)}
+                for name in self._measures[1:]:
+                    columns[name] = _taken(read(f"{side}_{name}"), present)
+                runs.append(Run(_taken(scores, present), columns))
         return Runs(*runs)
+
+
+def _taken(values: Array, indices: Array) -> Array:
+    # In any other mode, `take` goes through a buffer.
+    return values.take(indices, out=memory.empty(len(indices), values.dtype), mode="clip")
 
 
 @contextmanager

@@ -79,7 +79,7 @@ def _batches(span: Span) -> list[Rows]:
     batches = []
     for run, positive in ((span.positives, True), (span.negatives, False)):
         if len(run):
-            columns = run.without("cluster", "row").columns
+            columns = run.without("group", "cluster", "row").columns
             batches.append(Rows.of_run(Run(run.scores.astype(np.float64), columns), positive))
     return batches
 
