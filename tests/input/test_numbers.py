@@ -128,7 +128,7 @@ def test_struct_fields(source):
     assert read(log, scores=("s.a.p[1]", "s.B"), missing="drop").models == [[0.9], [1.5]]
     says(refusal(log, score="s.c"), "no column 's.c'", "'s.B'")
     says(refusal(log, score="s.B[0]"), "cannot reach into")
-    says(refusal(log), "struct", "'s.a'")
+    says(refusal(log), "struct", "such as 's.")
 
 
 def test_text_scores_are_refused(source):
