@@ -50,7 +50,7 @@ class Collector:
             return self._sorted()
         self._spill()
         parts, self._spilled, self._file = self._spilled, [], None
-        merged = merge(parts, SpillFile(self._budget.spill_folder).column, self._budget.threads)
+        merged = merge(parts, SpillFile(self._budget.spill_folder).column, self._budget)
         memory.release()
         return merged
 

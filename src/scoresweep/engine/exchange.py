@@ -86,7 +86,7 @@ def score_cut(
 
 
 def merge_shard(*cuts: Runs) -> Runs:
-    return merge(cuts, memory.empty, 1).load()
+    return merge(cuts, memory.empty, _WORKER).load()
 
 
 def span_edges(shard: Runs) -> list[tuple[int, int]]:

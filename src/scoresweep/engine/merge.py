@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from scoresweep import progress
+from scoresweep.engine.budget import Budget
 from scoresweep.engine.rows import Rows
 from scoresweep.engine.runs import Allocator, Run, Runs, joined
 from scoresweep.engine.shelf import cut, single_score
@@ -10,15 +11,17 @@ from scoresweep.engine.sort import sort
 from scoresweep.engine.threads import stream
 
 SLICE_BYTES = 4 << 20
-"""About what one task merges. Sorting that much again beats a heap of its runs several times."""
+"""The least that one task merges. Sorting that again beats a heap of its runs several times."""
+_RUNS_PER_SLICE = 8
+_MOST_SLICE_BYTES = 128 << 20
 
 
-def merge(parts: Sequence[Runs], allocate: Allocator, threads: int) -> Runs:
+def merge(parts: Sequence[Runs], allocate: Allocator, budget: Budget) -> Runs:
     """Return all entries of `parts` in order, in columns from `allocate`."""
-    return Runs(*(_merge(runs, allocate, threads) for runs in zip(*parts, strict=True)))
+    return Runs(*(_merge(runs, allocate, budget) for runs in zip(*parts, strict=True)))
 
 
-def _merge(runs: Sequence[Run], allocate: Allocator, threads: int) -> Run:
+def _merge(runs: Sequence[Run], allocate: Allocator, budget: Budget) -> Run:
     widest = max(runs, key=lambda run: "rows" in run.columns)
     out = widest.blank(sum(map(len, runs)), allocate)
 
@@ -33,7 +36,10 @@ def _merge(runs: Sequence[Run], allocate: Allocator, threads: int) -> Run:
         out.write(start, entries)
         return start + len(entries)
 
-    for done in stream(task, _jobs(runs, SLICE_BYTES // out.entry_bytes), threads):
+    # Each slice is sought in every run, so slices grow with the runs as far as memory allows.
+    most = min(budget.row_bytes // (8 * budget.threads), _MOST_SLICE_BYTES)
+    size = max(SLICE_BYTES, min(SLICE_BYTES * len(runs) // _RUNS_PER_SLICE, most))
+    for done in stream(task, _jobs(runs, size // out.entry_bytes), budget.threads):
         progress.report("merging", done, len(out))
     return out
 

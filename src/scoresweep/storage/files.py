@@ -74,7 +74,7 @@ def load(path: StrPath, threads: int) -> Saved:
             raise ValueError("its scores are out of order")
         if (sweep.positives, sweep.negatives) != (head.positives, head.negatives):
             raise ValueError("its rows do not add up to the counts in its footer")
-        sweep.identity = os.path.realpath(path), os.fstat(file.fileno()).st_ino
+        sweep.identity = os.path.realpath(path), os.stat(path).st_ino
     return Saved(sweep, head.account, head.weight_kind or "sampling", head.costs)
 
 
