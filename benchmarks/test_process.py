@@ -1,5 +1,7 @@
 """The whole process, as a nightly job pays for it; and what a second thread gives."""
 
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 
@@ -45,3 +47,16 @@ def test_threads(race, threads):
 
     path, two = logs.log(), threads == "two threads"
     race("curve, threads", threads, run, targets={"one thread": 1.7} if two else None, rounds=25)
+
+
+@pytest.mark.parametrize("threads", ["one thread", "two threads"])
+def test_what_the_machine_gives_two_threads(race, threads):
+    """A control: work of about the same length that shares nothing, and so should take half."""
+
+    def run():
+        with ThreadPoolExecutor(1 + two) as pool:
+            return {"blocks": len(list(pool.map(hashlib.md5, [block] * 8)))}
+
+    block, two = bytes(1 << 24), threads == "two threads"
+    targets = {"one thread": 1.7} if two else None
+    race("control, hashing only", threads, run, targets=targets, rounds=25)
