@@ -108,3 +108,9 @@ def test_each_command_writes_a_report_and_says_where(cli, tmp_path, line, words)
     cli("eval $LOG --save saved.parquet")
     assert cli(f"{line} --report report.html").lines[-1] == "Wrote report.html"
     assert words in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("flag", ["--save", "--report"])
+def test_a_folders_name_is_not_taken_for_a_files(cli, tmp_path, flag):
+    assert "name of a file" in cli(f"eval $LOG {flag} results/").refusal
+    assert not list(tmp_path.iterdir())

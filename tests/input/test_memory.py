@@ -167,3 +167,17 @@ def test_buffers_do_not_copy():
     values = np.arange(5.0)
     assert np.shares_memory(to_numpy(to_arrow(values)), values)
     assert texts(["é", None, ""]).to_pylist() == ["é", None, ""]
+
+
+def test_series_in_different_orders_warn():
+    scores, labels = pd.Series(SCORES), pd.Series(LABELS)
+    (warning,) = read(score=scores.sort_values(), label=labels).account.warnings
+    says(warning, "'score' and 'label'", "paired by position")
+    assert not read(score=scores, label=labels).account.warnings
+    assert not read(score=scores, label=labels.set_axis([9, 2, 7, 4])).account.warnings
+
+
+@pytest.mark.parametrize("option", ["one_vs_rest", "missing"])
+@pytest.mark.parametrize("value", ["false", np.array([1, 2])])
+def test_a_switch_of_the_wrong_type_is_refused(option, value):
+    says(refusal(COLUMNS, positive="fraud", **{option: value}), f"{option} must be")

@@ -27,6 +27,7 @@ def choose(log: Log, goal: Best, confidence: float | None) -> Confusion:
     if confidence is not None:
         check_level("confidence", confidence, above=0.5)
         if rates := [each for each in goal.constraints if _needs_margin(each)]:
+            log.check_scale()
             margin = _Margin(log, rates, confidence)
     if point := search.best(log, goal, margin):
         return point

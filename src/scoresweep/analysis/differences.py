@@ -59,6 +59,7 @@ def differences(
 ) -> tuple[list[Difference], list[str]]:
     """Return each later model's differences from the first, and the warnings about them."""
     baseline, *others = logs
+    logs[baseline].check_scale()
     first = _Model(logs[baseline], metrics, settings)
     found, notes = [], []
     for model in others:

@@ -62,6 +62,7 @@ class Settings:
 
 def intervals_of(log: Log, metrics: dict[str, Metric], settings: Settings) -> dict[str, Interval]:
     """Return the interval of each named metric."""
+    log.check_scale()
     values = {metric: value_of(log, metric) for metric in metrics.values()}
     wanted = [m for m in values if _method(log, m) == "bootstrap" and math.isfinite(values[m])]
     drawn = replicate(log, wanted, settings.replicates, settings.seed)
@@ -86,6 +87,7 @@ def intervals_of(log: Log, metrics: dict[str, Metric], settings: Settings) -> di
 
 def standard_error(log: Log, metric: Metric) -> float:
     """Return a metric's standard error: in closed form for the area and at a fixed threshold."""
+    log.check_scale()
     if not math.isfinite(value_of(log, metric)):
         return math.nan
     if metric in delong.SLOPES:

@@ -59,6 +59,17 @@ class Log:
         sweep = self.sweep
         return sweep.total[:2] if self.frequency else (sweep.positives, sweep.negatives)
 
+    def check_scale(self) -> None:
+        """Refuse sums whose squares and products would leave the range of a float64."""
+        names = ("weights", "weights", "amounts", "amounts")
+        for name, total in zip(names, self.sweep.total, strict=True):
+            if total and not 1e-100 <= total <= 1e100:
+                raise InputError(
+                    f"The {name} of one class add up to {total:.3g}, but intervals, tests, top, "
+                    "gains and partial areas need a sum from 1e-100 to 1e100. Scale them all by "
+                    "one factor, which changes no rate."
+                )
+
     def rounded(self, typed: Any) -> float:
         return round_threshold(typed, self.score_type)
 

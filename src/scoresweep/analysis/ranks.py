@@ -21,6 +21,7 @@ from scoresweep.vocabulary.metrics import Partial
 
 def top(log: Log, alerts: Array) -> tuple[Array, Tally]:
     """Return the score at which each of these rising cuts falls, and the tally down to it."""
+    log.check_scale()
     reach = log.sweep.edges.tp + log.sweep.edges.fp
     alerts = np.minimum(alerts, reach[-1])
     indices = np.searchsorted(reach[1:], alerts).tolist()
@@ -61,6 +62,7 @@ def partial_area(log: Log, metric: Partial) -> float:
     total = log.sweep.total
     if not total.tp or not total.fp:
         return math.nan
+    log.check_scale()
     limit = metric.max_fpr * total.fp
     indices = np.flatnonzero(log.sweep.edges.fp[:-1] < limit).tolist()
     area = math.fsum(log.sweep.map(partial(_span_area, limit), indices))

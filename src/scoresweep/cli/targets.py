@@ -18,6 +18,8 @@ def check_targets(targets: Mapping[str, str | None], sources: Iterable[str]) -> 
             continue
         if "://" in path:
             raise InputError(f"{flag} writes local files only. Give a path, and upload the file.")
+        if not os.path.basename(path):
+            raise InputError(f"{flag} needs the name of a file, not {path!r}. Add one.")
         check_output(path, local)
         target = Path(os.path.realpath(path))
         if taken.setdefault(target, flag) != flag:

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from scoresweep.job.significance import Estimate, holm, p_value
-from scoresweep.vocabulary.confusion import PROPORTIONS
-from scoresweep.vocabulary.metrics import Best, Metric
+from scoresweep.vocabulary.metrics import SHARES, Best, Metric
 from scoresweep.vocabulary.numbers import json_number
 
 Key = tuple[tuple[str, Any], ...]
 """A group's columns and values; empty for all rows together."""
-
-_SHARES = {*PROPORTIONS, "roc_auc", "average_precision", "ks", "f1", "fbeta", "balanced_accuracy"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +26,7 @@ class Gate:
 
     @property
     def on_share(self) -> bool:
-        return self.metric.name in _SHARES
+        return self.metric.name in SHARES
 
     @property
     def quantities(self) -> list[str]:

@@ -4,6 +4,7 @@ Every column is pinned to text, so that Arrow infers nothing from the first bloc
 numbers, labels and times then convert strictly, and can name the row that they refuse.
 """
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from scoresweep.sources.buffers import Mask, compute, to_numpy, truths, wrap
 from scoresweep.sources.columns import match
 from scoresweep.sources.dialect import find_header, open_bytes, wrong_encoding
 from scoresweep.sources.listing import File
-from scoresweep.sources.numbers import without_null_words
+from scoresweep.sources.numbers import NUMBER, without_null_words
 from scoresweep.sources.origin import Chunk, Request
 
 _BLOCK_BYTES = 1 << 20
@@ -82,6 +83,7 @@ class CsvLayout:
                     arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.binary())),
                 ):
                     if batch.num_rows:
+                        _check_quotes(batch, header.delimiter, file)
                         last_cell = batch.column(names[-1])[-1].as_py()
                         yield batch
         except UnicodeError:
@@ -139,6 +141,38 @@ class CsvLayout:
                 )
             chunk.columns[name] = pc.replace_substring(cells, ",", ".")
         return chunk
+
+
+def _check_quotes(batch: pa.RecordBatch, delimiter: str, file: File) -> None:
+    """Refuse a cell in which a stray quote has swallowed the rows up to the next quote.
+
+    An address may span lines too. Swallowed lines each make up a whole row, with numbers in the
+    same columns.
+    """
+    pc, width = compute(), batch.num_columns
+    for place, column in enumerate(batch.columns):
+        if np.frombuffer(column.buffers()[2], np.uint8).min(initial=255) > ord("\r"):
+            continue
+        separators = to_numpy(pc.count_substring(column, delimiter))
+        ends = to_numpy(pc.count_substring_regex(column, r"\r\n?|\n"))
+        for row in np.flatnonzero((ends > 0) & (separators >= width - 1)).tolist():
+            cells = [each[row].as_py().decode(errors="replace") for each in batch.columns]
+            numeric = [i for i, cell in enumerate(cells) if _is_number(cell) and i != place]
+            others = ["0"] * width
+            text = delimiter.join([*others[:place], cells[place], *others[place + 1 :]])
+            lines = [line.split(delimiter) for line in re.split("[\r\n]+", text)]
+            if numeric and all(
+                len(line) == width and all(_is_number(line[i]) or not line[i] for i in numeric)
+                for line in lines
+            ):
+                raise InputError(
+                    f"A quoted cell of {file.shown} runs over {len(lines):,} lines that look like "
+                    f"rows: {cells[place][:200]!r}. Close or remove the quote at its start."
+                )
+
+
+def _is_number(cell: str) -> bool:
+    return re.match(NUMBER, cell.strip().replace(",", ".")) is not None
 
 
 def _bare(cells: pa.Array) -> pa.Array:

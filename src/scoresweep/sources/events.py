@@ -35,7 +35,7 @@ class EventLabels:
         self, events: Events, log: Origin, request: Request, bounds: Bounds, drop: bool
     ) -> None:
         self._key, self._time, self._bounds = events.key, events.time, bounds
-        if not isinstance(events.time, str | None):
+        if not isinstance(events.time, str | None) or events.time == "":
             raise InputError("The time of events (--event-time) must be the name of a column.")
         sieve = Sieve(parse_conditions(events.where))
         names = (events.key, *([events.time] if events.time else []), *sieve.names)

@@ -1,6 +1,7 @@
 """Arrays, mappings of arrays and data frames: read in place, a slice at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -61,12 +62,16 @@ class Arrays(Origin):
         self.name = name
         self._arrays: dict[str, Any] = {}
         self._columns = []
+        indexes = {}
         for wanted in request.names:
             if (found := split(wanted, fields, name)) is None:
                 raise no_such_column(wanted, fields, name)
             field, rest = found
             if field not in self._arrays:
-                self._arrays[field] = _adopt(field, fetch(field), indexed=bool(rest))
+                values = fetch(field)
+                self._arrays[field] = _adopt(field, values, indexed=bool(rest))
+                if library_of(values) == "pandas" and hasattr(values, "index"):
+                    indexes[field] = values.index
             array = self._arrays[field]
             self._columns.append(descend(wanted, field, rest, _type(array), name))
             self.note_type(wanted, self._columns[-1].type, name)
@@ -74,6 +79,7 @@ class Arrays(Origin):
         if others:
             lengths = ", ".join(f"{f!r} has {len(a):,}" for f, a in self._arrays.items())
             raise InputError(f"The columns must have the same number of rows, but {lengths}.")
+        self.warnings += _reordered(indexes)
         self.pieces = [
             Piece(min(PIECE_ROWS, rows - start), start) for start in range(0, rows, PIECE_ROWS)
         ]
@@ -89,6 +95,16 @@ class Arrays(Origin):
                 for column in self._columns
             }
             yield Chunk(arrays, rows, self.name, start)
+
+
+def _reordered(indexes: Mapping[str, Any]) -> list[str]:
+    """Warn of pandas Series that hold the same rows in another order, as after a sort."""
+    return [
+        f"{one!r} and {other!r} have the same pandas index in different orders, and their rows "
+        "were paired by position. To pair them by index, put them in one DataFrame."
+        for (one, ours), (other, theirs) in pairwise(indexes.items())
+        if not ours.equals(theirs) and ours.isin(theirs).all()
+    ]
 
 
 def _adopt(field: str, values: Any, indexed: bool) -> Any:

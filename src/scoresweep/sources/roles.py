@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from scoresweep.errors import InputError
 from scoresweep.options import Events, Selection
 
@@ -102,6 +104,8 @@ def _period(typed: str) -> tuple[str, str | None]:
 
 
 def _check(selection: Selection) -> None:
+    if not isinstance(selection.one_vs_rest, bool | np.bool_ | None):
+        raise InputError(f"one_vs_rest must be True or False, not {selection.one_vs_rest!r}.")
     if bool(selection.scores) == bool(selection.predicted):
         raise InputError(
             "Give either score (--score), a column of scores, or predicted (--predicted), "
@@ -124,5 +128,5 @@ def _check(selection: Selection) -> None:
                 "and one_vs_rest have no use. To choose among events, give them a where "
                 "(--event-where)."
             )
-    if selection.missing not in ("error", "drop"):
+    if not isinstance(selection.missing, str) or selection.missing not in ("error", "drop"):
         raise InputError(f'missing must be "error" or "drop", not {selection.missing!r}.')

@@ -6,13 +6,13 @@ equal fractions are equal floats: 9 of 10 meets `precision>=0.9`, and ties betwe
 
 import math
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from scoresweep.errors import InputError
-from scoresweep.vocabulary.costs import Costs, charged
+from scoresweep.vocabulary.costs import Costs, charged, is_finite
 from scoresweep.vocabulary.numbers import json_number
 
 N = TypeVar("N")
@@ -64,6 +64,11 @@ def ratio(numerator: Any, denominator: Any) -> Any:
         with np.errstate(invalid="ignore", divide="ignore"):
             return numerator / denominator
     return numerator / denominator if denominator else math.nan
+
+
+def is_beta(value: Any) -> bool:
+    """Whether this is a number above 0 whose square leaves room to multiply a count by."""
+    return is_finite(value) and 1e-100 < value < 1e100
 
 
 class Matrix(Generic[N]):
@@ -161,8 +166,8 @@ class Matrix(Generic[N]):
 
     def fbeta(self, beta: float) -> N:
         """Return the harmonic mean that values recall `beta` times as much as precision."""
-        if not 0 < beta < math.inf:
-            raise InputError(f"beta must be a number above 0, not {beta!r}.")
+        if not is_beta(beta):
+            raise InputError(f"beta must be a number above 0, such as 2, not {beta!r}.")
         square = float(beta) ** 2
         return self._ratio((1 + square) * self._tp, square * self._positives + self.alerts)
 
@@ -170,7 +175,7 @@ class Matrix(Generic[N]):
     def mcc(self) -> N:
         """Matthews' correlation between flag and label."""
         determinant = self._determinant
-        margins = (1.0 * (self._tp + self._fp) * self._unflagged) * self._pairs
+        margins = (self._factor(self._tp + self._fp) * self._unflagged) * self._pairs
         square = np.minimum(np.abs(ratio(determinant * determinant, margins)), 1.0)
         value = np.copysign(np.sqrt(square), determinant)
         return self._value(value if value.ndim else float(value))
@@ -183,7 +188,8 @@ class Matrix(Generic[N]):
     @property
     def lift(self) -> N:
         """Precision over the share of positives in all rows."""
-        return self._ratio(1.0 * self._tp * self._all, 1.0 * self._positives * self.alerts)
+        every, positives = self._factor(self._all), self._factor(self._positives)
+        return self._ratio(self._tp * every, positives * self.alerts)
 
     @property
     def amount_recall(self) -> N:
@@ -240,14 +246,24 @@ class Matrix(Generic[N]):
     def _unflagged(self) -> Any:
         return self._cell("fn") + self._cell("tn")
 
-    # Products are taken as floats: those of large counts would wrap around in int64.
+    def _factor(self, count: Any) -> Any:
+        """Return a count as a float whose product with another count is at most 1.
+
+        Plain products would wrap around in int64, and leave float64 with weights on an odd scale.
+        Scaling by a power of two changes no digit of a ratio.
+        """
+        every = self._all
+        largest = every.max(initial=0) if isinstance(every, np.ndarray) else every
+        unit = math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
+        return count * unit * unit
+
     @property
     def _pairs(self) -> Any:
-        return 1.0 * self._positives * self._negatives
+        return self._factor(self._positives) * self._negatives
 
     @property
     def _determinant(self) -> Any:
-        return self._tp * (1.0 * self._negatives) - self._fp * (1.0 * self._positives)
+        return self._tp * self._factor(self._negatives) - self._fp * self._factor(self._positives)
 
     def _ratio(self, numerator: Any, denominator: Any) -> N:
         return self._value(ratio(numerator, denominator))
@@ -266,6 +282,8 @@ class Confusion(Matrix[float]):
         self, *, tp: float, fp: float, fn: float, tn: float, threshold: float | None = None
     ) -> None:
         tp, fp, fn, tn = map(_count, CELLS, (tp, fp, fn, tn))
+        if not is_finite(tp + fp + fn + tn):
+            raise InputError("The four counts add up to more than 1e308. Scale them down.")
         super().__init__((tp, fp, None, None), (tp + fn, fp + tn, None, None))
         self._threshold = threshold
         self._given = {"fn": fn, "tn": tn}  # taking tp from tp + fn could change a last digit
@@ -304,6 +322,6 @@ class Confusion(Matrix[float]):
 
 
 def _count(name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+    if not is_finite(value) or value < 0:
         raise InputError(f"{name} must be a finite number of at least 0, not {value!r}.")
     return int(value) if isinstance(value, Integral) else float(value)

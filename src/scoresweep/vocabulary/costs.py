@@ -28,13 +28,21 @@ class Costs:
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+            if isinstance(value, bool) or not is_finite(value):
                 raise InputError(f"The cost {name} must be a finite number, not {value!r}.")
             object.__setattr__(self, name, float(value))
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{name}={value:.15g}" for name, value in charged(self).items())
         return f"Costs({listed})"
+
+
+def is_finite(value: Any) -> bool:
+    """Whether this is a number that a float64 can hold."""
+    try:
+        return isinstance(value, Real) and math.isfinite(value)
+    except OverflowError:
+        return False
 
 
 def charged(costs: Costs) -> dict[str, float]:

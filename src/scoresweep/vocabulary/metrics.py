@@ -4,13 +4,15 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from scoresweep.vocabulary.confusion import NEEDS, Matrix
+from scoresweep.vocabulary.confusion import NEEDS, PROPORTIONS, Matrix
 from scoresweep.vocabulary.numbers import json_number
 
 AREAS = ("roc_auc", "gini", "average_precision", "ks")
 LOSSES = ("brier", "log_loss")
 FACTS = ("rows", "positives", "negatives", "dropped", "empty_days", "event_age_days")
 """Figures that are counted, not estimated: they have no interval."""
+SHARES = {*PROPORTIONS, "roc_auc", "average_precision", "ks", "f1", "fbeta", "balanced_accuracy"}
+"""Figures that lie between 0 and 1, whose limits people may type as percentages."""
 
 COMPARISONS = {
     "<=": operator.le,

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from scoresweep.errors import InputError, did_you_mean
-from scoresweep.vocabulary.confusion import NEEDS, PROPORTIONS, QUANTITIES
+from scoresweep.vocabulary.confusion import NEEDS, QUANTITIES, is_beta
 from scoresweep.vocabulary.metrics import (
     AREAS,
     FACTS,
     LOSSES,
+    SHARES,
     At,
     Best,
     Constraint,
@@ -153,21 +154,26 @@ def parse_constraints(texts: str | Iterable[str], given: Given) -> tuple[Constra
         if comparison == "==":
             raise InputError(f"A threshold seldom meets {text!r} exactly. Use <= or >=.")
         quantity = parse_quantity(left, given)
-        constraint = Constraint(text, comparison, limit, quantity)
-        # Such a floor is plainly infeasible, but such a ceiling would be met in silence.
-        if quantity.name in PROPORTIONS and limit > 1 and not constraint.is_floor:
-            raise InputError(
-                f"{quantity} lies between 0 and 1, so {text!r} limits nothing. "
-                f"For a percentage, write {limit:g}%."
-            )
-        constraints.append(constraint)
+        _check_ceiling(text, quantity.name, comparison, limit)
+        constraints.append(Constraint(text, comparison, limit, quantity))
     return tuple(constraints)
 
 
 def parse_requirement(text: str, given: Given) -> Requirement:
     """Read a name, a comparison and a number: `recall(fpr<=0.001) >= 0.6`."""
     left, comparison, limit = _condition(text, "recall(fpr<=0.001) >= 0.6")
-    return Requirement(text, comparison, limit, left, parse_metric(left, given))
+    metric = parse_metric(left, given)
+    _check_ceiling(text, metric.name, comparison, limit)
+    return Requirement(text, comparison, limit, left, metric)
+
+
+def _check_ceiling(text: str, name: str, comparison: str, limit: float) -> None:
+    # Such a floor plainly fails, but such a ceiling would be met in silence.
+    if name in SHARES and limit > 1 and comparison in ("<", "<="):
+        raise InputError(
+            f"{name} lies between 0 and 1, so {text!r} limits nothing. "
+            f"For a percentage, write {limit:g}%."
+        )
 
 
 def _text(text: Any, example: str) -> str:
@@ -257,7 +263,7 @@ def _quantity(text: str, name: str, settings: dict[str, str]) -> Quantity:
     if name != "fbeta":
         return Quantity(name)
     beta = _number(text, settings.pop("beta", "0"))
-    if not 1e-100 < beta < 1e100:
+    if not is_beta(beta):
         raise InputError(f"{text!r} needs a beta above 0, as in fbeta(beta=2).")
     return Quantity(name, beta)
 
