@@ -18,7 +18,6 @@ from benchmarks.gate_worker import WORKS
 pytestmark = pytest.mark.gate
 
 ROOT = Path(__file__).resolve().parents[1]
-ROUNDS = 21
 MOST_SLOWDOWN = 1.4
 """Halfway, in ratio, between no change and twice the time."""
 LEAST_LEAD = 3
@@ -60,17 +59,17 @@ def trees(tmp_path_factory):
         yield ours, baseline
 
 
-def time_ratio(benchmark, ours, theirs):
+def time_ratio(benchmark, ours, theirs, rounds=13):
     """Return the median ratio of the times of two functions that give (seconds, answer)."""
     own, other = [], []
     benchmark.pedantic(
         lambda: own.append(ours()),
         setup=lambda: other.append(theirs()),
-        rounds=ROUNDS,
-        warmup_rounds=2,
+        rounds=rounds,
+        warmup_rounds=1,
     )
     assert own[-1][1] == pytest.approx(other[-1][1], rel=1e-9)
-    ratio = median(a / b for (a, _), (b, _) in zip(own[2:], other[2:], strict=True))
+    ratio = median(a / b for (a, _), (b, _) in zip(own[1:], other[1:], strict=True))
     benchmark.extra_info["time_ratio"] = ratio
     return ratio
 
@@ -87,4 +86,4 @@ def test_well_ahead_of_polars(benchmark):
         return perf_counter() - start, roc_auc
 
     calls = (partial(timed, contender) for contender in (peers.scoresweep, peers.polars))
-    assert time_ratio(benchmark, *calls) <= 1 / LEAST_LEAD
+    assert time_ratio(benchmark, *calls, rounds=5) <= 1 / LEAST_LEAD

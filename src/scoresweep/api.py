@@ -220,7 +220,7 @@ class _Plan(NamedTuple):
             raise InputError(f"There is no option {name!r}.{did_you_mean(name, _OPTIONS)}")
         resources = Resources(**{name: options.pop(name, None) for name in _RESOURCES})
         weight_kind = options.pop("weight_kind", "sampling")
-        if weight_kind not in ("sampling", "frequency"):
+        if not isinstance(weight_kind, str) or weight_kind not in ("sampling", "frequency"):
             raise InputError(f'weight_kind must be "sampling" or "frequency", not {weight_kind!r}.')
         costs = read_costs(options.pop("costs", None), amount=options.get("amount") is not None)
         selection = Selection(source=source, scores=scores, predicted=predicted, by=by, **options)

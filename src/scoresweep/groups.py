@@ -186,7 +186,7 @@ class Groups(Mapping[Key, Evaluation]):
 
 
 def _as_tuple(key: Any) -> Key:
-    return key if isinstance(key, tuple) else (key,)
+    return tuple(key) if isinstance(key, tuple | list) else (key,)
 
 
 def _records(columns: Mapping[str, Array]) -> Iterator[dict[str, Any]]:

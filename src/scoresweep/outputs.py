@@ -13,9 +13,16 @@ StrPath = str | os.PathLike[str]
 _BAD_PATH = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENAMETOOLONG, errno.ENOTDIR)
 
 
+def as_path(path: object, role: str) -> str:
+    """Return a path as text, and refuse anything else."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"{role} must be a path, not {path!r}.")
+    return os.fsdecode(path)
+
+
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     """Refuse an output that cannot be written or that is one of `inputs`."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(as_path(path, "An output")))
     if not os.path.isdir(target.parent):
         raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
     if not os.access(target.parent, os.W_OK):

@@ -21,7 +21,7 @@ LOG = {
 def test_keys_rise_and_null_is_a_group():
     groups = ss.evaluate_by(LOG, "rows", **COLUMNS)
     assert list(groups) == [("a",), ("b",), (None,)]
-    assert (groups["b"].roc_auc, groups[None].positives, groups.overall.rows) == (1, 1, 6)
+    assert (groups[["b"]].roc_auc, groups[None].positives, groups.overall.rows) == (1, 1, 6)
     assert "c" not in groups
     with pytest.raises(KeyError):
         groups["c"]

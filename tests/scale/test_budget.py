@@ -1,5 +1,6 @@
 """Threads and memory: what the container allows, and what the caller asks for."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -65,6 +66,9 @@ def test_sizes(text, size):
     [
         ({"memory_limit": "64MiB"}, r"'64MiB' is too small.*at least \d+MiB"),
         ({"memory_limit": "lots"}, "'lots'.*512MiB"),
+        ({"memory_limit": 10**400}, "Cannot read the memory limit"),
+        ({"spill_dir": 3}, "spill_dir must be a path"),
+        ({"weight_kind": np.ones(2)}, "weight_kind must be"),
         ({"threads": 0}, "threads is 0"),
         ({"threads": 1.5}, "threads is 1.5"),
         ({"spill_dir": "/no/such/folder"}, "/no/such/folder is not a folder"),

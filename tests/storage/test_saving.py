@@ -139,6 +139,12 @@ def test_other_files(tmp_path):
         assert name in str(refusal.value)
 
 
+def test_what_is_not_a_path(saved):
+    for call in (ss.load, ss.load(saved).save, ss.load(saved).report):
+        with pytest.raises(ss.InputError, match="must be a path, not None"):
+            call(None)
+
+
 def test_saving_never_replaces_the_log(tmp_path):
     path = write(tmp_path / "log.parquet", fraud_log(10))
     with pytest.raises(ss.InputError, match="also an input"):

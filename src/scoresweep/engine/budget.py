@@ -11,6 +11,7 @@ from pathlib import Path
 
 from scoresweep.errors import InputError
 from scoresweep.options import Resources
+from scoresweep.outputs import as_path
 
 MIB = 1 << 20
 PROCESS_BYTES = 240 * MIB
@@ -47,7 +48,7 @@ class Budget:
                 f"Give at least {size_text(LEAST_LIMIT)} as memory_limit (--memory-limit)."
             )
         if spill_dir is not None:
-            spill_dir = os.fspath(spill_dir)
+            spill_dir = as_path(spill_dir, "spill_dir")
             if not os.path.isdir(spill_dir) or not os.access(spill_dir, os.W_OK | os.X_OK):
                 raise InputError(
                     f"The spill folder {spill_dir} is not a folder that can be written to. "
@@ -78,7 +79,7 @@ def _overhead(threads: int) -> int:
 
 def parse_size(size: object) -> int:
     """Return the bytes in a number, or in a text such as "512MiB" or "2 GB"."""
-    found = re.fullmatch(r"\s*(\d{1,20}\.?\d*)\s*(?:([kmgt])(i?))?(b?)\s*", str(size).lower())
+    found = re.fullmatch(r"\s*(\d{1,20}(?:\.\d*)?)\s*(?:([kmgt])(i?))?(b?)\s*", str(size).lower())
     if not found:
         raise InputError(f"Cannot read the memory limit {size!r}. Write it like 512MiB or 2GiB.")
     number, prefix, binary, byte = found.groups("")

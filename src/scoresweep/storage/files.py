@@ -17,7 +17,7 @@ from scoresweep.engine.shelf import LocalShelf
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.errors import Error, InputError
-from scoresweep.outputs import StrPath, whole_file
+from scoresweep.outputs import StrPath, as_path, whole_file
 from scoresweep.sources.buffers import to_numpy, wrap
 from scoresweep.storage import header
 from scoresweep.storage.header import Saved
@@ -53,7 +53,7 @@ def save(path: StrPath, saved: Saved, model: int = 0) -> None:
 
 def load(path: StrPath, threads: int) -> Saved:
     """Open a saved sweep and check all of it. Its rows stay in the file, which stays open."""
-    path = os.fspath(path)
+    path = as_path(path, "A saved sweep")
     if not os.path.isfile(path):
         raise InputError(f"There is no file {path}. Give a file that `save` (--save) wrote.")
     with _damage(path):
