@@ -112,7 +112,7 @@ def duckdb(path, weight=None, amount=None):
     import duckdb
 
     curve = duckdb.sql(duckdb_steps(weight, amount), params={"path": path}).to_arrow_table()
-    areas = duckdb.execute(f"{DUCKDB_AREAS} FROM curve").fetchone()
+    areas = duckdb.sql(f"{DUCKDB_AREAS} FROM curve").fetchall()[0]
     return curve, dict(zip(("roc_auc", "average_precision"), areas, strict=True))
 
 
@@ -126,7 +126,7 @@ def duckdb_out_of_core(path):
     with duckdb.connect(config=settings | {"preserve_insertion_order": False}) as database:
         database.execute("SET enable_progress_bar = false")
         areas = database.execute(f"{DUCKDB_AREAS} FROM ({duckdb_steps()})", {"path": path})
-        return None, dict(zip(("roc_auc", "average_precision"), areas.fetchone(), strict=True))
+        return None, dict(zip(("roc_auc", "average_precision"), areas.fetchall()[0], strict=True))
 
 
 def rapidstats(path, weight=None, amount=None):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import scoresweep as ss
+from scoresweep.engine import threads
 from tests.logs import COLUMNS, fraud_log, write
 
 HERE = Path(__file__).parent
@@ -53,6 +54,8 @@ threading.Thread(target=lambda: threading.main_thread().join() or print(work()))
 
 
 def test_a_process_that_may_start_no_threads(paths, monkeypatch):
+    threads._pool.cache_clear()
+
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 

@@ -14,6 +14,9 @@ from scoresweep.vocabulary.metrics import Quantity
 
 DEFAULT_COLUMNS = ("threshold", *CELLS, "precision", "recall", "fpr")
 
+_USING_AMOUNTS = {"amount_recall", "amount_precision", "cost"}, {"amount_precision", "cost"}
+"""The quantities that need the positives' amounts, and the negatives'."""
+
 Columns = Mapping[str, Quantity | None]
 """Each column's quantity; None is the threshold."""
 
@@ -42,4 +45,9 @@ def batch(frame: Frame, columns: Columns, thresholds: Array, flagged: Tally) -> 
 
 
 def _span_batch(frame: Frame, columns: Columns, span: Span) -> pa.RecordBatch:
-    return batch(frame, columns, *span.steps())
+    wanted = {quantity.name for quantity in columns.values() if quantity}
+    positives, negatives = (
+        run if wanted & names else run.without("amount")
+        for run, names in zip(span.runs, _USING_AMOUNTS, strict=True)
+    )
+    return batch(frame, columns, *Span(positives, negatives, span.above).steps())

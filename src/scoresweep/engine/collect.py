@@ -4,12 +4,17 @@ Rows wait in memory and are sorted together, so the sample that places the range
 all. Past the budget, each memoryful is sorted into a spill file, and those are merged at the end.
 """
 
+from typing import Any
+
+import numpy as np
+
 from scoresweep import progress
 from scoresweep.engine import memory
 from scoresweep.engine.budget import Budget
+from scoresweep.engine.memory import Array
 from scoresweep.engine.merge import merge
 from scoresweep.engine.rows import Rows, alike
-from scoresweep.engine.runs import Runs
+from scoresweep.engine.runs import Allocator, Runs
 from scoresweep.engine.sort import sort
 from scoresweep.engine.spill import SpillFile
 from scoresweep.engine.threads import each
@@ -31,6 +36,7 @@ class Collector:
         self._entries = self._entry_bytes = 0
         self._file: SpillFile | None = None
         self._spilled: list[Runs] = []
+        self._buffers: list[Array] = []
 
     def add(self, place: tuple[int, ...], batches: list[Rows]) -> None:
         """Take the batches out of the list, so that sorting can free them."""
@@ -47,24 +53,36 @@ class Collector:
     def finish(self) -> Runs:
         """Return all rows sorted, in memory if they fitted and else in a spill file."""
         if not self._spilled:
-            return self._sorted()
+            return self._sorted(memory.empty)
         self._spill()
         parts, self._spilled, self._file = self._spilled, [], None
+        self._buffers = []
+        memory.release()
         merged = merge(parts, SpillFile(self._budget.spill_folder).column, self._budget)
         memory.release()
         return merged
 
-    def _sorted(self) -> Runs:
+    def _sorted(self, allocate: Allocator) -> Runs:
         # In the order of the input, so that weights add up the same way on any number of threads.
         batches = [batch for _, batch in sorted(self._waiting, key=lambda item: item[0])]
         self._waiting, self._entries = [], 0
         alike(batches)
-        return sort(batches, self._budget.threads)
+        return sort(batches, self._budget.threads, allocate)
 
     def _spill(self) -> None:
+        def recycled(length: int, dtype: Any) -> Array:
+            # Each memoryful is sorted into the pages of the one before, since fresh ones are slow.
+            size = length * dtype.itemsize
+            buffer = spare.pop(0) if spare else None
+            if buffer is None or not size <= len(buffer) <= size + size // 2:
+                buffer = memory.mapped(size + size // 8, np.uint8)
+            self._buffers.append(buffer)
+            return np.frombuffer(buffer.data, dtype, length)
+
+        spare, self._buffers = self._buffers, []
         self._file = self._file or SpillFile(self._budget.spill_folder)
         with progress.silenced():
-            runs = self._sorted()
+            runs = self._sorted(recycled)
         copies = Runs(*(run.blank(len(run), self._file.column) for run in runs))
         jobs = [
             (copy, start, run[start : start + _WRITE_ROWS])

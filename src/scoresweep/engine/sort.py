@@ -9,7 +9,7 @@ from scoresweep.engine import memory
 from scoresweep.engine.memory import Array
 from scoresweep.engine.ranges import choose_ranges
 from scoresweep.engine.rows import Rows
-from scoresweep.engine.runs import Run, Runs
+from scoresweep.engine.runs import Allocator, Run, Runs
 from scoresweep.engine.threads import each, stream
 from scoresweep.kernels import sorting
 from scoresweep.kernels.jit import U, bits, frozen
@@ -18,11 +18,11 @@ TASK_ROWS = 1 << 19
 """Rows that a thread takes at a time."""
 
 
-def sort(batches: list[Rows], threads: int) -> Runs:
+def sort(batches: list[Rows], threads: int, allocate: Allocator = memory.empty) -> Runs:
     """Sort batches of one layout. The list is emptied, to free each batch once it is dealt."""
     ranges = choose_ranges([batch.scores for batch in batches])
     rows = sum(len(batch.scores) for batch in batches)
-    out = batches[0].entries.blank(rows, memory.empty)
+    out = batches[0].entries.blank(rows, allocate)
     hands = list(_hands(batches))
     batches.clear()
 

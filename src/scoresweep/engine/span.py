@@ -13,6 +13,7 @@ from scoresweep.engine.runs import Run, Runs
 from scoresweep.kernels import counting
 from scoresweep.kernels.jit import U, frozen
 
+_SUMS = ("weight", "amount")
 _MANY = 1 << 12
 
 
@@ -68,14 +69,24 @@ class Span:
     def steps(self) -> tuple[Array, Tally]:
         """Return each distinct score, highest first, as float64, and the tally at each."""
         room = self.runs.entries
-        plain = not any(name in self.positives.columns for name in ("rows", "weight", "amount"))
+        plain = self.positives.measure("weight") is None
         origins = np.array(self.above[:2] if plain else (0, 0), U)
         above = _outranked(self.runs, *self.ends)
         arrays = [memory.empty(room, dtype) for dtype in (np.float64, np.int64, np.int64)]
         scores = self.positives.scores, self.negatives.scores
         count = counting.steps(*scores, above, origins, np.zeros(room, np.uint8), *arrays)
         thresholds, i, j = (a[:count] if 4 * count > 3 * room else a[:count].copy() for a in arrays)
-        return thresholds, Tally(i, j) if plain else self.tally(i, j)
+        if not plain:
+            return thresholds, self.tally(i, j)
+        amounts = (
+            _looked_up(running_sums(run.columns["amount"]), origin, counts, first)
+            if "amount" in run.columns
+            else None
+            for run, origin, counts, first in zip(
+                self.runs, self.above[2:], (i, j), origins, strict=True
+            )
+        )
+        return thresholds, Tally(i, j, *amounts)
 
     def corners(self) -> Corners:
         """Return the corners, as one group."""
@@ -101,11 +112,12 @@ def leading(
 
     With `ends`, there is one index for each group, and its tally starts where the group does.
     """
-    names = ("weight", "amount") if "amount" in runs.positives.columns else ("weight",)
     sides = zip(runs, (positives, negatives), ends or (None, None), strict=True)
-    sums = []
-    for origin, (name, (run, index, end)) in zip(above, product(names, sides), strict=False):
-        if (values := run.measure(name)) is None:
+    sums: list[Any] = []
+    for origin, (name, (run, index, end)) in zip(above, product(_SUMS, sides), strict=False):
+        if name == "amount" and name not in run.columns:
+            sums.append(None)
+        elif (values := run.measure(name)) is None:
             sums.append(origin + (index if end is None else index - np.append(0, end[:-1])))
         else:
             places = index if end is None else index + np.arange(len(end))
@@ -113,11 +125,12 @@ def leading(
     return Tally(*sums)
 
 
-def _looked_up(sums: Array, origin: Any, places: Any) -> Any:
+def _looked_up(sums: Array, origin: Any, places: Any, first: Any = 0) -> Any:
+    """Return `origin + sums[places - first]`."""
     if np.size(places) < _MANY or sums.dtype.kind == "i":
-        return origin + sums[places]
+        return origin + sums[places - int(first)]
     out = memory.empty(len(places), np.float64)
-    counting.look_up(sums, float(origin), places, out)
+    counting.look_up(sums, float(origin), places, U(first), out)
     return out
 
 

@@ -1,11 +1,12 @@
 """Run tasks on threads, in order and in bounded memory."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from contextvars import Context
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
@@ -13,15 +14,24 @@ A = TypeVar("A")
 T = TypeVar("T")
 
 
+@lru_cache(maxsize=4)
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """Threads are kept, since Arrow's allocator gives a new one fresh pages."""
+    return ThreadPoolExecutor(workers, thread_name_prefix="scoresweep")
+
+
+# A forked child has its parent's pools, and none of their threads.
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 class Crew(Generic[T]):
     """A queue of tasks whose results are taken in order. The caller is one of the threads.
 
-    A caller that only waited would be woken for each result, and each time stall a worker. The
-    pool lives for one job, so a forked child never inherits threads that it does not have.
+    A caller that only waited would be woken for each result, and each time stall a worker.
     """
 
     def __init__(self, threads: int) -> None:
-        self._pool = ThreadPoolExecutor(threads - 1, thread_name_prefix="scoresweep")
+        self._pool = _pool(threads - 1)
         self._queue: deque[tuple[Callable[[], T], Future[T]]] = deque()
         self._room = 2 * threads
 
@@ -50,8 +60,8 @@ class Crew(Generic[T]):
         return self._queue.popleft()[1].result()
 
     def close(self) -> None:
-        # A consumer that stops early may drop its generator on any thread, a worker included.
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        for _, future in self._queue:
+            future.cancel()
 
 
 def _work(task: Callable[[], T], future: Future[T]) -> None:

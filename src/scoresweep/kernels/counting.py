@@ -231,7 +231,7 @@ def running_sums(values: Array, ends: Array, sums: Array) -> None:
 
 
 @kernel
-def look_up(sums: Array, origin: Any, indices: Array, out: Array) -> None:
-    """Write `origin + sums[index]` for each index."""
+def look_up(sums: Array, origin: Any, indices: Array, first: Any, out: Array) -> None:
+    """Write `origin + sums[index - first]` for each index."""
     for i in range(U(indices.size)):
-        out[i] = origin + sums[U(indices[i])]
+        out[i] = origin + sums[U(indices[i]) - first]

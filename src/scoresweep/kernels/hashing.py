@@ -108,3 +108,12 @@ def look_up(
                 known_offsets[count + 1] = own + length
             count += 1
     return count
+
+
+@kernel
+def recode(table: Array, indices: Array, first: Any, codes: Array) -> None:
+    """Write `table[index - first]` for each index. One that is out of range takes the last."""
+    last = U(table.size) - ONE
+    for i in range(U(indices.size)):
+        place = U(indices[i]) - U(first)
+        codes[i] = table[place if place < last else last]

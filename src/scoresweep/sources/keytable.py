@@ -72,13 +72,14 @@ class KeyTable:
     def codes(self, array: pa.Array, add: bool = False) -> Codes:
         """Return each row's code. A new value gets the next one with `add`, and else ABSENT."""
         if (few := _few_values(array)) is not None:
-            values, indices = few
+            values, indices, low = few
             last, table = self._recent
             if not values.equals(last):
                 table = self.codes(values)
                 if ABSENT not in table:  # a code is for good, and an absence is not
                     self._recent = (values, table)
-            codes = table.take(indices, mode="clip")
+            codes = np.empty(len(indices), np.int32)
+            hashing.recode(table, frozen(indices), low, codes)
             if not add or codes.min() != ABSENT:  # a value that no row has must not be added
                 return codes
         keys, null = self._keys(decoded(array))
@@ -150,15 +151,15 @@ def _look_up(
     return hashing.look_up(words, offsets, letters, codes, slots, *known, count, add)
 
 
-def _few_values(array: pa.Array) -> tuple[pa.Array, NDArray[np.intp]] | None:
-    """Return a short array of values and each row's index into it, where that takes no hashing."""
+def _few_values(array: pa.Array) -> tuple[pa.Array, NDArray[Any], int] | None:
+    """Return a few values, each row's index, and the first value's, if that takes no hashing."""
     if array.null_count or not len(array):
         return None
     if isinstance(array, pa.DictionaryArray) and len(array.dictionary) <= len(array):
-        return array.dictionary, to_numpy(array.indices).astype(np.intp)
+        return array.dictionary, to_numpy(array.indices), 0
     if pa.types.is_signed_integer(array.type):
         values = to_numpy(array)
         low, high = int(values.min()), int(values.max())
         if high - low < len(array) // 2 - 1:
-            return wrap(np.arange(high - low + 1) + low), np.subtract(values, low, dtype=np.intp)
+            return wrap(np.arange(high - low + 1) + low), values, low
     return None
