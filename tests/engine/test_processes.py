@@ -54,12 +54,11 @@ threading.Thread(target=lambda: threading.main_thread().join() or print(work()))
 
 
 def test_a_process_that_may_start_no_threads(paths, monkeypatch):
-    threads._pool.cache_clear()
-
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
     expected = roc_auc(paths[0])
+    threads._pool.cache_clear()
     monkeypatch.setattr("threading.Thread.start", refuse)
     assert roc_auc(paths[0]) == expected
 
