@@ -117,16 +117,40 @@ def duckdb(path, weight=None, amount=None):
 
 
 def duckdb_out_of_core(path):
-    """Its limit leaves room for the rest of a process that has 1 GiB."""
+    """DuckDB sorts and NumPy counts, since GROUP BY with a window runs out of memory.
+
+    Its limit leaves room for the rest of a process that has 1 GiB.
+    """
     import tempfile
 
     import duckdb
+    import numpy as np
 
-    settings = {"memory_limit": "700MiB", "temp_directory": tempfile.gettempdir()}
-    with duckdb.connect(config=settings | {"preserve_insertion_order": False}) as database:
+    def steps(batches):
+        rows, positives, last = 0, 0, np.nan
+        for batch in batches:
+            scores, labels = (column.to_numpy() for column in batch.columns)
+            starts = np.flatnonzero(scores != np.append(last, scores[:-1]))
+            tp = positives + (np.cumsum(labels) - labels)[starts]
+            yield tp, rows + starts - tp
+            rows, positives, last = rows + len(scores), positives + labels.sum(), scores[-1]
+        yield positives, rows - positives
+
+    settings = {"memory_limit": "600MiB", "temp_directory": tempfile.gettempdir()}
+    with duckdb.connect(config=settings) as database:
         database.execute("SET enable_progress_bar = false")
-        areas = database.execute(f"{DUCKDB_AREAS} FROM ({duckdb_steps()})", {"path": path})
-        return None, dict(zip(("roc_auc", "average_precision"), areas.fetchall()[0], strict=True))
+        ordered = database.read_parquet(path).select("score, label").order("score DESC")
+        tp, fp, lost, precision = [0.0], [0.0], 0.0, 0.0
+        for tps, fps in steps(ordered.to_arrow_reader(1 << 17)):
+            tp, fp = np.append(tp[-1], tps), np.append(fp[-1], fps)
+            at = np.flatnonzero(np.diff(tp)) + 1
+            caught = tp[at] - tp[at - 1]
+            lost += caught @ (fp[at] + fp[at - 1])
+            precision += caught @ (tp[at] / (tp[at] + fp[at]))
+    return None, {
+        "roc_auc": 1 - lost / (2 * tp[-1] * fp[-1]),
+        "average_precision": precision / tp[-1],
+    }
 
 
 def rapidstats(path, weight=None, amount=None):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class Finished(NamedTuple):
 
 
 class Failed(Exception):
-    """The process failed. The message is the last line of its errors."""
+    """The process failed. The message is its exception, or else its last line of errors."""
 
 
 def measure(command, most_bytes=0, most_seconds=0, **environment):
@@ -54,7 +55,8 @@ def measure(command, most_bytes=0, most_seconds=0, **environment):
     )
     *errors, peak = filter(str.strip, done.stderr.splitlines())
     if done.returncode:
-        raise Failed(errors[-1] if errors else f"exit code {done.returncode}")
+        raised = [line for line in errors if re.match(r"[\w.]+(Error|Exception): ", line)]
+        raise Failed((raised or errors or [f"exit code {done.returncode}"])[-1])
     return Finished(json.loads(done.stdout), int(peak) * (1 if sys.platform == "darwin" else 1024))
 
 

@@ -14,7 +14,7 @@ from tests.cluster import cluster
 ROWS = 10 * logs.ROWS
 BILLION = 10 * ROWS
 MIB, GIB = 1 << 20, 1 << 30
-PEER_SECONDS = 400
+PEER_SECONDS = 900
 
 
 def counts(document):
