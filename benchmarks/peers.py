@@ -89,68 +89,74 @@ def polars_out_of_core(path):
     return polars_without_curve(path, "streaming")
 
 
-def duckdb_steps(weight=None, amount=None):
-    """Return SQL for the curve of the file `$path`."""
-    w = weight or "1"
-    money = f", sum(label * {amount}) AS money" if amount else ""
-    share = ", sum(money) OVER down / sum(money) OVER () AS amount_recall" if amount else ""
-    return f"""
-        SELECT score AS threshold, p, n, (sum(p) OVER down)::DOUBLE AS tp,
-            (sum(n) OVER down)::DOUBLE AS fp {share}
-        FROM (
-            SELECT score, sum(label * {w})::DOUBLE AS p, sum((1 - label) * {w})::DOUBLE AS n {money}
-            FROM read_parquet($path) GROUP BY score
-        )
-        WINDOW down AS (ORDER BY score DESC ROWS UNBOUNDED PRECEDING)"""
+def duckdb_steps(database, path, weight=None, amount=None):
+    """Yield the curve in parts. DuckDB sorts and NumPy counts, which beats any window query."""
+    import numpy as np
+
+    names = [name for name in ("score", "label", weight, amount) if name]
+    ordered = database.read_parquet(path).select(*names).order("score DESC")
+    last = {}
+    for batch in ordered.to_arrow_reader(1 << 17):
+        rows = {name: batch[name].to_numpy() for name in names}
+        score, label, weights = rows["score"], rows["label"], rows.get(weight, 1)
+        terms = {"tp": label * weights, "fp": (1 - label) * weights}
+        terms |= {"amount_recall": label * rows[amount]} if amount else {}
+        steps = {name: np.cumsum(each) + last.get(name, 0) for name, each in terms.items()}
+        steps = {"threshold": score} | steps
+        if last and last["threshold"][0] != score[0]:
+            yield last
+        ends = score[:-1] != score[1:]
+        yield {name: each[:-1][ends] for name, each in steps.items()}
+        last = {name: each[-1:] for name, each in steps.items()}
+    yield last
 
 
-DUCKDB_AREAS = """
-    SELECT 1 - sum(p * (fp - n / 2)) / (sum(p) * sum(n)), sum(p * tp / (tp + fp)) / sum(p)"""
+def areas_of_steps(parts):
+    import numpy as np
+
+    tp, fp, lost, precision = [0.0], [0.0], 0.0, 0.0
+    for part in parts:
+        tp, fp = np.append(tp[-1], part["tp"]), np.append(fp[-1], part["fp"])
+        at = np.flatnonzero(tp[1:] != tp[:-1]) + 1
+        caught = tp[at] - tp[at - 1]
+        lost += np.sum(caught * (fp[at] + fp[at - 1]))
+        precision += np.sum(caught * tp[at] / (tp[at] + fp[at]))
+    return {"roc_auc": 1 - lost / (2 * tp[-1] * fp[-1]), "average_precision": precision / tp[-1]}
 
 
-def duckdb(path, weight=None, amount=None):
+DUCKDB_GROUPED = """
+    SELECT score AS threshold, (sum(p) OVER down)::BIGINT AS tp, (sum(n) OVER down)::BIGINT AS fp
+    FROM (
+        SELECT score, sum(label) AS p, count(*) - sum(label) AS n
+        FROM read_parquet($path) GROUP BY score
+    )
+    WINDOW down AS (ORDER BY score DESC ROWS UNBOUNDED PRECEDING)"""
+
+
+def duckdb(path, weight=None, amount=None, few=False):
     import duckdb
+    import pyarrow as pa
 
-    curve = duckdb.sql(duckdb_steps(weight, amount), params={"path": path}).to_arrow_table()
-    areas = duckdb.sql(f"{DUCKDB_AREAS} FROM curve").fetchall()[0]
-    return curve, dict(zip(("roc_auc", "average_precision"), areas, strict=True))
+    if few:
+        parts = [duckdb.sql(DUCKDB_GROUPED, params={"path": path}).fetchnumpy()]
+    else:
+        parts = list(duckdb_steps(duckdb, path, weight, amount))
+    if amount:
+        total = parts[-1]["amount_recall"][-1]
+        parts = [part | {"amount_recall": part["amount_recall"] / total} for part in parts]
+    return pa.Table.from_batches(map(pa.record_batch, parts)), areas_of_steps(parts)
 
 
 def duckdb_out_of_core(path):
-    """DuckDB sorts and NumPy counts, since GROUP BY with a window runs out of memory.
-
-    Its limit leaves room for the rest of a process that has 1 GiB.
-    """
+    """Its limit leaves room for the rest of a process that has 1 GiB."""
     import tempfile
 
     import duckdb
-    import numpy as np
-
-    def steps(batches):
-        rows, positives, last = 0, 0, np.nan
-        for batch in batches:
-            scores, labels = (column.to_numpy() for column in batch.columns)
-            starts = np.flatnonzero(scores != np.append(last, scores[:-1]))
-            tp = positives + (np.cumsum(labels) - labels)[starts]
-            yield tp, rows + starts - tp
-            rows, positives, last = rows + len(scores), positives + labels.sum(), scores[-1]
-        yield positives, rows - positives
 
     settings = {"memory_limit": "600MiB", "temp_directory": tempfile.gettempdir()}
     with duckdb.connect(config=settings) as database:
         database.execute("SET enable_progress_bar = false")
-        ordered = database.read_parquet(path).select("score, label").order("score DESC")
-        tp, fp, lost, precision = [0.0], [0.0], 0.0, 0.0
-        for tps, fps in steps(ordered.to_arrow_reader(1 << 17)):
-            tp, fp = np.append(tp[-1], tps), np.append(fp[-1], fps)
-            at = np.flatnonzero(np.diff(tp)) + 1
-            caught = tp[at] - tp[at - 1]
-            lost += caught @ (fp[at] + fp[at - 1])
-            precision += caught @ (tp[at] / (tp[at] + fp[at]))
-    return None, {
-        "roc_auc": 1 - lost / (2 * tp[-1] * fp[-1]),
-        "average_precision": precision / tp[-1],
-    }
+        return None, areas_of_steps(duckdb_steps(database, path))
 
 
 def rapidstats(path, weight=None, amount=None):

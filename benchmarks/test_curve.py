@@ -50,7 +50,7 @@ def test_curve(race, work, who):
     if extra == "amount" and who in ("rapidstats", "scikit-learn"):
         pytest.skip(f"{who} has no amounts")
     options = {extra: extra} if extra else {}
-    if who == "Polars":
+    if who in ("Polars", "DuckDB"):
         options["few"] = recipe.get("shape") == "rounded"
     call = partial(CONTENDERS[who], logs.log(**recipe), **options)
     quick = who in ("scoresweep", "floor") or recipe.get("shape") == "rounded"

@@ -5,6 +5,7 @@ from functools import partial
 import duckdb
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import scoresweep as ss
@@ -24,18 +25,18 @@ def by_polars(path, key):
 
 
 def by_duckdb(path, key):
-    query = f"""
-        SELECT sum(p * (below - n / 2)) / (sum(p) * sum(n)) AS auc
-        FROM (
-            SELECT *,
-                sum(n) OVER (PARTITION BY key ORDER BY score ROWS UNBOUNDED PRECEDING) AS below
-            FROM (
-                SELECT "{key}" AS key, score, sum(label)::DOUBLE AS p, sum(1 - label)::DOUBLE AS n
-                FROM read_parquet($path) GROUP BY ALL
-            )
-        )
-        GROUP BY key ORDER BY key"""
-    return duckdb.sql(query, params={"path": path}).to_arrow_table()["auc"]
+    """The rank-sum formula. DuckDB sorts and NumPy ranks, which beats a window query."""
+    rows = duckdb.read_parquet(path).select(key, "score", "label").order(f'"{key}", score')
+    keys, scores, labels = rows.fetchnumpy().values()
+    new_group = np.append(True, keys[1:] != keys[:-1])
+    starts, at = np.flatnonzero(new_group), np.flatnonzero(labels)
+    ties = np.flatnonzero(np.append(new_group | np.append(True, scores[1:] != scores[:-1]), True))
+    group, tie = (np.searchsorted(each, at, "right") - 1 for each in (starts, ties))
+    ranks = (ties[tie] + ties[tie + 1] + 1) / 2 - starts[group]
+    positives = np.bincount(group, minlength=len(starts))
+    won = np.bincount(group, ranks, len(starts)) - positives * (positives + 1) / 2
+    with np.errstate(invalid="ignore"):
+        return pa.array(won / (positives * (np.diff(starts, append=len(keys)) - positives)))
 
 
 CONTENDERS = {"scoresweep": by_scoresweep, "Polars": by_polars, "DuckDB": by_duckdb}
