@@ -104,7 +104,7 @@ def _share_a_file(options: Options, holdout: Any) -> bool:
     if not (ours and theirs):
         return False
     first, second, both = (
-        len(list_files(each, options.delimiter is not None)[0])
+        len(list_files(each, options.delimiter is not None, options.format)[0])
         for each in (ours, theirs, ours + theirs)
     )
     return both < first + second

@@ -33,3 +33,12 @@ def missing_extra(extra: str, purpose: str) -> ResourceError:
         f"{purpose} needs the {extra!r} extra. In a clone of scoresweep, run: "
         f'pip install ".[{extra}]"'
     )
+
+
+def read_twice(source: str, purpose: str | None = None) -> InputError:
+    """Return the error for a source that has no second read in it."""
+    cause = f"{purpose} reads it again" if purpose else "it may have been read already"
+    return InputError(
+        f"{source} can be read only once, and {cause}. Save the rows to a file, or collect them "
+        "in a table, and give that."
+    )

@@ -38,13 +38,15 @@ NUMBER = ValueType((float, int), "a number, such as 0.05")
 _DAYS = ValueType((str, int), 'a number of days, such as "60d"')
 _LABEL = (str, int, float, bool)
 
-HEADINGS = _COLUMNS, _LABELS, _ROWS, _CSV, _RESOURCES = (
+HEADINGS = _COLUMNS, _LABELS, _ROWS, _FILES, _CSV, _RESOURCES = (
     "Columns",
     "Labels",
     "Rows and windows",
+    "Files and tables",
     "CSV",
     "Resources",
 )
+FORMAT_CHOICES = ("parquet", "csv", "jsonl", "arrow", "orc", "delta", "iceberg")
 
 
 KEEPING = {
@@ -128,12 +130,19 @@ def _log_key() -> Any:
     return _option(_LABELS, TEXT, "COL", "The key's name in the log, where it differs.")
 
 
+def _format(of: str, flag: str) -> Any:
+    return _option(
+        _FILES, TEXT, "NAME", f"As --format, for {of}.", choices=FORMAT_CHOICES, flag=flag,
+        stored="never")
+
+
 @dataclass(frozen=True)
 class Events:
     """Labels that live in another table: a row is positive when its key has an event.
 
     `key` is the column that both tables share, `time` is when the event became known, and `where`
-    holds conditions on the events. `log_key` is the key's name in the log, where it differs.
+    holds conditions on the events. `log_key` is the key's name in the log, where it differs, and
+    `format` is that of the events' files, where their names do not tell.
 
     >>> import scoresweep as ss
     >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
@@ -152,6 +161,7 @@ class Events:
         _LABELS, TEXTS, "CONDITION", "Keep only these events. Repeatable.", (),
         flag="--event-where")
     log_key: str | None = _log_key()
+    format: str | None = _format("--events", "--event-format")
 
 
 @dataclass(frozen=True)
@@ -159,7 +169,8 @@ class LabelTable:
     """The table that has the `label` column. A row whose key is not there has a missing label.
 
     `key` is the column that both tables share, `log_key` is its name in the log where it differs,
-    and `where` holds conditions on the table's rows.
+    `where` holds conditions on the table's rows, and `format` is that of its files, where their
+    names do not tell.
 
     >>> import scoresweep as ss
     >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
@@ -176,6 +187,7 @@ class LabelTable:
     where: str | Sequence[str] = _option(
         _LABELS, TEXTS, "CONDITION", "Keep only these rows of --label-from. Repeatable.", (),
         flag="--label-where")
+    format: str | None = _format("--label-from", "--label-format")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -288,6 +300,9 @@ class Options(Resources):
         "label_from", _LABELS, ValueType((dict,), "a table, under [label_from]"), None, "",
         table=LabelTable,
         merge=MustAgree("the key of label_from", lambda of: repr(of["key"]) if of else "none"))
+    format: str | None = _option(
+        _FILES, TEXT, "NAME", f"One of {', '.join(FORMAT_CHOICES)}. Default: by the files' names.",
+        choices=FORMAT_CHOICES, stored="job")
     delimiter: str | None = _option(
         _CSV, TEXT, "CHAR", "Default: found from the file.", stored="job")
     decimal: str = _option(

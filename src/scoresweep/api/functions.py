@@ -39,6 +39,7 @@ def evaluate(
     amount: Any = None,
     costs: Costs | Mapping[str, float] | None = None,
     where: str | Sequence[str] = (),
+    format: str | None = None,
     delimiter: str | None = None,
     decimal: str = ".",
     encoding: str = "utf-8",
@@ -58,8 +59,9 @@ def evaluate(
     """Count true and false positives at every distinct score, exactly.
 
     Args:
-        source: A path, folder, glob or URI, or a list of them; a mapping of arrays; or a frame or
-            anything else with `__arrow_c_stream__`. Without one, the columns below are arrays.
+        source: A path, folder, glob or URI, or a list of them; "-" for standard input; a mapping
+            of arrays; a frame or anything else with `__arrow_c_stream__`; or an iterable of
+            batches. Without one, the columns below are arrays.
         score: The column of scores. A row is flagged when `score >= threshold`.
         label: The column of true labels. Booleans, 0/1, -1/+1 and yes/no need no `positive`.
         predicted: In place of `score`, a column of predicted labels.
@@ -80,6 +82,8 @@ def evaluate(
         amount: The column of the money at stake in each row.
         costs: What each outcome costs.
         where: Conditions that rows must meet, such as "country=DE,FR" or "day>=2026-01-01".
+        format: "parquet", "csv", "jsonl", "arrow", "orc", "delta" or "iceberg", whatever the
+            files are named.
         delimiter: The separator of a CSV file; by default it is sniffed.
         decimal: The decimal mark of a CSV file.
         encoding: The encoding of a CSV file.

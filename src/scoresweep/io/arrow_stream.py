@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from scoresweep.errors import InputError
+from scoresweep.errors import InputError, read_twice
 from scoresweep.io.column_paths import no_such_column, resolve, split
 from scoresweep.io.in_memory import library_of
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, to_chunks
@@ -16,9 +16,11 @@ def is_stream(source: Any) -> bool:
 
 
 class ArrowStream(Source):
-    def __init__(self, source: Any, options: ReadOptions, name: str) -> None:
+    def __init__(self, source: Any, options: ReadOptions, name: str, whole: bool = True) -> None:
+        """A stream that is the `whole` source must have rows."""
         super().__init__()
         self.name = name
+        self._once = whole and not (library_of(source) or _is_dataset(source))  # a query runs anew
         try:
             self._reader = pa.RecordBatchReader.from_stream(self._narrowed(source, options.names))
         except (InputError, MemoryError):
@@ -43,6 +45,8 @@ class ArrowStream(Source):
             raise
         except Exception as error:
             raise InputError(f"The stream failed after {rows:,} rows: {error}") from error
+        if not rows and self._once:
+            raise read_twice(f"There are no rows in {self.name}. A stream")
 
     def _narrowed(self, source: Any, names: Sequence[str]) -> Any:
         """Ask a query for only the columns that we need, so that it computes no others."""

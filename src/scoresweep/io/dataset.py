@@ -16,7 +16,7 @@ from scoresweep.io.column_paths import match
 from scoresweep.io.discovery import list_files
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.protocol import FilePlan
-from scoresweep.io.formats.registry import open_format
+from scoresweep.io.formats.registry import open_format, with_article
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined
 
 _REMOTE_REQUESTS = 16
@@ -35,11 +35,10 @@ class FileFragment(NamedTuple):
 
 
 class Dataset(Source):
-    portable = True
-
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
         super().__init__()
-        files, self.warnings = list_files(paths, options.delimiter is not None)
+        files, self.warnings = list_files(paths, options.delimiter is not None, options.format)
+        self.portable = all(file.filesystem.portable for file in files)
         # The caller's threads share out the files; a format may use those that are left over.
         self._options = options = replace(options, threads=max(1, options.threads // len(files)))
         self._formats = {name: open_format(name, options) for name in {f.format for f in files}}
@@ -99,8 +98,13 @@ class Dataset(Source):
             return keys, reason
         names = [name for name in self._options.names if name not in keys]
         outer = _wanted_keys(names, file.outer_keys, file)
-        with _explained(file):
-            plan = self._formats[file.format].plan(file, names, outer)
+        try:
+            with _explained(file):
+                plan = self._formats[file.format].plan(file, names, outer)
+        except InputError as error:
+            from scoresweep.io.formats.signatures import of_another_kind
+
+            raise of_another_kind(file, self._options.format_flag) or error from None
         return keys | {name: key for name, key in outer.items() if name not in plan.types}, plan
 
 
@@ -121,10 +125,7 @@ def _explained(file: DataFile) -> Iterator[None]:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if getattr(error, "errno", None) or "AWS Error" in str(error):
             raise file.filesystem.failure(file.path, error) from None
-        advice = "Restore it, or leave it out."
-        if "magic bytes" in str(error):
-            advice += " The other formats that can be read are .csv, .tsv, .csv.gz and .arrow."
         raise InputError(
-            f"{file.shown} is not {'an' if file.format[0] in 'AEIOU' else 'a'} {file.format} file, "
-            f"or is truncated or damaged ({file.filesystem.scrub(str(error))}). {advice}"
+            f"{file.shown} is not {with_article(file.format)}, or is truncated or damaged "
+            f"({file.filesystem.scrub(str(error))}). Restore it, or leave it out."
         ) from None

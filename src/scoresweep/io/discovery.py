@@ -10,7 +10,13 @@ from urllib.parse import unquote
 
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.io.filesystem import DataFile, FileSystem, PathInfo, filesystem_for
-from scoresweep.io.formats.registry import DEFAULT_FORMAT, FORMATS, format_of
+from scoresweep.io.formats.registry import (
+    DEFAULT_FORMAT,
+    FORMATS,
+    chosen_format,
+    format_of,
+    has_no_ending,
+)
 
 _WILDCARD = re.compile(r"[*?\[]")
 _NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
@@ -21,8 +27,13 @@ _TABLE_READERS = {
 }
 
 
-def list_files(sources: Sequence[str], delimited: bool) -> tuple[list[DataFile], list[str]]:
-    """Return the files in a fixed order, each once, and warnings about those passed over."""
+def list_files(
+    sources: Sequence[str], delimited: bool, choice: str | None = None
+) -> tuple[list[DataFile], list[str]]:
+    """Return the files in a fixed order, each once, and warnings about those passed over.
+
+    `choice` is the option `format`.
+    """
     files: dict[Hashable, DataFile] = {}
     repeated: list[str] = []
     foreign: list[str] = []
@@ -30,7 +41,7 @@ def list_files(sources: Sequence[str], delimited: bool) -> tuple[list[DataFile],
     for source in sources:
         if not source or "\0" in source:
             raise InputError(f"{source!r} is not a path. Name a file, a folder or a glob.")
-        walk = _Walk(filesystem_for(source), delimited, foreign, checked)
+        walk = _Walk(_filesystem(source), delimited, chosen_format(choice), foreign, checked)
         for identity, file in walk.files(alone=len(sources) == 1):
             if files.setdefault(identity, file) is not file:
                 repeated.append(file.shown)
@@ -42,6 +53,14 @@ def list_files(sources: Sequence[str], delimited: bool) -> tuple[list[DataFile],
     return list(files.values()), warnings
 
 
+def _filesystem(source: str) -> FileSystem:
+    if source != "-":
+        return filesystem_for(source)
+    from scoresweep.io.standard_input import StandardInput
+
+    return StandardInput()
+
+
 def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
@@ -50,10 +69,15 @@ class _Walk:
     """Finds the files that one source names."""
 
     def __init__(
-        self, filesystem: FileSystem, delimited: bool, foreign: list[str], checked: set[str]
+        self,
+        filesystem: FileSystem,
+        delimited: bool,
+        chosen: str | None,
+        foreign: list[str],
+        checked: set[str],
     ):
         self._filesystem = filesystem
-        self._delimited = delimited
+        self._delimited, self._chosen = delimited, chosen
         self._foreign = foreign
         self._checked = checked
         self._at = filesystem.root
@@ -70,7 +94,8 @@ class _Walk:
         if entry and not entry.is_folder:
             if not alone:  # a shell may have expanded a glob
                 self._refuse_tables_above(posixpath.dirname(root))
-            own = format_of(posixpath.basename(root), True, self._delimited) or DEFAULT_FORMAT
+            [own] = self._formats([root], named=True)
+            own = own or DEFAULT_FORMAT
             return [
                 (
                     entry.identity,
@@ -87,8 +112,12 @@ class _Walk:
         self._refuse_tables_above(root)
         outer_keys, passed_over = _keys(root), len(self._foreign)
         found, named = [], bool(pattern) and pattern[-1][-1] != "*"
-        for match in self._matches(entry, pattern, ()):
-            if kind := format_of(posixpath.basename(match.path), named, self._delimited):
+        matches = list(self._matches(entry, pattern, ()))
+        if self._chosen:  # Redshift lists an export's parts in it
+            matches = [match for match in matches if not match.path.endswith("manifest")]
+        formats = self._formats([match.path for match in matches], named)
+        for match, kind in zip(matches, formats, strict=True):
+            if kind:
                 keys = _keys(posixpath.dirname(match.path[len(root) :]))
                 found.append(
                     (match.identity, DataFile(filesystem, match.path, kind, keys, outer_keys))
@@ -98,12 +127,27 @@ class _Walk:
         self._check(found, self._foreign[passed_over:])
         return found
 
+    def _formats(self, paths: Sequence[str], named: bool) -> list[str | None]:
+        """Return the format of each file, or None for one that is to be left unread."""
+        names, chosen = list(map(posixpath.basename, paths)), self._chosen
+        if chosen is None:
+            own = [format_of(name, named, self._delimited) for name in names]
+            first = {kind for kind in set(own) if kind and not FORMATS[kind].gives_way}
+            return [kind if kind in first else None for kind in own] if first and not named else own
+        wanted = [named or has_no_ending(n) or format_of(n, True, False) == chosen for n in names]
+        if not any(wanted):  # then all are, but for copies such as part.dat.bak
+            present = set(paths)
+            wanted = [posixpath.splitext(path)[0] not in present for path in paths]
+        return [chosen if each else None for each in wanted]
+
     def _check(self, found: list[tuple[Hashable, DataFile]], foreign: list[str]) -> None:
         shown = self._filesystem.shown(self._filesystem.root)
         if not found:
-            only = f", only {_some(foreign)}" if foreign else ""
-            *others, last = FORMATS
-            raise InputError(f"There is no {', '.join(others)} or {last} file in {shown}{only}.")
+            only = f" It has {_some(foreign)}: if those are data, give their format (--format)."
+            raise InputError(
+                f"There is no Parquet, CSV or Arrow file in {shown}, nor one of JSON Lines or ORC."
+                + only * bool(foreign)
+            )
         if len(examples := {file.format: file.shown for _, file in found}) > 1:
             listed = " and ".join(f"{kind} ({name})" for kind, name in examples.items())
             raise InputError(

@@ -27,6 +27,8 @@ class FileSystem:
     """A local disk, seen from the path that the caller typed."""
 
     remote = False
+    portable = True
+    """Whether another process can read its files."""
 
     def __init__(self, typed: str) -> None:
         path = os.path.expanduser(typed)
@@ -49,7 +51,9 @@ class FileSystem:
             return None
         is_folder = stat.S_ISDIR(status.st_mode)
         if not (is_folder or stat.S_ISREG(status.st_mode)):
-            raise OSError("it is a pipe or a device, so save its contents to a file first")
+            raise OSError(
+                "it is a pipe or a device. Name the source -, and send it to standard input"
+            )
         return PathInfo(path, is_folder, (status.st_dev, status.st_ino or os.path.realpath(path)))
 
     def names(self, folder: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Arrays, mappings of arrays and data frames: read in place, a slice at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +14,7 @@ from scoresweep.io.column_paths import descend, extract, no_such_column, split
 from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Source
 
 FRAGMENT_ROWS = 1 << 20
+_DLPACK_CPU = 1
 
 
 def library_of(source: object) -> str:
@@ -115,6 +117,9 @@ def _adopt(field: str, values: Any, indexed: bool) -> Any:
     """Return a column as an Arrow array or as NumPy numbers, without a copy where possible."""
     if isinstance(values, pa.Array | pa.ChunkedArray) or _is_plain(values):
         return values
+    native = isinstance(values, np.ndarray) or hasattr(values, "__arrow_c_array__")
+    if hasattr(values, "__dlpack__") and not native:
+        values = _from_dlpack(field, values)
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
         raise InputError(f"{field!r} must be an array or a list, not {type(values).__name__}.")
     try:
@@ -130,6 +135,21 @@ def _adopt(field: str, values: Any, indexed: bool) -> Any:
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise InputError(
             f"{field!r} cannot be read as a column ({error}). Give all its values one type."
+        ) from None
+
+
+def _from_dlpack(field: str, tensor: Any) -> Any:
+    """View a tensor, or have its library copy it from a GPU."""
+    try:
+        if tensor.__dlpack_device__()[0] == _DLPACK_CPU:
+            return np.from_dlpack(tensor)
+        return np.from_dlpack(tensor, device="cpu")
+    except Exception as error:  # each library refuses with exceptions of its own
+        with suppress(Exception):  # DLPack has no text, and no array that spans devices
+            return tensor.__array__()
+        raise InputError(
+            f"{field!r} cannot be read as a column ({error}). Give an array of 32 or 64 bits in "
+            "the CPU's memory, such as tensor.detach().cpu().float()."
         ) from None
 
 

@@ -5,10 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scoresweep.errors import InputError
+import pyarrow as pa
+
+from scoresweep.errors import InputError, read_twice
 from scoresweep.io.arrow_stream import ArrowStream, is_stream
 from scoresweep.io.in_memory import open_table
+from scoresweep.io.iterable import END, BatchIterable, following
 from scoresweep.io.source import ReadOptions, Source
+from scoresweep.options import OPTIONS, Options
 
 
 def is_one_shot(source: Any) -> bool:
@@ -21,19 +25,46 @@ def open_source(source: Any, options: ReadOptions, name: str | None = None) -> S
     if isinstance(source, str | os.PathLike):
         source = [source]
     elif (table := open_table(source, options, name)) is not None:
-        return table
+        return _not_files(table, options)
     elif is_stream(source):
-        return ArrowStream(source, options, name or "the stream")
-    many = isinstance(source, Iterable) and not isinstance(source, io.IOBase)
-    paths = list(source) if many else [source]
-    if not paths:
-        raise InputError("The list of sources is empty. Name at least one file.")
+        return _not_files(ArrowStream(source, options, name or "the stream"), options)
+    if not isinstance(source, Iterable) or isinstance(source, io.IOBase):
+        raise _no_source(source)
+    items = iter(source)
+    if (first := following(items, 0)) is END:
+        if isinstance(source, list | tuple):
+            raise InputError("The list of sources is empty. Name at least one file.")
+        raise read_twice(f"This {type(source).__name__} is empty. An iterator")
+    if not isinstance(first, str | os.PathLike):
+        return _not_files(BatchIterable(first, items, options, name or "the source"), options)
+    paths = [first, *items]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError(
-            f"A source cannot be this {type(source).__name__}. Give a path or a list of paths, a "
-            "mapping of arrays, a data frame or an Arrow stream; or give no source, and pass "
-            "arrays as score and label."
-        )
+        raise _no_source(source)
     from scoresweep.io.dataset import Dataset  # arrays need no Parquet reader
 
     return Dataset([os.fsdecode(path) for path in paths], options)
+
+
+def _not_files(source: Source, options: ReadOptions) -> Source:
+    if options.format is not None:
+        raise InputError(f"format is for files, and {source.name} is none. Leave it out.")
+    return source
+
+
+def _no_source(source: Any) -> InputError:
+    return InputError(
+        f"A source cannot be this {type(source).__name__}. Give a path or a list of paths, a "
+        "mapping of arrays, a data frame, an Arrow stream or an iterable of batches; or give no "
+        "source, and pass arrays as score and label."
+    )
+
+
+def check_rereadable(options: Options, purpose: str) -> None:
+    """Refuse, before its first read, a log or a joined table that `purpose` would read again."""
+    tables = (getattr(options, name) for name, option in OPTIONS.items() if option.table)
+    for source in (options.source, *(getattr(table, "source", None) for table in tables)):
+        for each in source if isinstance(source, list | tuple) else [source]:
+            if isinstance(each, str) and each == "-":
+                raise read_twice("Standard input", purpose)
+            if isinstance(each, Iterator | pa.RecordBatchReader):
+                raise read_twice(f"This {type(each).__name__}", purpose)

@@ -11,6 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.arrow.convert import Mask, wrap
+from scoresweep.arrow.types import kind_of, value_type
+from scoresweep.errors import InputError
 from scoresweep.io.column_paths import ColumnPath, extract
 
 BATCH_ROWS = 1 << 18
@@ -54,6 +56,8 @@ class ReadOptions:
     """The numbers and labels that play no other part, so that their spelling is not needed."""
     null_labels: tuple[str, ...] = ()
     """The cells that are missing labels. In other text, "NA" may be Namibia."""
+    format: str | None = None
+    format_flag: str = "--format"
     delimiter: str | None = None
     decimal: str = "."
     encoding: str = "utf-8"
@@ -148,6 +152,26 @@ def to_chunks(
             arrays = {c.name: extract(c, some.column(c.field), source_name) for c in columns}
             yield Chunk(arrays, some.num_rows, source_name, start + first)
         start += rows
+
+
+def check_like_first(chunk: Chunk, first: Mapping[str, pa.DataType], options: ReadOptions) -> None:
+    """Refuse later rows of a source with no schema, if they do not fit the types of its first."""
+    for name, array in chunk.columns.items():
+        early, late = first[name], value_type(array.type)
+        kinds = {kind_of(early), kind_of(late)}
+        if early in (pa.float16(), pa.float32()):  # the scores are held in that type
+            fits = late == early
+        elif name in options.convertible:
+            fits = kinds.isdisjoint({"other", "date", "timestamp"})
+        else:
+            fits = len(kinds) == 1 or kinds == {"integer", "float"}
+        if not fits and array.null_count < len(array):
+            raise InputError(
+                f"Column {name!r} starts as {early}, but holds {late} from {chunk.place(0)}. "
+                "Give all its values one type."
+            )
+        if not fits:
+            chunk.columns[name] = pa.nulls(len(array), early)
 
 
 def joined(chunks: Sequence[Chunk], source_name: str) -> Sequence[Chunk]:

@@ -16,6 +16,7 @@ from scoresweep.catalog.parser import check_names, parse_ceiling, parse_estimate
 from scoresweep.confusion.constraints import Constraint
 from scoresweep.engine.budget import parse_size
 from scoresweep.errors import InputError
+from scoresweep.io.open import check_rereadable
 from scoresweep.job import schema
 from scoresweep.job.gates import Gate
 from scoresweep.job.manifest import spelling
@@ -155,7 +156,7 @@ def _arguments(values: Mapping[str, Any], table: type, folder: str) -> dict[str,
 
 
 def _beside(folder: str, path: str) -> str:
-    return path if "://" in path else os.path.join(folder, os.path.expanduser(path))
+    return path if "://" in path or path == "-" else os.path.join(folder, os.path.expanduser(path))
 
 
 def _folder(key: str, typed: str | None, folder: str, in_file: str | None) -> Path | None:
@@ -170,6 +171,7 @@ def _watch(top: Mapping[str, Any], query: Query) -> WatchQuery:
     own, options = schema.checked(top["watch"], schema.WATCH), query.options
     if not options.score or options.time is None:
         raise InputError("The morning check needs the job's `score` and `time`.")
+    check_rereadable(replace(options, events=None, label_from=None), "the morning check")
     arguments = {name: getattr(options, name) for name in WATCH_OPTIONS}
     arguments |= {"score": options.score[0], "last": own.get("last")}
     by = [each for each in options.by if not is_period_of(options.time, each)]

@@ -16,7 +16,8 @@ _OF_THE_LOG = (
 WATCH_OPTIONS = tuple(
     name
     for name, option in OPTIONS.items()
-    if name in _OF_THE_LOG or option.heading == OPTIONS["delimiter"].heading
+    if name in _OF_THE_LOG
+    or option.heading in (OPTIONS["format"].heading, OPTIONS["delimiter"].heading)
 )
 _WHY_NOT = {
     "maturity": "it judges the day before as_of, however young",

@@ -77,6 +77,7 @@ class Scanner:
             labels=roles.labels,
             convertible=roles.convertible - {*self._row_filter.names, *self._outcomes.names, *keep},
             null_labels=self._labels.null_words,
+            format=options.format,
             delimiter=options.delimiter,
             decimal=options.decimal,
             encoding=options.encoding,

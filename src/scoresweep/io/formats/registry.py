@@ -4,6 +4,7 @@ import re
 from pkgutil import resolve_name
 from typing import NamedTuple
 
+from scoresweep.errors import InputError
 from scoresweep.io.formats.protocol import Format
 from scoresweep.io.source import ReadOptions
 
@@ -17,6 +18,10 @@ class FormatEntry(NamedTuple):
     """The class that implements `Format`, as module:name."""
     loose_endings: str | None = None
     """Endings that count only for a file that is named outright, and not found in a folder."""
+    choice: str | None = None
+    """The value of `format` that asks for it, where that is not its name."""
+    gives_way: bool = False
+    """Whether its files are left unread in a folder that also has those of another format."""
 
 
 FORMATS = {
@@ -30,6 +35,14 @@ FORMATS = {
         loose_endings=rf"\.(txt|tab|psv){_COMPRESSED}",
     ),
     "Arrow": FormatEntry(r"\.(arrow|arrows|feather|ipc)", "scoresweep.io.formats.ipc:IpcFormat"),
+    "JSON Lines": FormatEntry(
+        rf"\.(jsonl|ndjson){_COMPRESSED}",
+        "scoresweep.io.formats.json_lines:JsonLinesFormat",
+        loose_endings=rf"\.json{_COMPRESSED}",
+        choice="jsonl",
+        gives_way=True,
+    ),
+    "ORC": FormatEntry(r"\.orc", "scoresweep.io.formats.orc:OrcFormat", gives_way=True),
 }
 DEFAULT_FORMAT = "Parquet"
 """That of a single file whose name tells nothing."""
@@ -44,6 +57,22 @@ def format_of(file_name: str, named: bool, delimited: bool) -> str | None:
         if any(re.search(f"(?i)({pattern})$", file_name) for pattern in patterns):
             return name
     return "CSV" if named and delimited else None
+
+
+def has_no_ending(file_name: str) -> bool:
+    return re.fullmatch(f"(?i)[^.]*{_COMPRESSED}", file_name) is not None
+
+
+def chosen_format(choice: str | None) -> str | None:
+    """Return the format that a value of the option `format` asks for."""
+    names = {entry.choice or name.lower(): name for name, entry in FORMATS.items()}
+    if choice is not None and not (isinstance(choice, str) and choice in names):
+        raise InputError(f"format must be one of {', '.join(names)}, not {choice!r}.")
+    return None if choice is None else names[choice]
+
+
+def with_article(name: str) -> str:
+    return f"{'an' if name[0] in 'AEIOU' else 'a'} {name} file"
 
 
 def open_format(name: str, options: ReadOptions) -> Format:

@@ -15,7 +15,7 @@ from scoresweep.arrow.types import kind_of
 from scoresweep.errors import InputError
 from scoresweep.io.open import open_source
 from scoresweep.io.source import Chunk, ReadOptions, Source
-from scoresweep.options import Events, LabelTable
+from scoresweep.options import Events, LabelTable, declared, flag_of
 from scoresweep.scan.predicates import parse_conditions
 from scoresweep.scan.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
@@ -41,6 +41,8 @@ class JoinedTable:
             options,
             names=tuple(dict.fromkeys([*self._names, *self.row_filter.names])),
             pruner=self.row_filter,
+            format=table.format,
+            format_flag=flag_of("format", declared(type(table))["format"]),
             numbers=frozenset(),
             convertible=options.labels - {table.key, *self.row_filter.names},
         )

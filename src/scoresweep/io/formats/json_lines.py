@@ -1,0 +1,197 @@
+"""JSON Lines: cut into blocks of whole lines, which Arrow parses on threads.
+
+Arrow must be told each field's type, and refuses a block in which one varies. Python's parser then
+reads that block, or names its faulty line.
+"""
+
+import codecs
+import json
+import re
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json as arrow_json
+
+from scoresweep.arrow.convert import to_numpy
+from scoresweep.arrow.text import EXACT_INTEGERS
+from scoresweep.errors import InputError
+from scoresweep.io.column_paths import ColumnPath, extract, resolve, resolve_all
+from scoresweep.io.filesystem import DataFile
+from scoresweep.io.formats.csv_dialect import open_bytes
+from scoresweep.io.formats.json_types import pruned, typed_array, widened
+from scoresweep.io.formats.protocol import FilePlan
+from scoresweep.io.source import Chunk, Fragment, ReadOptions, check_like_first, to_chunks
+
+BLOCK_BYTES = 1 << 20
+SEARCHED_BYTES = 1 << 26
+"""How far into a file a field's first value is sought."""
+LONGEST_LINE = 1 << 25
+_SAMPLE_LINES = 100
+_BLOCKS_PER_THREAD = 4
+
+Locator = tuple[Sequence[ColumnPath], pa.Schema]
+
+
+class JsonLinesFormat:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+
+    def plan(self, file: DataFile, names: Sequence[str], optional: Collection[str]) -> FilePlan:
+        if (found := _sampled_schema(file, [n for n in names if n not in optional])) is None:
+            return FilePlan({}, [])
+        columns = resolve_all(names, optional, found, file)
+        # Early scores may be written as 0 or 1.
+        schema = pruned(found, columns, self._options.numbers)
+        columns = resolve_all([column.name for column in columns], (), schema, file)
+        types = {column.name: column.type for column in columns}
+        return FilePlan(types, [Fragment(None, (columns, schema))])
+
+    def read(self, file: DataFile, locator: Locator) -> Iterator[Chunk]:
+        columns, schema = locator
+        types, start, lines = {column.name: column.type for column in columns}, 0, 0
+        for block, (table, line_ends) in self._parsed(_blocks(file), schema):
+            chunks = (
+                []
+                if table is None
+                else [*to_chunks(table.to_batches(), columns, file.shown, start)]
+            )
+            if table is None or any(map(self._may_be_rounded, chunks)):
+                chunks = _read_slowly(block, columns, schema, file, start, lines)
+            for chunk in chunks:
+                check_like_first(chunk, types, self._options)
+                start += chunk.rows
+                yield chunk
+            lines += line_ends
+
+    def _may_be_rounded(self, chunk: Chunk) -> bool:
+        """Tell whether integers may have lost digits, in being read as floats."""
+        arrays = (chunk.columns[name] for name in self._options.numbers & chunk.columns.keys())
+        floats = (to_numpy(array) for array in arrays if array.type == pa.float64())
+        return any((np.abs(values) >= EXACT_INTEGERS).any() for values in floats)
+
+    def _parsed(
+        self, blocks: Iterator[bytes], schema: pa.Schema
+    ) -> Iterator[tuple[bytes, tuple[pa.Table | None, int]]]:
+        threads = self._options.threads
+        with ThreadPoolExecutor(threads) as pool:
+            waiting: deque[tuple[bytes, Future[tuple[pa.Table | None, int]]]] = deque()
+            for block in blocks:
+                waiting.append((block, pool.submit(_parse, block, schema)))
+                if len(waiting) > _BLOCKS_PER_THREAD * (threads - 1):
+                    yield waiting[0][0], waiting.popleft()[1].result()
+            yield from ((block, parsing.result()) for block, parsing in waiting)
+
+
+def _parse(block: bytes, schema: pa.Schema) -> tuple[pa.Table | None, int]:
+    """Return a block's rows, unless Arrow refuses them, and the count of its line ends."""
+    line_ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    try:
+        return arrow_json.read_json(
+            pa.BufferReader(block),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(block)),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+        ), line_ends
+    except pa.ArrowInvalid:
+        return None, line_ends
+
+
+def _blocks(file: DataFile) -> Iterator[bytes]:
+    with open_bytes(file) as stream:
+        text = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+        while more := stream.read(BLOCK_BYTES):
+            if end := more.find(b"\n") + 1:
+                yield text + more[:end]
+                text = more[end:]
+            elif len(text := text + more) > LONGEST_LINE:
+                raise InputError(
+                    f"A line of {file.shown} is longer than {LONGEST_LINE >> 20} MiB. "
+                    "JSON Lines has one object on each line."
+                )
+        if text:
+            yield text
+
+
+def _sampled_schema(file: DataFile, names: Sequence[str]) -> pa.Schema | None:
+    """Return the fields of the first lines, and of those in which a name first has a value."""
+    kind, searched, lines = pa.null(), 0, 0
+    for block in _blocks(file):
+        if kind == pa.null():
+            first = block.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+            kind = widened(kind, list(_objects(first, file, lines)))
+        for name in _untyped(names, kind):
+            *_, word = [name, *re.findall(r"[^.\[\]]+", name.partition("[")[0])]
+            valued = re.compile(rb'(?i)%b\s*"\s*:\s*+(?!null)' % re.escape(word.strip().encode()))
+            if found := valued.search(block):
+                start = block.rfind(b"\n", 0, found.start()) + 1
+                some = block[start:].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+                kind = widened(
+                    kind, list(_objects(some, file, lines + block.count(b"\n", 0, start)))
+                )
+        if not _untyped(names, kind) or (searched := searched + len(block)) >= SEARCHED_BYTES:
+            break
+        lines += block.count(b"\n")
+    return None if kind == pa.null() else pa.schema(kind)
+
+
+def _untyped(names: Sequence[str], kind: pa.DataType) -> list[str]:
+    """Return the names that have had no value yet."""
+
+    def has_type(name: str) -> bool:
+        try:
+            return bool(kind != pa.null() and resolve(name, pa.schema(kind), "").type != pa.null())
+        except InputError:
+            return False
+
+    return [name for name in names if not has_type(name)]
+
+
+def _objects(lines: Sequence[bytes], file: DataFile, above: int) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(lines, above + 1):
+        if not line.strip():
+            continue
+        try:
+            found = json.loads(line.decode("utf-8-sig"))
+        except (ValueError, RecursionError):
+            found = None
+        if not isinstance(found, dict):
+            raise _not_an_object(line, number, file)
+        yield found
+
+
+def _not_an_object(line: bytes, number: int, file: DataFile) -> InputError:
+    text = line[:200].decode(errors="replace").strip()
+    if line.decode(errors="ignore").encode() != line or b"\0" in line:
+        remedy = "It is not UTF-8, which JSON must be. Save the file as UTF-8."
+    elif text.startswith("["):
+        remedy = "To put the items of an array on a line each, run jq -c '.[]'."
+    elif text == "{":
+        remedy = "To put each object on one line, run jq -c ."
+    else:
+        remedy = "JSON Lines has one whole object on each line. The file may be cut off."
+    return InputError(f"Line {number:,} of {file.shown} is not a JSON object: {text!r}. {remedy}")
+
+
+def _read_slowly(
+    block: bytes,
+    columns: Sequence[ColumnPath],
+    schema: pa.Schema,
+    file: DataFile,
+    start: int,
+    lines: int,
+) -> list[Chunk]:
+    rows, arrays = list(_objects(block.split(b"\n"), file, lines)), {}
+    for column in columns:
+        values = [row.get(column.field) for row in rows]
+        try:
+            array = typed_array(values, schema.field(column.field).type)
+        except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+            raise InputError(
+                f"The values of {column.field!r} in {file.shown} are not all of one type, from "
+                f"line {lines + 1:,} on ({error}). Give them one."
+            ) from None
+        arrays[column.name] = extract(column, array, file.shown)
+    return [Chunk(arrays, len(rows), file.shown, start)] if rows else []

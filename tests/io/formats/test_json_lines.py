@@ -1,0 +1,134 @@
+import gzip
+import json
+import pickle
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import scoresweep as ss
+from scoresweep.io.formats import json_lines
+from scoresweep.scan.scanner import Scanner
+from tests.scan.reading import LABELS, SCORES, drain, read, refusal, says, select
+
+ROWS = [{"s": s, "y": y} for s, y in zip(SCORES, LABELS, strict=True)]
+TEXT = "".join(json.dumps(row) + "\n" for row in ROWS)
+
+
+@pytest.fixture
+def log(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_lines, "BLOCK_BYTES", 512)
+
+    def write(rows, name="log.jsonl"):
+        text = rows if isinstance(rows, str | bytes) else "\n".join(map(json.dumps, rows))
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT,
+        TEXT.strip(),
+        "\ufeff" + TEXT,
+        TEXT.replace("\n", "\r\n"),
+        "\n" * 700 + TEXT.replace("\n", "\n \n") + "\n" * 2000,
+        TEXT.replace('"s"', '" S"'),
+        TEXT.replace("0.7", '"0.7"').replace(": 1}", ": true}"),
+        TEXT.replace("0.9", '"9e-1"'),
+    ],
+)
+def test_ways_to_write_the_same_rows(log, text):
+    rows = read(log(text))
+    assert (rows.scores, rows.labels, rows.provenance.warnings) == (SCORES, LABELS, ())
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.gz", "a.ndjson.zst", "a.JSON.bz2", "a.jsonl.lz4"])
+def test_compressed_files(tmp_path, name):
+    with pa.output_stream(tmp_path / name) as stream:
+        stream.write(TEXT.encode())
+    assert drain(pickle.loads(pickle.dumps(Scanner(select(tmp_path / name))))).scores == SCORES
+
+
+def test_nested_fields_beside_others_of_any_type(log):
+    rows = [
+        {"m": {"p": [1 - s, s], "note": other}, "truth": {"y": y}, "any": other}
+        for s, y, other in zip(SCORES, LABELS, [1, "a", [2], {"b": None}], strict=True)
+    ]
+    found = read(log(rows), score="m.p[1]", label="truth.y")
+    assert (found.scores, found.labels) == (SCORES, LABELS)
+    says(refusal(log(rows), score="m.q", label="truth.y"), "no column 'm.q'", "m.p")
+    says(refusal(log(rows), score="m.p", label="truth.y"), "'m.p[1]'")
+
+
+def test_early_rows_do_not_fix_what_later_ones_hold(log):
+    early = [{"s": 0, "w": 1, "n": 0, "y": None}] * 300
+    late = [{"s": 0.7, "w": 0.5, "n": 2.5, "y": "yes", "g": {"shop": "a"}}] * 2
+    options = {"weight": "w", "by": ("g.shop",), "where": "n>=0", "missing": "drop"}
+    rows = read(log(early + late), **options)
+    assert (rows.scores, rows.weights, rows.groups) == ([0.7] * 2, [0.5] * 2, [("a",)] * 2)
+    assert rows.provenance.dropped == 300
+
+
+def test_a_label_whose_first_value_lies_past_the_search(log, monkeypatch):
+    monkeypatch.setattr(json_lines, "SEARCHED_BYTES", 1000)
+    path = log([{"s": 0.5, "y": None, "g": None}] * 300 + [{**row, "g": 1} for row in ROWS])
+    assert read(path, missing="drop").labels == LABELS
+    says(refusal(path, missing="drop", by=("g",)), "'g' starts as null", "int64")
+
+
+def test_nan_and_absent_fields_are_missing(log):
+    path = log([*ROWS * 50, {"s": float("nan"), "y": 1}, {"y": 0}])
+    says(refusal(path), "2 missing values", "row 201 of")
+    assert read(path, missing="drop").scores == SCORES * 50
+
+
+def test_long_integers_keep_their_digits(log):
+    ids = [2**63 + 1, 2**63 + 2, 2**53 + 1, 2**53]
+    path = log([{**row, "id": each} for row, each in zip(ROWS, ids, strict=True)])
+    assert read(path, by=("id",)).groups == list(zip(ids))
+    says(refusal(log([{"s": 2**53 + 1, "y": 1}])), "9007199254740993", "more digits")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (TEXT * 100 + '{"s": 0.5, "y"', ["Line 401 of", "cut off"]),
+        (TEXT * 100 + "null\n", ["Line 401 of", "'null'"]),
+        (TEXT * 100 + '{"s": "high", "y": 1}', ["'high'", "row 401 of", "not a number"]),
+        (TEXT * 100 + '{"s": [0.5], "y": 1}', ["'s'", "one type", "[0.5]"]),
+        (json.dumps(ROWS), ["Line 1 of", "jq -c '.[]'"]),
+        (json.dumps(ROWS[0], indent=2), ["Line 1 of", "jq -c ."]),
+        (TEXT.encode("utf-16"), ["UTF-8"]),
+        (TEXT.replace('"s"', '"ss"'), ["no column 's'", "mean 'ss'"]),
+        ("", ["no rows"]),
+        (gzip.compress(TEXT.encode()), ["compressed with gzip", ".gz"]),
+    ],
+)
+def test_refusals(log, text, words):
+    says(refusal(log(text)), "log.jsonl", *words)
+
+
+def test_a_cut_compressed_file(log):
+    says(refusal(log(gzip.compress(TEXT.encode() * 99)[:-9], "a.jsonl.gz")), "truncated")
+
+
+def test_threads_give_what_duckdb_reads(log):
+    rng = np.random.default_rng(0)
+    scores = rng.random(3000)
+    path = log([{"s": s, "y": bool(s > rng.random()), "g": int(s * 1e6) % 3} for s in scores])
+    ours = ss.evaluate(path, score="s", label="y", where="g!=1", threads=3)
+    theirs = ss.evaluate(duckdb.read_json(str(path)).filter("g != 1"), score="s", label="y")
+    assert ours.curve() == theirs.curve()
+
+
+@settings(max_examples=30)
+@given(st.lists(st.floats(-1e15, 1e15) | st.integers(-99, 99) | st.none(), min_size=1, max_size=60))
+def test_any_numbers_are_read_as_python_reads_them(log, scores):
+    rows = read(log([{"y": 1, "s": each} for each in [*scores, 0]]), missing="drop")
+    assert rows.scores == [each for each in [*scores, 0] if each is not None]
