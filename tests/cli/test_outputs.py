@@ -57,7 +57,7 @@ def test_csv_thresholds_read_back_exactly(cli, write, dtype):
         ("absent --curve nowhere/x.csv", "folder does not exist"),
         ("absent --report logs", "not a regular file"),
         ("absent --curve x.xlsx", ".parquet or .csv"),
-        ("absent --save s3://bucket/x.parquet", "local"),
+        ("absent --save file:///nowhere/x.parquet", "folder does not exist"),
     ],
 )
 def test_bad_outputs_are_refused_and_nothing_changes(cli, write, tmp_path, line, words):

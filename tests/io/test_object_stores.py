@@ -1,14 +1,20 @@
 """Against moto's S3 server on loopback. Every URI names its endpoint, region and credentials."""
 
+import io
 import pickle
+import re
 import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
+import fsspec
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
+from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
+import scoresweep as ss
 from scoresweep.cli import execute
 from scoresweep.errors import InputError
 from scoresweep.options import Events
@@ -79,6 +85,7 @@ def test_events_in_the_store_and_a_pickled_scan(uri):
         ("fraud/logs", "made/up-secret", {}, "%2F"),
         ("fraud/logs", "up-secret?made", {}, "Percent-encode"),
         ("fraud/logs", "made up-secret", {}, "Cannot read s3://fraud/logs"),
+        ("fraud/logs/a b?.parquet", SECRET, {}, "s3://fraud/logs/a b?.parquet"),
     ],
 )
 def test_no_message_shows_a_credential(uri, path, secret, options, words):
@@ -105,3 +112,161 @@ def test_no_output_shows_a_credential(uri, capsys, tmp_path, flags, code):
     assert written
     assert KEY.encode() not in written
     assert b"up-secret" not in written
+
+
+ODD_KEYS = ["a b", "Zürich", "ts=12%3A00", "a+b", "a#b", "run[1]", "x:y@z", "100%", "why?"]
+
+
+@pytest.mark.parametrize("key", ODD_KEYS)
+def test_any_key_is_written_read_and_loaded_as_typed(uri, key):
+    result = ss.evaluate(score=SCORES, label=LABELS)
+    result.save(saved := uri(f"fraud/saved/{key}/a.parquet"))
+    store, _ = pyarrow.fs.FileSystem.from_uri(uri("fraud"))
+    assert store.get_file_info(f"fraud/saved/{key}/a.parquet").is_file
+    assert ss.load(saved).curve() == result.curve()
+    for source in (saved, uri(f"fraud/saved/{key}"), uri(f"fraud/saved/{key}/*.parquet")):
+        rows = read(source, score="score", label="positive_rows")
+        assert rows.provenance.files == (f"s3://fraud/saved/{key}/a.parquet",)
+
+
+@pytest.mark.parametrize(
+    ("path", "files"),
+    [("day=2026-01-0[2-9]/", 1), ("day=2026-01-0?/a.parquet", 2), ("day%3D2026-01-01", 1)],
+)
+def test_globs_escapes_and_hadoops_scheme(uri, path, files):
+    source = uri(f"fraud/logs/{path}")
+    assert read([source, source.replace("s3:", "s3a:")]).scores == SCORES * files
+
+
+def test_outputs_of_commands(uri, capsys, tmp_path):
+    outputs = {"--curve": "c.csv", "--save": "s.parquet", "--report": "r.html"}
+    flags = [word for flag, name in outputs.items() for word in (flag, uri(f"fraud/out/{name}"))]
+    assert execute(["eval", uri("fraud/logs"), "--score", "s", "--label", "y", *flags]) == 0
+    out = capsys.readouterr().out
+    assert "Wrote s3://fraud/out/c.csv\n" in out
+    assert KEY not in out
+    store, _ = pyarrow.fs.FileSystem.from_uri(uri("fraud"))
+    listed = store.get_file_info(pyarrow.fs.FileSelector("fraud/out"))
+    assert sorted(each.base_name for each in listed) == sorted(outputs.values())
+    with store.open_input_stream("fraud/out/r.html") as page:
+        assert page.metadata()["Content-Type"] == b"text/html"
+    local = (tmp_path / "a b.parquet").as_uri()
+    assert execute(["merge", uri("fraud/out/s.parquet"), "--save", local]) == 0
+    assert ss.load(local).rows == ss.load(tmp_path / "a b.parquet").rows == 8
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("eval fraud/logs --save fraud/logs/new.parquet", "next run"),
+        ("eval fraud/cut.parquet --save fraud/cut.parquet", "also an input"),
+        ("eval fraud/cut.parquet --save fraud/logs", "is a folder"),
+        ("eval fraud/cut.parquet --save absent/a.parquet", "bucket does not exist"),
+        ("eval fraud/cut.parquet --curve fraud/a.xlsx", ".parquet or .csv"),
+        ("merge fraud/absent.parquet", "no file s3://fraud/absent.parquet"),
+        ("merge fraud/cut.parquet", "s3://fraud/cut.parquet as a saved sweep"),
+    ],
+)
+def test_bad_outputs_and_sweeps(uri, capsys, line, words):
+    arguments = [uri(word) if "/" in word else word for word in line.split()]
+    assert execute(arguments + ["--score", "s", "--label", "y"] * ("eval" in line)) == 2
+    says(message := capsys.readouterr().err, words)
+    assert KEY not in message
+
+
+@pytest.fixture
+def failing(uri, monkeypatch):
+    """Returns a function that makes the server answer some requests with a status."""
+    serve = DomainDispatcherApplication.__call__
+
+    def fail(status, when):
+        def answer(self, request, start):
+            if not when(f"{request['REQUEST_METHOD']} {request['QUERY_STRING']}"):
+                return serve(self, request, start)
+            request["wsgi.input"].read(int(request.get("CONTENT_LENGTH") or 0))
+            start(f"{status} No", [("Content-Length", "0")])
+            return []
+
+        monkeypatch.setattr(DomainDispatcherApplication, "__call__", answer)
+
+    monkeypatch.setenv("AWS_RETRY_MODE", "standard")
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    return fail
+
+
+@pytest.mark.parametrize(("status", "code"), [(503, 3), (500, 3), (502, 3), (429, 3), (403, 2)])
+@pytest.mark.parametrize("method", ["HEAD", "GET"])
+def test_a_busy_store_is_not_bad_input(uri, failing, capsys, method, status, code):
+    failing(status, lambda request: request.startswith(method))
+    source = uri("fraud/logs/day=2026-01-01/a.parquet")
+    for line in (["eval", source, "--score", "s", "--label", "y"], ["merge", source]):
+        assert execute(line) == code
+        says(message := capsys.readouterr().err, "Cannot read s3://fraud/logs/")
+        assert "damaged" not in message
+
+
+@pytest.mark.parametrize("step", ["PUT", "POST upload"])
+def test_a_failed_upload_leaves_the_older_output(uri, failing, step):
+    ss.evaluate(score=SCORES, label=LABELS).save(saved := uri("fraud/kept.parquet"))
+    failing(503, lambda request: request.startswith(step))
+    with pytest.raises(ss.ResourceError, match=r"Cannot write s3://fraud/kept\.parquet"):
+        ss.evaluate(score=SCORES * 2, label=LABELS * 2).save(saved)
+    assert ss.load(saved).rows == 4
+
+
+def test_another_store_gets_an_output_by_way_of_a_draft():
+    ss.evaluate(score=SCORES, label=LABELS).save("fsspec+memory:///a.parquet")
+    assert ss.load("fsspec+memory:///a.parquet").roc_auc == 0.75
+    assert fsspec.filesystem("memory").ls("/", detail=False) == ["/a.parquet"]
+
+
+@pytest.fixture
+def azure():
+    """Serves one Parquet file at any path, but for the statuses that a blob's name starts with."""
+    pq.write_table(pa.table({"s": SCORES, "y": LABELS}), sink := io.BytesIO())
+    data = sink.getvalue()
+
+    class Blobs(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.answer(200, len(data))
+
+        def do_GET(self):
+            if status := re.search(r"/(\d{3})\.parquet", self.path):
+                return self.answer(int(status[1]), 0)
+            first, last = map(int, re.findall(r"\d+", self.headers["x-ms-range"]))
+            part = data[first : last + 1]
+            self.answer(206, len(part), f"bytes {first}-{first + len(part) - 1}/{len(data)}")
+            return self.wfile.write(part)
+
+        def answer(self, status, length, part=None):
+            self.send_response(status)
+            day = "Thu, 01 Jan 2026 00:00:00 GMT"
+            headers = {"Content-Length": length, "Content-Range": part, "retry-after-ms": 1}
+            headers |= {"ETag": '"1"', "Last-Modified": day, "x-ms-creation-time": day}
+            headers |= {"x-ms-blob-type": "BlockBlob", "x-ms-server-encrypted": "false"}
+            for name, value in headers.items():
+                if value is not None:
+                    self.send_header(name, value)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Blobs) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        host, query = (
+            f"127.0.0.1:{server.server_port}",
+            "enable_tls=false&credential_kind=anonymous",
+        )
+        yield lambda account, name: f"abfs://{account}@{host}/logs/{name}.parquet?{query}"
+        server.shutdown()
+
+
+def test_two_azure_accounts_hold_two_files(azure):
+    assert read([azure("one", "a"), azure("two", "a"), azure("one", "a")]).scores == SCORES * 2
+
+
+@pytest.mark.parametrize(("status", "error"), [(503, ss.ResourceError), (403, InputError)])
+def test_azures_failures_are_not_damage(azure, status, error):
+    with pytest.raises(error, match=f"Cannot read abfs://.*{status}"):
+        read(azure("one", status))

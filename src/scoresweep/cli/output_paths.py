@@ -9,30 +9,29 @@ import click
 
 from scoresweep.errors import InputError
 from scoresweep.outputs import check_output
+from scoresweep.uris import Uri, is_remote, local_path, without_secrets
 
 
 def check_targets(targets: Mapping[str, str | None], sources: Iterable[str]) -> None:
     """Refuse an output, keyed by its flag, that cannot be written or that would become an input."""
-    local = [os.path.expanduser(s.removeprefix("file://")) for s in sources]
+    inputs = [os.path.expanduser(local_path(source)) for source in sources]
     taken: dict[Path, str] = {}
-    for flag, path in targets.items():
-        if path is None:
+    for flag, typed in targets.items():
+        if typed is None:
             continue
-        if "://" in path:
-            raise InputError(f"{flag} writes local files only. Give a path, and upload the file.")
-        if not os.path.basename(path):
+        if not os.path.basename(path := without_secrets(typed)):
             raise InputError(f"{flag} needs the name of a file, not {path!r}. Add one.")
-        check_output(path, local)
-        target = Path(os.path.realpath(path))
+        check_output(typed, inputs)
+        target = Path(_place(typed))
         if taken.setdefault(target, flag) != flag:
             raise InputError(
                 f"{taken[target]} and {flag} both name {path}. Give each its own file."
             )
-        for source in local:
+        for source in inputs:
             if _covers(source, target):
                 raise InputError(
-                    f"Cannot write {path}: it lies within the input {source}, so the next run "
-                    "would read it. Choose a place outside the input."
+                    f"Cannot write {path}: it lies within the input {without_secrets(source)}, so "
+                    "the next run would read it. Choose a place outside the input."
                 )
     if targets.get("--report") is not None:
         prepare_report()
@@ -47,9 +46,13 @@ def prepare_report() -> None:
     click.get_current_context().with_resource(bundling_ahead())
 
 
+def _place(typed: str) -> str:
+    return Uri(typed).place if is_remote(typed) else os.path.realpath(local_path(typed))
+
+
 def _covers(source: str, target: Path) -> bool:
     """Say whether a folder holds the target, or a glob matches it or a folder that holds it."""
-    pattern = os.path.realpath(source)
+    pattern = _place(source)
     if os.path.exists(pattern):
         return Path(pattern) in target.parents
     if "**" in pattern:

@@ -20,6 +20,7 @@ from scoresweep.cli.table_files import OutcomesFile, check_table, write_curve
 from scoresweep.errors import InputError
 from scoresweep.options import AREA_METHODS
 from scoresweep.report.text import plain
+from scoresweep.uris import without_secrets
 
 if TYPE_CHECKING:
     from scoresweep.analysis.grouped_result import GroupedResult
@@ -185,7 +186,7 @@ def show(view: "View", as_json: bool, written: Iterable[str | None] = ()) -> Non
     else:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         click.echo(render(view, colour=colour))
-        if files := [f"Wrote {plain(path)}" for path in written if path is not None]:
+        if files := [f"Wrote {plain(without_secrets(path))}" for path in written if path]:
             click.echo("\n".join(["", *files]))
     if view.failed:
         raise click.exceptions.Exit(UNMET)

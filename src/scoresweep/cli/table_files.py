@@ -8,6 +8,7 @@ from scoresweep import progress
 from scoresweep.errors import InputError
 from scoresweep.options import Options
 from scoresweep.outputs import whole_file
+from scoresweep.uris import without_secrets
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -33,10 +34,16 @@ def _csv(path: Path, schema: "pa.Schema") -> "pa.RecordBatchFileWriter":
 _WRITERS = {".parquet": _parquet, ".pq": _parquet, ".csv": _csv}
 
 
+def _suffix(path: str) -> str:
+    return Path(without_secrets(path)).suffix.lower()
+
+
 def check_table(path: str, flag: str) -> None:
     """Refuse a name that does not say which format to write."""
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise InputError(f"Cannot tell the format of {path}. End {flag} in .parquet or .csv.")
+    if _suffix(path) not in _WRITERS:
+        raise InputError(
+            f"Cannot tell the format of {without_secrets(path)}. End {flag} in .parquet or .csv."
+        )
 
 
 def write_curve(result: "Result", path: str) -> None:
@@ -65,7 +72,7 @@ class OutcomesFile:
         check_table(path, "--outcomes")
         self.path, self._keep = path, keep
         schema = OutcomeRows(Rereading(options), keep).schema
-        is_csv = _WRITERS[Path(path).suffix.lower()] is _csv
+        is_csv = _WRITERS[_suffix(path)] is _csv
         self._csv_schema = inert_schema(schema) if is_csv else None
 
     def write(self, result: "Result", points: Sequence["Point"]) -> None:
@@ -89,7 +96,7 @@ class OutcomesFile:
 def _write(
     path: str, schema: "pa.Schema", batches: Iterable["pa.RecordBatch"], inputs: Iterable[str]
 ) -> None:
-    open_writer = _WRITERS[Path(path).suffix.lower()]
+    open_writer = _WRITERS[_suffix(path)]
     with whole_file(path, inputs) as draft, open_writer(draft, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)

@@ -18,6 +18,7 @@ from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.formats.registry import open_format, with_article
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined
+from scoresweep.uris import is_store_failure
 
 _REMOTE_REQUESTS = 16
 
@@ -123,7 +124,7 @@ def _explained(file: DataFile) -> Iterator[None]:
     except MemoryError:
         raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) or "AWS Error" in str(error):
+        if getattr(error, "errno", None) or (file.filesystem.remote and is_store_failure(error)):
             raise file.filesystem.failure(file.path, error) from None
         raise InputError(
             f"{file.shown} is not {with_article(file.format)}, or is truncated or damaged "

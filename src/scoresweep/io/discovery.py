@@ -65,6 +65,10 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
+class _NoFilesError(InputError):
+    """Another meaning of the path may have some."""
+
+
 class _Walk:
     """Finds the files that one source names."""
 
@@ -83,13 +87,18 @@ class _Walk:
         self._at = filesystem.root
 
     def files(self, alone: bool) -> list[tuple[Hashable, DataFile]]:
-        try:
-            return self._files(alone)
-        except OSError as error:
-            raise self._filesystem.failure(self._at, error) from None
+        refusals = []
+        for root in self._filesystem.roots():
+            try:
+                return self._files(root, alone)
+            except OSError as error:
+                raise self._filesystem.failure(self._at, error) from None
+            except _NoFilesError as error:
+                refusals.append(error)
+        raise InputError(*refusals[0].args)
 
-    def _files(self, alone: bool) -> list[tuple[Hashable, DataFile]]:
-        filesystem, root = self._filesystem, self._filesystem.root
+    def _files(self, root: str, alone: bool) -> list[tuple[Hashable, DataFile]]:
+        filesystem = self._filesystem
         entry = filesystem.look(root)
         if entry and not entry.is_folder:
             if not alone:  # a shell may have expanded a glob
@@ -144,7 +153,7 @@ class _Walk:
         shown = self._filesystem.shown(self._filesystem.root)
         if not found:
             only = f" It has {_some(foreign)}: if those are data, give their format (--format)."
-            raise InputError(
+            raise _NoFilesError(
                 f"There is no Parquet, CSV or Arrow file in {shown}, nor one of JSON Lines or ORC."
                 + only * bool(foreign)
             )
@@ -216,7 +225,7 @@ class _Walk:
         near = ""
         with suppress(OSError):
             near = "" if self._filesystem.remote else did_you_mean(name, os.listdir(folder))
-        return InputError(f"There is no file or folder {self._filesystem.shown(path)}.{near}")
+        return _NoFilesError(f"There is no file or folder {self._filesystem.shown(path)}.{near}")
 
 
 def _is_hidden(name: str) -> bool:

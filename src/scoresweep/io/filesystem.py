@@ -1,7 +1,6 @@
 """Where files live: on a local disk, or in an object store behind one of Arrow's filesystems."""
 
 import os
-import re
 import stat
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -9,11 +8,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from scoresweep.errors import Error, InputError, ResourceError
-
-_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)
-# "key:secret@", even where the secret holds a "/" that should have been escaped; not "host:port/".
-_CREDENTIALS = re.compile(r"[^/?]*:[^/?]*@|[^/?:]*:(?!\d+/)[^@]*@")
+from scoresweep.errors import Error, InputError
+from scoresweep.uris import Uri, is_remote, local_path
 
 
 class PathInfo(NamedTuple):
@@ -35,6 +31,10 @@ class FileSystem:
         self._base = "" if os.path.isabs(path) else os.path.join(os.getcwd(), "")
         self._base = self._base.replace(os.sep, "/")
         self.root = (self._base + path.replace(os.sep, "/")).rstrip("/") or "/"
+
+    def roots(self) -> list[str]:
+        """Return what the caller's path may mean, the likeliest first."""
+        return [self.root]
 
     def shown(self, path: str) -> str:
         """Spell a path for a message, as the caller did and without credentials."""
@@ -75,38 +75,25 @@ class FileSystem:
 
 
 class ObjectStore(FileSystem):
-    """A bucket. The URI's user, password and query may be secret, and are never shown."""
+    """A bucket, or a container of an account."""
 
     remote = True
 
-    def __init__(self, uri: str, scheme: str, rest: str) -> None:
-        from pyarrow import fs
-
-        signed = _CREDENTIALS.match(rest)
-        user = signed[0][:-1] if signed else ""
-        address, _, query = rest[signed.end() if signed else 0 :].partition("?")
-        values = re.findall(r"(?:^|&)(?!scheme=|region=|endpoint_override=)[^=&]*=([^&]+)", query)
-        secrets = {form for s in [*user.split(":", 1), *values] for form in (s, unquote(s))}
-        self._secrets = sorted((s for s in secrets if len(s) > 3), key=len, reverse=True)
-        self._uri, self._shown_uri, self._scheme = uri, f"{scheme}://{address}", scheme
-        self._endpoint = "".join(re.findall(r"endpoint_override=([^&]*)", query))
+    def __init__(self, uri: Uri) -> None:
+        self.uri = uri
+        self.store, self.root = uri.connect()
+        self._base = self.root.removesuffix(uri.key).rstrip("/")
+        self._account = _account(self.store), uri.settings.get("endpoint_override")
         self._listed: dict[str, dict[str, bool]] = {}
-        if re.search("[/?#@]", user):
-            raise InputError(
-                f"The credentials in the URI of {self._shown_uri} hold one of / ? # @. "
-                "Percent-encode it (/ is %2F), or set the credentials in the environment."
-            )
-        try:
-            self._filesystem, root = fs.FileSystem.from_uri(uri)
-        except (pa.ArrowException, OSError, ValueError, ImportError) as error:
-            raise self._failure(self._shown_uri, error) from None
-        self.root = root.rstrip("/")
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_listed": {}}
 
+    def roots(self) -> list[str]:
+        return list(dict.fromkeys([self.root, unquote(self.root)]))
+
     def shown(self, path: str) -> str:
-        return f"{self._scheme}://{path}"
+        return f"{self.uri.origin}/{path.removeprefix(self._base).lstrip('/')}".rstrip("/")
 
     def recorded(self, path: str) -> str:
         return self.shown(path)
@@ -118,9 +105,9 @@ class ObjectStore(FileSystem):
         if folder in self._listed:
             is_folder = self._listed[folder].get(name)
         else:
-            kind = self._filesystem.get_file_info(path).type
+            kind = self.store.get_file_info(path).type
             is_folder = None if kind == FileType.NotFound else kind == FileType.Directory
-        identity = (self._filesystem.type_name, self._endpoint, path)
+        identity = (self.store.type_name, self._account, path)
         return None if is_folder is None else PathInfo(path, is_folder, identity)
 
     def names(self, folder: str) -> list[str]:
@@ -136,36 +123,30 @@ class ObjectStore(FileSystem):
     def _list(self, folder: str, recursive: bool) -> None:
         from pyarrow.fs import FileSelector
 
-        infos = self._filesystem.get_file_info(FileSelector(folder, recursive=recursive))
+        infos = self.store.get_file_info(FileSelector(folder, recursive=recursive))
         self._listed[folder] = {}
         for info in infos:
             parent, _, name = info.path.rpartition("/")
             self._listed.setdefault(parent, {})[name] = not info.is_file
 
     def open(self, path: str) -> pa.NativeFile:
-        return self._filesystem.open_input_file(path)
+        return self.store.open_input_file(path)
 
     def failure(self, path: str, error: Exception) -> Error:
-        return self._failure(self.shown(path), error)
-
-    def _failure(self, shown: str, error: Exception) -> Error:
-        kind = ResourceError if "NETWORK_CONNECTION" in str(error) else InputError
-        return kind(f"Cannot read {shown}: {self.scrub(str(error))}.")
+        return self.uri.failure(f"read {self.shown(path)}", error)
 
     def scrub(self, message: str) -> str:
-        message = message.replace(self._uri, self._shown_uri)
-        for secret in self._secrets:
-            message = message.replace(secret, "***")
-        return super().scrub(message)
+        return self.uri.scrub(message)
+
+
+def _account(store: Any) -> str | None:
+    """Azure's containers are named within an account, which Arrow tells only to pickle."""
+    return store.__reduce__()[1][0]["account_name"] if store.type_name == "abfs" else None
 
 
 def filesystem_for(typed: str) -> FileSystem:
     """Return the filesystem that a path or URI lies in; its `root` is that path."""
-    if (uri := _URI.fullmatch(typed)) is None:
-        return FileSystem(typed)
-    if uri[1].lower() == "file":
-        return FileSystem(unquote(uri[2].removeprefix("localhost")))
-    return ObjectStore(typed, uri[1], uri[2])
+    return ObjectStore(Uri(typed)) if is_remote(typed) else FileSystem(local_path(typed))
 
 
 class DataFile(NamedTuple):

@@ -25,6 +25,7 @@ from scoresweep.options import Options, declared, read_options
 from scoresweep.query import Query
 from scoresweep.scalars import check_level
 from scoresweep.scan.predicates import parse_conditions
+from scoresweep.uris import is_remote, local_path
 from scoresweep.watch_query import WatchQuery, is_period_of
 
 _LARGEST = 1 << 20
@@ -161,9 +162,9 @@ def _beside(folder: str, path: str) -> str:
 
 def _folder(key: str, typed: str | None, folder: str, in_file: str | None) -> Path | None:
     path = typed if typed is not None else in_file and _beside(folder, in_file)
-    if path is not None and (not path or "://" in path):
+    if path is not None and (not path or is_remote(path)):
         raise InputError(f"`{key}` must be a local folder. Give a path.")
-    return None if path is None else Path(path)
+    return None if path is None else Path(local_path(path))
 
 
 def _watch(top: Mapping[str, Any], query: Query) -> WatchQuery:

@@ -21,6 +21,7 @@ from scoresweep.options import period_of_per
 from scoresweep.provenance import NamedProvenance, check_mergeable, merged
 from scoresweep.scan.columns.temporal import period_key
 from scoresweep.storage.sweep_file import load
+from scoresweep.uris import without_secrets
 
 MOST_ROW_BYTES = 256 * MIB
 """Merging streams: past this it goes through spill files, however much memory there is."""
@@ -78,7 +79,7 @@ def _opened(number: int, part: Any, threads: int) -> tuple[str, Result]:
     if isinstance(part, Result):
         return f"part {number}", part
     if isinstance(part, str | os.PathLike):
-        return os.fspath(part), load(part, threads)
+        return without_secrets(os.fsdecode(part)), load(part, threads)
     raise InputError(f"Part {number} is {part!r}, not a result or a saved sweep's path.")
 
 

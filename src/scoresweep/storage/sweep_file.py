@@ -1,11 +1,14 @@
 """Write a sweep to Parquet and read it back, a span to a row group."""
 
+import errno
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -23,9 +26,11 @@ from scoresweep.engine.runs import Run, Runs, measures_in_use
 from scoresweep.engine.span_store import LocalSpans
 from scoresweep.engine.sweep import Sweep
 from scoresweep.errors import Error, InputError
-from scoresweep.outputs import StrPath, as_path, whole_file
+from scoresweep.io.filesystem import filesystem_for
+from scoresweep.outputs import StrPath, as_path, whole_file, writing
 from scoresweep.provenance import Provenance
 from scoresweep.storage import footer, score_table
+from scoresweep.uris import is_remote, local_path, without_secrets
 
 _KEY = b"scoresweep"
 
@@ -102,11 +107,12 @@ def load(path: StrPath, threads: int, room: int = 0) -> Result:
 
     Its rows stay in the file, but for as many as take `room` bytes once they are decoded.
     """
-    path = as_path(path, "A saved sweep")
-    if not os.path.isfile(path):
-        raise InputError(f"There is no file {path}. Give a file that `save` (--save) wrote.")
+    typed = as_path(path, "A saved sweep")
+    path = without_secrets(local_path(typed))
     with _damage(path):
-        file = pa.OSFile(path)
+        if (opened := _downloaded(typed) if is_remote(typed) else _opened(path)) is None:
+            raise InputError(f"There is no file {path}. Give a file that `save` (--save) wrote.")
+        file, identity = opened
         parquet = pq.ParquetFile(file)
         text = (parquet.metadata.metadata or {}).get(_KEY)
         if text is None:
@@ -126,8 +132,33 @@ def load(path: StrPath, threads: int, room: int = 0) -> Result:
             raise ValueError("its scores are out of order")
         if sweep.counts != head[1:]:
             raise ValueError("its rows do not add up to the counts in its footer")
-        sweep.identity = os.path.realpath(path), os.stat(path).st_ino
+        sweep.identity = identity
         return Result(sweep, head.provenance, threads)
+
+
+def _opened(path: str) -> tuple[pa.NativeFile, Hashable] | None:
+    """Return a file, and what is the same for two paths to it."""
+    if not os.path.isfile(path):
+        return None
+    return pa.OSFile(path), (os.path.realpath(path), os.stat(path).st_ino)
+
+
+def _downloaded(typed: str) -> tuple[pa.NativeFile, Hashable] | None:
+    """Copy an object to a file with no name: a sweep is read many times, in small parts."""
+    store = filesystem_for(typed)
+    with writing("a temporary file"), NamedTemporaryFile(prefix="scoresweep-") as copy:
+        try:
+            entry = next(filter(None, map(store.look, store.roots())), None)
+            if entry is None or entry.is_folder:
+                return None
+            with store.open(entry.path) as stream:
+                shutil.copyfileobj(stream, copy, 1 << 24)
+        except (OSError, pa.ArrowException) as error:
+            if getattr(error, "errno", None) == errno.ENOSPC:
+                raise
+            raise store.failure(store.root, error) from None
+        copy.flush()
+        return pa.OSFile(copy.name), entry.identity
 
 
 def _schema(provenance: Provenance) -> pa.Schema:
