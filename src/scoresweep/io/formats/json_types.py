@@ -52,8 +52,6 @@ def pruned(schema: pa.Schema, columns: Sequence[ColumnPath], numbers: Collection
             )
         if isinstance(kind, pa.ListType):
             return pa.list_(keep(kind.value_type, [(s[1:], floats) for s, floats in paths]))
-        if isinstance(kind, pa.StructType):  # such as a class with its probability
-            return pa.struct((f.name, keep(f.type, [((), f.name == "values")])) for f in kind)
         return pa.float64() if kind == pa.int64() and any(f for _, f in paths) else kind
 
     paths = [((c.field, *c.steps), c.name in numbers) for c in columns]
