@@ -303,6 +303,9 @@ class Options(Resources):
     format: str | None = _option(
         _FILES, TEXT, "NAME", f"One of {', '.join(FORMAT_CHOICES)}. Default: by the files' names.",
         choices=FORMAT_CHOICES, stored="job")
+    table_version: int | None = _option(
+        _FILES, WHOLE, "N", "The Delta version or Iceberg snapshot. Default: the current one.",
+        stored="job")
     delimiter: str | None = _option(
         _CSV, TEXT, "CHAR", "Default: found from the file.", stored="job")
     decimal: str = _option(

@@ -100,7 +100,9 @@ class Provenance:
     control_rows: int = 0
     """Those in the cells. A part of a log has the whole's."""
     files: tuple[str, ...] = ()
-    """Every input file, of events too, without credentials."""
+    """Every input file or table, of events too, without credentials."""
+    table_version: int | None = None
+    """The Delta version or Iceberg snapshot of the log that was read."""
     warnings: tuple[str, ...] = ()
 
     @property
@@ -223,6 +225,7 @@ def merged(named: Sequence[NamedProvenance]) -> Provenance:
     dropped = [part.dropped_weights for part in parts if part.dropped_weights is not None]
     behind = [part.source_rows for part in parts if part.source_rows is not None]
     older = [part.older_events for part in parts if part.older_events]
+    versions = {part.table_version for part in parts}
     return replace(
         first,
         score_type=types[0] if len(types) == 1 else "float64",
@@ -244,6 +247,7 @@ def merged(named: Sequence[NamedProvenance]) -> Provenance:
         control_rows=sum(part.control_rows for part in parts),
         dropped_for=tuple(sorted({role for part in parts for role in part.dropped_for})),
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
+        table_version=versions.pop() if len(versions) == 1 else None,
         warnings=tuple(dict.fromkeys(warnings)),
     )
 

@@ -40,6 +40,7 @@ def evaluate(
     costs: Costs | Mapping[str, float] | None = None,
     where: str | Sequence[str] = (),
     format: str | None = None,
+    table_version: int | None = None,
     delimiter: str | None = None,
     decimal: str = ".",
     encoding: str = "utf-8",
@@ -84,6 +85,7 @@ def evaluate(
         where: Conditions that rows must meet, such as "country=DE,FR" or "day>=2026-01-01".
         format: "parquet", "csv", "jsonl", "arrow", "orc", "delta" or "iceberg", whatever the
             files are named.
+        table_version: The version of a Delta table, or the snapshot id of an Iceberg one.
         delimiter: The separator of a CSV file; by default it is sniffed.
         decimal: The decimal mark of a CSV file.
         encoding: The encoding of a CSV file.

@@ -106,6 +106,8 @@ def row_counts(result: Result) -> RowCounts:
         counts["missing_score_rate"] = result.unscored / result.volume
     if provenance.unread_files:
         counts["unread_files"] = dict(provenance.unread_files)
+    if provenance.table_version is not None:
+        counts["table_version"] = provenance.table_version
     if provenance.calendar:
         counts["window"] = window_entry(provenance.calendar.window)
     if provenance.event_age_days is not None:

@@ -34,6 +34,7 @@ class RowCounts(TypedDict):
     missing_score: NotRequired[str]
     missing_score_rate: NotRequired[float]
     unread_files: NotRequired[dict[str, int]]
+    table_version: NotRequired[int]
     window: NotRequired[WindowEntry]
     event_age_days: NotRequired[int]
     events_within_maturity: NotRequired[float]

@@ -16,8 +16,8 @@ from scoresweep.io.column_paths import match
 from scoresweep.io.discovery import list_files
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.protocol import FilePlan
-from scoresweep.io.formats.registry import open_format, with_article
-from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined
+from scoresweep.io.formats.registry import FORMATS, open_format, with_article
+from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined, refuse_version
 from scoresweep.uris import is_store_failure
 
 _REMOTE_REQUESTS = 16
@@ -40,6 +40,8 @@ class Dataset(Source):
         super().__init__()
         files, self.warnings = list_files(paths, options.delimiter is not None, options.format)
         self.portable = all(file.filesystem.portable for file in files)
+        if not FORMATS[files[0].format].is_table:
+            refuse_version(options, files[0].shown)
         # The caller's threads share out the files; a format may use those that are left over.
         self._options = options = replace(options, threads=max(1, options.threads // len(files)))
         self._formats = {name: open_format(name, options) for name in {f.format for f in files}}
@@ -53,6 +55,8 @@ class Dataset(Source):
                 continue
             for name, kind in {**dict.fromkeys(keys), **plan.types}.items():
                 self.note_type(name, kind, file.shown)
+            self.version = plan.version
+            self.skipped_files.update(plan.skipped_files)
             for reason, rows in plan.skipped_rows:
                 self.skipped_rows[reason] += rows
             for fragment in plan.fragments:

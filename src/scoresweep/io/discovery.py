@@ -20,10 +20,10 @@ from scoresweep.io.formats.registry import (
 
 _WILDCARD = re.compile(r"[*?\[]")
 _NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
-_TABLE_READERS = {
-    "Delta": "polars.scan_delta(path)",
-    "Iceberg": "polars.scan_iceberg(table)",
-    "Hudi": "the Arrow table that a Hudi reader returns",
+_TABLE_REMEDIES = {
+    "Delta": "Name that folder itself, with no other format, and choose rows with where (--where).",
+    "Iceberg": "Name its current metadata file, which its catalog gives as metadata_location.",
+    "Hudi": "From Python, pass the Arrow stream or table that a Hudi reader returns.",
 }
 
 
@@ -45,6 +45,11 @@ def list_files(
         for identity, file in walk.files(alone=len(sources) == 1):
             if files.setdefault(identity, file) is not file:
                 repeated.append(file.shown)
+    if len(files) > 1 and (tables := [f for f in files.values() if FORMATS[f.format].is_table]):
+        raise InputError(
+            f"{tables[0].shown} is a table in the {tables[0].format} format, and must be the only "
+            "source. Name it alone; to unite tables, save a sweep of each, and merge those."
+        )
     warnings = []
     if foreign := [name for name in foreign if all(name != f.shown for f in files.values())]:
         warnings.append(f"Not read, since the name is not that of a data file: {_some(foreign)}.")
@@ -100,6 +105,8 @@ class _Walk:
     def _files(self, root: str, alone: bool) -> list[tuple[Hashable, DataFile]]:
         filesystem = self._filesystem
         entry = filesystem.look(root)
+        if entry and self._is_delta_table(entry):
+            return [(entry.identity, DataFile(filesystem, root, "Delta", {}, {}))]
         if entry and not entry.is_folder:
             if not alone:  # a shell may have expanded a glob
                 self._refuse_tables_above(posixpath.dirname(root))
@@ -135,6 +142,17 @@ class _Walk:
                 self._foreign.append(filesystem.shown(match.path))
         self._check(found, self._foreign[passed_over:])
         return found
+
+    def _is_delta_table(self, entry: PathInfo) -> bool:
+        if self._chosen not in (None, "Delta"):
+            return False
+        log = entry.is_folder and self._filesystem.look(posixpath.join(entry.path, "_delta_log"))
+        if self._chosen and not log:
+            raise InputError(
+                f"{self._filesystem.shown(entry.path)} is not a Delta table, which is a folder "
+                "with a _delta_log in it. Name that folder, or leave out format (--format)."
+            )
+        return bool(log)
 
     def _formats(self, paths: Sequence[str], named: bool) -> list[str | None]:
         """Return the format of each file, or None for one that is to be left unread."""
@@ -208,16 +226,19 @@ class _Walk:
 
     def _refuse_table(self, folder: str, names: Sequence[str]) -> None:
         kind = "Delta" if "_delta_log" in names else "Hudi" if ".hoodie" in names else None
+        example = ""
         if "metadata" in names:
             entry = self._filesystem.look(posixpath.join(folder, "metadata"))
             inside = self._filesystem.names(entry.path) if entry and entry.is_folder else []
-            if any(".metadata.json" in name for name in inside):
+            if files := [f"metadata/{name}" for name in inside if ".metadata.json" in name]:
                 kind = "Iceberg"
+                example = f" It has {_some(sorted(files, reverse=True))}."
         if kind:
             raise InputError(
                 f"{self._filesystem.shown(folder)} is a table in the {kind} format. Its folder "
-                "keeps replaced and deleted rows, so its files cannot be read as a log. From "
-                f"Python, pass it as an Arrow stream: {_TABLE_READERS[kind]}."
+                "keeps replaced and deleted rows, so its files cannot be read as a log. "
+                + _TABLE_REMEDIES[kind]
+                + example
             )
 
     def _not_found(self, path: str) -> InputError:

@@ -11,7 +11,7 @@ from scoresweep.errors import InputError, read_twice
 from scoresweep.io.arrow_stream import ArrowStream, is_stream
 from scoresweep.io.in_memory import open_table
 from scoresweep.io.iterable import END, BatchIterable, following
-from scoresweep.io.source import ReadOptions, Source
+from scoresweep.io.source import ReadOptions, Source, refuse_version
 from scoresweep.options import OPTIONS, Options
 
 
@@ -48,6 +48,7 @@ def open_source(source: Any, options: ReadOptions, name: str | None = None) -> S
 def _not_files(source: Source, options: ReadOptions) -> Source:
     if options.format is not None:
         raise InputError(f"format is for files, and {source.name} is none. Leave it out.")
+    refuse_version(options, source.name)
     return source
 
 

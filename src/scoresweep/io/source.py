@@ -58,10 +58,19 @@ class ReadOptions:
     """The cells that are missing labels. In other text, "NA" may be Namibia."""
     format: str | None = None
     format_flag: str = "--format"
+    table_version: int | None = None
     delimiter: str | None = None
     decimal: str = "."
     encoding: str = "utf-8"
     threads: int = 1
+
+
+def refuse_version(options: ReadOptions, source_name: str) -> None:
+    if options.table_version is not None:
+        raise InputError(
+            f"table_version (--table-version) is for a Delta or Iceberg table, and {source_name} "
+            "is neither. Leave it out."
+        )
 
 
 class Fragment(NamedTuple):
@@ -116,6 +125,8 @@ class Source(ABC):
         """The names that come as text from a CSV file or a folder's name, and so have no type."""
         self.name = "the table"
         self.files: tuple[str, ...] = ()
+        self.version: int | None = None
+        """That of a Delta or Iceberg table."""
         self.warnings: list[str] = []
         self.skipped_rows: Counter[str] = Counter()
         self.skipped_files: Counter[str] = Counter()

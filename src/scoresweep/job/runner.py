@@ -208,6 +208,7 @@ def _provenance(
         options["watch"] = job.watch.settings
     if (calendar := overall.provenance.calendar) and calendar.as_of:
         options["as_of"] = calendar.as_of.isoformat()
+    options["table_version"] = overall.provenance.table_version
     against = baseline and {
         "folder": os.path.abspath(baseline.folder),
         "version": baseline.manifest.version,

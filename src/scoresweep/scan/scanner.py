@@ -78,6 +78,7 @@ class Scanner:
             convertible=roles.convertible - {*self._row_filter.names, *self._outcomes.names, *keep},
             null_labels=self._labels.null_words,
             format=options.format,
+            table_version=options.table_version,
             delimiter=options.delimiter,
             decimal=options.decimal,
             encoding=options.encoding,
@@ -145,6 +146,7 @@ class Scanner:
             clustered=self.clustered,
             costs=options.costs,
             options=sweep_settings(options),
+            table_version=source.version,
         )
         self._scale = self._provenance.scale
 

@@ -50,6 +50,7 @@ def encode(footer: Footer) -> str:
                 "as_of": calendar.as_of and calendar.as_of.isoformat(),
                 "maturity_days": calendar.maturity_days,
             },
+            "table_version": provenance.table_version,
             "event_age_days": provenance.event_age_days,
             "older_events": provenance.older_events,
             "dropped_for": provenance.dropped_for,
@@ -83,6 +84,7 @@ def decode(text: bytes, path: str) -> Footer:
         older_events=_older_events(fields.get("older_events")),
         dropped_for=_dropped_for(fields),
         files=(path,),
+        table_version=fields.get("table_version"),
         warnings=tuple(fields["warnings"]),
     )
     return Footer(provenance, fields["positives"], fields["negatives"], fields.get("unknown", 0))

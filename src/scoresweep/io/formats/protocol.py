@@ -18,6 +18,10 @@ class FilePlan(NamedTuple):
     """The parts that can be read on their own, in order. They are pickled for Dask."""
     skipped_rows: Sequence[tuple[str, int]] = ()
     """The reason and the rows of each part that the pruner ruled out."""
+    skipped_files: Sequence[str] = ()
+    """Of a table, the reason for each of its files that was ruled out unopened."""
+    version: int | None = None
+    """Of a table, the one that is read."""
 
 
 class Format(Protocol):

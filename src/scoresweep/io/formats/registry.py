@@ -4,11 +4,12 @@ import re
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from scoresweep.errors import InputError
+from scoresweep.errors import InputError, missing_extra
 from scoresweep.io.formats.protocol import Format
 from scoresweep.io.source import ReadOptions
 
 _COMPRESSED = r"(\.(gz|bz2|zst|lz4))?"
+_NEVER = "(?!)"
 
 
 class FormatEntry(NamedTuple):
@@ -22,6 +23,8 @@ class FormatEntry(NamedTuple):
     """The value of `format` that asks for it, where that is not its name."""
     gives_way: bool = False
     """Whether its files are left unread in a folder that also has those of another format."""
+    is_table: bool = False
+    """Whether one path stands for many files, at a version. Its extra has its name."""
 
 
 FORMATS = {
@@ -35,6 +38,17 @@ FORMATS = {
         loose_endings=rf"\.(txt|tab|psv){_COMPRESSED}",
     ),
     "Arrow": FormatEntry(r"\.(arrow|arrows|feather|ipc)", "scoresweep.io.formats.ipc:IpcFormat"),
+    "Delta": FormatEntry(
+        _NEVER,  # a folder with a _delta_log
+        "scoresweep.io.tables.delta:DeltaFormat",
+        is_table=True,
+    ),
+    "Iceberg": FormatEntry(
+        _NEVER,
+        "scoresweep.io.tables.iceberg:IcebergFormat",
+        loose_endings=r"\.metadata\.json(\.gz)?",
+        is_table=True,
+    ),
     "JSON Lines": FormatEntry(
         rf"\.(jsonl|ndjson){_COMPRESSED}",
         "scoresweep.io.formats.json_lines:JsonLinesFormat",
@@ -76,5 +90,10 @@ def with_article(name: str) -> str:
 
 
 def open_format(name: str, options: ReadOptions) -> Format:
-    reader: type[Format] = resolve_name(FORMATS[name].reader)
+    try:
+        reader: type[Format] = resolve_name(FORMATS[name].reader)
+    except ImportError as error:
+        if not FORMATS[name].is_table:
+            raise
+        raise missing_extra(name.lower(), f"A table in the {name} format") from error
     return reader(options)

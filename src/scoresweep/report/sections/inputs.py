@@ -12,6 +12,8 @@ _FILES = 5
 def inputs_section(provenance: Provenance, holdout: Sequence[str] = ()) -> Section:
     """Return the first few files, and the options that chose, labelled and priced the rows."""
     rows = _files("files", provenance.files) + _files("holdout", holdout)
+    if provenance.table_version is not None:
+        rows.append(["table_version", str(provenance.table_version)])
     others = {name: provenance.settings[name] for name in ("positive", "maturity", "costs")}
     options = {**provenance.options, **others}
     if options.get("no_labels"):

@@ -42,6 +42,7 @@ class JoinedTable:
             names=tuple(dict.fromkeys([*self._names, *self.row_filter.names])),
             pruner=self.row_filter,
             format=table.format,
+            table_version=None,
             format_flag=flag_of("format", declared(type(table))["format"]),
             numbers=frozenset(),
             convertible=options.labels - {table.key, *self.row_filter.names},

@@ -1,0 +1,1 @@
+"""Lakehouse tables: their libraries say which files and rows make up a version."""
