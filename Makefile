@@ -51,5 +51,5 @@ lock:
 	@touch $@
 
 .venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.lock
-	$(INSTALL) ".[dask,dev,report]"
+	$(INSTALL) ".[dask,delta,dev,iceberg,report]"
 	@touch $@ .venv/.demo

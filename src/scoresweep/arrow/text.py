@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,12 @@ EXACT_INTEGERS = 1 << 53
 """A float64 holds every integer up to this."""
 
 
+def fold(text: str) -> str:
+    """Return text without its letter case and surrounding spaces, in one Unicode form."""
+    text = text.strip().casefold()
+    return text if text.isascii() else import_module("unicodedata").normalize("NFC", text)
+
+
 def without_null_words(array: pa.Array, words: tuple[str, ...] = NULL_WORDS) -> pa.Array:
     """Turn text such as "NA" into null."""
     absent = compute().is_in(array, value_set=texts(words))
@@ -32,8 +39,13 @@ def parse_floats(array: pa.Array) -> NDArray[np.float64] | None:
     with suppress(pa.ArrowInvalid):
         return to_numpy(array.cast(pa.float64()))
     with suppress(pa.ArrowInvalid):
-        return to_numpy(without_null_words(array, NULL_NUMBERS).cast(pa.float64()))
+        return to_numpy(number_cells(array).cast(pa.float64()))
     return None
+
+
+def number_cells(array: pa.Array) -> pa.Array:
+    """Return text without its surrounding spaces, and with null for a missing number."""
+    return without_null_words(compute().utf8_trim_whitespace(array), NULL_NUMBERS)
 
 
 @contextmanager

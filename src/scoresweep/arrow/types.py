@@ -27,8 +27,6 @@ _WRAPPERS = (pa.DictionaryType, pa.RunEndEncodedType, pa.BaseExtensionType)
 def value_type(kind: pa.DataType) -> pa.DataType:
     """Return the type of the values, whatever encoding or extension wraps them."""
     while isinstance(kind, _WRAPPERS):
-        if isinstance(kind, pa.UuidType):
-            return pa.string()  # see `column_paths.extract`
         kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind.value_type
     return kind
 
@@ -41,6 +39,21 @@ def is_list(kind: pa.DataType) -> bool:
     plain = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     views = pa.ListViewType | pa.LargeListViewType
     return isinstance(kind, plain | views) and not isinstance(kind, pa.MapType)
+
+
+def class_fields(kind: pa.DataType) -> tuple[int, int] | None:
+    """Return the places of the class and its value in the entries of a map, or of a list of
+    structs that each hold one label and one number."""
+    if isinstance(kind, pa.MapType):
+        return 0, 1
+    if not (is_list(kind) and isinstance(entry := value_type(kind.value_type), pa.StructType)):
+        return None
+    kinds = [kind_of(field.type) for field in entry]
+    numbers = [place for place, each in enumerate(kinds) if each in ("float", "decimal")]
+    numbers = numbers or [place for place, each in enumerate(kinds) if each == "integer"]
+    if len(kinds) != 2 or len(numbers) != 1 or "other" in kinds:
+        return None
+    return 1 - numbers[0], numbers[0]
 
 
 def is_spark_vector(kind: pa.DataType) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from scoresweep.arrow.layouts import copied
 from scoresweep.errors import InputError, read_twice
 from scoresweep.io.column_paths import no_such_column, resolve, split
 from scoresweep.io.in_memory import library_of
@@ -33,7 +34,9 @@ class ArrowStream(Source):
         self.fragments = [Fragment(None, None)]
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
-        return to_chunks(self._batches(), self._columns, self.name)
+        for chunk in to_chunks(self._batches(), self._columns, self.name):
+            # Rows are held until they are sorted, and a producer may fill its buffers again.
+            yield chunk._replace(columns={n: copied(each) for n, each in chunk.columns.items()})
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         rows = 0

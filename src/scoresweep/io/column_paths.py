@@ -1,21 +1,33 @@
-"""Finds the column that a name means, down into structs, lists and Spark vectors."""
+"""Finds the column that a name means, down into structs, lists, maps and Spark vectors."""
 
 import re
-from binascii import hexlify
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import compute, either, nulls, to_numpy, wrap
-from scoresweep.arrow.types import is_list, is_spark_vector, value_type
+from scoresweep.arrow.convert import either, nulls, to_numpy, wrap
+from scoresweep.arrow.extensions import MEANT_TYPES, Extension, as_meant, extension_of
+from scoresweep.arrow.factorize import factorize, spread
+from scoresweep.arrow.layouts import plain
+from scoresweep.arrow.text import NUMBER
+from scoresweep.arrow.text import fold as fold
+from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, value_type
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.io.filesystem import DataFile
 
-_STEP = re.compile(r"\[\s*(\d{1,9})\s*\]\s*|\.([^.\[]+)")
-_VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+_POSITION = re.compile(r"\[\s*(\d{1,9})\s*\]\s*")
+_CLASS = re.compile(r"""\[\s*(class\s*=\s*)?(["']?)(.+?)\2\s*\]\s*(?=$|[.\[])""")
+
+
+class ClassStep(NamedTuple):
+    """Picks the value of one class from a row's entries."""
+
+    name: str
+    fields: tuple[int, int]
+    """The places of the class and of the value in an entry."""
 
 
 class ColumnPath(NamedTuple):
@@ -23,12 +35,10 @@ class ColumnPath(NamedTuple):
 
     name: str
     field: str
-    steps: tuple[str | int, ...]
+    steps: tuple[str | int | ClassStep, ...]
     type: pa.DataType
-
-
-def fold(name: str) -> str:
-    return name.strip().casefold()
+    """That of the values. It is opaque for an extension type whose meaning we do not know."""
+    extension: Extension | None = None
 
 
 def match(name: str, fields: Sequence[str], source_name: str) -> str | None:
@@ -61,28 +71,45 @@ def no_such_column(name: str, fields: Sequence[str], source_name: str) -> InputE
     )
 
 
-def descend(name: str, field: str, rest: str, kind: pa.DataType, source_name: str) -> ColumnPath:
-    """Follow the rest of a name, such as `.b[1]`, into the type of its field."""
-    steps: list[str | int] = []
+def descend(
+    name: str, field: str, rest: str, stored: pa.DataType | pa.Field, source_name: str
+) -> ColumnPath:
+    """Follow the rest of a name, such as `.b[1]`, into its field or that field's type."""
+    steps: list[str | int | ClassStep] = []
+    at = stored if isinstance(stored, pa.Field) else pa.field(field, stored)
     while rest:
-        kind = value_type(kind)
-        step = _STEP.match(rest)
-        if step and step[1] and (is_list(kind) or is_spark_vector(kind)):
-            steps.append(int(step[1]))
-            kind = (kind if is_list(kind) else kind.field("values").type).value_type
-        elif step and step[2] and isinstance(kind, pa.StructType):
-            if (child := match(step[2], kind.names, source_name)) is None:
-                stem = name.removesuffix(rest)
+        kind, stem = value_type(at.type), name.removesuffix(rest)
+        position, (class_, after) = _POSITION.match(rest), _class_of(rest)
+        if position and (is_list(kind) or is_spark_vector(kind)):
+            steps.append(int(position[1]))
+            at = (kind if is_list(kind) else kind.field("values").type).field(0)
+            rest = rest[position.end() :]
+        elif class_ and (fields := class_fields(kind)):
+            steps.append(ClassStep(class_, fields))
+            at, rest = value_type(kind.field(0).type).field(fields[1]), after
+        elif isinstance(kind, pa.StructType) and (class_ or rest[0] == "."):
+            if (found := split(class_ or rest[1:], kind.names, source_name)) is None:
                 raise no_such_column(name, [f"{stem}.{other}" for other in kind.names], source_name)
-            steps.append(child)
-            kind = kind.field(child).type
+            steps.append(found[0])
+            at, rest = kind.field(found[0]), found[1] + after
         else:
             raise InputError(
                 f"There is no column {name!r} in {source_name}: {rest!r} cannot reach into {kind}. "
-                "Write a.b for a struct's field, and a[1] for the second item of a list or vector."
+                "Write a.b for a struct's field, a[1] for the second item of a list or vector, and "
+                "a[fraud] or a[class=1] for a class in a map or a list of (class, number) structs."
             )
-        rest = rest[step.end() :]
-    return ColumnPath(name, field, tuple(steps), value_type(kind))
+    kind = value_type(at.type)
+    if (extension := extension_of(at)) and not kind.num_fields:
+        kind = MEANT_TYPES.get(extension.name) or pa.opaque(kind, extension.name, "")
+    return ColumnPath(name, field, tuple(steps), kind, extension)
+
+
+def _class_of(rest: str) -> tuple[str, str]:
+    """Return the class that the rest of a name starts with, if any, and what follows it."""
+    found = _CLASS.match(rest)
+    if found and (found[1] or found[2] or not re.match(NUMBER, found[3])):
+        return found[3], rest[found.end() :]
+    return "", ""
 
 
 def resolve(name: str, schema: pa.Schema, source_name: str, keys: Sequence[str] = ()) -> ColumnPath:
@@ -90,7 +117,7 @@ def resolve(name: str, schema: pa.Schema, source_name: str, keys: Sequence[str] 
     fields = schema.names
     if (found := split(name, fields, source_name)) is None:
         raise no_such_column(name, [*fields, *keys], source_name)
-    return descend(name, *found, schema.field(found[0]).type, source_name)
+    return descend(name, *found, schema.field(found[0]), source_name)
 
 
 def resolve_all(
@@ -106,52 +133,67 @@ def resolve_all(
 
 def extract(column: ColumnPath, array: pa.Array, source_name: str) -> pa.Array:
     """Take a column's values out of its field, as a plain array or a dictionary of one."""
+    array = plain(array)
     for step in column.steps:
-        array = _unwrapped(array)
         if isinstance(step, str):
             array = array.flatten()[array.type.get_field_index(step)]  # keeps the struct's nulls
+        elif isinstance(step, ClassStep):
+            array = _class_item(array, step, column.name, source_name)
         elif is_list(array.type):
             array = _item(array, step, column.name, source_name)
         else:
             array = _vector_item(array, step, column.name, source_name)
-    return _unwrapped(array)
+        array = plain(array)
+    return as_meant(array, column.extension) if column.extension else array
 
 
-def _unwrapped(array: pa.Array) -> pa.Array:
-    """Undo the layouts that Arrow's own functions do not all accept."""
-    if isinstance(array, pa.UuidArray):
-        return _uuid_texts(array.storage)
-    if isinstance(array, pa.ExtensionArray):
-        return _unwrapped(array.storage)
-    if isinstance(array, pa.RunEndEncodedArray):
-        return _unwrapped(compute().run_end_decode(array))
-    if isinstance(array, pa.DictionaryArray) and array.type.value_type.id in _VIEWS:
-        return pa.DictionaryArray.from_arrays(array.indices, _unwrapped(array.dictionary))
-    return array.cast(_VIEWS[array.type.id]) if array.type.id in _VIEWS else array
-
-
-def _uuid_texts(uuids: pa.Array) -> pa.Array:
-    """Spell UUIDs as CSV files, databases and users do, so that they can be compared."""
-    rows = len(uuids)
-    digits = hexlify(uuids.buffers()[1][16 * uuids.offset : 16 * (uuids.offset + rows)])
-    letters = np.frombuffer(digits, np.uint8).reshape(rows, 32)
-    letters = np.insert(letters, [8, 12, 16, 20], ord("-"), axis=1)
-    offsets = np.arange(rows + 1, dtype=np.int64) * 36
-    valid = None if (null := nulls(uuids)) is None else wrap(~null).buffers()[1]
-    buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(letters.ravel())]
-    return pa.Array.from_buffers(pa.large_string(), rows, buffers)
+def _spans(lists: pa.Array) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Return where each row starts in the values of a list or a map, and its length."""
+    if isinstance(lists, pa.FixedSizeListArray):
+        size = lists.type.list_size
+        return (np.arange(len(lists)) + lists.offset) * size, np.full(len(lists), size)
+    offsets = to_numpy(lists.offsets).astype(np.int64)
+    if hasattr(lists, "sizes"):  # a list view
+        return offsets, to_numpy(lists.sizes)
+    return offsets[:-1], np.diff(offsets)
 
 
 def _item(lists: pa.Array, index: int, name: str, source_name: str) -> pa.Array:
-    null = nulls(lists)
-    if isinstance(lists, pa.FixedSizeListArray):
-        lengths = np.full(len(lists), lists.type.list_size)
-        starts = (np.arange(len(lists)) + lists.offset) * lists.type.list_size
-    else:
-        lengths = to_numpy(lists.value_lengths())
-        starts = to_numpy(lists.offsets)[: len(lists)].astype(np.int64)
+    null, (starts, lengths) = nulls(lists), _spans(lists)
     _check_lengths(lengths if null is None else lengths[~null], index, name, source_name)
-    return _unwrapped(lists.values).take(wrap(starts + index, null))
+    return plain(lists.values).take(wrap(starts + index, null))
+
+
+def _class_item(lists: pa.Array, step: ClassStep, name: str, source_name: str) -> pa.Array:
+    """Return each row's value for a class, or null where it has none, as in a list of the top k."""
+    null, (starts, lengths) = nulls(lists), _spans(lists)
+    lengths = lengths if null is None else np.where(null, 0, lengths)
+    rows = np.repeat(np.arange(len(lists)), lengths)
+    entries = np.arange(len(rows)) + (starts - (np.cumsum(lengths) - lengths))[rows]
+    first = int(entries.min()) if len(rows) else 0  # a slice shares the values of the whole
+    fields = plain(lists.values.slice(first, int(entries.max(initial=-1)) + 1 - first)).flatten()
+    labels, values = (plain(fields[place]) for place in step.fields)
+    distinct, indices, used = factorize(labels.take(wrap(entries - first)))
+    classes = [_class_name(each) for each in distinct.to_pylist()]
+    wanted = np.array([fold(each) == fold(step.name) for each in classes], bool)
+    if not wanted.any() and len(lists) > 1 and len(classes) > 1 and (lengths == len(classes)).all():
+        raise InputError(
+            f"{name!r} asks for the class {step.name!r}, but the rows of {source_name} have "
+            f"{', '.join(map(repr, classes[:20]))}.{did_you_mean(step.name, classes)}"
+        )
+    hits = np.flatnonzero(spread(wanted, indices, used))
+    if (np.diff(rows[hits]) == 0).any():
+        raise InputError(
+            f"{name!r} asks for the class {step.name!r}, which a row of {source_name} has twice, "
+            "letter case apart. Give each class one entry."
+        )
+    places = np.full(len(lists), -1)
+    places[rows[hits]] = entries[hits] - first
+    return values.take(wrap(places, places < 0))
+
+
+def _class_name(label: Any) -> str:
+    return label.decode(errors="replace") if isinstance(label, bytes) else str(label)
 
 
 def _vector_item(vectors: pa.Array, index: int, name: str, source_name: str) -> pa.Array:

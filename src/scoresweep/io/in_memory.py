@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.arrow.convert import arrow_type, wrap
+from scoresweep.arrow.layouts import concatenated
 from scoresweep.errors import InputError
-from scoresweep.io.column_paths import descend, extract, no_such_column, split
+from scoresweep.io.column_paths import ColumnPath, descend, extract, no_such_column, split
 from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Source
 
 FRAGMENT_ROWS = 1 << 20
@@ -35,7 +36,7 @@ def open_table(source: Any, options: ReadOptions, name: str | None) -> Source | 
         )
     name = name or "the table"
     if isinstance(source, pa.Table | pa.RecordBatch):
-        return InMemoryTable(source.schema.names, source.column, options, name)
+        return InMemoryTable(source.schema.names, source.column, options, name, source.schema)
     if isinstance(source, np.ndarray) and source.dtype.names:
         return InMemoryTable(source.dtype.names, source.__getitem__, options, name)
     if library_of(source) == "polars" and hasattr(source, "get_column"):
@@ -62,6 +63,7 @@ class InMemoryTable(Source):
         fetch: Callable[[str], Any],
         options: ReadOptions,
         name: str,
+        schema: pa.Schema | None = None,
     ) -> None:
         super().__init__()
         self.name = name
@@ -77,8 +79,8 @@ class InMemoryTable(Source):
                 self._arrays[field] = _adopt(field, values, indexed=bool(rest))
                 if library_of(values) == "pandas" and hasattr(values, "index"):
                     indexes[field] = values.index
-            array = self._arrays[field]
-            self._columns.append(descend(wanted, field, rest, _type(array), name))
+            stored = schema.field(field) if schema else _type(self._arrays[field])
+            self._columns.append(descend(wanted, field, rest, stored, name))
             self.note_type(wanted, self._columns[-1].type, name)
         rows, *others = {len(array) for array in self._arrays.values()}
         if others:
@@ -94,13 +96,16 @@ class InMemoryTable(Source):
         stop = fragment.locator + fragment.rows
         for start in range(fragment.locator, stop, BATCH_ROWS):
             rows = min(BATCH_ROWS, stop - start)
-            arrays = {
-                column.name: extract(
-                    column, _slice(self._arrays[column.field], start, rows), self.name
-                )
-                for column in self._columns
-            }
+            arrays = {c.name: self._values(c, start, rows) for c in self._columns}
             yield Chunk(arrays, rows, self.name, start)
+
+    def _values(self, column: ColumnPath, start: int, rows: int) -> pa.Array:
+        parts = _slices(self._arrays[column.field], start, rows)
+        if len(parts) > 1:
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # not for every layout
+                parts = [pa.concat_arrays(parts)]
+        parts = [extract(column, part, self.name) for part in parts]
+        return parts[0] if len(parts) == 1 else concatenated(parts)
 
 
 def _reordered(indexes: Mapping[str, Any]) -> list[str]:
@@ -158,6 +163,10 @@ def _is_plain(values: Any) -> bool:
 
 
 def _from_numpy(field: str, values: Any, indexed: bool) -> Any:
+    if indexed and isinstance(first := next(iter(values), None), dict):
+        if not all(isinstance(key, str) for key in first):  # a struct's fields are named by text
+            values = [row and {str(key): each for key, each in row.items()} for row in values]
+        return pa.array(values, from_pandas=True)
     if isinstance(values, list | tuple) and (indexed or not values or isinstance(values[0], str)):
         return pa.array(values, from_pandas=True)  # NumPy would turn None and NaN into text
     array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
@@ -179,15 +188,15 @@ def _type(array: Any) -> pa.DataType:
     return arrow_type(array.dtype) if array.ndim == 1 else pa.list_(arrow_type(array.dtype))
 
 
-def _slice(array: Any, start: int, rows: int) -> pa.Array:
+def _slices(array: Any, start: int, rows: int) -> list[pa.Array]:
     if isinstance(array, np.ndarray):
         part = array[start : start + rows]
         if type(part) is np.ndarray:
             flat = wrap(part if part.ndim == 1 else part.ravel())
         else:
             flat = wrap(np.ma.getdata(part).ravel(), np.ma.getmaskarray(part).ravel())
-        return flat if part.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, part.shape[1])
+        return [flat if part.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, part.shape[1])]
     part = array.slice(start, rows)
-    if isinstance(part, pa.ChunkedArray):
-        return part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
-    return part
+    return (
+        [each for each in part.chunks if len(each)] if isinstance(part, pa.ChunkedArray) else [part]
+    )

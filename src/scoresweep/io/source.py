@@ -140,8 +140,15 @@ class Source(ABC):
         types = self.types.setdefault(name, {})
         if kind is None:
             self.untyped.add(name)
-        else:
-            types.setdefault(kind, source_name)
+            return
+        if isinstance(kind, pa.OpaqueType):
+            kind, extension = kind.storage_type, kind.type_name
+            if kind not in types and kind_of(kind) != "text":
+                self.warnings.append(
+                    f"Column {name!r} of {source_name} has the extension type {extension}, and is "
+                    f"read as the {kind} that stores it. If that is not what it means, convert it."
+                )
+        types.setdefault(kind, source_name)
 
     def all_types(self, name: str) -> list[pa.DataType]:
         return [*self.types.get(name, ()), *([pa.string()] if name in self.untyped else [])]

@@ -28,7 +28,9 @@ from scoresweep.scan.operands import (
     read_operands,
 )
 
-_CONDITION = re.compile(r"([^=!<>]+)(==|!=|<>|<=|>=|=|<|>)\s*([^=!<>\s].*)", re.DOTALL)
+_CONDITION = re.compile(
+    r"((?:\[class=|[^=!<>])++)(==|!=|<>|<=|>=|=|<|>)\s*([^=!<>\s].*)", re.DOTALL
+)
 _FEW_VALUES = 1 << 10
 _HOLDS = {
     "=": [EQUAL],

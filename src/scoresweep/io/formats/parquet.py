@@ -32,11 +32,11 @@ class Projection(NamedTuple):
     """The leaf and type of each name that has one value in each row, and so has statistics."""
     text_leaves: list[int]
 
-    def statistics(self, row_group: Any, name: str) -> ColumnStatistics | None:
+    def statistics(self, footer: Any, row_group: Any, name: str) -> ColumnStatistics | None:
         if name not in self.flat:
             return None
         leaf, kind = self.flat[name]
-        return column_statistics(row_group.column(leaf), kind)
+        return column_statistics(row_group.column(leaf), kind, footer.created_by)
 
 
 class RowGroupRange(NamedTuple):
@@ -75,7 +75,7 @@ class ParquetFormat:
         start = 0
         for index in range(footer.num_row_groups):
             group = footer.row_group(index)
-            rows, statistics = group.num_rows, partial(projection.statistics, group)
+            rows, statistics = group.num_rows, partial(projection.statistics, footer, group)
             last = ranges[-1] if ranges else None
             if rows and pruner and (reason := pruner.rules_out_rows(statistics, file.shown)):
                 skipped.append((reason, rows))
@@ -139,7 +139,7 @@ def _project(columns: tuple[ColumnPath, ...], parquet_schema: Any) -> Projection
         # A name may hold a dot, so a path may match that is not the column's. It is read in vain.
         leaves |= {i: path for i, path in enumerate(paths) if f"{path}.".startswith(f"{wanted}.")}
         plain = len(fields) > len(column.steps) and kind_of(column.type) != "other"
-        if plain and paths.count(wanted) == 1:
+        if plain and not column.extension and paths.count(wanted) == 1:
             flat[column.name] = (paths.index(wanted), column.type)
             if not column.steps and kind_of(column.type) == "text":
                 text_leaves.append(paths.index(wanted))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import texts, wrap
+from scoresweep.arrow.convert import texts, to_numpy, wrap
 from scoresweep.arrow.types import kind_of
 from scoresweep.io.source import ColumnStatistics
 
@@ -13,10 +13,16 @@ _PHYSICAL = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLE
 _UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 
-def column_statistics(column_chunk: Any, kind: pa.DataType) -> ColumnStatistics | None:
+def column_statistics(column_chunk: Any, kind: pa.DataType, writer: str) -> ColumnStatistics | None:
     """Return what the footer says of a column in one row group, if that can be used."""
     stored = column_chunk.statistics
     if stored is None or not stored.has_min_max or (extremes := _extremes(stored, kind)) is None:
+        return None
+    # fastparquet gives a categorical's first and last category, whatever their order.
+    if writer.startswith("fastparquet") and column_chunk.has_dictionary_page:
+        return None
+    low, high = extremes.to_pylist() if kind_of(kind) == "text" else to_numpy(extremes)
+    if low > high:
         return None
     return ColumnStatistics(kind, extremes, stored.has_null_count and stored.null_count == 0)
 

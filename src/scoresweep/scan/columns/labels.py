@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from scoresweep.arrow.convert import Mask, either, nans, nulls, to_numpy
 from scoresweep.arrow.factorize import factorize, spread
-from scoresweep.arrow.text import NULL_WORDS, decoding
+from scoresweep.arrow.text import NULL_WORDS, decoding, fold
 from scoresweep.arrow.types import kind_of
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.io.source import Source
@@ -20,15 +21,21 @@ from scoresweep.scan.stats import LISTED_LABELS, ScanStats
 _NEGATIVE, _POSITIVE, _MISSING = 0, 1, 2
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0", "-0": "0"}
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*)?")
+_DECIMAL = re.compile(r"[+-]?(\d+\.\d*|\.\d+|[01](?=e))(e[+-]?\d\d?)?")
+# These are plain labels too, where no positive one is named. Where one is, they may be codes.
+_LETTERS = {"t": "1", "f": "0", "y": "1", "n": "0"}
+_PADDED = re.compile(r"\+?0+([01])")
 
 
 def canonical(value: Any) -> str | None:
     """Spell a label one way, so that True, 1, 1.0 and " Yes" are one value; None if missing."""
     if value is None or value != value:
         return None
-    text = _spelling(value).casefold()
+    text = fold(_spelling(value))
     if whole := _WHOLE.fullmatch(text):
         text = whole[1]
+    elif _DECIMAL.fullmatch(text) and (number := Decimal(text)) == int(number):
+        text = str(int(number))
     return _WORDS.get(text, text) or None
 
 
@@ -116,6 +123,8 @@ class LabelReader:
         return classes, (classes == _MISSING if _MISSING in table else None)
 
     def _class(self, value: str | None) -> int:
+        if self._given is None and value not in self._negatives:
+            value = value and _LETTERS.get(value, _unpadded(value))
         if value == self.positive:
             return _POSITIVE
         if value is None or (self._negatives and value not in self._negatives):
@@ -138,7 +147,9 @@ class LabelReader:
         values = stats.labels.keys()
         others = values - {self.positive}
         if self._given is None:
-            if not (others <= {"0"} or others <= {"-1"}):
+            pairs = ({"1", "0"}, {"1", "-1"}, {"t", "f"}, {"y", "n"})
+            plain = any({*map(_unpadded, values)} <= pair for pair in pairs)
+            if not plain or values & self._negatives.keys() & {"t", "y"}:
                 raise InputError(
                     f"It is not clear which label is the positive one: {_seen(stats, source)}. "
                     "Name it with positive (--positive)."
@@ -155,6 +166,10 @@ class LabelReader:
                 f"drop), or count all but {self._given!r} as negative with one_vs_rest=True "
                 "(--one-vs-rest)."
             )
+
+
+def _unpadded(value: str) -> str:
+    return padded[1] if (padded := _PADDED.fullmatch(value)) else value
 
 
 def _is_many(value: Any) -> bool:

@@ -11,12 +11,12 @@ from scoresweep.arrow.convert import Mask, compute, nans, nulls, to_numpy, truth
 from scoresweep.arrow.factorize import decoded
 from scoresweep.arrow.text import (
     EXACT_INTEGERS,
-    NULL_NUMBERS,
     NUMBER,
+    decoding,
+    number_cells,
     parse_floats,
-    without_null_words,
 )
-from scoresweep.arrow.types import is_list, is_spark_vector, kind_of
+from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, kind_of
 from scoresweep.confusion.scale import ScoreScale
 from scoresweep.errors import InputError
 from scoresweep.io.column_paths import fold
@@ -29,9 +29,9 @@ def float_type(name: str, role: str, source: Source) -> str:
     """Check that a column holds numbers, and return the float type that its values compare in."""
     types = {kind: file for kind, file in source.types[name].items() if kind_of(kind) != "null"}
     for kind, file in types.items():
-        if kind_of(kind) not in ("float", "integer", "decimal", "bool"):
+        if kind_of(kind) not in ("float", "integer", "decimal", "bool", "text"):
             raise InputError(
-                f"The {role} column {name!r} of {file} holds {_not_numbers(name, role, kind)}"
+                f"The {role} column {name!r} of {file} holds {_not_numbers(name, kind)}"
             )
     if len(types) + (name in source.untyped) > 1:
         listed = [f"{_spelt(kind)} in {file}" for kind, file in types.items()]
@@ -47,14 +47,16 @@ def _spelt(kind: pa.DataType) -> str:
     return f"float{kind.bit_width}" if kind_of(kind) == "float" else str(kind)
 
 
-def _not_numbers(name: str, role: str, kind: pa.DataType) -> str:
+def _not_numbers(name: str, kind: pa.DataType) -> str:
+    if class_fields(kind):
+        return f"a value for each class. Name one, as in '{name}[fraud]' or '{name}[class=1]'."
     if is_list(kind) or is_spark_vector(kind):
         return f"a list in each row. Name one item, counting from 0: '{name}[1]'."
     if isinstance(kind, pa.StructType) and kind.names:
+        if (item := re.fullmatch(r"(.+)\[(\d+)\]", name)) and class_fields(pa.list_(kind)):
+            return f"one (class, number) struct. For the class, write '{item[1]}[class={item[2]}]'."
         return f"a struct. Name one of its fields, such as '{name}.{kind.names[0]}'."
-    held = "text" if kind_of(kind) == "text" else str(kind)
-    advice = " For hard predictions, use predicted (--predicted)." if role == "score" else ""
-    return f"{held}, not numbers. Store it as numbers, or name another column.{advice}"
+    return f"{kind}, not numbers. Store it as numbers, or name another column."
 
 
 def read_scores(chunk: Chunk, name: str, dtype: np.dtype[Any]) -> tuple[Floats, Mask | None]:
@@ -104,7 +106,8 @@ def _floats(chunk: Chunk, name: str, exact: bool) -> Floats:
     if kind == "null":
         return np.full(len(array), np.nan)
     if kind == "text":
-        values, inexact = _from_text(array, chunk, name)
+        with decoding(f"Column {name!r} of {chunk.source_name}"):
+            values, inexact = _from_text(array, chunk, name, exact)
     elif kind == "decimal":
         values, inexact = _from_decimals(array, exact)
     else:
@@ -163,26 +166,30 @@ def _from_decimals(array: pa.Array, exact: bool) -> tuple[Floats, Mask | None]:
     return to_numpy(floats), truths(compute().not_equal(shortest, array.cast(roomy)))
 
 
-def _from_text(array: pa.Array, chunk: Chunk, name: str) -> tuple[Floats, Mask | None]:
+def _from_text(
+    array: pa.Array, chunk: Chunk, name: str, is_score: bool
+) -> tuple[Floats, Mask | None]:
     if (values := parse_floats(array)) is None:
-        good = compute().match_substring_regex(without_null_words(array, NULL_NUMBERS), NUMBER)
+        good = compute().match_substring_regex(number_cells(array), NUMBER)
         row = int(truths(compute().invert(good)).argmax())
         cell = array[row].as_py()
         raise InputError(
             f"Column {name!r} holds {cell!r} at {chunk.place(row)}, which is not a number. "
-            + _number_advice(cell, name)
+            + _number_advice(cell, name, is_score)
         )
     if not (large := np.abs(values) >= EXACT_INTEGERS).any():
         return values, None
-    return values, large & truths(compute().match_substring_regex(array, r"^[+-]?\d+$"))
+    return values, large & truths(compute().match_substring_regex(array, r"^\s*[+-]?\d+\s*$"))
 
 
-def _number_advice(cell: str, name: str) -> str:
+def _number_advice(cell: str, name: str, is_score: bool) -> str:
     if fold(cell) == fold(name):
         return "The header is repeated there. Remove it, or give the files that were joined."
     if re.fullmatch(r"[+-]?\d*,\d+([eE][+-]?\d+)?", cell):
         return (
-            'If that is a decimal comma, pass decimal="," (--decimal ,); '
+            'If that is a decimal comma in a CSV file, pass decimal="," (--decimal ,); '
             "if it separates thousands, save the file without it."
         )
+    if is_score and not re.search(r"\d", cell):
+        return "Name a column of numbers, or for hard predictions use predicted (--predicted)."
     return "Write plain numbers, without units, percent signs or thousands separators."
