@@ -1,6 +1,6 @@
 """The errors that scoresweep raises, and the wording that they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -42,3 +42,8 @@ def read_twice(source: str, purpose: str | None = None) -> InputError:
         f"{source} can be read only once, and {cause}. Save the rows to a file, or collect them "
         "in a table, and give that."
     )
+
+
+def some_of(names: Sequence[str]) -> str:
+    """List the first few names, and count the others."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

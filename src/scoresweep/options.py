@@ -285,6 +285,10 @@ class Options(Resources):
         "Keep only these rows: country=DE,FR or 'day>=2026-01-01'. Repeatable.", (),
         baseline="warn")
     time: str | None = _option(_ROWS, TEXT, "COL", "Each row's time. Days are UTC.")
+    time_format: str | None = _option(
+        _ROWS, TEXT, "FORMAT",
+        "For times that are not ISO: epoch_s, epoch_ms, epoch_us, epoch_ns, or as in %d/%m/%Y.",
+        stored="job")
     as_of: str | date | None = _option(
         _ROWS, ValueType((str, date), "a date, such as 2026-03-31"), "DATE",
         "The day of the evaluation. Default: today.", stored="job")
@@ -306,6 +310,11 @@ class Options(Resources):
     table_version: int | None = _option(
         _FILES, WHOLE, "N", "The Delta version or Iceberg snapshot. Default: the current one.",
         stored="job")
+    header: bool = _option(
+        _CSV, SWITCH, None, "The log has no header: its columns are column1, column2...", True,
+        flag="--no-header", stored="job")
+    escape: str | None = _option(
+        _CSV, TEXT, "CHAR", "The escape character, such as Spark's backslash.", stored="job")
     delimiter: str | None = _option(
         _CSV, TEXT, "CHAR", "Default: found from the file.", stored="job")
     decimal: str = _option(
@@ -326,6 +335,7 @@ class Options(Resources):
 
 
 OPTIONS = declared(Options)
+CSV_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.heading == _CSV)
 MEANINGS = tuple(name for name, option in OPTIONS.items() if option.is_meaning)
 
 

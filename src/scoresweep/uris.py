@@ -1,6 +1,7 @@
 """URIs of sources and outputs. A URI's user, password and query may be secret, and never show."""
 
 import re
+from copy import copy
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
@@ -49,7 +50,8 @@ class Uri:
         signed = _CREDENTIALS.match(rest)
         self.user = signed[0][:-1] if signed else ""
         address, self._query, *_ = *_QUERY.split(rest[signed.end() if signed else 0 :], 1), ""
-        self.host, _, key = address.partition("/")
+        host, _, key = address.partition("/")
+        self.host: str = host
         self.key, self.settings = key.rstrip("/"), dict(parse_qsl(self._query))
         self.scheme = _HADOOP_SCHEMES.get(scheme.lower(), scheme)
         self.origin, self.shown = f"{scheme}://{self.host}", f"{scheme}://{address}"
@@ -73,6 +75,19 @@ class Uri:
         key = self.key if self.scheme.startswith(("fsspec+", "hf")) else quote(self.key, "/=")
         user, query = self.user and f"{self.user}@", self._query and f"?{self._query}"
         return f"{self.scheme}://{user}{self.host}/{key}{query}"
+
+    def lent_to(self, other: "Uri") -> "Uri":
+        """Return another place with our credentials and settings, if it is in our kind of store."""
+        if other.scheme != self.scheme:
+            return other
+        lent = copy(self)
+        lent.host, lent.key, lent.origin, lent.shown = (
+            other.host,
+            other.key,
+            other.origin,
+            other.shown,
+        )
+        return lent
 
     def connect(self, verb: str = "read") -> tuple[Any, str]:
         """Return Arrow's filesystem, and this place's path in it."""

@@ -218,7 +218,8 @@ def test_a_stream_whose_producer_fills_its_buffers_again():
 
 
 @pytest.mark.parametrize(
-    ("writer", "extremes"), [(b"parquet-cpp-arrow", (b"key-z", b"key-a")), (b"fastparquet-pytho", (b"key-a", b"key-b"))]
+    ("writer", "extremes"),
+    [(b"parquet-cpp-arrow", (b"key-z", b"key-a")), (b"fastparquet-pytho", (b"key-a", b"key-b"))],
 )
 def test_statistics_in_the_order_of_categories_skip_nothing(tmp_path, writer, extremes):
     columns = {"s": SCORES, "y": LABELS, "k": ["key-A", "key-m", "key-m", "key-~"]}

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
 import scoresweep as ss
@@ -19,6 +20,7 @@ from scoresweep.cli import execute
 from scoresweep.errors import InputError
 from scoresweep.options import Events
 from scoresweep.scan.scanner import Scanner
+from tests.io.tables.lakehouse import figures, generated, iceberg_table
 from tests.scan.reading import LABELS, SCORES, drain, read, says, select
 
 KEY, SECRET = "EXAMPLEKEYID", "made%2Fup-secret"
@@ -270,3 +272,37 @@ def test_two_azure_accounts_hold_two_files(azure):
 def test_azures_failures_are_not_damage(azure, status, error):
     with pytest.raises(error, match=f"Cannot read abfs://.*{status}"):
         read(azure("one", status))
+
+
+def endpoint(uri):
+    return "http://" + uri("fraud").rpartition("=")[2]
+
+
+def test_a_delta_table_in_the_store(uri):
+    options = {"aws_access_key_id": KEY, "aws_secret_access_key": "s", "aws_region": "us-east-1"}
+    options |= {"aws_endpoint": endpoint(uri), "aws_allow_http": "true"}
+    path = "s3://fraud/tables/delta"
+    write_deltalake(path, generated(), partition_by=["shop"], storage_options=options)
+    DeltaTable(path, storage_options=options).delete("id < 100")
+    assert figures(uri("fraud/tables/delta")) == figures(generated()[100:])
+    assert read(uri("fraud/tables/delta")).provenance.files == (path,)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_an_iceberg_table_in_the_store(uri):
+    settings = {"s3.access-key-id": KEY, "s3.secret-access-key": "s", "s3.region": "us-east-1"}
+    settings |= {"s3.endpoint": endpoint(uri), "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO"}
+    table = iceberg_table(None, generated().schema, "s3://fraud/tables", **settings)
+    table.append(generated())
+    table.delete("id < 100")
+    assert figures(uri(table.metadata_location.removeprefix("s3://"))) == figures(generated()[100:])
+
+
+def test_an_object_replaced_by_one_of_its_size(uri):
+    store, path = pyarrow.fs.FileSystem.from_uri(uri("fraud/replaced.parquet"))
+    pq.write_table(pa.table({"s": SCORES, "y": LABELS}), path, filesystem=store, compression=None)
+    scan = Scanner(select(uri(path)))
+    other = pa.table({"s": SCORES[::-1], "y": LABELS})
+    pq.write_table(other, path, filesystem=store, compression=None)
+    with pytest.raises(InputError, match="changed while it was being read"):
+        drain(scan)

@@ -41,10 +41,13 @@ def evaluate(
     where: str | Sequence[str] = (),
     format: str | None = None,
     table_version: int | None = None,
+    header: bool = True,
+    escape: str | None = None,
     delimiter: str | None = None,
     decimal: str = ".",
     encoding: str = "utf-8",
     time: str | None = None,
+    time_format: str | None = None,
     as_of: str | date | None = None,
     maturity: str | timedelta | None = None,
     last: str | timedelta | None = None,
@@ -64,7 +67,7 @@ def evaluate(
             of arrays; a frame or anything else with `__arrow_c_stream__`; or an iterable of
             batches. Without one, the columns below are arrays.
         score: The column of scores. A row is flagged when `score >= threshold`.
-        label: The column of true labels. Booleans, 0/1, -1/+1 and yes/no need no `positive`.
+        label: The column of true labels. Booleans, 0/1, -1/+1, yes/no and t/f need no `positive`.
         predicted: In place of `score`, a column of predicted labels.
         lower_is_positive: Flag a row when `score <= threshold`, as with credit scores.
         positive: The label of the positive class.
@@ -86,10 +89,13 @@ def evaluate(
         format: "parquet", "csv", "jsonl", "arrow", "orc", "delta" or "iceberg", whatever the
             files are named.
         table_version: The version of a Delta table, or the snapshot id of an Iceberg one.
+        header: False if the log's CSV has none. Its columns are then "column1", "column2"...
+        escape: The escape character of a CSV file, such as Spark's backslash.
         delimiter: The separator of a CSV file; by default it is sniffed.
         decimal: The decimal mark of a CSV file.
         encoding: The encoding of a CSV file.
         time: The column of times, which gives the result a window of UTC days.
+        time_format: "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", or a pattern like "%d/%m/%Y".
         as_of: The day from which `maturity` and `last` count back; by default today.
         maturity: How long labels take to arrive, such as "60d". Younger days are left out.
         last: How many mature days to keep, such as "30d".

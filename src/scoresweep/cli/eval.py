@@ -36,8 +36,8 @@ def command(
 ) -> None:
     """Evaluate one model at every threshold.
 
-    A SOURCE is a Parquet, CSV or Arrow file, a folder, a glob or a URI. A row is flagged when its
-    score is at or above the threshold.
+    A SOURCE is a file, a folder, a glob, a URI, a Delta or Iceberg table, or - for standard input.
+    A row is flagged when its score is at or above the threshold.
 
     \b
     Examples:

@@ -38,7 +38,6 @@ def _parameter(name: str, part: str) -> str:
 
 
 def _flag(name: str, option: Option, models: bool, parameter: str) -> Decorator:
-    kind = option.value_type.types[0]
     each_model = " Repeat for each model; the first is the baseline." * (models and name == "score")
     return flag(
         option.heading,
@@ -47,12 +46,14 @@ def _flag(name: str, option: Option, models: bool, parameter: str) -> Decorator:
         metavar=option.metavar,
         help=option.help + each_model,
         multiple=option.value_type.several or (models and option.per_model),
-        **({"is_flag": True} if kind is bool else {"type": _click_type(option, kind)}),
+        **_click_type(option),
     )
 
 
-def _click_type(option: Option, kind: type) -> Any:
-    return click.Choice(option.choices) if option.choices else kind
+def _click_type(option: Option) -> dict[str, Any]:
+    if (kind := option.value_type.types[0]) is bool:
+        return {"is_flag": True, "flag_value": not option.default, "default": None}
+    return {"type": click.Choice(option.choices) if option.choices else kind}
 
 
 def options(

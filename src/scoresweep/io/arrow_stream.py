@@ -1,10 +1,14 @@
 """Arrow streams, which can be read once and only from the start."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from importlib import import_module
+from operator import and_
 from typing import Any
 
 import pyarrow as pa
 
+from scoresweep.arrow.convert import compute, to_numpy
 from scoresweep.arrow.layouts import copied
 from scoresweep.errors import InputError, read_twice
 from scoresweep.io.column_paths import no_such_column, resolve, split
@@ -21,9 +25,10 @@ class ArrowStream(Source):
         """A stream that is the `whole` source must have rows."""
         super().__init__()
         self.name = name
+        self._unfiltered: int | None = None
         self._once = whole and not (library_of(source) or _is_dataset(source))  # a query runs anew
         try:
-            self._reader = pa.RecordBatchReader.from_stream(self._narrowed(source, options.names))
+            self._reader = pa.RecordBatchReader.from_stream(self._narrowed(source, options))
         except (InputError, MemoryError):
             raise
         except Exception as error:  # a query fails with its own library's exceptions
@@ -48,13 +53,21 @@ class ArrowStream(Source):
             raise
         except Exception as error:
             raise InputError(f"The stream failed after {rows:,} rows: {error}") from error
+        if self._unfiltered is not None:
+            self.skipped_rows["where"] += max(0, self._unfiltered - rows)
         if not rows and self._once:
             raise read_twice(f"There are no rows in {self.name}. A stream")
 
-    def _narrowed(self, source: Any, names: Sequence[str]) -> Any:
-        """Ask a query for only the columns that we need, so that it computes no others."""
+    def _narrowed(self, source: Any, options: ReadOptions) -> Any:
+        """Ask a query for only the columns that we need, and the rows that `where` may keep."""
+        names = options.names
         if _is_lazy_frame(source):
             query = source.select(self._fields(names, source.collect_schema().names()))
+            polars = import_module("polars")
+            schema = polars.DataFrame(schema=query.collect_schema()).to_arrow().schema
+            if (test := self._pushed(options, schema, polars.col, "is_in")) is not None:
+                self._unfiltered = query.select(polars.len()).collect().item()
+                query = query.filter(test)
             # Older Polars can only run a query to its end.
             batches = query.collect_batches() if hasattr(query, "collect_batches") else None
             return batches if hasattr(batches, "__arrow_c_stream__") else query.collect()
@@ -62,8 +75,31 @@ class ArrowStream(Source):
             quoted = ('"' + f.replace('"', '""') + '"' for f in self._fields(names, source.columns))
             return source.project(", ".join(quoted))
         if _is_dataset(source):
-            return source.scanner(columns=self._fields(names, source.schema.names)).to_reader()
+            fields = self._fields(names, source.schema.names)
+            if (test := self._pushed(options, source.schema, compute().field, "isin")) is not None:
+                self._unfiltered = source.count_rows()
+            return source.scanner(columns=fields, filter=test).to_reader()
         return source
+
+    def _pushed(
+        self, options: ReadOptions, schema: pa.Schema, column: Callable[[str], Any], is_in: str
+    ) -> Any:
+        """Return a filter in the terms of Polars or Arrow, or None."""
+        tests = []
+        for path in (resolve(name, schema, self.name) for name in options.names):
+            plain = (
+                not (path.steps or path.extension) and schema.field(path.field).type == path.type
+            )
+            if not (options.pruner and plain) or path.field.startswith(("^", "*")):
+                continue  # to Polars, such a name is a pattern
+            for test, values in options.pruner.comparisons(path.name, path.type):
+                own = column(path.field)
+                if test == "in":
+                    tests.append(getattr(own, is_in)(values.to_pylist()))
+                else:
+                    bound = values[0] if is_in == "isin" else _polars_value(values)
+                    tests.append(own >= bound if test == ">=" else own <= bound)
+        return reduce(and_, tests) if tests else None
 
     def _fields(self, names: Sequence[str], fields: Sequence[str]) -> list[str]:
         needed = {}
@@ -72,6 +108,14 @@ class ArrowStream(Source):
                 raise no_such_column(name, fields, self.name)
             needed[found[0]] = True
         return list(needed)
+
+
+def _polars_value(values: pa.Array) -> Any:
+    polars = import_module("polars")
+    dtype = polars.Series(values).dtype
+    return polars.lit(to_numpy(values).item(), polars.Series(values).to_physical().dtype).cast(
+        dtype
+    )
 
 
 def _is_lazy_frame(source: Any) -> bool:

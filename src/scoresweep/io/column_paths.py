@@ -41,6 +41,10 @@ class ColumnPath(NamedTuple):
     extension: Extension | None = None
 
 
+class NoSuchColumn(InputError):
+    name = ""
+
+
 def match(name: str, fields: Sequence[str], source_name: str) -> str | None:
     """Return the field of this name; failing that, the one that differs only in case and spaces."""
     found = [field for field in fields if field == name]
@@ -65,10 +69,12 @@ def split(name: str, fields: Sequence[str], source_name: str) -> tuple[str, str]
 
 def no_such_column(name: str, fields: Sequence[str], source_name: str) -> InputError:
     listed = ", ".join(map(repr, fields[:20])) + (", ..." if len(fields) > 20 else "")
-    return InputError(
+    error = NoSuchColumn(
         f"There is no column {name!r} in {source_name}.{did_you_mean(name, fields)} "
         f"Its columns are: {listed or 'none'}."
     )
+    error.name = name
+    return error
 
 
 def descend(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from platform import node
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +14,14 @@ from scoresweep.arrow.convert import texts, wrap
 from scoresweep.errors import InputError
 from scoresweep.io import source
 from scoresweep.io.column_paths import match
-from scoresweep.io.discovery import list_files
-from scoresweep.io.filesystem import DataFile
-from scoresweep.io.formats.protocol import FilePlan
-from scoresweep.io.formats.registry import FORMATS, open_format, with_article
+from scoresweep.io.discovery import NULL_KEY, list_files
+from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, Stamp
+from scoresweep.io.formats.protocol import FilePlan, explained
+from scoresweep.io.formats.registry import FORMATS, open_format
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined, refuse_version
-from scoresweep.uris import is_store_failure
-
-_REMOTE_REQUESTS = 16
 
 PartitionKeys = dict[str, str | None]
+_Planned = tuple[PartitionKeys, Stamp | None, FilePlan | str]
 
 
 class FileFragment(NamedTuple):
@@ -31,6 +30,8 @@ class FileFragment(NamedTuple):
     file: DataFile
     keys: PartitionKeys
     """The value of each wanted name that is a partition key."""
+    stamp: Stamp | None
+    """That of the file when it was planned."""
     locator: Any
     """What to read, in its format's terms."""
 
@@ -49,25 +50,32 @@ class Dataset(Source):
         first = files[0].filesystem
         self.name = first.shown(first.root) if len(paths) == 1 else "the files"
         self.types = {name: {} for name in options.names}
-        for file, (keys, plan) in zip(files, self._plan_all(files), strict=True):
+        self.formats, self._host = frozenset(self._formats), node()
+        for file, (keys, stamp, plan) in zip(files, self._plan_all(files), strict=True):
+            self._warn_of_null(keys)
             if isinstance(plan, str):
                 self.skipped_files[plan] += 1
                 continue
+            if len(files) == 1 and not (plan.types or plan.fragments):
+                raise InputError(f"{file.shown} is empty: it has no header and no rows.")
             for name, kind in {**dict.fromkeys(keys), **plan.types}.items():
                 self.note_type(name, kind, file.shown)
             self.version = plan.version
+            self.warnings += plan.warnings
             self.skipped_files.update(plan.skipped_files)
             for reason, rows in plan.skipped_rows:
                 self.skipped_rows[reason] += rows
             for fragment in plan.fragments:
-                self._append(fragment.rows, FileFragment(file, keys, fragment.locator))
+                self._append(fragment.rows, FileFragment(file, keys, stamp, fragment.locator))
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         chunks = (chunk for each in fragment.locator for chunk in self._read(*each))
         return chunks if len(fragment.locator) == 1 else iter(joined(list(chunks), self.name))
 
-    def _read(self, file: DataFile, keys: PartitionKeys, locator: Any) -> Iterator[Chunk]:
-        with _explained(file):
+    def _read(
+        self, file: DataFile, keys: PartitionKeys, stamp: Stamp | None, locator: Any
+    ) -> Iterator[Chunk]:
+        with explained(file), self._unchanged(file, stamp):
             for chunk in self._formats[file.format].read(file, locator):
                 for name, value in keys.items():
                     null = np.ones(chunk.rows, bool) if value is None else None
@@ -76,6 +84,36 @@ class Dataset(Source):
                         zeros, texts([value or ""]), safe=False
                     )
                 yield chunk
+
+    @contextmanager
+    def _unchanged(self, file: DataFile, planned: Stamp | None) -> Iterator[None]:
+        """Refuse a file whose rows may be a blend of two, whether or not its reader failed."""
+
+        def check() -> None:
+            if planned is None or (now := file.filesystem.stamp(file.path)) in (None, planned):
+                return
+            assert now is not None
+            grown = now.inode and now.inode == planned.inode and now.size > planned.size
+            # A worker on another machine may have a copy of its own.
+            copy = now.inode and now.size == planned.size and node() != self._host
+            if not (copy or (grown and FORMATS[file.format].may_grow)):
+                raise InputError(f"{file.shown} changed while it was being read. Run again.")
+
+        if not file.filesystem.remote:  # there, each check is a request
+            check()
+        try:
+            yield
+        except Exception:
+            check()
+            raise
+        check()
+
+    def _warn_of_null(self, keys: PartitionKeys) -> None:
+        for name in (name for name, value in keys.items() if value == "NULL"):
+            self.warnings.append(
+                f"The partition {name}=NULL of {self.name} is read as the text 'NULL'. If it holds "
+                f"the rows with no {name!r}, rename it to {name}={NULL_KEY}."
+            )
 
     def _append(self, rows: int | None, new: FileFragment) -> None:
         """Put small fragments together, so that each is worth a task."""
@@ -86,51 +124,39 @@ class Dataset(Source):
         else:
             self.fragments.append(Fragment(rows, [new]))
 
-    def _plan_all(
-        self, files: Sequence[DataFile]
-    ) -> Iterator[tuple[PartitionKeys, FilePlan | str]]:
+    def _plan_all(self, files: Sequence[DataFile]) -> Iterator[_Planned]:
         # A local file takes less time to plan than to hand to a thread.
         if len(files) == 1 or not any(file.filesystem.remote for file in files):
             yield from map(self._plan, files)
             return
-        with ThreadPoolExecutor(_REMOTE_REQUESTS) as pool:
+        with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
             yield from pool.map(self._plan, files)
 
-    def _plan(self, file: DataFile) -> tuple[PartitionKeys, FilePlan | str]:
+    def _plan(self, file: DataFile) -> _Planned:
         """Return the keys that stand for columns, and a plan or the reason to skip the file."""
-        pruner, keys = self._options.pruner, _wanted_keys(self._options.names, file.keys, file)
+        pruner, keys = self._options.pruner, self._wanted_keys(self._options.names, file.keys, file)
         if pruner and keys and (reason := pruner.rules_out_partition(keys, file.shown)):
-            return keys, reason
+            return keys, None, reason
         names = [name for name in self._options.names if name not in keys]
-        outer = _wanted_keys(names, file.outer_keys, file)
+        outer = self._wanted_keys(names, file.outer_keys, file)
         try:
-            with _explained(file):
+            with explained(file):
+                # A table's files never change, though its folder does.
+                stamp = None if FORMATS[file.format].is_table else file.filesystem.stamp(file.path)
                 plan = self._formats[file.format].plan(file, names, outer)
         except InputError as error:
             from scoresweep.io.formats.signatures import of_another_kind
 
             raise of_another_kind(file, self._options.format_flag) or error from None
-        return keys | {name: key for name, key in outer.items() if name not in plan.types}, plan
+        keys |= {name: key for name, key in outer.items() if name not in plan.types}
+        return keys, stamp, plan
 
-
-def _wanted_keys(names: Sequence[str], keys: PartitionKeys, file: DataFile) -> PartitionKeys:
-    if not keys:
-        return {}
-    found = {name: match(name, list(keys), file.shown) for name in names}
-    return {name: keys[key] for name, key in found.items() if key is not None}
-
-
-@contextmanager
-def _explained(file: DataFile) -> Iterator[None]:
-    """Turn a library's failure into a message that names the file, which Arrow's do not."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) or (file.filesystem.remote and is_store_failure(error)):
-            raise file.filesystem.failure(file.path, error) from None
-        raise InputError(
-            f"{file.shown} is not {with_article(file.format)}, or is truncated or damaged "
-            f"({file.filesystem.scrub(str(error))}). Restore it, or leave it out."
-        ) from None
+    def _wanted_keys(
+        self, names: Sequence[str], keys: PartitionKeys, file: DataFile
+    ) -> PartitionKeys:
+        if not keys:
+            return {}
+        found = {name: match(name, list(keys), file.shown) for name in names}
+        wanted = {name: keys[key] for name, key in found.items() if key is not None}
+        figures = self._options.labels | self._options.numbers
+        return {n: None if v == "NULL" and n in figures else v for n, v in wanted.items()}

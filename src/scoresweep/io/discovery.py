@@ -8,7 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.errors import InputError, did_you_mean, some_of
 from scoresweep.io.filesystem import DataFile, FileSystem, PathInfo, filesystem_for
 from scoresweep.io.formats.registry import (
     DEFAULT_FORMAT,
@@ -17,14 +17,10 @@ from scoresweep.io.formats.registry import (
     format_of,
     has_no_ending,
 )
+from scoresweep.io.superseded import TableFolders
 
 _WILDCARD = re.compile(r"[*?\[]")
-_NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
-_TABLE_REMEDIES = {
-    "Delta": "Name that folder itself, with no other format, and choose rows with where (--where).",
-    "Iceberg": "Name its current metadata file, which its catalog gives as metadata_location.",
-    "Hudi": "From Python, pass the Arrow stream or table that a Hudi reader returns.",
-}
+NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
 def list_files(
@@ -37,11 +33,11 @@ def list_files(
     files: dict[Hashable, DataFile] = {}
     repeated: list[str] = []
     foreign: list[str] = []
-    checked: set[str] = set()
+    folders = TableFolders()
     for source in sources:
         if not source or "\0" in source:
             raise InputError(f"{source!r} is not a path. Name a file, a folder or a glob.")
-        walk = _Walk(_filesystem(source), delimited, chosen_format(choice), foreign, checked)
+        walk = _Walk(_filesystem(source), delimited, chosen_format(choice), foreign, folders)
         for identity, file in walk.files(alone=len(sources) == 1):
             if files.setdefault(identity, file) is not file:
                 repeated.append(file.shown)
@@ -50,12 +46,12 @@ def list_files(
             f"{tables[0].shown} is a table in the {tables[0].format} format, and must be the only "
             "source. Name it alone; to unite tables, save a sweep of each, and merge those."
         )
-    warnings = []
+    current, warnings = folders.current(list(files.values()))
     if foreign := [name for name in foreign if all(name != f.shown for f in files.values())]:
-        warnings.append(f"Not read, since the name is not that of a data file: {_some(foreign)}.")
+        warnings.append(f"Not read, since the name is not that of a data file: {some_of(foreign)}.")
     if repeated:
-        warnings.append(f"Named or linked more than once, and counted once: {_some(repeated)}.")
-    return list(files.values()), warnings
+        warnings.append(f"Named or linked more than once, and counted once: {some_of(repeated)}.")
+    return current, warnings
 
 
 def _filesystem(source: str) -> FileSystem:
@@ -64,10 +60,6 @@ def _filesystem(source: str) -> FileSystem:
     from scoresweep.io.standard_input import StandardInput
 
     return StandardInput()
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class _NoFilesError(InputError):
@@ -83,12 +75,12 @@ class _Walk:
         delimited: bool,
         chosen: str | None,
         foreign: list[str],
-        checked: set[str],
+        tables: TableFolders,
     ):
         self._filesystem = filesystem
         self._delimited, self._chosen = delimited, chosen
         self._foreign = foreign
-        self._checked = checked
+        self._tables = tables
         self._at = filesystem.root
 
     def files(self, alone: bool) -> list[tuple[Hashable, DataFile]]:
@@ -109,7 +101,7 @@ class _Walk:
             return [(entry.identity, DataFile(filesystem, root, "Delta", {}, {}))]
         if entry and not entry.is_folder:
             if not alone:  # a shell may have expanded a glob
-                self._refuse_tables_above(posixpath.dirname(root))
+                self._tables.check_above(filesystem, posixpath.dirname(root))
             [own] = self._formats([root], named=True)
             own = own or DEFAULT_FORMAT
             return [
@@ -125,7 +117,7 @@ class _Walk:
             entry = filesystem.look(root)
         if entry is None or not entry.is_folder:
             raise self._not_found(root)
-        self._refuse_tables_above(root)
+        self._tables.check_above(filesystem, root)
         outer_keys, passed_over = _keys(root), len(self._foreign)
         found, named = [], bool(pattern) and pattern[-1][-1] != "*"
         matches = list(self._matches(entry, pattern, ()))
@@ -170,7 +162,7 @@ class _Walk:
     def _check(self, found: list[tuple[Hashable, DataFile]], foreign: list[str]) -> None:
         shown = self._filesystem.shown(self._filesystem.root)
         if not found:
-            only = f" It has {_some(foreign)}: if those are data, give their format (--format)."
+            only = f" It has {some_of(foreign)}: if those are data, give their format (--format)."
             raise _NoFilesError(
                 f"There is no Parquet, CSV or Arrow file in {shown}, nor one of JSON Lines or ORC."
                 + only * bool(foreign)
@@ -197,7 +189,7 @@ class _Walk:
         if deep or not pattern:
             self._filesystem.prefetch(entry.path)
         names = self._filesystem.names(entry.path)
-        self._refuse_table(entry.path, names)
+        self._tables.check(self._filesystem, entry.path, names)
         head, *tail = (pattern[1:] if deep else pattern) or ["*"]
         for name in names:
             matched = name == head or (fnmatchcase(name, head) and not _is_hidden(name))
@@ -210,36 +202,6 @@ class _Walk:
                 yield from self._matches(child, tail, (*above, entry.identity))
             if deep and child.is_folder and not (matched and not tail):
                 yield from self._matches(child, pattern, (*above, entry.identity))
-
-    def _refuse_tables_above(self, folder: str) -> None:
-        """Look for a table's log beside the folder, and beside the partitions that it lies in."""
-        while folder not in self._checked:
-            self._checked.add(folder)
-            with suppress(OSError):  # one may read a folder without the right to look around it
-                marks = ("_delta_log", "metadata", ".hoodie")
-                self._refuse_table(
-                    folder, [m for m in marks if self._filesystem.look(posixpath.join(folder, m))]
-                )
-            folder, name = posixpath.split(folder)
-            if not folder or not ("=" in name or name == "data"):
-                break
-
-    def _refuse_table(self, folder: str, names: Sequence[str]) -> None:
-        kind = "Delta" if "_delta_log" in names else "Hudi" if ".hoodie" in names else None
-        example = ""
-        if "metadata" in names:
-            entry = self._filesystem.look(posixpath.join(folder, "metadata"))
-            inside = self._filesystem.names(entry.path) if entry and entry.is_folder else []
-            if files := [f"metadata/{name}" for name in inside if ".metadata.json" in name]:
-                kind = "Iceberg"
-                example = f" It has {_some(sorted(files, reverse=True))}."
-        if kind:
-            raise InputError(
-                f"{self._filesystem.shown(folder)} is a table in the {kind} format. Its folder "
-                "keeps replaced and deleted rows, so its files cannot be read as a log. "
-                + _TABLE_REMEDIES[kind]
-                + example
-            )
 
     def _not_found(self, path: str) -> InputError:
         folder, name = posixpath.split(path)
@@ -257,4 +219,4 @@ def _is_hidden(name: str) -> bool:
 def _keys(folder: str) -> dict[str, str | None]:
     """Read Hive's `key=value` folder names. Values stay text, so that 007 is not 7."""
     pairs = (name.split("=", 1) for name in folder.split("/") if "=" in name[1:])
-    return {unquote(key): None if value in _NULL_KEYS else unquote(value) for key, value in pairs}
+    return {unquote(key): None if v in (NULL_KEY, "") else unquote(v) for key, v in pairs}

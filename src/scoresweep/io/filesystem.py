@@ -11,12 +11,23 @@ import pyarrow as pa
 from scoresweep.errors import Error, InputError
 from scoresweep.uris import Uri, is_remote, local_path
 
+REMOTE_REQUESTS = 16
+"""How many files of an object store are planned at once."""
+
 
 class PathInfo(NamedTuple):
     path: str
     is_folder: bool
     identity: Hashable
     """The same for two paths to one file."""
+
+
+class Stamp(NamedTuple):
+    """What differs once a file has been written to or replaced."""
+
+    size: int
+    written: Hashable
+    inode: int | None = None
 
 
 class FileSystem:
@@ -56,6 +67,10 @@ class FileSystem:
             )
         return PathInfo(path, is_folder, (status.st_dev, status.st_ino or os.path.realpath(path)))
 
+    def stamp(self, path: str) -> Stamp | None:
+        status = os.stat(path)
+        return Stamp(status.st_size, status.st_mtime_ns, status.st_ino)
+
     def names(self, folder: str) -> list[str]:
         return sorted(os.listdir(folder))
 
@@ -85,6 +100,7 @@ class ObjectStore(FileSystem):
         self._base = self.root.removesuffix(uri.key).rstrip("/")
         self._account = _account(self.store), uri.settings.get("endpoint_override")
         self._listed: dict[str, dict[str, bool]] = {}
+        self._beside: dict[tuple[str, str], ObjectStore] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_listed": {}}
@@ -109,6 +125,23 @@ class ObjectStore(FileSystem):
             is_folder = None if kind == FileType.NotFound else kind == FileType.Directory
         identity = (self.store.type_name, self._account, path)
         return None if is_folder is None else PathInfo(path, is_folder, identity)
+
+    def stamp(self, path: str) -> Stamp | None:
+        with self.open(path) as handle:
+            notes = handle.metadata()
+            return Stamp(handle.size(), notes.get("ETag") or notes.get("generation"))
+
+    def beside(self, other: Uri) -> "ObjectStore":
+        """Return the store of a URI that has no credentials. Of this kind, it takes ours."""
+        if (other.scheme, other.host) == (self.uri.scheme, self.uri.host):
+            return self
+        if (place := (other.scheme, other.host)) not in self._beside:
+            self._beside[place] = ObjectStore(self.uri.lent_to(other))
+        return self._beside[place]
+
+    def path_of(self, key: str) -> str:
+        """Return the path of another key in this bucket."""
+        return f"{self._base}/{key}"
 
     def names(self, folder: str) -> list[str]:
         if folder not in self._listed:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import pyarrow as pa
-
+from scoresweep.arrow.layouts import copied
 from scoresweep.errors import Error, InputError
 from scoresweep.io.arrow_stream import ArrowStream, is_stream
 from scoresweep.io.in_memory import open_table
@@ -65,7 +64,7 @@ class BatchIterable(Source):
             self.warnings += [each for each in batch.warnings if each not in self.warnings]
             for chunk in (each for part in batch.fragments for each in batch.chunks(part)):
                 check_like_first(chunk, types, self._options)
-                columns = {name: pa.concat_arrays([a]) for name, a in chunk.columns.items()}
+                columns = {name: copied(a) for name, a in chunk.columns.items()}
                 yield chunk._replace(columns=columns)
             batch = next(self._batches, None)
 

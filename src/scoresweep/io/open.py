@@ -5,19 +5,12 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import pyarrow as pa
-
 from scoresweep.errors import InputError, read_twice
 from scoresweep.io.arrow_stream import ArrowStream, is_stream
 from scoresweep.io.in_memory import open_table
 from scoresweep.io.iterable import END, BatchIterable, following
 from scoresweep.io.source import ReadOptions, Source, refuse_version
 from scoresweep.options import OPTIONS, Options
-
-
-def is_one_shot(source: Any) -> bool:
-    """Say whether reading a source is known to use it up."""
-    return isinstance(source, Iterator) or hasattr(source, "read_next_batch")
 
 
 def open_source(source: Any, options: ReadOptions, name: str | None = None) -> Source:
@@ -60,12 +53,13 @@ def _no_source(source: Any) -> InputError:
     )
 
 
-def check_rereadable(options: Options, purpose: str) -> None:
-    """Refuse, before its first read, a log or a joined table that `purpose` would read again."""
+def one_shot_source(options: Options) -> str | None:
+    """Name the log or joined table that reading is known to use up, if there is one."""
     tables = (getattr(options, name) for name, option in OPTIONS.items() if option.table)
     for source in (options.source, *(getattr(table, "source", None) for table in tables)):
         for each in source if isinstance(source, list | tuple) else [source]:
             if isinstance(each, str) and each == "-":
-                raise read_twice("Standard input", purpose)
-            if isinstance(each, Iterator | pa.RecordBatchReader):
-                raise read_twice(f"This {type(each).__name__}", purpose)
+                return "Standard input"
+            if isinstance(each, Iterator) or hasattr(each, "read_next_batch"):
+                return f"This {type(each).__name__}"
+    return None

@@ -41,6 +41,12 @@ class Pruner(Protocol):
     ) -> str | None:
         """Decide by the statistics of the columns, which are asked for by name."""
 
+    def comparisons(self, name: str, kind: pa.DataType) -> list[tuple[str, pa.Array]]:
+        """Return tests that every wanted row of a column passes, for a query to apply.
+
+        Each is "in", ">=" or "<=", with values of the column's type.
+        """
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -59,6 +65,8 @@ class ReadOptions:
     format: str | None = None
     format_flag: str = "--format"
     table_version: int | None = None
+    header: bool = True
+    escape: str | None = None
     delimiter: str | None = None
     decimal: str = "."
     encoding: str = "utf-8"
@@ -125,6 +133,7 @@ class Source(ABC):
         """The names that come as text from a CSV file or a folder's name, and so have no type."""
         self.name = "the table"
         self.files: tuple[str, ...] = ()
+        self.formats: frozenset[str] = frozenset()
         self.version: int | None = None
         """That of a Delta or Iceberg table."""
         self.warnings: list[str] = []

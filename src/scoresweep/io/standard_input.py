@@ -39,6 +39,9 @@ class StandardInput(FileSystem):
     def look(self, path: str) -> PathInfo | None:
         return PathInfo(path, False, _NAME) if path == self.root else None
 
+    def stamp(self, path: str) -> None:
+        return None
+
     def open(self, path: str) -> pa.NativeFile:
         self._pipe = self._pipe or _Pipe()
         return pa.PythonFile(_PipeCursor(self._pipe), mode="r")
@@ -68,7 +71,9 @@ class _Pipe:
 
     def read_at(self, place: int, size: int) -> bytes:
         with self._lock:
-            data = os.pread(self._file.fileno(), size, place) if place < self._kept else b""
+            self._file.seek(min(place, self._kept))
+            data = self._file.read(size)
+            self._file.seek(self._kept)
             if len(data) == size or place > self._passed:
                 return data
             if place + len(data) < self._passed:

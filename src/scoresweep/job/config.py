@@ -15,8 +15,8 @@ from scoresweep.catalog.ceilings import typed_threshold
 from scoresweep.catalog.parser import check_names, parse_ceiling, parse_estimate, parse_metric
 from scoresweep.confusion.constraints import Constraint
 from scoresweep.engine.budget import parse_size
-from scoresweep.errors import InputError
-from scoresweep.io.open import check_rereadable
+from scoresweep.errors import InputError, read_twice
+from scoresweep.io.open import one_shot_source
 from scoresweep.job import schema
 from scoresweep.job.gates import Gate
 from scoresweep.job.manifest import spelling
@@ -24,7 +24,7 @@ from scoresweep.monitoring.settings import CONFIDENCE, WATCH_OPTIONS
 from scoresweep.options import Options, declared, read_options
 from scoresweep.query import Query
 from scoresweep.scalars import check_level
-from scoresweep.scan.predicates import parse_conditions
+from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.uris import is_remote, local_path
 from scoresweep.watch_query import WatchQuery, is_period_of
 
@@ -172,7 +172,8 @@ def _watch(top: Mapping[str, Any], query: Query) -> WatchQuery:
     own, options = schema.checked(top["watch"], schema.WATCH), query.options
     if not options.score or options.time is None:
         raise InputError("The morning check needs the job's `score` and `time`.")
-    check_rereadable(replace(options, events=None, label_from=None), "the morning check")
+    if once := one_shot_source(replace(options, events=None, label_from=None)):
+        raise read_twice(once, "the morning check")
     arguments = {name: getattr(options, name) for name in WATCH_OPTIONS}
     arguments |= {"score": options.score[0], "last": own.get("last")}
     by = [each for each in options.by if not is_period_of(options.time, each)]

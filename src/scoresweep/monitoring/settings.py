@@ -9,7 +9,7 @@ from scoresweep.options import OPTIONS, Resources
 LAST, CONFIDENCE = "29d", 0.99
 
 _OF_THE_LOG = (
-    *("score", "time", "as_of", "last", "lower_is_positive"),
+    *("score", "time", "time_format", "as_of", "last", "lower_is_positive"),
     *("where", "weight", "weight_kind", "missing"),
     *(each.name for each in fields(Resources)),
 )

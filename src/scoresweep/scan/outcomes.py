@@ -13,7 +13,7 @@ from scoresweep.errors import InputError
 from scoresweep.io.source import Chunk, Source
 from scoresweep.options import Options
 from scoresweep.scan.columns import numeric
-from scoresweep.scan.predicates import Predicate, parse_conditions
+from scoresweep.scan.conditions.predicates import Predicate, parse_conditions
 from scoresweep.scan.stats import ScanStats
 
 _FAR_DEVIATIONS, _FAR_RATIO = 4, 1.2
@@ -58,9 +58,9 @@ class Outcomes:
         if isinstance(self.rate, str):
             numeric.float_type(self.rate, "control_rate", source)
 
-    def marks(self, chunk: Chunk) -> Marks:
+    def marks(self, chunk: Chunk, stats: ScanStats) -> Marks:
         """Return the unknown rows and the control rows. One that meets both is a control row."""
-        unknown, control = _meeting(self._unknown, chunk), _meeting(self._control, chunk)
+        unknown, control = (_meeting(each, chunk, stats) for each in (self._unknown, self._control))
         return Marks(unknown if unknown is None or control is None else unknown & ~control, control)
 
     def weights(
@@ -146,10 +146,11 @@ class Outcomes:
         return warnings
 
 
-def _meeting(predicates: Sequence[Predicate], chunk: Chunk) -> Mask | None:
+def _meeting(predicates: Sequence[Predicate], chunk: Chunk, stats: ScanStats) -> Mask | None:
     met = None
     for predicate in predicates:
         own = predicate.holds(chunk.columns[predicate.name], chunk.source_name)
+        predicate.note_near_miss(chunk.columns[predicate.name], stats.near_misses)
         met = own if met is None else met & own
     return met
 

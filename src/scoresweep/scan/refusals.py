@@ -7,7 +7,8 @@ from scoresweep.io.source import Source
 from scoresweep.options import KEEPING
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.temporal import to_date
-from scoresweep.scan.row_filter import RowFilter
+from scoresweep.scan.conditions.near_misses import condition_warnings
+from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
@@ -58,7 +59,7 @@ def no_rows(
         if stats.time_span and not (source.skipped_rows or source.skipped_files):
             message += " The rows run from {} to {}.".format(*map(to_date, stats.time_span))
         message += " Check as_of (--as-of), which is today by default, maturity and last."
-    return InputError(message)
+    return InputError(" ".join([message, *condition_warnings(stats.near_misses)]))
 
 
 def _counted(count: int, noun: str) -> str:

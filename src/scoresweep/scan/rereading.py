@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from scoresweep.errors import InputError
-from scoresweep.io.open import is_one_shot
-from scoresweep.options import OPTIONS, Options
+from scoresweep.io.open import one_shot_source
+from scoresweep.options import Options
 from scoresweep.scan.time_window import window_bounds
 
 _ONCE = (
@@ -32,11 +32,9 @@ class Rereading:
         self._read = read
         self._options: Options | str = _STORED
         if options is not None:
-            tables = (getattr(options, name) for name, option in OPTIONS.items() if option.table)
-            sources = (getattr(each, "source", None) for each in (options, *tables))
             if (bounds := window_bounds(options)).last is not None:
                 options = replace(options, as_of=bounds.as_of)  # today may be another day by then
-            self._options = _ONCE if any(map(is_one_shot, sources)) else options
+            self._options = _ONCE if one_shot_source(options) else options
 
     def of(self, target: int, group: int | None = None) -> "Rereading":
         """Return that of one model, or of one of its groups, by their numbers."""

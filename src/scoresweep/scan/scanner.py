@@ -13,7 +13,6 @@ from scoresweep.arrow.key_encoder import MAX_GROUPS, KeyEncoder, key_type
 from scoresweep.arrow.key_hash import key_ids
 from scoresweep.arrow.key_map import SpillLimit
 from scoresweep.io.column_paths import fold
-from scoresweep.io.open import open_source
 from scoresweep.io.source import Chunk, Fragment, ReadOptions
 from scoresweep.options import Events, Options
 from scoresweep.provenance import DroppedWeights, Provenance
@@ -31,9 +30,12 @@ from scoresweep.scan.columns.temporal import (
     read_times,
     to_date,
 )
+from scoresweep.scan.columns.time_format import TimeFormat
+from scoresweep.scan.conditions.near_misses import condition_warnings
+from scoresweep.scan.conditions.predicates import parse_conditions
+from scoresweep.scan.conditions.row_filter import RowFilter
+from scoresweep.scan.opening import file_options, open_log, unused_options
 from scoresweep.scan.outcomes import Outcomes
-from scoresweep.scan.predicates import parse_conditions
-from scoresweep.scan.row_filter import RowFilter
 from scoresweep.scan.settings import sweep_settings
 from scoresweep.scan.stats import ScanStats, total
 from scoresweep.scan.time_window import window_bounds
@@ -77,14 +79,11 @@ class Scanner:
             labels=roles.labels,
             convertible=roles.convertible - {*self._row_filter.names, *self._outcomes.names, *keep},
             null_labels=self._labels.null_words,
-            format=options.format,
-            table_version=options.table_version,
-            delimiter=options.delimiter,
-            decimal=options.decimal,
-            encoding=options.encoding,
             threads=threads,
+            **file_options(options),
         )
-        self._source = source = open_source(given, read_options)
+        self._time_format = None if options.time_format is None else TimeFormat(options.time_format)
+        self._source = source = open_log(given, read_options, roles, self._time_format)
         self._check_types()
         self.kept_types = [source.all_types(name) for name in keep]
         self._score_types = tuple(
@@ -125,7 +124,13 @@ class Scanner:
             from scoresweep.scan.columns import event_labels
 
             self._events = event_labels.EventLabels(
-                options.events, source, read_options, self._bounds, self._drop, key_limit
+                options.events,
+                source,
+                read_options,
+                self._bounds,
+                self._drop,
+                key_limit,
+                self._time_format,
             )
         self._label_table: TableLabels | None = None
         if options.label_from is not None:
@@ -135,6 +140,8 @@ class Scanner:
                 options.label_from, options.label, self._labels, source, read_options, key_limit
             )
         self._joined = joined.table if (joined := self._events or self._label_table) else None
+        formats = source.formats | (self._joined.formats if self._joined else set())
+        source.warnings += unused_options(options, roles, formats)
         self.held_bytes = self._joined.nbytes if self._joined else 0
         self._provenance = Provenance(
             score=roles.models[0],
@@ -198,7 +205,7 @@ class Scanner:
         """Convert the columns, and return the rows to keep unless all are."""
         roles = self._roles
         gaps: dict[str, Mask | None] = {}
-        labels, marks = {}, self._outcomes.marks(chunk)
+        labels, marks = {}, self._outcomes.marks(chunk, stats)
         for name in roles.label_columns:
             if self._label_table and name == roles.joined_label:
                 positive, gap = self._label_table.read(chunk, stats)
@@ -261,7 +268,8 @@ class Scanner:
         """Check all that was read, given each fragment's stats; return each target's provenance."""
         stats, source, roles, events = total(all_stats), self._source, self._roles, self._events
         left_out = dict(stats.left_out + source.skipped_rows)  # the sum drops counts of 0
-        warnings = list(source.warnings)
+        stats.near_misses |= self._row_filter.near_misses
+        warnings = [*source.warnings, *condition_warnings(stats.near_misses)]
         label_table = self._label_table and self._label_table.table
         if label_table and (stats.rows or stats.missing):
             warnings += label_table.check(stats, source.name)
@@ -274,6 +282,8 @@ class Scanner:
         if events is not None:
             warnings += events.check(stats, source.name)
         warnings += self._outcomes.check(stats)
+        if self._time_format:
+            warnings += self._time_format.check(stats.days)
         if stats.null_clusters:
             warnings.append(
                 f"{stats.null_clusters:,} of the rows have no {roles.cluster!r}, and count as "

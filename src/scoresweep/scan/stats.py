@@ -44,6 +44,10 @@ class ScanStats:
     null_keys: int = 0
     null_clusters: int = 0
     example_key: str | None = None
+    near_misses: dict[str, str] = field(default_factory=dict)
+    """For a condition as typed, a stored value that it misses only by its spelling."""
+    near_keys: dict[int, tuple[str, str]] = field(default_factory=dict)
+    """By the code of a joined table's key: how a row that missed it spells it, and how it does."""
 
     def note_missing(self, name: str, count: int, place: str) -> None:
         before, first = self.missing.get(name, (0, place))
@@ -87,4 +91,6 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
         whole.null_keys += stats.null_keys
         whole.null_clusters += stats.null_clusters
         whole.example_key = whole.example_key or stats.example_key
+        whole.near_misses = stats.near_misses | whole.near_misses
+        whole.near_keys = stats.near_keys | whole.near_keys
     return whole

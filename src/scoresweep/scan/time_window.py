@@ -92,5 +92,7 @@ def parse_date(value: Any) -> date:
             return date.fromisoformat(str(value).strip())
         except ValueError:
             cause = advice(str(value)).partition(" Write")[0]
+            if re.match(r"\s*\d{4}-\d\d-\d\d[T ]\d", str(value)):
+                cause = "It must be a day, with no time."
             raise InputError(f"as_of is {value!r}. {cause} Write it as 2026-03-31.") from None
     raise InputError(f"as_of must be a date, such as 2026-03-31, not the time {value}.")

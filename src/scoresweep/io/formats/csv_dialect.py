@@ -3,18 +3,20 @@
 import codecs
 import csv
 import io
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-import pyarrow as pa
-
+from scoresweep.arrow.text import NUMBER
 from scoresweep.errors import InputError
-from scoresweep.io.column_paths import fold, no_such_column
+from scoresweep.io.column_paths import fold, match, no_such_column
 from scoresweep.io.filesystem import DataFile
+from scoresweep.io.formats.text_blocks import open_bytes
 from scoresweep.io.source import ReadOptions
 
-_COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _SEPARATORS = "\t;,|"
 _HEADER_LINES = 100
 _LINE_LIMIT = 1 << 20
@@ -26,10 +28,29 @@ class CsvHeader(NamedTuple):
     lines: int
     """How many lines come before the rows."""
 
+    def place(self, name: str, source_name: str) -> int | None:
+        """Return the place of a column, if the file has it."""
+        numbered = _numbered(self.fields)
+        try:
+            field = match(name, self.fields, source_name)
+        except InputError as error:
+            own = [each for each, at in numbered.items() if fold(self.fields[at]) == fold(name)]
+            raise InputError(f"{error} By their places, they are {' and '.join(own)}.") from None
+        return numbered.get(fold(name)) if field is None else self.fields.index(field)
 
-def open_bytes(file: DataFile) -> pa.NativeFile:
-    compression = _COMPRESSIONS.get(file.path.rpartition(".")[2].lower())
-    return pa.input_stream(file.open(), compression=compression)
+
+def is_number(cell: str) -> bool:
+    return re.match(NUMBER, cell.strip().replace(",", ".")) is not None
+
+
+def _numbered(fields: Sequence[str]) -> dict[str, int]:
+    """Return the places of the names that a header has more than once, as "column1" and so on."""
+    counts = Counter(map(fold, fields))
+    return {
+        f"column{place + 1}": place
+        for place, field in enumerate(fields)
+        if counts[fold(field)] > 1 and not is_number(field)
+    }
 
 
 def wrong_encoding(file: DataFile, encoding: str) -> InputError:
@@ -51,48 +72,79 @@ def checked_delimiter(options: ReadOptions) -> str | None:
             f'There is no encoding {options.encoding!r}. Try "utf-8", "cp1252" or "utf-16".'
         ) from None
     delimiter = "\t" if options.delimiter in ("\\t", "tab") else options.delimiter
-    if delimiter is not None and not (
-        isinstance(delimiter, str)
-        and len(delimiter.encode()) == 1
-        and delimiter not in '"\r\n\0'
-        and not delimiter.isalnum()
-    ):
+    if delimiter is not None and not _is_mark(delimiter):
         raise InputError(f'delimiter must be one character, such as ";", not {delimiter!r}.')
+    if (escape := options.escape) is not None and not (_is_mark(escape) and escape != delimiter):
+        raise InputError(
+            f"escape must be one character, such as a backslash, not {escape!r}. A quote that is "
+            "written twice needs none."
+        )
     return delimiter
 
 
-def find_header(file: DataFile, names: Sequence[str], options: ReadOptions) -> CsvHeader:
-    """Return the first line that has all the names; any above it are a title."""
+def _is_mark(mark: object) -> bool:
+    one_byte = isinstance(mark, str) and len(mark) == 1 and mark.isascii()
+    return one_byte and mark not in tuple('"\r\n\0') and not str(mark).isalnum()
+
+
+def find_header(file: DataFile, names: Sequence[str], options: ReadOptions) -> CsvHeader | None:
+    """Return the first line that has all the names, or None if the file is empty.
+
+    Any lines above it are a title.
+    """
+    wanted = {fold(name) for name in names}
+    nearest: tuple[int, int, list[str]] = (0, 0, [])
+    for line in _split_lines(file, options):
+        fields = line.fields
+        if not any(fields):
+            continue
+        if not options.header:
+            fields = [f"column{place + 1}" for place in range(len(fields))]
+        found = wanted & {*map(fold, fields), *_numbered(fields)}
+        if found == wanted:
+            return line if options.header else CsvHeader(fields, line.delimiter, 0)
+        nearest = max(nearest, (len(found), sum(map(bool, fields)), fields), key=lambda n: n[:2])
+        if not options.header:
+            break
+    if not (fields := nearest[2]):
+        return None
+    absent = next(n for n in names if fold(n) not in (*map(fold, fields), *_numbered(fields)))
+    error = no_such_column(absent, [*(field[:60] for field in fields), *file.keys], file.shown)
+    if len(fields) == 1:
+        raise InputError(f"{error} If its separator is unusual, give delimiter (--delimiter).")
+    if not nearest[0] and options.format_flag == "--format" and any(map(is_number, fields)):
+        raise InputError(
+            f"{error} If it has no header, give header=False (--no-header), and name the columns "
+            "column1, column2 and so on."
+        )
+    raise error
+
+
+def _split_lines(file: DataFile, options: ReadOptions) -> Iterator[CsvHeader]:
+    """Yield each of the first lines as the header that it would be."""
     delimiter = checked_delimiter(options)
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)  # a name holds a comma more often than a tab
-    wanted = {fold(name) for name in names}
-    nearest: tuple[int, int, list[str]] = (0, 0, [])
     lines = _first_lines(file, options.encoding)
     for number, line in enumerate(lines):
+        if options.escape:
+            line = re.sub(f"{re.escape(options.escape)}.", "", line)
         try:
             # Without its quotes, the line is sniffed by its separators alone.
             unquoted = "".join(line.split('"')[::2]).replace("'", "")
             separator = delimiter or sniffer.sniff(unquoted.strip("\r\n"), _SEPARATORS).delimiter
         except csv.Error:  # the line has one cell
             separator = "\t" if ".tsv" in file.path.lower() else ","
-        cells = csv.reader(lines[number:], delimiter=separator, skipinitialspace=separator != " ")
-        try:
+        cells = csv.reader(
+            lines[number:],
+            delimiter=separator,
+            escapechar=options.escape if options.escape != separator else None,
+            skipinitialspace=separator != " ",
+        )
+        with suppress(csv.Error):  # a cell too long to be a name
             fields = [cell.strip() for cell in next(cells)]
-        except csv.Error:  # a cell too long to be a name
-            continue
-        found = wanted & set(map(fold, fields))
-        if found == wanted and any(fields):
-            end = number + cells.line_num  # a quoted name may hold a line end
-            return CsvHeader(fields, separator, end)
-        nearest = max(nearest, (len(found), sum(map(bool, fields)), fields), key=lambda n: n[:2])
-    if not (fields := nearest[2]):
-        raise InputError(f"{file.shown} is empty: it has no header and no rows.")
-    absent = next(name for name in names if fold(name) not in map(fold, fields))
-    error = no_such_column(absent, [*(field[:60] for field in fields), *file.keys], file.shown)
-    if len(fields) == 1:
-        raise InputError(f"{error} If its separator is unusual, give delimiter (--delimiter).")
-    raise error
+            # A quoted name may hold a line end.
+            yield CsvHeader(fields, separator, number + cells.line_num)
 
 
 def _first_lines(file: DataFile, encoding: str) -> list[str]:

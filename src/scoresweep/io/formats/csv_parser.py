@@ -6,6 +6,7 @@ numbers, labels and times then convert strictly, and can name the row that they 
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,25 +14,23 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from scoresweep.arrow.convert import Mask, compute, to_numpy, truths, wrap
-from scoresweep.arrow.text import EXACT_INTEGERS, NUMBER, parse_floats, without_null_words
+from scoresweep.arrow.text import EXACT_INTEGERS, parse_floats, without_null_words
 from scoresweep.errors import InputError
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.csv_dialect import CsvHeader, wrong_encoding
+from scoresweep.io.formats.csv_quotes import (
+    BACKSLASHED_QUOTE,
+    LONGEST_ROW,
+    check_quotes,
+    escape_hint,
+    escaped_quotes,
+    too_long,
+)
 from scoresweep.io.source import BATCH_ROWS, Chunk, ReadOptions
-
-LONGEST_ROW = 1 << 21
-"""In bytes. What is longer is most likely a stray quote and the rows that it has swallowed."""
-
-
-def too_long(file: DataFile) -> InputError:
-    return InputError(
-        f"A row of {file.shown} is longer than {LONGEST_ROW >> 20} MiB. "
-        "Look for a quote that is never closed."
-    )
 
 
 class Block(NamedTuple):
-    text: pa.Buffer
+    text: memoryview
     quoted: bool
     """False only if there is no quote in the text."""
 
@@ -59,12 +58,16 @@ class CsvParser:
         batch, blank = self._split(block, wanted, lines)
         chunks, rows, last_cell = [], batch.num_rows, b""
         if quoted and rows:
-            _check_quotes(batch, self._header.delimiter, self._file)
+            self._check_escapes(block, rows + blank)
+            check_quotes(batch, self._header.delimiter, self._file)
             last_cell = batch.columns[-1][-1].as_py()
+        headed = self._options.header
         for first in range(0, rows, BATCH_ROWS):
             some = batch.slice(first, BATCH_ROWS)
             columns = {name: self._cells(some, name) for name in self._places}
-            chunk = Chunk(columns, some.num_rows, self._file.shown, start + first, has_header=True)
+            chunk = Chunk(
+                columns, some.num_rows, self._file.shown, start + first, has_header=headed
+            )
             if (empty := _all_null(chunk)) is not None:
                 whole = batch if quoted else self._split(block, self._all, lines)[0]
                 chunk = _without_empty_rows(chunk, whole.slice(first, BATCH_ROWS), empty)
@@ -74,42 +77,79 @@ class CsvParser:
 
     def _split(self, block: Block, places: Iterable[int], lines: int) -> tuple[pa.RecordBatch, int]:
         """Return the cells of some columns as bytes, and the count of blank lines passed over."""
-        header, names = self._header, [str(place) for place in places]
+        text, escape = block.text, self._options.escape
+        if escape == "\\":  # \N is null, and Arrow would make it N
+            ends = re.escape(self._header.delimiter.encode()) + rb"\r\n"
+            text = memoryview(re.sub(rb"\\N(?<=[%b]..)(?![^%b])" % (ends, ends), rb"\\\\N", text))
+        with suppress(pa.ArrowInvalid):
+            return self._read(text, places, escape), 0
+        # Arrow hands over a ragged row as text, and cannot if it is not UTF-8.
+        if len(valid := str(text, "utf-8", "ignore").encode()) < len(text):
+            self._without_blank_lines(memoryview(valid), places, lines)
+        return self._without_blank_lines(text, places, lines)
+
+    def _without_blank_lines(
+        self, text: memoryview, places: Iterable[int], lines: int
+    ) -> tuple[pa.RecordBatch, int]:
         blank: list[Any] = []
         ragged: list[Any] = []
 
         def on_ragged(row: Any) -> str:
-            (ragged if row.text.replace(header.delimiter, "").strip() else blank).append(row)
+            (ragged if row.text.replace(self._header.delimiter, "").strip() else blank).append(row)
             return "error" if ragged else "skip"
 
         try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(block.text),
-                arrow_csv.ReadOptions(
-                    use_threads=False, block_size=len(block.text), column_names=map(str, self._all)
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=header.delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=on_ragged,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.binary()), include_columns=names
-                ),
-            )
+            return self._read(text, places, self._options.escape, on_ragged), len(blank)
         except pa.ArrowInvalid:
             if not ragged:
                 raise
-            if len((row := ragged[0]).text) > LONGEST_ROW:
-                raise too_long(self._file) from None
-            raise InputError(
-                f"The header of {self._file.shown} has {row.expected_columns} cells, but line "
-                f"{header.lines + lines + row.number} has {row.actual_columns}: "
-                f"{row.text[:200]!r}. The file may be cut off, or a cell that holds "
-                f"{header.delimiter!r} may need quotes."
-            ) from None
+            raise self._ragged(ragged[0], lines) from None
+
+    def _read(
+        self, text: memoryview, places: Iterable[int], escape: str | None, on_ragged: Any = None
+    ) -> pa.RecordBatch:
+        names = [str(place) for place in places]
+        table = arrow_csv.read_csv(
+            pa.BufferReader(text),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(text), column_names=map(str, self._all)
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self._header.delimiter,
+                escape_char=escape or False,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.binary()), include_columns=names
+            ),
+        )
         [batch] = table.combine_chunks().to_batches() or [pa.RecordBatch.from_arrays([], [])]
-        return batch, len(blank)
+        return batch
+
+    def _ragged(self, row: Any, lines: int) -> InputError:
+        header, text = self._header, row.text.encode()
+        if len(text) > LONGEST_ROW:
+            return too_long(self._file, text)
+        hint = "" if self._options.escape else escape_hint(text)
+        if header.lines and (lines, row.number, row.actual_columns) == (0, 1, len(self._all) + 1):
+            hint += (
+                " If each row starts with R's row names, add a name for them to the header, or "
+                "write the file with row.names = FALSE."
+            )
+        return InputError(
+            f"The {'header' if header.lines else 'first row'} of {self._file.shown} has "
+            f"{row.expected_columns} cells, but line {header.lines + lines + row.number} has "
+            f"{row.actual_columns}: {row.text[:200]!r}. The file may be cut off, or a cell that "
+            f"holds {header.delimiter!r} may need quotes.{hint}"
+        )
+
+    def _check_escapes(self, block: Block, rows: int) -> None:
+        """Refuse a block that has more rows if a backslash is taken to escape its quotes."""
+        if not self._options.escape and BACKSLASHED_QUOTE.search(block.text):
+            with suppress(pa.ArrowInvalid):
+                if self._read(block.text, [0], "\\").num_rows > rows:
+                    raise escaped_quotes(self._file)
 
     def _cells(self, batch: pa.RecordBatch, name: str) -> pa.Array:
         try:
@@ -156,40 +196,6 @@ class CsvParser:
                 )
             chunk.columns[name] = pc.replace_substring(cells, ",", ".")
         return chunk
-
-
-def _check_quotes(batch: pa.RecordBatch, delimiter: str, file: DataFile) -> None:
-    """Refuse a cell in which a stray quote has swallowed the rows up to the next quote.
-
-    An address may span lines too. Swallowed lines each make up a whole row, with numbers in the
-    same columns.
-    """
-    pc, width = compute(), batch.num_columns
-    for place, column in enumerate(batch.columns):
-        if np.frombuffer(column.buffers()[2], np.uint8).min(initial=255) > ord("\r"):
-            continue
-        if to_numpy(pc.binary_length(column)).max() > LONGEST_ROW:
-            raise too_long(file)
-        separators = to_numpy(pc.count_substring(column, delimiter))
-        ends = to_numpy(pc.count_substring_regex(column, r"\r\n?|\n"))
-        for row in np.flatnonzero((ends > 0) & (separators >= width - 1)).tolist():
-            cells = [each[row].as_py().decode(errors="replace") for each in batch.columns]
-            numeric = [i for i, cell in enumerate(cells) if _is_number(cell) and i != place]
-            others = ["0"] * width
-            text = delimiter.join([*others[:place], cells[place], *others[place + 1 :]])
-            lines = [line.split(delimiter) for line in re.split("[\r\n]+", text)]
-            if numeric and all(
-                len(line) == width and all(_is_number(line[i]) or not line[i] for i in numeric)
-                for line in lines
-            ):
-                raise InputError(
-                    f"A quoted cell of {file.shown} runs over {len(lines):,} lines that look like "
-                    f"rows: {cells[place][:200]!r}. Close or remove the quote at its start."
-                )
-
-
-def _is_number(cell: str) -> bool:
-    return re.match(NUMBER, cell.strip().replace(",", ".")) is not None
 
 
 def _bare(cells: pa.Array) -> pa.Array:

@@ -7,9 +7,8 @@ reads that block, or names its faulty line.
 import codecs
 import json
 import re
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,9 +20,9 @@ from scoresweep.arrow.text import EXACT_INTEGERS
 from scoresweep.errors import InputError
 from scoresweep.io.column_paths import ColumnPath, extract, resolve, resolve_all
 from scoresweep.io.filesystem import DataFile
-from scoresweep.io.formats.csv_dialect import open_bytes
 from scoresweep.io.formats.json_types import pruned, typed_array, widened
 from scoresweep.io.formats.protocol import FilePlan
+from scoresweep.io.formats.text_blocks import open_bytes, parsed_ahead
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, check_like_first, to_chunks
 
 BLOCK_BYTES = 1 << 20
@@ -31,7 +30,6 @@ SEARCHED_BYTES = 1 << 26
 """How far into a file a field's first value is sought."""
 LONGEST_LINE = 1 << 25
 _SAMPLE_LINES = 100
-_BLOCKS_PER_THREAD = 4
 
 Locator = tuple[Sequence[ColumnPath], pa.Schema]
 
@@ -53,7 +51,9 @@ class JsonLinesFormat:
     def read(self, file: DataFile, locator: Locator) -> Iterator[Chunk]:
         columns, schema = locator
         types, start, lines = {column.name: column.type for column in columns}, 0, 0
-        for block, (table, line_ends) in self._parsed(_blocks(file), schema):
+        parse = partial(_parse, schema=schema)
+        for block, parsing in parsed_ahead(parse, _blocks(file), self._options.threads):
+            table, line_ends = parsing.result()
             chunks = (
                 []
                 if table is None
@@ -72,18 +72,6 @@ class JsonLinesFormat:
         arrays = (chunk.columns[name] for name in self._options.numbers & chunk.columns.keys())
         floats = (to_numpy(array) for array in arrays if array.type == pa.float64())
         return any((np.abs(values) >= EXACT_INTEGERS).any() for values in floats)
-
-    def _parsed(
-        self, blocks: Iterator[bytes], schema: pa.Schema
-    ) -> Iterator[tuple[bytes, tuple[pa.Table | None, int]]]:
-        threads = self._options.threads
-        with ThreadPoolExecutor(threads) as pool:
-            waiting: deque[tuple[bytes, Future[tuple[pa.Table | None, int]]]] = deque()
-            for block in blocks:
-                waiting.append((block, pool.submit(_parse, block, schema)))
-                if len(waiting) > _BLOCKS_PER_THREAD * (threads - 1):
-                    yield waiting[0][0], waiting.popleft()[1].result()
-            yield from ((block, parsing.result()) for block, parsing in waiting)
 
 
 def _parse(block: bytes, schema: pa.Schema) -> tuple[pa.Table | None, int]:

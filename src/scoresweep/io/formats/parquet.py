@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from scoresweep.arrow.types import kind_of
-from scoresweep.errors import InputError
 from scoresweep.io import source
 from scoresweep.io.column_paths import ColumnPath, resolve_all
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.parquet_reader import read_batches, read_footer
 from scoresweep.io.formats.parquet_statistics import column_statistics
 from scoresweep.io.formats.protocol import FilePlan
-from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, ReadOptions, to_chunks
+from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, Pruner, ReadOptions, to_chunks
 
 _WIDE_ROW_BITS = 8 * 52
 _KEPT_FOOTER_BYTES = 1 << 22
@@ -43,8 +42,6 @@ class RowGroupRange(NamedTuple):
     """Consecutive row groups of a file."""
 
     projection: Projection
-    file_size: int
-    """The bytes in the file when its footer was read."""
     groups: range
     start: int
     rows: int
@@ -62,14 +59,18 @@ class ParquetFormat:
 
     def plan(self, file: DataFile, names: Sequence[str], optional: Collection[str]) -> FilePlan:
         with file.open() as handle:
-            (footer, schema), size = read_footer(handle, file), handle.size()
+            footer, schema = read_footer(handle, file)
         question = (tuple(names), tuple(optional), schema)
         projection = next((p for known, p in self._projections[-8:] if known == question), None)
         if projection is None:
-            projection = _project(resolve_all(names, optional, schema, file), footer.schema)
+            projection = project(resolve_all(names, optional, schema, file), footer.schema)
             self._projections.append((question, projection))
+        return self.plan_row_groups(file, footer, projection, self._options.pruner)
+
+    def plan_row_groups(
+        self, file: DataFile, footer: Any, projection: Projection, pruner: Pruner | None
+    ) -> FilePlan:
         self._keep_footer(file, footer)
-        pruner = self._options.pruner
         ranges: list[RowGroupRange] = []
         skipped = []
         start = 0
@@ -83,16 +84,14 @@ class ParquetFormat:
                 groups = range(last.groups.start, index + 1)
                 ranges[-1] = last._replace(groups=groups, rows=last.rows + rows)
             elif rows:
-                ranges.append(RowGroupRange(projection, size, range(index, index + 1), start, rows))
+                ranges.append(RowGroupRange(projection, range(index, index + 1), start, rows))
             start += rows
         types = {column.name: column.type for column in projection.columns}
         return FilePlan(types, [Fragment(each.rows, each) for each in ranges], skipped)
 
     def read(self, file: DataFile, locator: RowGroupRange) -> Iterator[Chunk]:
-        projection, size, groups, start, rows = locator
+        projection, groups, start, rows = locator
         with file.open() as handle:
-            if handle.size() != size:
-                raise InputError(f"{file.shown} changed while it was being read. Run again.")
             if (footer := self._footers.get((file.filesystem, file.path))) is None:
                 footer, _ = read_footer(handle, file)
                 self._keep_footer(file, footer, evict=rows < footer.num_rows)
@@ -129,7 +128,7 @@ def _whole_rows(projection: Projection, coded: int) -> int:
     return source.BATCH_ROWS * max(1, min(4, _WIDE_ROW_BITS // sum(k.bit_width for k in kinds)))
 
 
-def _project(columns: tuple[ColumnPath, ...], parquet_schema: Any) -> Projection:
+def project(columns: tuple[ColumnPath, ...], parquet_schema: Any) -> Projection:
     paths = [leaf.path for leaf in parquet_schema]
     leaves: dict[int, str] = {}
     flat, text_leaves = {}, []

@@ -1,12 +1,15 @@
 """What a file format must provide, to be read as part of a dataset."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from scoresweep.errors import InputError
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.source import Chunk, Fragment, ReadOptions
+from scoresweep.uris import is_store_failure
 
 
 class FilePlan(NamedTuple):
@@ -22,6 +25,7 @@ class FilePlan(NamedTuple):
     """Of a table, the reason for each of its files that was ruled out unopened."""
     version: int | None = None
     """Of a table, the one that is read."""
+    warnings: Sequence[str] = ()
 
 
 class Format(Protocol):
@@ -37,3 +41,23 @@ class Format(Protocol):
 
     def read(self, file: DataFile, locator: Any) -> Iterator[Chunk]:
         """Read the fragment that has this locator."""
+
+
+def with_article(name: str) -> str:
+    return f"{'an' if name[0] in 'AEIOU' else 'a'} {name} file"
+
+
+@contextmanager
+def explained(file: DataFile) -> Iterator[None]:
+    """Turn a library's failure into a message that names the file, which Arrow's do not."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) or (file.filesystem.remote and is_store_failure(error)):
+            raise file.filesystem.failure(file.path, error) from None
+        raise InputError(
+            f"{file.shown} is not {with_article(file.format)}, or is truncated or damaged "
+            f"({file.filesystem.scrub(str(error))}). Restore it, or leave it out."
+        ) from None

@@ -23,6 +23,8 @@ class FormatEntry(NamedTuple):
     """The value of `format` that asks for it, where that is not its name."""
     gives_way: bool = False
     """Whether its files are left unread in a folder that also has those of another format."""
+    may_grow: bool = False
+    """Whether rows that are appended to a file leave those before them as they were."""
     is_table: bool = False
     """Whether one path stands for many files, at a version. Its extra has its name."""
 
@@ -36,6 +38,7 @@ FORMATS = {
         rf"\.(csv|tsv){_COMPRESSED}",
         "scoresweep.io.formats.csv:CsvFormat",
         loose_endings=rf"\.(txt|tab|psv){_COMPRESSED}",
+        may_grow=True,
     ),
     "Arrow": FormatEntry(r"\.(arrow|arrows|feather|ipc)", "scoresweep.io.formats.ipc:IpcFormat"),
     "Delta": FormatEntry(
@@ -54,6 +57,7 @@ FORMATS = {
         "scoresweep.io.formats.json_lines:JsonLinesFormat",
         loose_endings=rf"\.json{_COMPRESSED}",
         choice="jsonl",
+        may_grow=True,
         gives_way=True,
     ),
     "ORC": FormatEntry(r"\.orc", "scoresweep.io.formats.orc:OrcFormat", gives_way=True),
@@ -83,10 +87,6 @@ def chosen_format(choice: str | None) -> str | None:
     if choice is not None and not (isinstance(choice, str) and choice in names):
         raise InputError(f"format must be one of {', '.join(names)}, not {choice!r}.")
     return None if choice is None else names[choice]
-
-
-def with_article(name: str) -> str:
-    return f"{'an' if name[0] in 'AEIOU' else 'a'} {name} file"
 
 
 def open_format(name: str, options: ReadOptions) -> Format:

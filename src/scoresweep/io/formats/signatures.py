@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from scoresweep.errors import InputError
 from scoresweep.io.filesystem import DataFile
-from scoresweep.io.formats.registry import with_article
+from scoresweep.io.formats.protocol import with_article
 
 _HEAD_BYTES = 1 << 16
 _TEXT_FORMATS = ("CSV", "JSON Lines")

@@ -22,8 +22,11 @@ from scoresweep.scan.columns.temporal import (
     day_number,
     read_times,
 )
+from scoresweep.scan.columns.time_format import TimeFormat
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
+
+_NEARLY_ALL = 0.95
 
 
 class EventLabels:
@@ -37,12 +40,13 @@ class EventLabels:
         bounds: Bounds,
         drop: bool,
         limit: SpillLimit | None = None,
+        time_format: TimeFormat | None = None,
     ) -> None:
         self._time, self._bounds = events.time, bounds
         if not isinstance(events.time, str | None) or events.time == "":
             raise InputError("The time of events (--event-time) must be the name of a column.")
         wanted = replace(options, names=(events.time,) if events.time else (), labels=frozenset())
-        self.table = table = JoinedTable(events, "events", log, wanted)
+        self.table = table = JoinedTable(events, "events", log, wanted, time_format)
         if events.time:
             check_time_type(events.time, table.source)
         self.age_days: int | None = None
@@ -52,6 +56,7 @@ class EventLabels:
             raise InputError(
                 f"There are no events{meeting} in {table.name}, so every row would be negative. "
                 "Check the source of the events and their where (--event-where)."
+                + "".join(f" {each}" for each in table.warnings)
             )
 
     def _load(self, drop: bool) -> Iterator[tuple[pa.Array, Values]]:
@@ -128,6 +133,12 @@ class EventLabels:
         warnings, key = self.table.check(stats, log), self.table.log_key
         if count := stats.null_keys:
             warnings.append(f"{count:,} of the rows have no {key!r}, and so count as negative.")
+        if stats.rows > 1 and stats.matched_keys >= _NEARLY_ALL * stats.rows and not self._time:
+            warnings.append(
+                f"{stats.matched_keys / stats.rows:.0%} of the rows have an event in "
+                f"{self.table.name}, and so are positive. If it holds a label for each row, give "
+                "it as label_from (--label-from), with that column as label (--label)."
+            )
         if self._time and self._bounds.maturity is None:
             warnings.append(
                 "The events have times and there is no `maturity`, so recent rows whose events "

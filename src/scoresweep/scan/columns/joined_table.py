@@ -13,15 +13,17 @@ from scoresweep.arrow.key_map import KeyMap, Rows, SpillLimit, Values
 from scoresweep.arrow.text import without_null_words
 from scoresweep.arrow.types import kind_of
 from scoresweep.errors import InputError
-from scoresweep.io.open import open_source
 from scoresweep.io.source import Chunk, ReadOptions, Source
 from scoresweep.options import Events, LabelTable, declared, flag_of
-from scoresweep.scan.predicates import parse_conditions
-from scoresweep.scan.row_filter import RowFilter
+from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
+from scoresweep.scan.conditions.near_misses import condition_warnings, respelt_keys
+from scoresweep.scan.conditions.predicates import parse_conditions
+from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
 
 _NUMBERS, _TEXTS = {"integer", "float", "decimal"}, {"text", "binary"}
 _READ_AHEAD_ROWS = 1 << 20
+_RESPELT_ROWS, _NEAR_KEYS = 1 << 12, 64
 _SAME_TYPE = "Store them as integers on both sides, or as text on both."
 
 
@@ -29,9 +31,17 @@ class JoinedTable:
     """Holds each of the table's keys once, with a value, and nothing of the log."""
 
     def __init__(
-        self, table: Events | LabelTable, noun: str, log: Source, options: ReadOptions
+        self,
+        table: Events | LabelTable,
+        noun: str,
+        log: Source,
+        options: ReadOptions,
+        time_format: TimeFormat | None = None,
     ) -> None:
-        """Open the table, whose rows are called `noun`, for its key and `options.names`."""
+        """Open the table, whose rows are called `noun`, for its key and `options.names`.
+
+        With `time_format`, those names are times.
+        """
         self.key, self.log_key, self._noun = table.key, table.log_key or table.key, noun
         self._threads = options.threads
         self._sparse = isinstance(table, Events)
@@ -43,31 +53,42 @@ class JoinedTable:
             pruner=self.row_filter,
             format=table.format,
             table_version=None,
+            header=True,
             format_flag=flag_of("format", declared(type(table))["format"]),
             numbers=frozenset(),
             convertible=options.labels - {table.key, *self.row_filter.names},
         )
-        self.source = open_source(table.source, wanted, f"the {noun}")
+        times = dict.fromkeys(options.names, True)
+        self.source = open_with_times(table.source, wanted, time_format, times, f"the {noun}")
         self.row_filter.check_types(self.source)
-        self.name, self.files = self.source.name, self.source.files
+        self.name, self.files, self.formats = (
+            self.source.name,
+            self.source.files,
+            self.source.formats,
+        )
         self.warnings = self.source.warnings
         sides = log.types[self.log_key], self.source.types[self.key]
         self._type, self._untyped = _common_type(self.key, sides), not any(sides)
         self._example: str | None = None
+        self._key_width, self._whole_log = 0, len(log.fragments) == 1
 
     def chunks(self) -> Iterator[tuple[Chunk, pa.Array]]:
         """Yield the rows that meet the table's conditions, and their keys."""
-        keyless = 0
+        keyless, stats = 0, ScanStats(near_misses=self.row_filter.near_misses)
         for fragment in self.source.fragments:
             for chunk in self.source.chunks(fragment):
-                if (keep := self.row_filter.keep(chunk, None, ScanStats())) is not None:
+                if (keep := self.row_filter.keep(chunk, None, stats)) is not None:
                     if not keep.any():
                         continue
                     chunk = chunk.only(keep, self._names)
                 keys = self._keys(chunk, self.key)
                 keyless += keys.null_count
                 self._example = self._example or _example(keys)
+                if kind_of(keys.type) == "text" and keys.null_count < len(keys):
+                    width = compute().max(compute().binary_length(keys)).as_py()
+                    self._key_width = max(self._key_width, width)
                 yield chunk, keys
+        self.warnings += condition_warnings(stats.near_misses)
         if keyless:
             self.warnings.append(
                 f"{keyless:,} of the {self._noun} have no {self.key!r} and label no row."
@@ -104,12 +125,25 @@ class JoinedTable:
         stats.null_keys += keys.null_count
         if not stats.matched_keys:
             stats.example_key = stats.example_key or _example(keys)
+        if self._key_width and kind_of(keys.type) == "text":
+            self._note_near_keys(keys, rows, self._whole_log and not chunk.start, stats)
         if len(self._matched) < len(self._map):
             codes = codes[codes < len(self._matched)]
         self._matched[codes] = True
         stats.watched_rows += len(codes)
         stats.watched_keys = [self._matched]
         return rows, values
+
+    def _note_near_keys(self, keys: pa.Array, found: Rows, whole: bool, stats: ScanStats) -> None:
+        """Look up other spellings of the keys that were not found: all, or the first ones."""
+        missed = np.ones(len(keys) if whole else min(len(keys), _RESPELT_ROWS), bool)
+        missed[found[found < len(missed)]] = False
+        if len(stats.near_keys) >= _NEAR_KEYS or not missed.any():
+            return
+        for ours, theirs in respelt_keys(keys.take(wrap(np.flatnonzero(missed))), self._key_width):
+            rows, _, codes = self._map.find(theirs)
+            for row, code in zip(rows[:_NEAR_KEYS].tolist(), codes.tolist(), strict=False):
+                stats.near_keys[code] = _spelt(ours[row]), _spelt(theirs[row])
 
     def _keys(self, chunk: Chunk, name: str) -> pa.Array:
         """Return the keys as text or as whole numbers, whichever the two sides have in common."""
@@ -133,21 +167,29 @@ class JoinedTable:
 
     def check(self, stats: ScanStats, log: str) -> list[str]:
         """Refuse a table that matches nothing, and return the warnings."""
+        # Threads share one array, and each Dask task brings its own.
+        marks = np.logical_or.reduce([*{id(each): each for each in stats.watched_keys}.values()])
+        # A key that some row has exactly is not a misspelling of another.
+        near = [pair for code, pair in stats.near_keys.items() if not marks[code : code + 1].any()]
+        warnings = list(self.warnings) + [
+            f"The {self.log_key!r} {ours} of {log} does not match {theirs} of {self.name}, though "
+            "they differ only in leading zeros, letter case or spaces. If they are one key, spell "
+            "the keys alike in both, and export them as text."
+            for ours, theirs in sorted(near)[:1]
+        ]
         if not stats.matched_keys:
             raise InputError(
                 f"No {self.key!r} in {self.name} matches any selected row of {log}: the "
                 f"{self._noun} have keys such as {self._example}, and the rows such as "
                 f"{stats.example_key}. Check the key (--key), and that the {self._noun} cover the "
-                "same days."
+                "same days." + "".join(f" {each}" for each in warnings[len(self.warnings) :])
             )
-        # Threads share one array, and each Dask task brings its own.
-        marks = {id(each): each for each in stats.watched_keys}.values()
-        distinct = int(np.count_nonzero(np.logical_or.reduce([*marks])))
+        distinct = int(np.count_nonzero(marks))
         if (repeats := stats.watched_rows - distinct) <= 0:
-            return list(self.warnings)
+            return warnings
         count = f"{'' if len(self._matched) == len(self._map) else 'at least '}{repeats:,}"
         return [
-            *self.warnings,
+            *warnings,
             f"The key {self.log_key!r} repeats in the log: {count} of the rows that match "
             f"{self.name} share it with an earlier row, and each takes the same label. Name a "
             "`key` (--key) that only one row has, or leave the repeats out with `where`.",
@@ -189,6 +231,10 @@ def _tidied(keys: pa.Array, name: str, chunk: Chunk) -> pa.Array:
             "have lost digits, as in a spreadsheet. Export the keys again, as text."
         )
     return pc.replace_substring_regex(keys, r"^(-?\d+)\.0$", r"\1")
+
+
+def _spelt(key: pa.Scalar) -> str:
+    return repr(key.as_buffer().to_pybytes().decode(errors="backslashreplace"))
 
 
 def _example(keys: pa.Array) -> str | None:

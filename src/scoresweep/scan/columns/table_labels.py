@@ -42,7 +42,7 @@ class TableLabels:
             meeting = " that meet the conditions" if table.row_filter else ""
             raise InputError(
                 f"There are no labels{meeting} in {table.name}. Check label_from (--label-from) "
-                "and its where (--label-where)."
+                "and its where (--label-where)." + "".join(f" {each}" for each in table.warnings)
             )
         reader.check(self._seen, table.name)
         if (key := classes.key_where(lambda bits: bits & (bits - np.uint8(1)) != 0)) is not None:

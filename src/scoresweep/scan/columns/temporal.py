@@ -22,15 +22,17 @@ Instants = NDArray[np.complex128]
 DAY_NANOS = 86_400 * 10**9
 _EPOCH = date(1970, 1, 1).toordinal()
 FIRST_DAY, LAST_DAY = date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH
-_TICK_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+TICK_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 # The year comes first, so nothing here can be read in two ways.
+ZONE = r"Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?"
+FRACTION = r"(?P<fraction>\d{1,9})\d*"
 _TIME = (
     r"(?i)^(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)|(?P<compact>\d{8}))"
-    r"(?:(?:T| +)(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)"
-    r"(?:[.,](?P<fraction>\d{1,9})\d*)?)?)?"
-    r" ?(?:Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?)?$"
+    r"(?:(?:T| +)(?:(?P<clock>\d{4}(?:\d\d)?)|(?P<hour>\d\d?)(?::(?P<minute>\d\d)"
+    rf"(?::(?P<second>\d\d))?)?)(?:[.,]{FRACTION})? ?(?:{ZONE})?)?$"
 )
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
 def day_number(day: date) -> int:
@@ -90,8 +92,9 @@ def check_time_type(name: str, source: Source) -> None:
     for kind, file in source.types[name].items():
         if kind_of(kind) not in ("timestamp", "date", "text", "null"):
             raise InputError(
-                f"Column {name!r} of {file} holds {kind}, not times. Store it as timestamps, dates "
-                "or ISO text such as 2026-03-31T12:00:00Z: a number has no known unit."
+                f"Column {name!r} of {file} holds {kind}, not times, and a number has no known "
+                "unit. Give time_format (--time-format), such as epoch_s, epoch_ms or %Y%m%d; or "
+                "store it as timestamps, dates or ISO text."
             )
 
 
@@ -104,7 +107,8 @@ def read_times(chunk: Chunk, name: str) -> Times:
             row = int(unread.argmax())
             cell = array[row].as_py()
             raise InputError(
-                f"Column {name!r} holds {cell!r} at {chunk.place(row)}. {advice(cell)}"
+                f"Column {name!r} holds {cell!r} at {chunk.place(row)}. {advice(cell)} Or say how "
+                f"it is written, with time_format (--time-format), such as {_example(cell)}."
             )
     else:
         times = from_stored(decoded(array))
@@ -125,16 +129,24 @@ def advice(text: str) -> str:
     return f"{cause} Write it as 2026-03-31 or 2026-03-31T12:00:00Z."
 
 
+def _example(cell: str) -> str:
+    if found := re.match(r"\s*\d\d?([-/.])\d\d?[-/.]\d\d(\d\d)?", cell):
+        year, mark = "%Y" if found[2] else "%y", found[1]
+        clock = ["", " %H:%M", " %H:%M:%S"][min(2, cell.count(":"))]
+        return f"'%d{mark}%m{mark}{year}{clock}' or '%m{mark}%d{mark}{year}{clock}'"
+    return "epoch_s or epoch_ms" if re.fullmatch(r"[\s\d.]+", cell) else "'%d %b %Y'"
+
+
 def from_stored(array: pa.Array) -> Times:
     """Read timestamps or dates. Arrow stores an instant in UTC, whatever its time zone."""
     null = nulls(array)
     if kind_of(array.type) == "null":
         stored, tick = np.zeros(len(array), np.int64), DAY_NANOS
     elif kind_of(array.type) == "timestamp":
-        stored, tick = to_numpy(array), _TICK_NANOS[array.type.unit]
+        stored, tick = to_numpy(array), TICK_NANOS[array.type.unit]
     else:
         stored = to_numpy(array).astype(np.int64, copy=False)
-        tick = DAY_NANOS if array.type == pa.date32() else _TICK_NANOS["ms"]
+        tick = DAY_NANOS if array.type == pa.date32() else TICK_NANOS["ms"]
     if null is not None:
         stored = np.where(null, 0, stored)
     per_day = DAY_NANOS // tick
@@ -162,28 +174,48 @@ def from_text(array: pa.Array) -> tuple[Times, Mask | None]:
             return from_stored(array.cast(pa.timestamp("us", zone))), None
         except pa.ArrowInvalid:
             continue
-    return _from_mixed_text(without_null_words(compute().utf8_trim_whitespace(array)))
+    return from_pattern(array, _TIME)
 
 
-def _from_mixed_text(array: pa.Array) -> tuple[Times, Mask | None]:
+def from_pattern(array: pa.Array, pattern: str) -> tuple[Times, Mask | None]:
+    """Parse text by a regular expression that names the parts of a time, as `_TIME` does."""
     pc = compute()
-    found = pc.extract_regex(array, _TIME)
+    array = without_null_words(pc.utf8_trim_whitespace(array))
+    found = pc.extract_regex(array, pattern)
     parts = dict(zip(found.type.names, found.flatten(), strict=True))
+    read = truths(found.is_valid())
 
     def number(part: str, digits: int = 1) -> Integers:
+        if part not in parts:
+            return np.zeros(len(array), np.int64)
         padded = pc.utf8_rpad(parts[part], width=digits, padding="0")  # an absent part is ""
         return np.where(read, to_numpy(padded.cast(pa.int64())), 0)
 
-    read = truths(found.is_valid())
-    compact = number("compact")
+    def has(part: str, start: str = "") -> Mask:
+        if part not in parts:
+            return np.zeros(len(array), bool)
+        return truths(pc.match_substring_regex(parts[part], f"(?i)^{start or '.'}"))
+
+    compact, clock = number("compact"), number("clock", 6)
     year = number("year") + compact // 10_000
     month, day = number("month") + compact // 100 % 100, number("day") + compact % 100
+    hour, minute = number("hour") + clock // 10_000, number("minute") + clock // 100 % 100
+    second = number("second") + clock % 100
+    if "short_year" in parts:  # as POSIX has it: 69 to 99 are of the last century
+        year = (number("short_year") - 69) % 100 + 1969
+    if "month_name" in parts:
+        places = pc.index_in(pc.utf8_lower(parts["month_name"]), value_set=texts(_MONTHS))
+        month = np.where(truths(places.is_valid()), to_numpy(places) + 1, 0)
+    if "half" in parts:
+        read &= (hour >= 1) & (hour <= 12)
+        hour = hour % 12 + 12 * has("half", "p")
+    if "fraction" in parts:  # it is of a second, and not of a minute or an hour
+        read &= ~has("fraction") | has("second") | has("clock", ".{6}")
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1)
-    hour, minute, second = number("hour"), number("minute"), number("second")
     read &= (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     read &= (hour < 24) & (minute < 60) & (second < 60)
-    west = truths(pc.starts_with(parts["sign"], "-"))
+    west = has("sign", "-")
     offset = (number("zone_hour") * 60 + number("zone_minute")) * np.where(west, -1, 1)
     nanos = ((hour * 60 + minute - offset) * 60 + second) * 10**9 + number("fraction", 9)
     carry, nanos = np.divmod(nanos, DAY_NANOS)

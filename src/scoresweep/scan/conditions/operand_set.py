@@ -27,7 +27,7 @@ from scoresweep.arrow.text import NUMBER, without_null_words
 from scoresweep.arrow.types import kind_of
 from scoresweep.scan.columns import temporal
 from scoresweep.scan.columns.numeric import unscaled
-from scoresweep.scan.operands import Operand, spells_truth
+from scoresweep.scan.conditions.operands import Operand, spells_truth
 
 _FEW = 16
 """Up to so many values are faster to compare one by one than to hash."""

@@ -63,6 +63,16 @@ def read_operands(cells: Sequence[str]) -> list[Operand]:
     return operands
 
 
+def stored_span(operand: Operand, kind: pa.DataType) -> tuple[int, int] | None:
+    """Return stored integers at or around an operand, in a column of integers or times."""
+    if kind_of(kind) == "integer" and operand.number is not None and operand.number.is_finite():
+        return math.floor(operand.number), math.ceil(operand.number)
+    if operand.day is None or not (kind == pa.date32() or kind_of(kind) == "timestamp"):
+        return None
+    ticks = 1 if kind == pa.date32() else temporal.DAY_NANOS // temporal.TICK_NANOS[kind.unit]
+    return operand.day * ticks, (operand.day + 1) * ticks - 1
+
+
 def spells_truth(array: pa.Array, wanted: set[int | None]) -> Mask:
     """Return where text is a spelling of one of these truth values."""
     spellings = [text for text, truth in _TRUTHS.items() if truth in wanted]

@@ -10,8 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoresweep.io.source import ColumnStatistics
-from scoresweep.scan.operands import ABOVE, BELOW, EQUAL, NULL, UNLIKE, compare, read_operands
-from scoresweep.scan.predicates import Predicate
+from scoresweep.scan.conditions.operands import (
+    ABOVE,
+    BELOW,
+    EQUAL,
+    NULL,
+    UNLIKE,
+    compare,
+    read_operands,
+)
+from scoresweep.scan.conditions.predicates import Predicate
 
 NUMBERS = [
     *("0", "-0", "1", "01", "1.0", "+1", "-1", "0.7", ".70", "7e-1", "9.99", "127", "128", "255"),

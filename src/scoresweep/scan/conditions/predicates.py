@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import Mask, to_numpy
+from scoresweep.arrow.convert import Mask, texts, to_numpy, wrap
 from scoresweep.arrow.factorize import factorize, spread
 from scoresweep.arrow.text import decoding
 from scoresweep.arrow.types import kind_of
 from scoresweep.errors import InputError
 from scoresweep.io.source import ColumnStatistics
 from scoresweep.scan.columns import temporal
-from scoresweep.scan.operand_set import OperandSet
-from scoresweep.scan.operands import (
+from scoresweep.scan.conditions.near_misses import Spellings
+from scoresweep.scan.conditions.operand_set import OperandSet
+from scoresweep.scan.conditions.operands import (
     ABOVE,
     BELOW,
     EQUAL,
@@ -26,6 +27,7 @@ from scoresweep.scan.operands import (
     Operand,
     compare,
     read_operands,
+    stored_span,
 )
 
 _CONDITION = re.compile(
@@ -61,6 +63,8 @@ class Predicate:
             )
         self._set = OperandSet(self._operands)
         self._all_words = all(operand.is_word for operand in self._operands)
+        words = (each.text for each in self._operands if each.is_word and not self._orders)
+        self._spellings = Spellings(words)
         self._sorted: dict[pa.DataType, list[list[Operand]]] = {}
         """For each type that has been checked, the operands in its order."""
 
@@ -111,6 +115,29 @@ class Predicate:
                 return spread(self._holds(distinct, source_name), indices, used)
             return self._holds(array, source_name)
 
+    def note_near_miss(self, array: pa.Array, near_misses: dict[str, str]) -> None:
+        if self.typed not in near_misses and (stored := self._spellings.near_miss(array)):
+            near_misses[self.typed] = stored
+
+    def comparisons(self, kind: pa.DataType) -> list[tuple[str, pa.Array]]:
+        """Return tests, as `Pruner.comparisons`, that no row fails if it meets the condition."""
+        if self.operator == "!=":
+            return []
+        if kind_of(kind) == "text":
+            plain = self.operator == "=" and self._all_words
+            return [("in", texts(sorted(self._spellings.usual)))] if plain else []
+        spans = [stored_span(operand, kind) for operand in self._operands]
+        if not (known := [span for span in spans if span]) or len(known) < len(spans):
+            return []
+        bounds = {">=": min(low for low, _ in known), "<=": max(high for _, high in known)}
+        dtype = f"{'u' if pa.types.is_unsigned_integer(kind) else 'i'}{kind.byte_width}"
+        limits = np.iinfo(dtype)
+        return [
+            (test, wrap(np.array([bound], dtype), kind=kind))
+            for test, bound in bounds.items()
+            if self.operator[0] in (test[0], "=") and limits.min <= bound <= limits.max
+        ]
+
     def _by_codes(self, array: pa.Array) -> Mask | None:
         """Compare codes, where the condition picks or bars one value of a small dictionary."""
         if not isinstance(array, pa.DictionaryArray) or array.null_count:
@@ -149,10 +176,11 @@ class Predicate:
         if kind_of(extremes.type) == "text":
             low, high = extremes.to_pylist()
             if low == high:
-                return bool(self.holds(extremes, source_name)[0])
+                near = self._spellings.near_miss(extremes)
+                return bool(near or self.holds(extremes, source_name)[0])
             # Numbers and times are not in the order of their spellings.
             plain = self.operator == "=" and self._all_words
-            return not plain or any(low <= operand.text <= high for operand in self._operands)
+            return not plain or any(low <= word <= high for word in self._spellings.usual)
         possible = []
         for operands in self._sorted[column.type]:
             # Of a list, only the first operand from the least value up can decide.

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoresweep.scan.predicates import Predicate
+from scoresweep.scan.conditions.predicates import Predicate
 from scoresweep.scan.scanner import Scanner
 from tests.scan.reading import read, refusal, says, select, write
 

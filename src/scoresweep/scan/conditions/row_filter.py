@@ -12,7 +12,7 @@ from scoresweep.arrow.convert import Mask, texts
 from scoresweep.arrow.types import kind_of
 from scoresweep.io.source import Chunk, ColumnStatistics, Source
 from scoresweep.scan.columns.temporal import Times, from_stored, from_text
-from scoresweep.scan.predicates import Predicate
+from scoresweep.scan.conditions.predicates import Predicate
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
@@ -27,6 +27,8 @@ class RowFilter:
         self._bounds = bounds or Bounds()
         self._time = None if self._bounds.last is None else time
         self._reasons: dict[tuple[tuple[str, str | None], ...], str | None] = {}
+        self.near_misses: dict[str, str] = {}
+        """Those among partition keys, as in `ScanStats`."""
 
     def __bool__(self) -> bool:
         return bool(self.predicates) or self._time is not None
@@ -52,6 +54,7 @@ class RowFilter:
                 keep = ~rows if keep is None else keep & ~rows
         for predicate in self.predicates:
             met = predicate.holds(chunk.columns[predicate.name], chunk.source_name)
+            predicate.note_near_miss(chunk.columns[predicate.name], stats.near_misses)
             keep = met if keep is None else keep & met
         kept = chunk.rows if keep is None else int(np.count_nonzero(keep))
         stats.left_out["where"] += in_window - kept
@@ -68,10 +71,10 @@ class RowFilter:
         if self._time and (reason := self._outside(texts([keys.get(self._time)]))):
             return reason
         for predicate in self.predicates:
-            if predicate.name in keys and not predicate.holds(
-                texts([keys[predicate.name]]), source_name
-            ):
-                return "where"
+            if predicate.name in keys:
+                predicate.note_near_miss(key := texts([keys[predicate.name]]), self.near_misses)
+                if not predicate.holds(key, source_name):
+                    return "where"
         return None
 
     def rules_out_rows(
@@ -86,6 +89,10 @@ class RowFilter:
             if column and not predicate.may_hold(column, source_name):
                 return "where"
         return None
+
+    def comparisons(self, name: str, kind: pa.DataType) -> list[tuple[str, pa.Array]]:
+        own = (predicate for predicate in self.predicates if predicate.name == name)
+        return [test for predicate in own for test in predicate.comparisons(kind)]
 
     def _outside_rows(self, times: Times, low: int, high: int) -> dict[str, Mask]:
         """Return the rows that the window leaves out, by reason, given their first and last day."""

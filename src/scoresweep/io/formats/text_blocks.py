@@ -1,0 +1,34 @@
+"""What the text formats share: compressed bytes, and blocks that are parsed on threads."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+from scoresweep.io.filesystem import DataFile
+
+B = TypeVar("B")
+T = TypeVar("T")
+
+_COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+_BLOCKS_PER_THREAD = 2
+
+
+def open_bytes(file: DataFile) -> pa.NativeFile:
+    compression = _COMPRESSIONS.get(file.path.rpartition(".")[2].lower())
+    return pa.input_stream(file.open(), compression=compression)
+
+
+def parsed_ahead(
+    parse: Callable[[B], T], blocks: Iterator[B], threads: int
+) -> Iterator[tuple[B, Future[T]]]:
+    """Yield the blocks in order, each with its parsing under way."""
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[tuple[B, Future[T]]] = deque()
+        for block in blocks:
+            waiting.append((block, pool.submit(parse, block)))
+            if threads == 1 or len(waiting) >= _BLOCKS_PER_THREAD * threads:
+                yield waiting.popleft()
+        yield from waiting

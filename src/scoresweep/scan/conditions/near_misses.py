@@ -1,0 +1,68 @@
+"""Values that a condition or a join misses only by how they are spelt. Matching stays exact."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.arrow.convert import compute, texts, truths, wrap
+from scoresweep.arrow.text import fold
+from scoresweep.arrow.types import kind_of
+
+
+class Spellings:
+    """The words of a condition, and the stored texts that differ from them in case or spaces."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._words = words = set(words)
+        self._folded = {fold(word) for word in words if word.lower() != word.upper()}
+        self._ascii = all(map(str.isascii, words))
+        self._lower, self._exact = texts([word.lower() for word in words]), texts([*words])
+        self.usual = {spell(w) for w in words for spell in (str, str.lower, str.upper, str.title)}
+        """The spellings that must not be skipped unread."""
+
+    def near_miss(self, array: pa.Array) -> str | None:
+        if not self._folded or kind_of(array.type) != "text":
+            return None
+        coded = isinstance(array, pa.DictionaryArray)
+        values = array.dictionary if coded else array
+        if (coded and len(values) <= 256) or not self._ascii:
+            # Bytes that are not text are no near miss.
+            distinct = values.unique().cast(pa.large_binary()).to_pylist()
+            found = [text.decode(errors="replace") for text in distinct if text is not None]
+            near = [
+                text for text in found if text not in self._words and fold(text) in self._folded
+            ]
+        else:
+            pc = compute()
+            lower = pc.ascii_lower(pc.ascii_trim_whitespace(values))
+            alike = values.filter(pc.is_in(lower, value_set=self._lower))
+            near = alike.filter(pc.invert(pc.is_in(alike, value_set=self._exact)))[:9].to_pylist()
+        if near and coded:  # a dictionary may hold values that no row has
+            rows = truths(compute().is_in(array, value_set=texts(near)))
+            return str(array[int(rows.argmax())].as_py()) if rows.any() else None
+        return near[0] if near else None
+
+
+def condition_warnings(near_misses: Mapping[str, str]) -> list[str]:
+    """Word the stored value that each condition, as typed, nearly names."""
+    return [
+        f"The condition {typed!r} takes {stored!r} for another value, though it differs only in "
+        "letter case or spaces. If it means the same, add it to the condition, after a comma."
+        for typed, stored in near_misses.items()
+    ]
+
+
+def respelt_keys(keys: pa.Array, width: int) -> Iterator[tuple[pa.Array, pa.Array]]:
+    """Yield some of these keys, and how a table whose longest key has `width` might spell them."""
+    pc = compute()
+    bare = pc.ascii_trim_whitespace(keys)
+    digits = pc.ascii_is_decimal(bare)
+    unpadded = pc.ascii_ltrim(bare, characters="0")
+    spellings = [bare, pc.ascii_lower(bare), pc.ascii_upper(bare)]
+    if digits.true_count:
+        padded = pc.ascii_lpad(unpadded, width=width, padding="0")
+        spellings += [pc.if_else(digits, each, bare) for each in (unpadded, padded)]
+    for other in spellings:
+        if len(rows := np.flatnonzero(truths(pc.not_equal(other, keys)))):
+            yield keys.take(wrap(rows)), other.take(wrap(rows))
