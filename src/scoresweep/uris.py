@@ -17,7 +17,7 @@ _PASSING = re.compile(
     r"AWS Error (NETWORK_CONNECTION|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|REQUEST_TIMEOUT"
     r"|SERVICE_UNAVAILABLE)|Status\((UNAVAILABLE|RESOURCE_EXHAUSTED|INTERNAL|DEADLINE_EXCEEDED)"
     r"|(HTTP status|status code:|Azure Error: \[\w*\]) (5\d\d|429|408)\b"
-    r"|Fail to get a new connection|error sending request"
+    r"|Fail to get a new connection|[Ee]rror (while )?sending request"
 )
 """How the clients word throttling, a server's own error and a lost connection."""
 

@@ -135,11 +135,11 @@ def test_nothing_to_read(tmp_path):
     ("kind", "mark"), [("Delta", "_delta_log/0.json"), ("Iceberg", "metadata/v1.metadata.json")]
 )
 @pytest.mark.parametrize("path", ["", "table", "table/data/day=1", "table/data/*/*.parquet"])
-def test_table_formats_are_refused(tmp_path, kind, mark, path):
+def test_a_tables_files_are_not_read_as_a_log(tmp_path, kind, mark, path):
     files = [write(tmp_path / f"table/data/day=1/{name}.parquet") for name in "ab"]
     (tmp_path / "table" / mark).parent.mkdir()
     (tmp_path / "table" / mark).touch()
-    says(refusal(tmp_path / path), kind, "Arrow stream")
+    says(refusal(tmp_path / path), kind)
     says(refusal(files), kind)
     assert read(files[0]).scores == SCORES
 

@@ -233,6 +233,14 @@ def azure():
             self.answer(200, len(data))
 
         def do_GET(self):
+            if "comp=list" in self.path:
+                name = re.search("prefix=([^&]*)", self.path)[1]
+                blob = f"<Name>{name}</Name><Properties><Content-Length>9</Content-Length></Properties>"
+                text = (
+                    f"<EnumerationResults><Blobs><Blob>{blob}</Blob></Blobs></EnumerationResults>"
+                )
+                self.answer(200, len(text))
+                return self.wfile.write(text.encode())
             if status := re.search(r"/(\d{3})\.parquet", self.path):
                 return self.answer(int(status[1]), 0)
             first, last = map(int, re.findall(r"\d+", self.headers["x-ms-range"]))

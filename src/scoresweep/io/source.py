@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, wrap
+from scoresweep.arrow.convert import Mask, to_arrow, to_numpy, wrap
 from scoresweep.arrow.types import kind_of, value_type
 from scoresweep.errors import InputError
 from scoresweep.io.column_paths import ColumnPath, extract
@@ -199,6 +199,8 @@ def check_like_first(chunk: Chunk, first: Mapping[str, pa.DataType], options: Re
             )
         if not fits:
             chunk.columns[name] = pa.nulls(len(array), early)
+        elif kind_of(early) == "integer" and pa.types.is_floating(array.type):
+            chunk.columns[name] = to_arrow(to_numpy(array))  # pandas has NaN for their gaps
 
 
 def joined(chunks: Sequence[Chunk], source_name: str) -> Sequence[Chunk]:

@@ -69,7 +69,7 @@ def test_another_separator_or_name(saved):
     says(refusal(saved(CLEAN.replace(",", "^"))), "no column 's'", "--delimiter")
     assert read(saved(CLEAN.replace(",", "^"), "log.dat"), delimiter="^").scores == SCORES
     assert read(saved(CLEAN.replace(",", "\t"), "log.txt"), delimiter="\\t").scores == SCORES
-    says(refusal(saved(CLEAN, "log.parquet")), "not a Parquet file", ".csv")
+    says(refusal(saved(CLEAN, "log.parquet")), "not a Parquet file", "--format csv")
 
 
 def test_late_fractions_are_not_rounded_to_the_type_of_early_rows(saved):

@@ -87,7 +87,7 @@ def test_deletion_vectors(tmp_path, monkeypatch, question):
     enabled = {"delta.enableDeletionVectors": "true"}
     write_deltalake(tmp_path, generated(), partition_by=["shop"], configuration=enabled)
     actions = []
-    for add, places in zip(delta_actions(tmp_path, "add"), [range(70), [0, 5, 99]], strict=False):
+    for add, places in zip(delta_actions(tmp_path, "add"), [range(70), [0, 5, 69]], strict=False):
         actions.append({"remove": {"path": add["path"], "dataChange": True}})
         actions.append({"add": add | {"deletionVector": inline_vector(places)}})
     commit_to_delta(tmp_path, *actions)

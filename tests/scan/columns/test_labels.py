@@ -23,6 +23,9 @@ def log(labels, **more):
         ["yes", "no", "Yes", "NO"],
         ["1", "0", "1.0", "0.0"],
         ["+1", "-1", "1", "-1"],
+        ["Y", "N", "y", "n"],
+        ["t", "f", "T", "F"],
+        ["1.0e+00", "0e0", "01", "0.000"],
         pa.array(["yes", "no", "yes", "no"], pa.string_view()),
         pa.array([b"yes", b"no", b"yes", b"no"]),
     ],
@@ -32,7 +35,7 @@ def test_labels_that_need_no_option(labels):
     assert (rows.labels, rows.provenance.positive) == (LABELS, "1")
 
 
-@pytest.mark.parametrize("labels", [[1, 2], [2, 2], [0, -1], [-1, 0, 1], ["Y", "N"], [0.5, 1.0]])
+@pytest.mark.parametrize("labels", [[1, 2], [2, 2], [0, -1], [-1, 0, 1], ["Y", "F"], [0.5, 1.0]])
 def test_other_labels_are_never_guessed(labels):
     says(refusal(log(labels)), "positive", *(repr(str(label)) for label in labels))
 

@@ -131,8 +131,9 @@ def test_struct_fields(source):
     says(refusal(log), "struct", "such as 's.")
 
 
-def test_text_scores_are_refused(source):
-    says(refusal(source(["0.1", "0.2"])), "'s'", "text", "predicted")
+def test_scores_stored_as_text(source):
+    assert read(source(["0.1", " 2e-1"])).scores == [0.1, 0.2]
+    says(refusal(source(["0.1", "fraud"])), "'s'", "'fraud'", "row 2", "predicted")
 
 
 @pytest.mark.parametrize("role", ["weight", "amount"])

@@ -8,6 +8,7 @@ import pyarrow as pa
 from scoresweep.errors import InputError
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.protocol import with_article
+from scoresweep.io.formats.registry import FORMATS
 
 _HEAD_BYTES = 1 << 16
 _TEXT_FORMATS = ("CSV", "JSON Lines")
@@ -46,6 +47,8 @@ def of_another_kind(file: DataFile, flag: str) -> InputError | None:
 
     `flag` is the one that names this source's format.
     """
+    if FORMATS[file.format].is_table:
+        return None
     with suppress(pa.ArrowException, OSError, InputError), file.open() as handle:
         if found := _kind(handle.read(_HEAD_BYTES), file, flag):
             what, remedy = found
