@@ -235,7 +235,8 @@ def azure():
         def do_GET(self):
             if "comp=list" in self.path:
                 name = re.search("prefix=([^&]*)", self.path)[1]
-                blob = f"<Name>{name}</Name><Properties><Content-Length>9</Content-Length></Properties>"
+                size = "<Content-Length>9</Content-Length>"
+                blob = f"<Name>{name}</Name><Properties>{size}</Properties>"
                 text = (
                     f"<EnumerationResults><Blobs><Blob>{blob}</Blob></Blobs></EnumerationResults>"
                 )

@@ -7,7 +7,7 @@ from scoresweep.options import Events, LabelTable
 from tests.scan.reading import read, refusal, says, write
 
 
-def log(values, **more):
+def log(values):
     rows = len(values)
     return {"s": [n / rows for n in range(rows)], "y": [n % 2 for n in range(rows)], "k": values}
 
@@ -73,3 +73,11 @@ def test_keys_that_both_exist_are_two_keys():
 def test_labels_given_as_events_and_a_key_of_another_name():
     says(*warnings(log([1, 2, 3]), events=Events({"k": [3, 2, 1]}, "k")), "--label-from")
     says(refusal(log([1, 2]), events=Events({"id": [1]}, "id")), "--log-key")
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize(("typed", "stored"), [("de", "dE"), ("DE", "De"), ("De", "de")])
+def test_one_late_row_in_another_case(kind, typed, stored):
+    values = pa.array([stored] + [typed] * 9000 + [stored], kind)
+    says(*warnings(log(values[1:]), where=f"k={typed}"), repr(stored))
+    assert not warnings(log(values[1:-1]), where=f"k={typed}")
