@@ -1,4 +1,8 @@
+import os
+
 from hypothesis import HealthCheck, settings
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 # No deadline, since a first call compiles kernels.
 settings.register_profile(

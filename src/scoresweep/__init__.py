@@ -4,11 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scoresweep.api.accumulator import Accumulator
     from scoresweep.api.choice import Choice, choose
+    from scoresweep.api.classes import Classes, evaluate_classes
     from scoresweep.api.comparison import Comparison
     from scoresweep.api.evaluation import Evaluation
     from scoresweep.api.functions import compare, evaluate, evaluate_by, load, merge
     from scoresweep.api.groups import Groups
+    from scoresweep.api.scorer import scorer
     from scoresweep.api.watch import Watch, watch
     from scoresweep.confusion.costs import Costs
     from scoresweep.confusion.matrix import Confusion
@@ -18,7 +21,9 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
+    "Accumulator",
     "Choice",
+    "Classes",
     "Comparison",
     "Confusion",
     "Costs",
@@ -35,15 +40,20 @@ __all__ = [
     "compare",
     "evaluate",
     "evaluate_by",
+    "evaluate_classes",
     "load",
     "merge",
+    "scorer",
     "watch",
 ]
 
 # Names load on first use, so that `--help` pays for neither Arrow nor Numba.
 _HOMES = {
     "api.functions": ("compare", "evaluate", "evaluate_by", "load", "merge"),
+    "api.accumulator": ("Accumulator",),
+    "api.scorer": ("scorer",),
     "api.choice": ("Choice", "choose"),
+    "api.classes": ("Classes", "evaluate_classes"),
     "api.comparison": ("Comparison",),
     "errors": ("Error", "Infeasible", "InputError", "ResourceError"),
     "api.evaluation": ("Evaluation",),

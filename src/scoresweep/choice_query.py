@@ -12,7 +12,7 @@ from scoresweep.available_inputs import check_days
 from scoresweep.catalog.parser import parse_objective
 from scoresweep.confusion.costs import is_finite
 from scoresweep.errors import InputError
-from scoresweep.io.discovery import list_files
+from scoresweep.io.discovery import identified_files
 from scoresweep.options import OPTIONS, Options
 from scoresweep.policy.choice import ByDay, Policy
 from scoresweep.query import Query
@@ -94,7 +94,7 @@ def read_with_holdout(options: Options, holdout: Any, last: Any) -> tuple[ByDay,
         )
     rows = _read(options)
     try:
-        return rows, _read(replace(options, source=holdout))
+        return rows, _read(replace(options, source=holdout, table_version=None))
     except InputError as error:
         raise InputError(f"In the holdout: {error}") from None
 
@@ -103,11 +103,11 @@ def _share_a_file(options: Options, holdout: Any) -> bool:
     ours, theirs = (_paths(each) for each in (options.source, holdout))
     if not (ours and theirs):
         return False
-    first, second, both = (
-        len(list_files(each, options.delimiter is not None, options.format)[0])
-        for each in (ours, theirs, ours + theirs)
+    first, second = (
+        identified_files(each, options.delimiter is not None, options.format)[0].keys()
+        for each in (ours, theirs)
     )
-    return both < first + second
+    return not first.isdisjoint(second)
 
 
 def _paths(source: Any) -> list[str]:

@@ -1,7 +1,8 @@
 """The errors that scoresweep raises, and the wording that they share."""
 
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher, get_close_matches
 
 
 class Error(Exception):
@@ -25,6 +26,27 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {other.casefold(): other for other in known}
     near = get_close_matches(name.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+
+
+def typo_of(name: str, known: Iterable[str], elsewhere: Mapping[str, str] | None = None) -> str:
+    """As `did_you_mean`, for our own names, of which a near one may mean something else.
+
+    It suggests only what `name` misspells, or what other tools call by it, as `elsewhere` says.
+    """
+    typed = (elsewhere or {}).get(name.casefold(), name.casefold())
+    words = re.findall(r"[^\W_]+", typed)
+
+    def is_typo(other: str) -> bool:
+        own = re.findall(r"[^\W_]+", other)
+        if len(own) != len(words):
+            return "".join(own) == "".join(words)
+        return all(
+            sorted(a) == sorted(b)
+            or (len(b) > 3 and a[0] == b[0] and SequenceMatcher(None, a, b).ratio() >= 0.8)
+            for a, b in zip(words, own, strict=True)
+        )
+
+    return did_you_mean(typed, filter(is_typo, known))
 
 
 def missing_extra(extra: str, purpose: str) -> ResourceError:

@@ -14,7 +14,7 @@ from os import PathLike
 from typing import Any, Literal, NamedTuple
 
 from scoresweep.confusion.costs import Costs, read_costs
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.errors import InputError, typo_of
 
 
 class ValueType(NamedTuple):
@@ -336,7 +336,23 @@ class Options(Resources):
 
 OPTIONS = declared(Options)
 CSV_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.heading == _CSV)
+_ELSEWHERE = {
+    "pos_label": "positive",
+    "sample_weight": "weight",
+    "y_true": "label",
+    "y_score": "score",
+}
 MEANINGS = tuple(name for name, option in OPTIONS.items() if option.is_meaning)
+_OF_ANY_LOG = (
+    *("weight", "weight_kind", "missing", "where", "time", "as_of", "maturity", "last"),
+    *("format", "table_version", "time_format"),
+)
+CLASS_OPTIONS = tuple(
+    name
+    for name, option in OPTIONS.items()
+    if name in _OF_ANY_LOG or option.heading in (_CSV, _RESOURCES)
+)
+"""Those that `evaluate_classes` takes too."""
 
 
 def read_options(
@@ -349,7 +365,7 @@ def read_options(
     values = dict(arguments)
     for name, value in arguments.items():
         if (option := OPTIONS.get(name)) is None:
-            raise InputError(f"There is no option {name!r}.{did_you_mean(name, OPTIONS)}")
+            raise InputError(f"There is no option {name!r}.{typo_of(name, OPTIONS, _ELSEWHERE)}")
         if option.per_model:
             values[name] = () if value is None else tuple(value) if models else (value,)
     values["costs"] = read_costs(values.get("costs"), amount=values.get("amount") is not None)

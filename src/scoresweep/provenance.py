@@ -111,6 +111,15 @@ class Provenance:
         return self.left_out.get("missing", 0)
 
     @property
+    def all_warnings(self) -> list[str]:
+        """Those of the read, and one for any days with no rows."""
+        found, calendar = list(self.warnings), self.calendar
+        if calendar and (empty := calendar.window.empty_days):
+            verb, days = "has" if empty == 1 else "have", len(calendar.days)
+            found.append(f"{empty} of the window's {days} days {verb} no rows: is data missing?")
+        return found
+
+    @property
     def scale(self) -> ScoreScale:
         missing = MISSING_SCORES.get(self.options.get("missing_score", ""))
         return ScoreScale(self.score_type, "lower_is_positive" in self.options, missing)

@@ -18,6 +18,7 @@ def scratch(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     return tmp_path
 
 
@@ -43,8 +44,9 @@ def test_the_readme_links_to_every_page():
         ("api.md", [*ss.__all__, *ss.metrics.__all__, *schema.OF_EVALUATE]),
         ("api.md", [name for name in dir(ss.Evaluation) if not name.startswith("_")]),
         ("watch.md", [name for name in dir(ss.Watch) if not name.startswith("_")]),
+        ("classes.md", [name for name in vars(ss.Classes) if not name.startswith("_")]),
     ],
-    ids=["job keys", "package", "Evaluation", "Watch"],
+    ids=["job keys", "package", "Evaluation", "Watch", "Classes"],
 )
 def test_the_reference_names_all_that_is_public(page, names):
     spans = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text(encoding="utf-8"))

@@ -43,3 +43,8 @@ def test_a_query_does_not_decode_what_is_ruled_out(tmp_path, where):
     for query in (ds.dataset(tmp_path), pl.scan_parquet(tmp_path)):
         rows = read(query, where=where)
         assert (rows.scores, rows.provenance.left_out) == ([0.5], {"where": 1})
+
+
+def test_text_that_arrow_cannot_filter():
+    table = pa.table({"s": [0.1, 0.9], "y": [0, 1], "k": pa.array(["a", "b"], pa.string_view())})
+    assert read(ds.dataset(table), where="k=a").scores == [0.1]

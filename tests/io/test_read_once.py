@@ -151,3 +151,9 @@ def test_dlpack_arrays_are_viewed_in_place():
     both = Tensor(np.column_stack([LABELS, SCORES]))
     assert read([{"p": both, "y": LABELS}], score="p[1]").scores == SCORES
     says(refusal(score=Tensor(np.array(["a"])), label=[1]), "'score'", "detach()")
+
+
+def test_a_column_that_is_empty_in_the_first_chunks():
+    text = io.StringIO("s,y,g\n1,1,\n0,0,\n0.5,1,a\n0.25,0,b\n0.1,0,\n")
+    groups = read(pd.read_csv(text, chunksize=2), by=("g",)).groups
+    assert groups == [(None,), (None,), ("a",), ("b",), (None,)]

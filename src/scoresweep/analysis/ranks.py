@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from scoresweep.analysis.result import Result, check_scale
 from scoresweep.arrow.convert import to_arrow
+from scoresweep.confusion.quantities import ratio
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
@@ -74,6 +75,12 @@ def standardised(area: Any, max_fpr: float) -> Any:
     """Return a raw partial area in McClish's form, in which chance is 0.5 and a perfect model 1."""
     chance = max_fpr**2 / 2
     return (1 + (area - chance) / (max_fpr - chance)) / 2
+
+
+def partial_areas(flagged: Tally, total: Tally, max_fpr: float) -> Any:
+    """Return the raw areas of curves, one to a line. `total` has one column."""
+    area = area_until(flagged.tp, flagged.fp, max_fpr * total.fp)
+    return ratio(area, 1.0 * total.tp[:, 0] * total.fp[:, 0])
 
 
 def area_until(tp: Array, fp: Array, limit: Any) -> Any:

@@ -56,11 +56,7 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        found, calendar = list(self.provenance.warnings), self.provenance.calendar
-        if calendar and (empty := calendar.window.empty_days):
-            verb, days = "has" if empty == 1 else "have", len(calendar.days)
-            found.append(f"{empty} of the window's {days} days {verb} no rows: is data missing?")
-        sweep = self.sweep
+        found, sweep = self.provenance.all_warnings, self.sweep
         if "no_labels" in self.provenance.options:
             return found
         if sweep.unknown and self.provenance.costs and not self.provenance.has_control:

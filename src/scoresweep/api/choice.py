@@ -11,7 +11,9 @@ import pyarrow as pa
 from scoresweep.arrow.convert import wrap
 from scoresweep.choice_query import read_policy, read_with_holdout
 from scoresweep.confusion.matrix import Confusion
+from scoresweep.documents.flat import flat_choice
 from scoresweep.documents.of_choice import band_figures, choice_curve, choice_document
+from scoresweep.documents.of_result import evaluation_document
 from scoresweep.options import read_options
 from scoresweep.outputs import StrPath
 from scoresweep.policy.choice import ChoiceResult, Trial, decide
@@ -109,6 +111,18 @@ class Choice:
     def to_dict(self) -> dict[str, Any]:
         """Return what `scoresweep choose --json` prints."""
         return dict(choice_document(self._result))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures of the chosen point, and after `holdout/` those of the holdout.
+
+        `thresholds` and `metrics` add to those of the rows that chose it.
+        """
+        rows = evaluation_document(
+            self._result.chosen.result, () if thresholds is None else thresholds, metrics
+        )
+        return flat_choice(choice_document(self._result), rows)
 
     def report(self, path: StrPath) -> None:
         """Write one HTML page that works offline. It needs the `report` extra."""

@@ -13,9 +13,11 @@ from scoresweep.api.evaluation import Evaluation
 from scoresweep.api.groups import keyed_table
 from scoresweep.arrow.convert import texts, to_arrow, wrap
 from scoresweep.comparison.differences import Difference, PairedResult
+from scoresweep.documents.flat import flat_comparison
 from scoresweep.documents.of_charts import model_curves
 from scoresweep.documents.of_comparison import comparison_document
 from scoresweep.report.views import ComparisonView
+from scoresweep.scalars import listed
 
 
 class Comparison:
@@ -71,6 +73,14 @@ class Comparison:
     def to_dict(self, thresholds: Iterable[float] | float | None = None) -> dict[str, Any]:
         """Return what `scoresweep compare --json` prints."""
         return dict(comparison_document(self._paired, thresholds))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures and differences, with each model's name as a prefix."""
+        typed, names = None if thresholds is None else listed(thresholds), listed(metrics)
+        more = {name: each.to_dict([], names)["metrics"] for name, each in self._models.items()}
+        return flat_comparison(comparison_document(self._paired, typed), more)
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one HTML page that works offline. It needs the `report` extra."""

@@ -16,6 +16,7 @@ from scoresweep.analysis.result import Result
 from scoresweep.catalog import parser
 from scoresweep.catalog.ceilings import threshold_at
 from scoresweep.confusion.matrix import Confusion
+from scoresweep.documents.flat import flat_evaluation
 from scoresweep.documents.of_charts import model_curves
 from scoresweep.documents.of_result import evaluation_document
 from scoresweep.errors import InputError
@@ -312,6 +313,16 @@ class Evaluation:
         """
         settings = IntervalSettings() if intervals else None
         return dict(evaluation_document(self._result, thresholds, metrics, settings, require))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures of `to_dict`, under names that MLflow and the like take.
+
+        >>> result.to_flat(metrics=["recall(fpr<=1%)"])["recall_fpr_le_0.01"]
+        0.5
+        """
+        return flat_evaluation(self._view(thresholds, metrics).document)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the sweep to one Parquet file, for `load` and `merge`."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
+from scoresweep.api.accumulator import Accumulator
 from scoresweep.api.comparison import Comparison
 from scoresweep.api.evaluation import Evaluation, unwrapped
 from scoresweep.api.groups import Groups
@@ -204,14 +205,14 @@ def load(path: StrPath) -> Evaluation:
 
 
 def merge(
-    evaluations: Iterable[Evaluation | StrPath],
+    evaluations: Iterable[Evaluation | Accumulator | StrPath],
     *,
     costs: Costs | Mapping[str, float] | None = None,
     threads: int | None = None,
     memory_limit: int | str | None = None,
     spill_dir: StrPath | None = None,
 ) -> Evaluation:
-    """Return the exact result of the rows of several results, or saved sweeps, together.
+    """Return the exact result of the rows of results, accumulators or saved sweeps together.
 
     The rows are taken to be disjoint. `costs` replaces those of the parts.
 
@@ -223,4 +224,7 @@ def merge(
     from scoresweep.storage.merging import merge_results
 
     budget = Budget.of(Resources(threads=threads, memory_limit=memory_limit, spill_dir=spill_dir))
-    return Evaluation(merge_results(map(unwrapped, listed(evaluations)), costs, budget))
+    parts = (
+        each.result() if isinstance(each, Accumulator) else each for each in listed(evaluations)
+    )
+    return Evaluation(merge_results(map(unwrapped, parts), costs, budget))

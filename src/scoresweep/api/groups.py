@@ -11,6 +11,7 @@ from scoresweep.api.evaluation import Evaluation
 from scoresweep.arrow.convert import to_arrow
 from scoresweep.catalog.parser import parse_metric
 from scoresweep.catalog.statistics import AREAS
+from scoresweep.documents.flat import flat_evaluation
 from scoresweep.documents.of_charts import model_curves
 from scoresweep.documents.of_result import Thresholds, evaluation_document
 from scoresweep.outputs import StrPath
@@ -72,6 +73,12 @@ class Groups(Mapping[Key, Evaluation]):
     ) -> dict[str, Any]:
         """Return what `scoresweep eval --by ... --json` prints: the overall result and "groups"."""
         return dict(self._view(thresholds, metrics).document)
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures, with each group's key as a prefix: `country_DE/roc_auc`."""
+        return flat_evaluation(self._view(thresholds, metrics).document)
 
     def report(
         self,

@@ -9,8 +9,10 @@ import pyarrow as pa
 
 from scoresweep.api.groups import keyed_table
 from scoresweep.arrow.convert import texts, to_arrow, wrap
+from scoresweep.documents.flat import flat_watch
 from scoresweep.documents.of_watch import signal_histories, watch_document
 from scoresweep.engine.alloc import Array
+from scoresweep.errors import InputError
 from scoresweep.monitoring.settings import CONFIDENCE, LAST
 from scoresweep.monitoring.watch_result import WatchResult
 from scoresweep.outputs import StrPath
@@ -73,6 +75,17 @@ class Watch:
     def to_dict(self) -> dict[str, Any]:
         """Return what `scoresweep watch --json` prints."""
         return dict(watch_document(self._result))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the number of alarms, and the newest day's signals, with groups as prefixes."""
+        if thresholds is not None or listed(metrics):
+            raise InputError(
+                "The morning check keeps no rows, and so has no other figures. Give the thresholds "
+                "to `watch`."
+            )
+        return flat_watch(watch_document(self._result))
 
     def report(self, path: StrPath) -> None:
         """Write one HTML page that works offline. It needs the `report` extra."""

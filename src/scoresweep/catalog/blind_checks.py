@@ -2,20 +2,30 @@
 
 import math
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from scoresweep.analysis.metric import Metric
 from scoresweep.analysis.result import Result
 from scoresweep.catalog.ceilings import AtCeiling
 from scoresweep.catalog.operating_points import At
 from scoresweep.confusion.constraints import Limit
-from scoresweep.confusion.traits import HIGHER
+from scoresweep.confusion.traits import HIGHER, Range, Traits
+
+
+class Declared(Protocol):
+    """A metric, of two classes or of many."""
+
+    @property
+    def traits(self) -> Traits: ...
+
+    @property
+    def range(self) -> Range: ...
 
 
 class Side(NamedTuple):
     """What a check limits: a metric, from below or from above."""
 
-    metric: Metric
+    metric: Declared
     is_floor: bool
 
 
@@ -28,12 +38,12 @@ def wrong_way(side: Side, others: Collection[Side]) -> str | None:
     return f"{traits.name} is better when {better}, and nothing limits its {worse}. Turn it around"
 
 
-def out_of_range(metric: Metric, limit: Limit) -> str | None:
+def out_of_range(metric: Declared, limit: Limit) -> str | None:
     low, high, _ = metric.range
     if not (limit.met_by(low) and limit.met_by(high)):
         return None
     end = f"below {low:.4g}" if limit.is_floor else f"above {high:.4g}"
-    return f"{metric.name} is never {end}. Tighten the limit"
+    return f"{metric.traits.name} is never {end}. Tighten the limit"
 
 
 def beyond_scores(metric: Metric, result: Result) -> str | None:

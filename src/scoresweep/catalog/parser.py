@@ -15,7 +15,7 @@ from scoresweep.catalog.statistics import STATISTICS
 from scoresweep.confusion.constraints import Constraint, Limit, Objective
 from scoresweep.confusion.quantities import QUANTITIES, Quantity, is_beta
 from scoresweep.confusion.traits import Traits
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.errors import InputError, typo_of
 from scoresweep.inference.intervals import method_of
 from scoresweep.scalars import listed
 
@@ -26,12 +26,16 @@ _ELSEWHERE = {
     "ap": "average_precision",
     "pr_auc": "average_precision",
     "auprc": "average_precision",
-    "tpr": "recall",
-    "sensitivity": "recall",
+    "roc_auc_score": "roc_auc",
+    "average_precision_score": "average_precision",
+    "brier_score": "brier",
+    "brier_score_loss": "brier",
+    "f1_score": "f1",
+    "matthews_corrcoef": "mcc",
     "tnr": "specificity",
-    "ppv": "precision",
 }
 """What other tools call our metrics, where the spelling gives no hint."""
+_ALIASES = {"tpr": "recall", "sensitivity": "recall", "ppv": "precision"}
 
 _CALL = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _CONDITION = re.compile(r"(.*[^<>=!])(<=|>=|==|<|>)([^<>=()]*)", re.DOTALL)
@@ -145,11 +149,11 @@ def parse_constraints(
     parts = [part for text in listed(texts) for part in _split(_text(text, "precision>=0.9"))]
     constraints = []
     for text in parts:
-        left, comparison, limit = _condition(text, "precision>=0.9")
+        left, comparison, limit = split_condition(text, "precision>=0.9")
         if comparison == "==":
             raise InputError(f"A threshold seldom meets {text!r} exactly. Use <= or >=.")
         quantity = parse_quantity(left, available)
-        _check_ceiling(text, quantity.traits, comparison, limit)
+        check_ceiling(text, quantity.traits, comparison, limit)
         constraints.append(Constraint(text, comparison, limit, quantity))
     return tuple(constraints)
 
@@ -182,16 +186,16 @@ def parse_requirement(
     text: str, available: AvailableInputs, at: Constraint | None = None
 ) -> Requirement:
     """Read a name, a comparison and a number: `recall(fpr<=0.001) >= 0.6`."""
-    left, comparison, limit = _condition(text, "recall(fpr<=0.001) >= 0.6")
+    left, comparison, limit = split_condition(text, "recall(fpr<=0.001) >= 0.6")
     metric = parse_metric(left, available, at)
-    _check_ceiling(text, metric.traits, comparison, limit)
+    check_ceiling(text, metric.traits, comparison, limit)
     return Requirement(text, comparison, limit, left, metric)
 
 
 def parse_change(text: str, available: AvailableInputs, at: Constraint | None) -> Requirement:
     """Read a limit on a model's change from the baseline: `change(recall) >= -0.02`."""
     example = "change(recall) >= -0.02"
-    left, comparison, limit = _condition(text, example)
+    left, comparison, limit = split_condition(text, example)
     if not (found := _CHANGE.fullmatch(left)) or comparison == "==":
         raise InputError(
             f"A comparison requires a change to be at least or at most a limit, as in {example!r}, "
@@ -201,7 +205,7 @@ def parse_change(text: str, available: AvailableInputs, at: Constraint | None) -
     return Requirement(text, comparison, limit, name, parse_estimate(name, available, at))
 
 
-def _check_ceiling(text: str, traits: Traits, comparison: str, limit: float) -> None:
+def check_ceiling(text: str, traits: Traits, comparison: str, limit: float) -> None:
     # Such a floor plainly fails, but such a ceiling would be met in silence.
     if traits.range.is_share and limit > 1 and comparison in ("<", "<="):
         raise InputError(
@@ -233,10 +237,10 @@ def _call(text: str, example: str) -> tuple[str, list[str]]:
     match = _CALL.fullmatch(_text(text, example).lower())
     if match is None:
         raise InputError(f"Cannot read the name {text!r}. Write it like {example}.")
-    return match[1], _split(match[2]) if (match[2] or "").strip() else []
+    return _ALIASES.get(match[1], match[1]), _split(match[2]) if (match[2] or "").strip() else []
 
 
-def _condition(text: str, example: str) -> tuple[str, str, float]:
+def split_condition(text: str, example: str) -> tuple[str, str, float]:
     match = _CONDITION.fullmatch(_text(text, example))
     if match is None:
         raise InputError(
@@ -270,7 +274,7 @@ def _check_known(name: str, known: tuple[str, ...], available: AvailableInputs) 
             "job a [[gate]]."
         )
     if name not in known:
-        hint = did_you_mean(_ELSEWHERE.get(name, name), known) or f" Use {', '.join(known)}."
+        hint = typo_of(name, known, _ELSEWHERE) or f" Use {', '.join(known)}."
         raise InputError(f"There is no metric {name!r}.{hint}")
     if name == "alerts_per_day":
         check_days(name, available)
@@ -295,7 +299,9 @@ def _settings(text: str, arguments: list[str], allowed: tuple[str, ...]) -> dict
             takes = " or ".join(f"{each}=" for each in allowed) or "no argument here"
             word = argument.partition("=")[0].strip()
             hint = (
-                " A constraint has <= or >=." if word in QUANTITIES else did_you_mean(word, allowed)
+                " A constraint has <= or >=."
+                if word in (*QUANTITIES, *_ALIASES)
+                else typo_of(word, allowed)
             )
             raise InputError(f"Cannot use {argument!r} in {text!r}, which takes {takes}.{hint}")
         if match[1] in settings:

@@ -241,9 +241,7 @@ class PartialAuc(NeedsBothClasses, CurveMetric):
         return Grid(positives=True, approaches=True)
 
     def of_curves(self, curves: Curves) -> Any:
-        total = curves.total
-        area = ranks.area_until(curves.flagged.tp, curves.flagged.fp, self.max_fpr * total.fp)
-        return self.of_area(ratio(area, 1.0 * total.tp[:, 0] * total.fp[:, 0]))
+        return self.of_area(ranks.partial_areas(curves.flagged, curves.total, self.max_fpr))
 
 
 @register

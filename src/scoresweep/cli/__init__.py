@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from scoresweep import __version__
-from scoresweep.cli import choose, compare, demo, eval, merge, run, watch
+from scoresweep.cli import choose, classes, compare, demo, eval, merge, run, watch
 from scoresweep.cli.process import drop_unwritable_output, exit_code
 from scoresweep.cli.progress_bar import show_progress
 
@@ -23,7 +23,7 @@ class _Commands(click.Group):
 @click.group(
     "scoresweep",
     cls=_Commands,
-    commands=[module.command for module in (demo, eval, choose, compare, merge, run, watch)],
+    commands=[each.command for each in (demo, eval, choose, compare, classes, merge, run, watch)],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

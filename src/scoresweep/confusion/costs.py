@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from numbers import Real
 from typing import Any
 
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.errors import InputError, typo_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ def read_costs(costs: Costs | Mapping[str, Any] | str | None, *, amount: bool) -
         known = [field.name for field in fields(Costs)]
         for name in costs:
             if name not in known:
-                hint = did_you_mean(str(name), known)
+                hint = typo_of(str(name), known)
                 raise InputError(f"There is no cost {name!r}.{hint} Use {', '.join(known)}.")
         costs = Costs(**costs)
     if not isinstance(costs, Costs):

@@ -223,3 +223,38 @@ class WatchDocument(TypedDict):
     dropped: int
     window: WindowEntry
     warnings: list[str]
+
+
+# "class" is a keyword.
+ClassEntry = TypedDict(
+    "ClassEntry", {"class": Any, "positives": int, "point": Point, "metrics": dict[str, Any]}
+)
+
+
+class ConfusedEntry(TypedDict):
+    label: Any
+    predicted: Any
+    count: float
+    share: float
+    """Of the true class."""
+
+
+class ClassesDocument(TypedDict):
+    """What `classes` prints. Rows with several labels have no `matrix` and no `confused`."""
+
+    schema: int
+    rows: int
+    dropped: int
+    left_out: dict[str, int]
+    unread_files: NotRequired[dict[str, int]]
+    table_version: NotRequired[int]
+    window: NotRequired[WindowEntry]
+    multilabel: bool
+    threshold: NotRequired[Number]
+    metrics: dict[str, Number]
+    undefined: NotRequired[dict[str, str]]
+    classes: list[ClassEntry]
+    matrix: NotRequired[list[list[float]]]
+    confused: NotRequired[list[ConfusedEntry]]
+    requirements: list[RequirementEntry]
+    warnings: list[str]

@@ -1,11 +1,13 @@
 """The entries of "requirements": those of fixed limits, and what applies to every kind."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 
 from scoresweep.analysis.result import Result
 from scoresweep.catalog.blind_checks import Side, beyond_scores, out_of_range, wrong_way
 from scoresweep.catalog.parser import Requirement
+from scoresweep.confusion.constraints import Limit
 from scoresweep.documents.schema import Judged, RequirementEntry
 from scoresweep.scalars import json_number
 
@@ -13,24 +15,43 @@ from scoresweep.scalars import json_number
 def requirement_entries(
     requirements: Sequence[Requirement], result: Result
 ) -> list[RequirementEntry]:
-    sides, entries = [Side(each.metric, each.is_floor) for each in requirements], []
-    for each, side in zip(requirements, sides, strict=True):
-        value = each.metric.value(result)
-        entry: RequirementEntry = {
-            "requirement": each.text,
-            "value": json_number(value),
-            "passed": bool(each.met_by(value)),
-        }
-        if entry["value"] is None:
-            entry["reason"] = each.metric.why_undefined(result)
-        elif entry["passed"] and (
-            why := out_of_range(each.metric, each)
-            or beyond_scores(each.metric, result)
-            or (each.comparison != "==" and wrong_way(side, sides))
-        ):
-            entry["cannot_fail"] = why
-        entries.append(entry)
-    return entries
+    sides = [Side(each.metric, each.is_floor) for each in requirements]
+    return [
+        limit_entry(
+            each,
+            side,
+            sides,
+            each.metric.value(result),
+            partial(each.metric.why_undefined, result),
+            partial(beyond_scores, each.metric, result),
+        )
+        for each, side in zip(requirements, sides, strict=True)
+    ]
+
+
+def limit_entry(
+    limit: Limit,
+    side: Side,
+    sides: Collection[Side],
+    value: float,
+    why_undefined: Callable[[], str],
+    beyond: Callable[[], str | None] = lambda: None,
+) -> RequirementEntry:
+    """Judge one limit among `sides`. `beyond` says if its threshold lies beyond the scores."""
+    entry: RequirementEntry = {
+        "requirement": limit.text,
+        "value": json_number(value),
+        "passed": bool(limit.met_by(value)),
+    }
+    if entry["value"] is None:
+        entry["reason"] = why_undefined()
+    elif entry["passed"] and (
+        why := out_of_range(side.metric, limit)
+        or beyond()
+        or (limit.comparison != "==" and wrong_way(side, sides))
+    ):
+        entry["cannot_fail"] = why
+    return entry
 
 
 def ranked(entries: Iterable[RequirementEntry]) -> list[RequirementEntry]:

@@ -60,7 +60,7 @@ class GroupSweeps(Protocol):
 
 
 def figures(groups: GroupSweeps) -> Figures:
-    return groups.map(_figures_of_batch, _figures_of_sweep)
+    return groups.map(figures_of_batch, _figures_of_sweep)
 
 
 def tallies(groups: GroupSweeps, threshold: float) -> Tally:
@@ -68,7 +68,7 @@ def tallies(groups: GroupSweeps, threshold: float) -> Tally:
     return groups.map(partial(_tally_of_batch, threshold), partial(_tally_of_sweep, threshold))
 
 
-def _figures_of_batch(batch: GroupBatch) -> Figures:
+def figures_of_batch(batch: GroupBatch) -> Figures:
     runs, ends, _ = batch
     total = leading(runs, ends, ends)
     summary = summarise([partial_areas(runs, ends, Tally(0, 0), total)], total)

@@ -24,6 +24,7 @@ from scoresweep.engine.reading import read
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.sorting.collector import TargetCollector
 from scoresweep.engine.sorting.rows import Rows, aggregated, coalesced, from_batch, unpooled
+from scoresweep.engine.spill import SpillFiles
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.threads import each
 from scoresweep.engine.units.buckets import LocalBuckets
@@ -36,6 +37,8 @@ from scoresweep.scan.stats import ScanStats
 
 _MOST_MAPPED_ROWS = 1 << 30
 """More could use up the 65,530 mappings that Linux allows a process."""
+_MOST_FILES = 32
+"""More targets share their spill files, and so free no disk until all are merged."""
 
 
 class SortedTarget(NamedTuple):
@@ -52,7 +55,8 @@ def sweep_locally(scan: Scanner, budget: Budget) -> list[SortedTarget]:
     collectors, all_stats = collect(scan, range(len(scan.fragments)), budget)
     order = None if scan.groups is None else key_order(scan.groups)
     provenances = scan.finish(all_stats)
-    all_runs = [collector.finish() for collector in collectors]
+    side_by_side = budget.threads if all(each.is_small for each in collectors) else 1
+    all_runs = each(TargetCollector.finish, collectors, side_by_side)
     held = sum(run.__sizeof__() for runs in all_runs for run in runs if run.in_memory)
     workspace = budget.workspace.less(held if order is None else 2 * held)
     targets = []
@@ -107,8 +111,9 @@ def _prepared(scan: Scanner, large: bool, batches: list[Batch]) -> list[list[lis
 def _collected(
     scan: Scanner, steps: Iterable[tuple[tuple[int, ...], list[list[list[Rows]]]]], budget: Budget
 ) -> list[TargetCollector]:
-    share = budget.share(len(scan.score_dtypes))
-    collectors = [TargetCollector(share, scan.has_unknown) for _ in scan.score_dtypes]
+    share = budget.share(max(1, len(scan.score_dtypes)))
+    files = SpillFiles(budget.spill_folder) if len(scan.score_dtypes) > _MOST_FILES else None
+    collectors = [TargetCollector(share, scan.has_unknown, files) for _ in scan.score_dtypes]
     for place, prepared in steps:
         for collector, batches in zip(collectors, prepared, strict=True):
             collector.add(place, batches)

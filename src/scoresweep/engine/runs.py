@@ -57,8 +57,8 @@ class Run:
     """Sorted scores, and columns that go with them.
 
     An entry is one row, with any of the columns "weight", "amount" (already times the weight),
-    "volume" (its own weight, where a control group has changed "weight"), "group", "cluster" and
-    "row". With a "rows" column it stands for several, and stores the
+    "volume" (its own weight, where a control group has changed "weight"), "group", "cluster",
+    "row" and "class". With a "rows" column it stands for several, and stores the
     measures in use. Equal scores may take several entries either way.
 
     Until `load`, the arrays may be columns of a spill file, which can only be sliced and indexed.

@@ -4,6 +4,7 @@ import os
 import tempfile
 import weakref
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,21 @@ class SpillFile:
             f"Cannot use a spill file in {self._folder}: {error.strerror or error}. Free some "
             "space, give another folder as spill_dir (--spill-dir), or raise the memory limit."
         )
+
+
+class SpillFiles:
+    """The two files of any number of collectors. A process may hold only so many open."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    @cached_property
+    def parts(self) -> SpillFile:
+        return SpillFile(self._folder)
+
+    @cached_property
+    def merged(self) -> SpillFile:
+        return SpillFile(self._folder)
 
 
 @dataclass(frozen=True)

@@ -73,18 +73,23 @@ def variance_of_sum(terms: list[tuple[Result, int]]) -> float:
     return sums.squares * (bessel(sums.units) if terms[0][0].provenance.clustered else 1)
 
 
-def _contexts(result: Result, sign: int) -> list[_Context]:
+def above_slices(result: Result) -> list[Tally]:
+    """Return the weight of each class that outscores each slice of the rows."""
     extents = np.array(list(each_slice(result, _extent)))
     own = extents[:, 1:]
     # Slices that share a score each count half of the others, as a tie does.
     new = np.append(True, extents[1:, 0] != extents[:-1, 0])
     ties, tie = np.add.reduceat(own, np.flatnonzero(new)), np.cumsum(new) - 1
     above = np.cumsum([[0, 0], *ties], axis=0)[tie] + (ties[tie] - own) / 2
+    return [Tally(*each) for each in above.tolist()]
+
+
+def _contexts(result: Result, sign: int) -> list[_Context]:
     # Independent rows vary about a mean in each class.
     clustered = result.provenance.clustered
     factors = [sign * (1.0 if clustered else bessel(size) ** 0.5) for size in result.sizes]
     total, area = result.sweep.total, result.sweep.summary.roc_auc
-    return [_Context(total, area, Tally(*each), factors, result.counted) for each in above.tolist()]
+    return [_Context(total, area, each, factors, result.counted) for each in above_slices(result)]
 
 
 def _extent(runs: Runs, _: None) -> list[float]:

@@ -90,6 +90,7 @@ class ArrowStream(Source):
             plain = (
                 not (path.steps or path.extension) and schema.field(path.field).type == path.type
             )
+            plain &= is_in != "isin" or path.type != pa.string_view()  # Arrow has no kernel for it
             if not (options.pruner and plain) or path.field.startswith(("^", "*")):
                 continue  # to Polars, such a name is a pattern
             for test, values in options.pruner.comparisons(path.name, path.type):

@@ -14,7 +14,7 @@ from scoresweep.arrow.convert import texts, wrap
 from scoresweep.errors import InputError
 from scoresweep.io import source
 from scoresweep.io.column_paths import match
-from scoresweep.io.discovery import NULL_KEY, list_files
+from scoresweep.io.discovery import NULL_KEY, identified_files
 from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, Stamp
 from scoresweep.io.formats.protocol import FilePlan, explained
 from scoresweep.io.formats.registry import FORMATS, open_format
@@ -39,7 +39,9 @@ class FileFragment(NamedTuple):
 class Dataset(Source):
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
         super().__init__()
-        files, self.warnings = list_files(paths, options.delimiter is not None, options.format)
+        delimited = options.delimiter is not None
+        found, self.warnings = identified_files(paths, delimited, options.format)
+        files = list(found.values())
         self.portable = all(file.filesystem.portable for file in files)
         if not FORMATS[files[0].format].is_table:
             refuse_version(options, files[0].shown)

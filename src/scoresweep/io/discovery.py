@@ -23,10 +23,10 @@ _WILDCARD = re.compile(r"[*?\[]")
 NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 
 
-def list_files(
+def identified_files(
     sources: Sequence[str], delimited: bool, choice: str | None = None
-) -> tuple[list[DataFile], list[str]]:
-    """Return the files in a fixed order, each once, and warnings about those passed over.
+) -> tuple[dict[Hashable, DataFile], list[str]]:
+    """Return the files in a fixed order, by their identities, and warnings about those passed over.
 
     `choice` is the option `format`.
     """
@@ -46,12 +46,12 @@ def list_files(
             f"{tables[0].shown} is a table in the {tables[0].format} format, and must be the only "
             "source. Name it alone; to unite tables, save a sweep of each, and merge those."
         )
-    current, warnings = folders.current(list(files.values()))
+    orphans, warnings = folders.orphans(list(files.values()))
     if foreign := [name for name in foreign if all(name != f.shown for f in files.values())]:
         warnings.append(f"Not read, since the name is not that of a data file: {some_of(foreign)}.")
     if repeated:
         warnings.append(f"Named or linked more than once, and counted once: {some_of(repeated)}.")
-    return current, warnings
+    return {own: file for own, file in files.items() if file.path not in orphans}, warnings
 
 
 def _filesystem(source: str) -> FileSystem:

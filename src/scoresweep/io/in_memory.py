@@ -12,7 +12,7 @@ from scoresweep.arrow.convert import arrow_type, wrap
 from scoresweep.arrow.layouts import concatenated
 from scoresweep.errors import InputError
 from scoresweep.io.column_paths import ColumnPath, descend, extract, no_such_column, split
-from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Source
+from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Source, batch_rows
 
 FRAGMENT_ROWS = 1 << 20
 _DLPACK_CPU = 1
@@ -76,7 +76,8 @@ class InMemoryTable(Source):
             field, rest = found
             if field not in self._arrays:
                 values = fetch(field)
-                self._arrays[field] = _adopt(field, values, indexed=bool(rest))
+                several = wanted in options.lists and _has_lists(values)
+                self._arrays[field] = _adopt(field, values, indexed=bool(rest) or several)
                 if library_of(values) == "pandas" and hasattr(values, "index"):
                     indexes[field] = values.index
             stored = schema.field(field) if schema else _type(self._arrays[field])
@@ -87,9 +88,11 @@ class InMemoryTable(Source):
             lengths = ", ".join(f"{f!r} has {len(a):,}" for f, a in self._arrays.items())
             raise InputError(f"The columns must have the same number of rows, but {lengths}.")
         self.warnings += _reordered(indexes)
+        # Wide rows make short fragments, so that all threads get some.
+        most = batch_rows(sum(map(_width, self._arrays.values())))
+        most = most if most < BATCH_ROWS else FRAGMENT_ROWS
         self.fragments = [
-            Fragment(min(FRAGMENT_ROWS, rows - start), start)
-            for start in range(0, rows, FRAGMENT_ROWS)
+            Fragment(min(most, rows - start), start) for start in range(0, rows, most)
         ]
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
@@ -158,6 +161,19 @@ def _from_dlpack(field: str, tensor: Any) -> Any:
         ) from None
 
 
+def _has_lists(values: Any) -> bool:
+    """Say whether Python's or NumPy's values have several in each row."""
+    if isinstance(values, list | tuple):
+        first = next((each for each in values if each is not None), None)
+        return isinstance(first, list | tuple | set | np.ndarray)
+    shape: Sequence[int] = getattr(values, "shape", ())
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _width(array: Any) -> int:
+    return array.shape[1] if isinstance(array, np.ndarray) and array.ndim == 2 else 1
+
+
 def _is_plain(values: Any) -> bool:
     return type(values) is np.ndarray and values.ndim == 1 and values.dtype.char in "?bhilqBefd"
 
@@ -175,7 +191,8 @@ def _from_numpy(field: str, values: Any, indexed: bool) -> Any:
     if array.ndim != 1 and not (array.ndim == 2 and indexed):
         raise InputError(
             f"{field!r} has the shape {array.shape}, but a column has one dimension. "
-            "For the output of predict_proba, pass probabilities[:, 1]."
+            "For the output of predict_proba, pass probabilities[:, 1]; with more than two "
+            "classes, give it whole to evaluate_classes, as scores."
         )
     if array.dtype.kind in "biuf" and array.itemsize <= 8:
         return array

@@ -1,6 +1,8 @@
 """An iterable of batches, frames or mappings, read once and in order."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from scoresweep.arrow.layouts import copied
@@ -14,6 +16,7 @@ from scoresweep.io.source import (
     ReadOptions,
     Source,
     check_like_first,
+    has_values,
     joined,
 )
 
@@ -32,22 +35,29 @@ def following(items: Iterator[Any], taken: int) -> Any:
 
 
 class BatchIterable(Source):
-    """The first batch that has rows gives the columns their types."""
+    """A column has the type of the first batch in which it has a value."""
 
     def __init__(self, first: Any, others: Iterator[Any], options: ReadOptions, name: str) -> None:
         super().__init__()
         self.name, self._options = name, options
-        self._batches = self._opened(first, others)
-        self._first = next(self._batches)
-        while not self._first.fragments and (later := next(self._batches, None)):
-            self._first = later
-        self.types = self._first.types
+        self._chunks, self._early = self._copied(self._opened(first, others)), deque[Chunk]()
+        untyped, rows = set(options.names), 0
+        while untyped and rows < BATCH_ROWS and (chunk := next(self._chunks, None)):
+            for each in [each for each in untyped if has_values(chunk.columns[each])]:
+                self.types[each] = self._latest[each]
+                untyped.remove(each)
+            self._early.append(chunk)
+            rows += chunk.rows
+        self.types = self._latest | self.types
         self.fragments = [Fragment(None, None)]
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         small: list[Chunk] = []
         rows = 0
-        for chunk in self._copied():
+        types = {name: next(iter(kinds)) for name, kinds in self.types.items()}
+        early = (self._early.popleft() for _ in range(len(self._early)))
+        for chunk in chain(early, self._chunks):
+            check_like_first(chunk, types, self._options)
             if rows + chunk.rows > BATCH_ROWS or len(small) == _MOST_JOINED:
                 yield from joined(small, self.name)
                 small, rows = [], 0
@@ -55,18 +65,13 @@ class BatchIterable(Source):
             rows += chunk.rows
         yield from joined(small, self.name)
 
-    def _copied(self) -> Iterator[Chunk]:
+    def _copied(self, batches: Iterator[Source]) -> Iterator[Chunk]:
         """The producer may fill the same buffers again for its next batch."""
-        types = {name: next(iter(kinds)) for name, kinds in self.types.items()}
-        batch: Source | None = self._first
-        del self._first
-        while batch is not None:
+        for batch in batches:
+            self._latest = batch.types
             self.warnings += [each for each in batch.warnings if each not in self.warnings]
             for chunk in (each for part in batch.fragments for each in batch.chunks(part)):
-                check_like_first(chunk, types, self._options)
-                columns = {name: copied(a) for name, a in chunk.columns.items()}
-                yield chunk._replace(columns=columns)
-            batch = next(self._batches, None)
+                yield chunk._replace(columns={n: copied(a) for n, a in chunk.columns.items()})
 
     def _opened(self, item: Any, others: Iterator[Any]) -> Iterator[Source]:
         number = 1

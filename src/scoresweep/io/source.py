@@ -18,6 +18,13 @@ from scoresweep.io.column_paths import ColumnPath, extract
 BATCH_ROWS = 1 << 18
 """The rows in a chunk, which bound a thread's memory. A narrow Parquet row group of up to four
 times as many is read whole, which spares Python."""
+BATCH_VALUES = 1 << 23
+"""The most values in a chunk of wide rows, such as those with a score for each class."""
+
+
+def batch_rows(width: int) -> int:
+    """Return the rows in a chunk, where each has so many values."""
+    return max(1, min(BATCH_ROWS, BATCH_VALUES // max(1, width)))
 
 
 class ColumnStatistics(NamedTuple):
@@ -58,6 +65,8 @@ class ReadOptions:
     """The names whose CSV cells must be numbers."""
     labels: frozenset[str] = frozenset()
     """The names whose CSV cells are labels."""
+    lists: frozenset[str] = frozenset()
+    """The names that may have a list in each row, and so be an array of two dimensions."""
     convertible: frozenset[str] = frozenset()
     """The numbers and labels that play no other part, so that their spelling is not needed."""
     null_labels: tuple[str, ...] = ()
@@ -118,6 +127,16 @@ class Chunk(NamedTuple):
         columns = {name: self.columns[name].take(wrap(rows)) for name in names}
         kept = rows if self.kept is None else self.kept[rows]
         return self._replace(columns=columns, rows=len(rows), kept=kept)
+
+    def slices(self, size: int) -> Iterator["Chunk"]:
+        """Yield the rows in chunks of at most so many."""
+        if self.rows <= size:
+            yield self
+            return
+        places = np.arange(self.rows) if self.kept is None else self.kept
+        for part in (slice(start, start + size) for start in range(0, self.rows, size)):
+            columns = {name: each[part] for name, each in self.columns.items()}
+            yield self._replace(columns=columns, rows=len(places[part]), kept=places[part])
 
 
 class Source(ABC):
@@ -181,6 +200,13 @@ def to_chunks(
         start += rows
 
 
+def has_values(array: pa.Array) -> bool:
+    """pandas takes a column with none for floats, all NaN."""
+    if pa.types.is_floating(array.type):
+        return not np.isnan(to_numpy(array)).all()
+    return bool(array.null_count < len(array))
+
+
 def check_like_first(chunk: Chunk, first: Mapping[str, pa.DataType], options: ReadOptions) -> None:
     """Refuse later rows of a source with no schema, if they do not fit the types of its first."""
     for name, array in chunk.columns.items():
@@ -192,7 +218,7 @@ def check_like_first(chunk: Chunk, first: Mapping[str, pa.DataType], options: Re
             fits = kinds.isdisjoint({"other", "date", "timestamp"})
         else:
             fits = len(kinds) == 1 or kinds == {"integer", "float"}
-        if not fits and array.null_count < len(array):
+        if not fits and has_values(array):
             raise InputError(
                 f"Column {name!r} starts as {early}, but holds {late} from {chunk.place(0)}. "
                 "Give all its values one type."

@@ -62,8 +62,8 @@ class TableFolders:
         if _SPARK_LOG in names and folder not in self._committed:
             self._committed[folder] = _committed(filesystem, posixpath.join(folder, _SPARK_LOG))
 
-    def current(self, files: Sequence[DataFile]) -> tuple[list[DataFile], list[str]]:
-        """Return the files that are part of their tables, and a warning about any others."""
+    def orphans(self, files: Sequence[DataFile]) -> tuple[set[str], list[str]]:
+        """Return the paths of the files that are no part of their tables, and a warning."""
         _check_hive_writes(files)
         orphans = {
             file.path: file.shown
@@ -72,7 +72,7 @@ class TableFolders:
             if file.path.startswith(f"{folder}/") and posixpath.basename(file.path) not in names
         }
         if not orphans:
-            return list(files), []
+            return set(), []
         message = (
             f"Not read, since the log of their Spark stream, {_SPARK_LOG}, does not list them: "
             f"{some_of([*orphans.values()])}. A task that fails leaves such files. If they belong "
@@ -80,7 +80,7 @@ class TableFolders:
         )
         if len(orphans) == len(files):
             raise InputError(message)
-        return [file for file in files if file.path not in orphans], [message]
+        return set(orphans), [message]
 
 
 def _committed(filesystem: FileSystem, log: str) -> set[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.errors import InputError, typo_of
 from scoresweep.options import (
     NUMBER,
     PATHS,
@@ -57,7 +57,7 @@ def checked(
     for key, value in table.items():
         if key not in kinds:
             misplaced = " Move it above the first [table] heading." if key in TOP else ""
-            hint = misplaced or did_you_mean(key, kinds) or f" The keys are {', '.join(kinds)}."
+            hint = misplaced or typo_of(key, kinds) or f" The keys are {', '.join(kinds)}."
             raise InputError(f"There is no key {key!r}.{hint}")
         kind = kinds[key]
         values = value if kind.several and isinstance(value, list) else [value]

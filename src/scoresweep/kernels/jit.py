@@ -23,6 +23,7 @@ Array = NDArray[Any]
 # Numba widens a mix of signed and unsigned integers to float64, so constants are unsigned too.
 U: Any = np.uint64
 ZERO, ONE, TWO = U(0), U(1), U(2)
+_WORDS = {size: np.dtype(f"u{size}") for size in (2, 4, 8)}
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 with suppress(AttributeError):
@@ -98,5 +99,5 @@ def frozen(values: Array) -> Array:
 
 
 def bits(scores: Array) -> Array:
-    """View floats as unsigned integers of the same width."""
-    return scores.view(np.uint64 if scores.itemsize == 8 else np.uint32)
+    """View numbers as unsigned integers of the same width."""
+    return scores.view(_WORDS[scores.itemsize])

@@ -1,7 +1,6 @@
-"""scikit-learn 1.9's binary ranking metrics, with its arguments and conventions.
+"""scikit-learn 1.9's ranking metrics, with its arguments and conventions.
 
-Bad input raises `scoresweep.InputError`, which is a `ValueError`. Multiclass and multilabel
-averages, and negative weights, are refused.
+Bad input raises `scoresweep.InputError`, which is a `ValueError`. Negative weights are refused.
 """
 
 import math
@@ -12,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scoresweep.analysis import ranks
 from scoresweep.errors import InputError
-from scoresweep.metrics import arguments
+from scoresweep.metrics import arguments, averages
 from scoresweep.metrics.counts import Counts, Sorted
 
 __all__ = [
@@ -41,7 +39,7 @@ def roc_auc_score(
     max_fpr: float | None = None,
     multi_class: str = "raise",
     labels: ArrayLike | None = None,
-) -> float:
+) -> Any:
     """Return the area under the ROC curve. The greater of the two labels is the positive one.
 
     The area is P(positive's score > negative's score) + P(they are equal) / 2, over all pairs of
@@ -49,7 +47,11 @@ def roc_auc_score(
 
     With `max_fpr` = m, the area A up to that false-positive rate is standardised to
     (1 + (A - m^2 / 2) / (m - m^2 / 2)) / 2 (McClish, 1989, Medical Decision Making 9). With one
-    class, warn and return NaN. `average`, `multi_class` and `labels` have no effect on two classes.
+    class, warn and return NaN.
+
+    With more classes, `y_score` has a column of probabilities for each. `multi_class` takes each
+    against the rest ("ovr") or in pairs ("ovo"; Hand and Till, 2001, Machine Learning 45). With
+    several labels, `y_true` has a column for each too. `average` of None gives an array.
 
     >>> roc_auc_score([1, 0, 1, 0], [0.9, 0.7, 0.6, 0.2])
     0.75
@@ -57,15 +59,44 @@ def roc_auc_score(
     arguments.check_choice("average", average, _AVERAGES)
     arguments.check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < max_fpr <= 1):
-        raise InputError(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}.")
-    truth = arguments.read_labels(y_true)
-    sweep = Sorted(truth.equal_to(truth.classes[-1]), y_score, sample_weight).sweep
-    if not sweep.positives or not sweep.negatives:
+        raise arguments.WrongType(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}.")
+    area = averages.roc_auc(1 if max_fpr is None else float(max_fpr))
+    if arguments.is_table(y_true):
+        found = averages.of_labels(area, y_true, y_score, sample_weight, average)
+    else:
+        truth = arguments.read_labels(y_true, several=True)
+        if len(truth.classes) > 2 or (arguments.is_table(y_score) and np.shape(y_score)[1] > 2):
+            _check_multiclass(average, multi_class, max_fpr, sample_weight)
+            scores = arguments.read_table("y_score", y_score, truth.values.shape)
+            arguments.check_probabilities(scores)
+            positive = arguments.indicators_of(truth, labels, scores.shape[1])
+            if multi_class == "ovo":
+                found = averages.in_pairs(area, positive, scores, average)
+            else:
+                found = averages.against_the_rest(area, positive, scores, sample_weight, average)
+        else:
+            found = area.alone(truth.equal_to(truth.classes[-1]), y_score, sample_weight)
+    if np.isnan(found.values).any():
         arguments.warn_undefined("Only one class has any rows or weight, so ROC AUC is undefined.")
-        return math.nan
-    if max_fpr is None or max_fpr == 1:
-        return float(sweep.summary.roc_auc)
-    return float(ranks.standardised(ranks.partial_area(sweep, float(max_fpr)), float(max_fpr)))
+    return found.result()
+
+
+def _check_multiclass(average: Any, multi_class: str, max_fpr: Any, sample_weight: Any) -> None:
+    if max_fpr not in (None, 1):
+        raise InputError("A multiclass area cannot be partial. Leave max_fpr out.")
+    if multi_class == "raise":
+        raise InputError(
+            'The input is multiclass. Give multi_class="ovr" to take each class against the rest, '
+            'or "ovo" to take them in pairs.'
+        )
+    taken = ("macro", "weighted", *(("micro", None) if multi_class == "ovr" else ()))
+    if average not in taken:
+        raise (arguments.NotAvailable if average is None else InputError)(
+            f"With multi_class={multi_class!r}, average must be one of "
+            f"{', '.join(map(repr, taken))}, not {average!r}."
+        )
+    if multi_class == "ovo" and sample_weight is not None:
+        raise InputError('multi_class="ovo" takes no sample_weight. Use "ovr".')
 
 
 def average_precision_score(
@@ -75,26 +106,39 @@ def average_precision_score(
     average: str | None = "macro",
     pos_label: _Label = 1,
     sample_weight: ArrayLike | None = None,
-) -> float:
+) -> Any:
     """Return the precision at each threshold, weighted by the recall that it adds.
 
     That is the sum of (recall[k] - recall[k - 1]) * precision[k] over falling thresholds, with no
     interpolation, as `sklearn.metrics.average_precision_score` defines it. With no positives, warn
-    and return 0. `average` has no effect on two classes.
+    and return 0. With more classes, or several labels, `y_score` has a column for each, and
+    `average` of None gives an array.
 
     >>> round(average_precision_score([1, 0, 1, 0], [0.9, 0.7, 0.6, 0.2]), 4)  # (1 + 2/3) / 2
     0.8333
     """
     arguments.check_choice("average", average, _AVERAGES)
     arguments.check_label(pos_label)
-    truth = arguments.read_labels(y_true)
-    if len(truth.classes) == 2 and pos_label not in truth.classes:
-        raise InputError(f"pos_label is {pos_label!r}, but y_true has {truth}. Give one of those.")
-    sweep = Sorted(truth.equal_to(pos_label), y_score, sample_weight).sweep
-    if not sweep.positives:
+    area = averages.AVERAGE_PRECISION
+    truth = None if arguments.is_table(y_true) else arguments.read_labels(y_true, several=True)
+    if truth is not None and len(truth.classes) <= 2:
+        if len(truth.classes) == 2 and pos_label not in truth.classes:
+            raise InputError(
+                f"pos_label is {pos_label!r}, but y_true has {truth}. Give one of those."
+            )
+        found = area.alone(truth.equal_to(pos_label), y_score, sample_weight)
+    elif pos_label != 1:
+        raise InputError("With several classes, each is the positive in turn. Leave pos_label out.")
+    elif truth is None:
+        found = averages.of_labels(area, y_true, y_score, sample_weight, average)
+    else:
+        scores = arguments.read_table("y_score", y_score, truth.values.shape)
+        positive = arguments.indicators_of(truth, None, scores.shape[1])
+        found = averages.against_the_rest(area, positive, scores, sample_weight, average)
+    if (undefined := np.isnan(found.values)).any():
         warnings.warn(_NO_POSITIVES, stacklevel=2)
-        return 0.0
-    return float(sweep.summary.average_precision)
+        found.values[undefined] = 0
+    return found.result()
 
 
 def confusion_matrix_at_thresholds(

@@ -52,9 +52,7 @@ class Sorted:
             kept = weights > 0
             positive, scores, weights = positive[kept], scores[kept], weights[kept]
         self._dtype = scores.dtype
-        self._by_rank: Array | None = None
-        if not _fits_float64(scores):
-            self._by_rank, scores = np.unique(scores, return_inverse=True)
+        scores, self._by_rank = comparable(scores)
         dtype = np.float32 if np.can_cast(scores.dtype, np.float32) else np.float64
 
         def batch(start: int) -> Rows:
@@ -83,8 +81,13 @@ class Sorted:
         return counts._replace(thresholds=self._by_rank[counts.thresholds])
 
 
-def _fits_float64(scores: Array) -> bool:
-    """Whether float64 keeps all these scores apart. If not, their ranks are swept instead."""
+def comparable(scores: Array) -> tuple[Array, Array | None]:
+    """Return scores that float64 keeps apart: these, or their ranks and what those stand for."""
     if scores.dtype.kind in "iu":
-        return max(int(scores.max()), -int(scores.min())) <= 2**53
-    return scores.itemsize <= 8
+        fits = max(int(scores.max()), -int(scores.min())) <= 2**53
+    else:
+        fits = scores.itemsize <= 8 and scores.dtype != object
+    if fits:
+        return scores, None
+    by_rank, ranks = np.unique(scores, return_inverse=True)
+    return ranks.reshape(scores.shape), by_rank

@@ -9,7 +9,7 @@ from scoresweep.report.chart_rows import ChartRows
 Spec = dict[str, Any]
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
 _TITLES = {
     "alerts": "alerts",
     "alerts_per_day": "alerts a day",
@@ -149,7 +149,7 @@ def _highest_cost(data: ChartRows, low: float, high: float) -> float:
 def _by_model(data: ChartRows) -> Spec:
     # The order comes from the rows. A domain would put users' text into a Vega expression.
     legend = _LEGEND if len(data.models) > 1 else None
-    return _name("model", sort=None, scale={"range": _COLOURS}, legend=legend)
+    return _name("model", sort=None, scale={"range": COLOURS}, legend=legend)
 
 
 def _by_model_and_series(data: ChartRows, labels: list[str]) -> tuple[Spec, Spec]:
@@ -157,7 +157,7 @@ def _by_model_and_series(data: ChartRows, labels: list[str]) -> tuple[Spec, Spec
     if len(labels) < 2:
         return _by_model(data), {}
     if len(data.models) == 1:
-        return _name("series", scale={"domain": labels, "range": _COLOURS}, legend=_LEGEND), {}
+        return _name("series", scale={"domain": labels, "range": COLOURS}, legend=_LEGEND), {}
     dashes = {"domain": labels, "range": [[1, 0], [6, 3], [2, 2]]}
     return _by_model(data), {"strokeDash": _name("series", scale=dashes, legend=_LEGEND)}
 
@@ -181,11 +181,11 @@ def _days(data: ChartRows, name: str) -> Spec:
         "y": _number("alerts", scale=scale),
         "tooltip": [day | {"title": "day"}, _number("alerts", format=",.2~f")],
     }
-    bar = {"type": "bar", "color": _COLOURS[0], "width": {"band": 0.85}}
+    bar = {"type": "bar", "color": COLOURS[0], "width": {"band": 0.85}}
     if budget is None:
         return _layer(name, bar, encoding)
     labels = [f"within the budget of {budget:,.10g}", "over it"]
-    colours = {"domain": labels, "range": _COLOURS[:2]}
+    colours = {"domain": labels, "range": COLOURS[:2]}
     legend = _LEGEND | {"symbolType": "square", "labelLimit": 220}
     bars = _layer(name, bar, encoding | {"color": _name("state", scale=colours, legend=legend)})
     state = {"calculate": f"{labels}[datum.over_budget ? 1 : 0]", "as": "state"}

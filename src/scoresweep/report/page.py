@@ -1,11 +1,13 @@
 """The report: one HTML file that needs no network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
 from scoresweep import __version__
 from scoresweep.documents.of_charts import HoldoutCurve, ModelCurve
+from scoresweep.documents.of_classes import ClassCurve
 from scoresweep.documents.of_watch import SignalHistory
 from scoresweep.documents.schema import Point
 from scoresweep.errors import missing_extra
@@ -14,6 +16,7 @@ from scoresweep.provenance import Provenance
 from scoresweep.report import vega
 from scoresweep.report.chart_rows import ChartRows, Row, chart_rows
 from scoresweep.report.chart_specs import chart_specs
+from scoresweep.report.class_charts import class_charts
 from scoresweep.report.layout import Section, SectionStyle, Table
 from scoresweep.report.markup import section_html
 from scoresweep.report.sections.chosen_threshold import holdout_section
@@ -21,7 +24,7 @@ from scoresweep.report.sections.inputs import inputs_section
 from scoresweep.report.sections.operating_point import point_section
 from scoresweep.report.signal_charts import signal_rows, signal_specs
 from scoresweep.report.text import plain, shortened
-from scoresweep.report.views import View
+from scoresweep.report.views import ClassesView, View
 
 _GROUPS = 200
 _THEME = {
@@ -56,6 +59,17 @@ def write_watch_report(
     }
     with whole_file(path, provenance.files) as draft:
         draft.write_text(_page(view, provenance, drawn, []), encoding="utf-8")
+
+
+def write_classes_report(
+    path: StrPath, view: ClassesView, curves: Sequence[ClassCurve], provenance: Provenance
+) -> None:
+    """Write the report of many classes."""
+    drawn = class_charts(view.document, curves) | {"models": [provenance.options["label"]]}
+    options = {name: each for name, each in provenance.options.items() if name != "one_vs_rest"}
+    inputs = replace(provenance, positive="", options=options)
+    with whole_file(path, provenance.files) as draft:
+        draft.write_text(_page(view, inputs, drawn, []), encoding="utf-8")
 
 
 def render_report(view: View, curves: Sequence[ModelCurve]) -> str:

@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from scoresweep.documents.schema import (
     ChoiceDocument,
+    ClassesDocument,
     ComparisonDocument,
     EvaluationDocument,
+    Number,
     Point,
     WatchDocument,
 )
 from scoresweep.report.layout import Section
 from scoresweep.report.sections.chosen_threshold import choice_details, choice_summary, slider_note
+from scoresweep.report.sections.class_tables import class_sections
 from scoresweep.report.sections.daily_signals import alarms_section, days_section, unjudged_section
 from scoresweep.report.sections.group_table import groups_section
 from scoresweep.report.sections.metric_table import metrics_section
@@ -155,6 +158,30 @@ class WatchView(View):
         yield alarms_section(self.document, most)
         yield from _warnings(self.document["warnings"], most)
         yield days_section(self.document)
+
+
+@dataclass(frozen=True)
+class ClassesView(View):
+    document: ClassesDocument
+    precisions: Mapping[int, list[Number]] = field(default_factory=dict)
+    """Some classes' curves, for a medium that cannot draw them."""
+
+    @property
+    def points(self) -> list[list[Point]]:
+        return []
+
+    @property
+    def failed(self) -> bool:
+        return any(each["passed"] is False for each in self.document["requirements"])
+
+    def title(self, models: Sequence[str]) -> str:
+        return f"The classes of {models[0]}"
+
+    def sections(self, most: int) -> Iterator[Section]:
+        if self.document["requirements"]:
+            yield requirements_section(self.document["requirements"], most)
+        yield from _warnings(self.document["warnings"], most)
+        yield from class_sections(self.document, self.precisions, most)
 
 
 def _warnings(warnings: list[str], most: int) -> Iterator[Section]:

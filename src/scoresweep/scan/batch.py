@@ -32,13 +32,14 @@ class Batch(NamedTuple):
     columns: dict[str, NDArray[Any]]
     """What all targets share: any of "weight", "volume" and "amount" (float64), "group" (int32
     codes from the scanner's encoder), and as uint64 the ids of "cluster" or else, in paired models,
-    "row". With `per`, the words of `CardKey` take the place of "row"."""
+    "row". With `per`, the words of `CardKey` take the place of "row". Among many classes, there is
+    each row's true "class" (int16)."""
     kept: tuple[pa.Array, ...] = ()
     """The columns that the scanner was asked to `keep`, as they are stored."""
 
     @property
     def rows(self) -> int:
-        return len(self.targets[0].scores)
+        return len(self.targets[0].scores if self.targets else self.columns["class"])
 
     @property
     def nbytes(self) -> int:

@@ -19,7 +19,7 @@ def file_options(options: Options) -> dict[str, Any]:
 def open_log(
     given: Any, options: ReadOptions, roles: Roles, time_format: TimeFormat | None
 ) -> Source:
-    periods = {name: True for name, period in roles.key_parts if period}
+    periods = {name: roles.time is not None for name, period in roles.key_parts if period}
     times = periods | ({roles.time: False} if roles.time else {})
     try:
         return open_with_times(given, options, time_format, times)

@@ -13,7 +13,7 @@ from scoresweep.arrow.key_encoder import MAX_GROUPS, KeyEncoder, key_type
 from scoresweep.arrow.key_hash import key_ids
 from scoresweep.arrow.key_map import SpillLimit
 from scoresweep.io.column_paths import fold
-from scoresweep.io.source import Chunk, Fragment, ReadOptions
+from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
 from scoresweep.options import Events, Options
 from scoresweep.provenance import DroppedWeights, Provenance
 from scoresweep.scan import refusals
@@ -35,7 +35,7 @@ from scoresweep.scan.conditions.near_misses import condition_warnings
 from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.opening import file_options, open_log, unused_options
-from scoresweep.scan.outcomes import Outcomes
+from scoresweep.scan.outcomes import Marks, Outcomes
 from scoresweep.scan.settings import sweep_settings
 from scoresweep.scan.stats import ScanStats, total
 from scoresweep.scan.time_window import window_bounds
@@ -63,7 +63,8 @@ class Scanner:
         Batches carry the columns in `keep` as they are.
         """
         roles, given = assign_roles(options, targets)
-        self.has_ids = roles.cluster is not None or (not targets and len(roles.targets) > 1)
+        self._paired = roles.cluster is None and not targets and len(roles.targets) > 1
+        self.has_ids = roles.cluster is not None or self._paired
         self._roles, self._kept, self.clustered = roles, keep, roles.cluster is not None
         self._labels = LabelReader(options)
         self._drop = options.missing == "drop"
@@ -83,15 +84,12 @@ class Scanner:
             **file_options(options),
         )
         self._time_format = None if options.time_format is None else TimeFormat(options.time_format)
-        self._source = source = open_log(given, read_options, roles, self._time_format)
+        self._source = source = self._open(given, read_options)
         self._check_types()
         self.kept_types = [source.all_types(name) for name in keep]
-        self._score_types = tuple(
-            "float64" if roles.hard else numeric.float_type(name, "score", source)
-            for name in roles.models
-        )
+        self.score_types = self._check_targets()
         self.score_dtypes: tuple[np.dtype[Any], ...] = tuple(
-            np.dtype(np.float64 if kind == "float64" else np.float32) for kind in self._score_types
+            np.dtype(np.float64 if kind == "float64" else np.float32) for kind in self.score_types
         )
         self.has_unknown = bool(options.unknown or options.missing_label) or any(
             target.label is None for target in roles.targets
@@ -145,7 +143,7 @@ class Scanner:
         self.held_bytes = self._joined.nbytes if self._joined else 0
         self._provenance = Provenance(
             score=roles.models[0],
-            score_type=self._score_types[0],
+            score_type=self.score_types[0],
             hard_predictions=roles.hard,
             positive="event" if self._events else self._labels.positive,
             weight_kind=weight_kind,
@@ -157,12 +155,26 @@ class Scanner:
         )
         self._scale = self._provenance.scale
 
+    def _open(self, given: Any, options: ReadOptions) -> Source:
+        return open_log(given, options, self._roles, self._time_format)
+
+    def _chunks(self, fragment: int) -> Iterator[Chunk]:
+        return self._source.chunks(self.fragments[fragment])
+
+    def _check_targets(self) -> tuple[str, ...]:
+        """Check the types of the labels and the scores, and return those that scores compare in."""
+        roles, source = self._roles, self._source
+        for name in roles.labels:
+            check_label_type(name, source)
+        return tuple(
+            "float64" if roles.hard else numeric.float_type(name, "score", source)
+            for name in roles.models
+        )
+
     def _check_types(self) -> None:
         roles, source = self._roles, self._source
         self._row_filter.check_types(source)
         self._outcomes.check_types(source)
-        for name in roles.labels:
-            check_label_type(name, source)
         for role, column in (("weight", roles.weight), ("amount", roles.amount)):
             if column is not None:
                 numeric.float_type(column, role, source)
@@ -173,7 +185,7 @@ class Scanner:
     def read(self, fragment: int, stats: ScanStats) -> Iterator[Batch]:
         """Yield the selected rows of the n-th fragment. What is wrong with them goes in `stats`."""
         time = self._roles.time
-        for chunk in self._source.chunks(self.fragments[fragment]):
+        for chunk in self._chunks(fragment):
             times = None if time is None else read_times(chunk, time)
             if (
                 self._row_filter
@@ -190,7 +202,7 @@ class Scanner:
                 chunk = chunk.only(keep, [*self._roles.key_names, *self._kept])
             if self.card_key:
                 self.card_key.note_days(chunk, times, stats)
-            elif self.has_ids and not self.clustered:
+            elif self._paired:
                 first = (fragment << FRAGMENT_BITS) + stats.rows
                 batch.columns["row"] = np.arange(first, first + chunk.rows, dtype=np.uint64)
             stats.rows += chunk.rows
@@ -229,7 +241,21 @@ class Scanner:
             )
             targets.append(TargetValues(values, *(known or (None, None))))
             gaps[name] = either(gaps.get(name), gap)
-        sizes, unknown = {}, _unknown_to_all(targets)
+        unknown = _unknown_to_all(targets)
+        columns, keep = self._shared_columns(chunk, times, gaps, marks, unknown, stats)
+        return Batch(tuple(targets), columns), keep
+
+    def _shared_columns(
+        self,
+        chunk: Chunk,
+        times: Times | None,
+        gaps: dict[str, Mask | None],
+        marks: Marks,
+        unknown: Mask | None,
+        stats: ScanStats,
+    ) -> tuple[dict[str, Any], Mask | None]:
+        """Return the weights and amounts, and the rows to keep, given the targets' gaps."""
+        roles, sizes = self._roles, {}
         for role, sized in (("weight", roles.weight), ("amount", roles.amount)):
             if sized is not None:
                 sizes[role], gap = numeric.read_sizes(chunk, sized, role)
@@ -243,8 +269,7 @@ class Scanner:
         words, key_gaps = self.card_key.read(chunk, times) if self.card_key else ({}, {})
         gaps |= {name: either(gaps.get(name), gap) for name, gap in key_gaps.items()}
         keep = _usable(chunk, gaps, sizes.get("weight"), stats)
-        columns = self._outcomes.weights(chunk, marks, unknown, keep, sizes, stats)
-        return Batch(tuple(targets), columns | words), keep
+        return self._outcomes.weights(chunk, marks, unknown, keep, sizes, stats) | words, keep
 
     def _codes(self, chunk: Chunk, times: Times | None, stats: ScanStats) -> dict[str, Any]:
         roles = self._roles
@@ -263,6 +288,13 @@ class Scanner:
             stats.null_clusters += column.null_count
             codes["cluster"] = key_ids(roles.cluster, column, self._cluster_type)
         return codes
+
+    def check_so_far(self, stats: ScanStats) -> list[str]:
+        """Refuse what no later row could make right, and return the source's warnings."""
+        self._labels.check_so_far(stats, self._source.name)
+        if stats.missing and not self._drop:
+            raise refusals.missing_values(stats, self._roles, self._labels.unnamed(stats))
+        return self._source.warnings
 
     def finish(self, all_stats: Sequence[ScanStats]) -> list[Provenance]:
         """Check all that was read, given each fragment's stats; return each target's provenance."""
@@ -313,7 +345,7 @@ class Scanner:
                     *(1.0 * stats.dropped_weights[n] for n in ("", name))
                 ),
             )
-            for name, kind in zip(roles.models, self._score_types, strict=True)
+            for name, kind in zip(roles.models, self.score_types, strict=True)
         ]
         if roles.per:  # the rows that were dropped are no share of cards
             return [replace(e, dropped_weights=e.sliced().dropped_weights) for e in provenances]

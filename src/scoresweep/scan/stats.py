@@ -3,8 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from scoresweep.arrow.convert import Mask
+
+if TYPE_CHECKING:
+    from scoresweep.scan.classes.counts import ClassStats
 
 LISTED_LABELS = 12
 """Enough label values to check them and to show them; the rest are not kept."""
@@ -48,6 +52,8 @@ class ScanStats:
     """For a condition as typed, a stored value that it misses only by its spelling."""
     near_keys: dict[int, tuple[str, str]] = field(default_factory=dict)
     """By the code of a joined table's key: how a row that missed it spells it, and how it does."""
+    classes: "ClassStats | None" = None
+    """Of a scan of many classes, which adds these up itself."""
 
     def note_missing(self, name: str, count: int, place: str) -> None:
         before, first = self.missing.get(name, (0, place))

@@ -16,6 +16,7 @@ from scoresweep.engine.sorting.collector import TargetCollector
 from scoresweep.engine.sorting.rows import Rows
 from scoresweep.engine.span import Span
 from scoresweep.engine.sweep import Sweep
+from scoresweep.engine.units.ids import without_ids
 from scoresweep.errors import InputError
 from scoresweep.options import period_of_per
 from scoresweep.provenance import NamedProvenance, check_mergeable, merged
@@ -87,6 +88,6 @@ def _batches(span: Span) -> list[list[Rows]]:
     """Return a span's entries with float64 scores, which hold those of any part exactly."""
     batches = []
     for side, run in enumerate(span.runs):
-        columns = run.without("group", "cluster", "row").columns
+        columns = without_ids(run).without("group").columns
         batches.append(Rows.of_run(Run(run.scores.astype(np.float64), columns), side == 0))
     return [batches[:2], *([each] for each in batches[2:])]

@@ -107,3 +107,9 @@ def test_csv_options_serve_the_events_too(tmp_path):
     log = write(tmp_path / "log.parquet", {"s": [0.9, 0.1], "id": [1, 2]})
     events = Events(saved(tmp_path, "id^x\n1^a\n"), "id")
     assert read(log, events=events, delimiter="^").provenance.warnings == ()
+
+
+@pytest.mark.parametrize("first", ["Mozilla/5.0 (X11; Linux)", "a|b", '"a;b;c"'])
+def test_with_no_header_a_rows_text_does_not_choose_the_separator(tmp_path, first):
+    path = saved(tmp_path, f"{first},0.1,0\nb,0.9,1\n")
+    assert read(path, header=False, score="column2", label="column3").scores == [0.1, 0.9]

@@ -132,3 +132,26 @@ def test_threads_give_what_duckdb_reads(log):
 def test_any_numbers_are_read_as_python_reads_them(log, scores):
     rows = read(log([{"y": 1, "s": each} for each in [*scores, 0]]), missing="drop")
     assert rows.scores == [each for each in [*scores, 0] if each is not None]
+
+
+@pytest.mark.parametrize(
+    ("name", "early", "late"),
+    [
+        ("p", {"model_p": 1}, {"p": 0.5}),
+        ("new.p", {"old": {"p": 1}}, {"new": {"p": 0.5}}),
+        ("m.p", {"p": 1}, {"m": {"p": 0.5}}),
+        ("probs[fraud]", {"probs": {"ok": 1}}, {"probs": {"fraud": 0.5}}),
+        ("région", {"\ud83d": 1}, {"région": 0.5}),
+    ],
+)
+def test_a_late_field_behind_one_that_looks_like_it(tmp_path, name, early, late):
+    rows = [early | {"y": 0}] * 250 + [early | late | {"y": 1}]
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert read(path, score=name, missing="drop").scores == [0.5]
+
+
+def test_a_field_in_two_spellings_and_keys_that_a_float_would_join(tmp_path):
+    rows = [{"s": 1, "y": 1, "k": each} for each in (1.0, 2**53, 2**53 + 1)]
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, [*rows, {"S": 1}])))
+    says(*read(path, missing="drop").provenance.warnings, "'s' and 'S'")
+    says(refusal(path, by=("k",)), "'k'", "one type")

@@ -142,3 +142,15 @@ def test_a_missing_extra_names_its_command(table):
     done = subprocess.run(line, capture_output=True, text=True)
     assert done.returncode == 3
     says(done.stderr, 'pip install ".[delta]"')
+
+
+def test_a_table_may_be_a_holdout_or_have_one(table, tmp_path):
+    write_deltalake(tmp_path / "later", generated(seed=5))
+    asked = {"score": "s", "label": "y", "best": "f1"}
+    choice = ss.choose(table, holdout=tmp_path / "later", table_version=1, **asked)
+    assert (
+        choice.holdout == ss.choose(scanned(table, 1), holdout=generated(seed=5), **asked).holdout
+    )
+    with pytest.raises(ss.InputError, match="shares a file or a table"):
+        ss.choose(table, holdout=f"{table}/", **asked)
+    says(refusal((tmp_path / "later").rename(tmp_path / "a%41")), "decodes the %")

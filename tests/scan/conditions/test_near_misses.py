@@ -56,7 +56,16 @@ def test_the_conditions_of_a_joined_table():
 
 @pytest.mark.parametrize(
     ("ours", "theirs"),
-    [("0998", "998"), ("998", "0998"), ("ab-1", "AB-1"), ("AB", "ab"), ("a ", "a")],
+    [
+        ("0998", "998"),
+        ("998", "0998"),
+        ("ab-1", "AB-1"),
+        ("AB", "ab"),
+        ("a ", "a"),
+        ("a", "a "),
+        ("7", "007"),
+        ("Ab", "aB"),
+    ],
 )
 def test_a_key_that_is_spelt_otherwise(ours, theirs):
     source = log([ours, "1000", "1001"])
@@ -81,3 +90,8 @@ def test_one_late_row_in_another_case(kind, typed, stored):
     values = pa.array([stored] + [typed] * 9000 + [stored], kind)
     says(*warnings(log(values[1:]), where=f"k={typed}"), repr(stored))
     assert not warnings(log(values[1:-1]), where=f"k={typed}")
+
+
+def test_the_remedy_for_spaces_works():
+    rows = read(log(["DE ", "DE", "FR"]), where='k=DE,"DE "')
+    assert (len(rows.scores), rows.provenance.warnings) == (2, ())

@@ -15,8 +15,8 @@ from scoresweep.engine.budget import Budget
 from scoresweep.engine.runs import Allocator, Run, Runs
 from scoresweep.engine.sorting.merge_runs import merge
 from scoresweep.engine.sorting.rows import Rows, unify_layouts
-from scoresweep.engine.sorting.sort import sort
-from scoresweep.engine.spill import SpillFile
+from scoresweep.engine.sorting.sort import TASK_ROWS, sort
+from scoresweep.engine.spill import SpillFiles
 from scoresweep.engine.threads import each
 
 _WRITE_ROWS = 1 << 20
@@ -30,11 +30,10 @@ def sorting_bytes(entries: int, entry_bytes: int) -> int:
 class Collector:
     """Takes batches in any order, each with a number that says where it belongs."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget, files: SpillFiles | None = None) -> None:
+        self._budget, self._files = budget, files or SpillFiles(budget.spill_folder)
         self._waiting: list[tuple[tuple[int, ...], Rows]] = []
         self._entries = self._entry_bytes = 0
-        self._file: SpillFile | None = None
         self._spilled: list[Runs] = []
         self._buffers: list[Array] = []
         self._empty: Run | None = None
@@ -57,6 +56,11 @@ class Collector:
             self._entries += len(batch.scores)
             self._entry_bytes = width
 
+    @property
+    def is_small(self) -> bool:
+        """Whether its rows are in memory, and too few to keep several threads busy."""
+        return not self._spilled and self._entries <= TASK_ROWS
+
     def finish(self) -> Runs:
         """Return all rows sorted, in memory if they fitted and else in a spill file."""
         if not self._waiting and not self._spilled and self._empty is not None:
@@ -64,10 +68,10 @@ class Collector:
         if not self._spilled:
             return self._sorted(alloc.empty)
         self._spill()
-        parts, self._spilled, self._file = self._spilled, [], None
-        self._buffers = []
+        parts, file, self._spilled = self._spilled, self._files.merged, []
+        self._buffers, self._files = [], SpillFiles(self._budget.spill_folder)  # frees the parts'
         alloc.release()
-        merged = merge(parts, SpillFile(self._budget.spill_folder).column, self._budget)
+        merged = merge(parts, file.column, self._budget)
         alloc.release()
         return merged
 
@@ -89,10 +93,10 @@ class Collector:
             return np.frombuffer(buffer.data, dtype, length)
 
         spare, self._buffers = self._buffers, []
-        self._file = self._file or SpillFile(self._budget.spill_folder)
+        file = self._files.parts
         with progress.silenced():
             runs = self._sorted(recycled)
-        copies = Runs(*(run.empty_like(len(run), self._file.column) for run in runs))
+        copies = Runs(*(run.empty_like(len(run), file.column) for run in runs))
         jobs = [
             (copy, start, run[start : start + _WRITE_ROWS])
             for run, copy in zip(runs, copies, strict=True)
@@ -107,10 +111,14 @@ class Collector:
 class TargetCollector:
     """Collects one target's labelled rows, and apart from them any unknown ones."""
 
-    def __init__(self, budget: Budget, has_unknown: bool) -> None:
+    def __init__(self, budget: Budget, has_unknown: bool, files: SpillFiles | None = None) -> None:
         self._collectors = [
-            Collector(budget.share(1 + has_unknown)) for _ in range(1 + has_unknown)
+            Collector(budget.share(1 + has_unknown), files) for _ in range(1 + has_unknown)
         ]
+
+    @property
+    def is_small(self) -> bool:
+        return all(each.is_small for each in self._collectors)
 
     def add(self, place: tuple[int, ...], parts: list[list[Rows]]) -> None:
         """Take batches of labelled rows, and then any of unknown ones, which are negatives here."""

@@ -10,13 +10,16 @@ from scoresweep.kernels.jit import U, frozen
 from scoresweep.scan.batch import FRAGMENT_BITS
 from scoresweep.scan.stats import ScanStats
 
+_IDS = ("cluster", "row", "class")
+"""What tells rows apart, so that they must be kept one by one."""
+
 
 def has_ids(run: Run) -> bool:
-    return "cluster" in run.columns or "row" in run.columns
+    return any(name in run.columns for name in _IDS)
 
 
 def without_ids(run: Run) -> Run:
-    return run.without("cluster", "row")
+    return run.without(*_IDS)
 
 
 def ids_of(run: Run, most: int | None = None) -> Array:

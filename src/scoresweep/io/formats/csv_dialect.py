@@ -110,7 +110,7 @@ def find_header(file: DataFile, names: Sequence[str], options: ReadOptions) -> C
         return None
     absent = next(n for n in names if fold(n) not in (*map(fold, fields), *_numbered(fields)))
     error = no_such_column(absent, [*(field[:60] for field in fields), *file.keys], file.shown)
-    if len(fields) == 1:
+    if len(fields) == 1 or not options.header:
         raise InputError(f"{error} If its separator is unusual, give delimiter (--delimiter).")
     if not nearest[0] and options.format_flag == "--format" and any(map(is_number, fields)):
         raise InputError(
@@ -126,6 +126,8 @@ def _split_lines(file: DataFile, options: ReadOptions) -> Iterator[CsvHeader]:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)  # a name holds a comma more often than a tab
     lines = _first_lines(file, options.encoding)
+    if not options.header:  # a row's own text may hold any of them
+        delimiter = delimiter or _even_separator(lines, options.escape)
     for number, line in enumerate(lines):
         if options.escape:
             line = re.sub(f"{re.escape(options.escape)}.", "", line)
@@ -145,6 +147,17 @@ def _split_lines(file: DataFile, options: ReadOptions) -> Iterator[CsvHeader]:
             fields = [cell.strip() for cell in next(cells)]
             # A quoted name may hold a line end.
             yield CsvHeader(fields, separator, number + cells.line_num)
+
+
+def _even_separator(lines: list[str], escape: str | None) -> str | None:
+    """Return the first separator that gives all these rows as many cells, and several."""
+    for separator in _SEPARATORS.replace(escape or "\0", ""):
+        with suppress(csv.Error):
+            rows = list(filter(None, csv.reader(lines, delimiter=separator, escapechar=escape)))
+            whole = rows if len(lines) < _HEADER_LINES else rows[:-1]
+            if len(widths := set(map(len, whole))) == 1 and widths != {1}:
+                return separator
+    return None
 
 
 def _first_lines(file: DataFile, encoding: str) -> list[str]:

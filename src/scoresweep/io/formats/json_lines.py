@@ -8,7 +8,9 @@ import codecs
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from scoresweep.arrow.convert import to_numpy
-from scoresweep.arrow.text import EXACT_INTEGERS
+from scoresweep.arrow.text import EXACT_INTEGERS, fold
 from scoresweep.errors import InputError
 from scoresweep.io.column_paths import ColumnPath, extract, resolve, resolve_all
 from scoresweep.io.filesystem import DataFile
@@ -42,11 +44,18 @@ class JsonLinesFormat:
         if (found := _sampled_schema(file, [n for n in names if n not in optional])) is None:
             return FilePlan({}, [])
         columns = resolve_all(names, optional, found, file)
+        warnings = [
+            f"The lines of {file.shown} have both {column.field!r} and {other!r}, and only the "
+            "first is read. If they are one field, spell it one way."
+            for column in columns
+            for other in found.names
+            if other != column.field and fold(other) == fold(column.field)
+        ]
         # Early scores may be written as 0 or 1.
         schema = pruned(found, columns, self._options.numbers)
         columns = resolve_all([column.name for column in columns], (), schema, file)
         types = {column.name: column.type for column in columns}
-        return FilePlan(types, [Fragment(None, (columns, schema))])
+        return FilePlan(types, [Fragment(None, (columns, schema))], warnings=warnings)
 
     def read(self, file: DataFile, locator: Locator) -> Iterator[Chunk]:
         columns, schema = locator
@@ -69,7 +78,7 @@ class JsonLinesFormat:
 
     def _may_be_rounded(self, chunk: Chunk) -> bool:
         """Tell whether integers may have lost digits, in being read as floats."""
-        arrays = (chunk.columns[name] for name in self._options.numbers & chunk.columns.keys())
+        arrays = chunk.columns.values()
         floats = (to_numpy(array) for array in arrays if array.type == pa.float64())
         return any((np.abs(values) >= EXACT_INTEGERS).any() for values in floats)
 
@@ -111,18 +120,24 @@ def _sampled_schema(file: DataFile, names: Sequence[str]) -> pa.Schema | None:
             first = block.split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
             kind = widened(kind, list(_objects(first, file, lines)))
         for name in _untyped(names, kind):
-            *_, word = [name, *re.findall(r"[^.\[\]]+", name.partition("[")[0])]
-            valued = re.compile(rb'(?i)%b\s*"\s*:\s*+(?!null)' % re.escape(word.strip().encode()))
-            if found := valued.search(block):
-                start = block.rfind(b"\n", 0, found.start()) + 1
-                some = block[start:].split(b"\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-                kind = widened(
-                    kind, list(_objects(some, file, lines + block.count(b"\n", 0, start)))
+            hits = _may_have(name).finditer(block)
+            while _untyped([name], kind) and (some := list(islice(hits, _SAMPLE_LINES))):
+                texts = (
+                    block[block.rfind(b"\n", 0, each.start()) + 1 : each.end()] for each in some
                 )
+                with suppress(InputError):  # a faulty line is named when it is read
+                    kind = widened(kind, list(_objects(list(texts), file, 0)))
         if not _untyped(names, kind) or (searched := searched + len(block)) >= SEARCHED_BYTES:
             break
         lines += block.count(b"\n")
     return None if kind == pa.null() else pa.schema(kind)
+
+
+def _may_have(name: str) -> re.Pattern[bytes]:
+    """Match to the end of each line that has a value under the last word of a name."""
+    *_, word = [name, *re.findall(r"[^.\[\]]+", name.partition("[")[0])]
+    spelt = re.escape(word.strip().encode()) if word.isascii() else b""  # it may be escaped
+    return re.compile(rb'(?i)%b\s*"\s*:\s*+(?!null).*' % spelt)
 
 
 def _untyped(names: Sequence[str], kind: pa.DataType) -> list[str]:

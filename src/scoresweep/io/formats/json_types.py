@@ -27,6 +27,8 @@ def widened(kind: pa.DataType, values: Sequence[Any], depth: int = 0) -> pa.Data
         objects = [value for value in present if isinstance(value, dict)]
         types = {field.name: field.type for field in kind}
         for key in dict.fromkeys(chain.from_iterable(objects)):
+            if key.encode(errors="ignore").decode() != key:  # half of a surrogate pair
+                continue
             inner = [each.get(key) for each in objects]
             types[key] = widened(types.get(key, pa.null()), inner, depth + 1)
         return pa.struct(types)

@@ -97,6 +97,8 @@ class ParquetFormat:
                 self._keep_footer(file, footer, evict=rows < footer.num_rows)
             coded = [leaf for leaf in projection.text_leaves if _is_coded(footer, locator, leaf)]
             size = rows if rows <= _whole_rows(projection, len(coded)) else source.BATCH_ROWS
+            if (most := source.batch_rows(_width(footer, locator))) < source.BATCH_ROWS:
+                size = most
             which = {"batch_size": size, "row_groups": list(groups)}
             batches = read_batches(handle, file, footer, projection.leaves, coded, **which)
             found = 0
@@ -126,6 +128,14 @@ def _whole_rows(projection: Projection, coded: int) -> int:
     if len(kinds) < max(1, len(projection.leaves)):
         return source.BATCH_ROWS
     return source.BATCH_ROWS * max(1, min(4, _WIDE_ROW_BITS // sum(k.bit_width for k in kinds)))
+
+
+def _width(footer: Any, where: RowGroupRange) -> int:
+    """Return about how many values are read of each row, counting the items of lists."""
+    leaves, group = where.projection.leaves, footer.row_group(where.groups.start)
+    if len(leaves) == len(where.projection.flat):
+        return len(leaves)
+    return int(sum(group.column(leaf).num_values for leaf in leaves) // max(1, group.num_rows))
 
 
 def project(columns: tuple[ColumnPath, ...], parquet_schema: Any) -> Projection:

@@ -54,6 +54,11 @@ def _within(table: DataFile, path: str) -> DataFile:
 
 def _open(table: DataFile, version: int | None) -> DeltaTable:
     if not isinstance(store := table.filesystem, ObjectStore):
+        if unquote(table.path) != table.path:
+            raise InputError(
+                f"deltalake cannot open {table.shown}, since it decodes the % in its path. Move "
+                "the table to a path with no %."
+            )
         return DeltaTable(f"file://{quote(table.path)}", version)
     uri, settings = store.uri, {}
     if uri.scheme == "s3":  # as Arrow reads the same URI

@@ -38,6 +38,9 @@ for (const [name, spec] of Object.entries(page.charts)) {
     { ...spec, datasets: structuredClone(page.rows) },
     { mode: "vega-lite", actions: false, renderer: "canvas", config: page.theme },
   );
+  document.getElementById("class")?.addEventListener("change", ({ target }) => {
+    view.signal("chosen", target.selectedIndex).runAsync();
+  });
   if (JSON.stringify(spec).includes('"name":"slider"')) {
     views.push(view);
     showRings(view);

@@ -15,15 +15,15 @@ from scoresweep.arrow.types import kind_of
 from scoresweep.errors import InputError
 from scoresweep.io.source import Chunk, ReadOptions, Source
 from scoresweep.options import Events, LabelTable, declared, flag_of
+from scoresweep.scan.columns.near_keys import NearKeys
 from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
-from scoresweep.scan.conditions.near_misses import condition_warnings, respelt_keys
+from scoresweep.scan.conditions.near_misses import condition_warnings
 from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
 
 _NUMBERS, _TEXTS = {"integer", "float", "decimal"}, {"text", "binary"}
 _READ_AHEAD_ROWS = 1 << 20
-_RESPELT_ROWS, _NEAR_KEYS = 1 << 12, 64
 _SAME_TYPE = "Store them as integers on both sides, or as text on both."
 
 
@@ -70,7 +70,7 @@ class JoinedTable:
         sides = log.types[self.log_key], self.source.types[self.key]
         self._type, self._untyped = _common_type(self.key, sides), not any(sides)
         self._example: str | None = None
-        self._key_width, self._whole_log = 0, len(log.fragments) == 1
+        self._near, self._whole_log = NearKeys(), len(log.fragments) == 1
 
     def chunks(self) -> Iterator[tuple[Chunk, pa.Array]]:
         """Yield the rows that meet the table's conditions, and their keys."""
@@ -84,10 +84,10 @@ class JoinedTable:
                 keys = self._keys(chunk, self.key)
                 keyless += keys.null_count
                 self._example = self._example or _example(keys)
-                if kind_of(keys.type) == "text" and keys.null_count < len(keys):
-                    width = compute().max(compute().binary_length(keys)).as_py()
-                    self._key_width = max(self._key_width, width)
+                if kind_of(keys.type) == "text":
+                    self._near.add(keys)
                 yield chunk, keys
+        self._near.close()
         self.warnings += condition_warnings(stats.near_misses)
         if keyless:
             self.warnings.append(
@@ -125,25 +125,15 @@ class JoinedTable:
         stats.null_keys += keys.null_count
         if not stats.matched_keys:
             stats.example_key = stats.example_key or _example(keys)
-        if self._key_width and kind_of(keys.type) == "text":
-            self._note_near_keys(keys, rows, self._whole_log and not chunk.start, stats)
+        if kind_of(keys.type) == "text":
+            whole = self._whole_log and not chunk.start
+            self._near.note(keys, rows, whole, self._map, stats.near_keys)
         if len(self._matched) < len(self._map):
             codes = codes[codes < len(self._matched)]
         self._matched[codes] = True
         stats.watched_rows += len(codes)
         stats.watched_keys = [self._matched]
         return rows, values
-
-    def _note_near_keys(self, keys: pa.Array, found: Rows, whole: bool, stats: ScanStats) -> None:
-        """Look up other spellings of the keys that were not found: all, or the first ones."""
-        missed = np.ones(len(keys) if whole else min(len(keys), _RESPELT_ROWS), bool)
-        missed[found[found < len(missed)]] = False
-        if len(stats.near_keys) >= _NEAR_KEYS or not missed.any():
-            return
-        for ours, theirs in respelt_keys(keys.take(wrap(np.flatnonzero(missed))), self._key_width):
-            rows, _, codes = self._map.find(theirs)
-            for row, code in zip(rows[:_NEAR_KEYS].tolist(), codes.tolist(), strict=False):
-                stats.near_keys[code] = _spelt(ours[row]), _spelt(theirs[row])
 
     def _keys(self, chunk: Chunk, name: str) -> pa.Array:
         """Return the keys as text or as whole numbers, whichever the two sides have in common."""
@@ -231,10 +221,6 @@ def _tidied(keys: pa.Array, name: str, chunk: Chunk) -> pa.Array:
             "have lost digits, as in a spreadsheet. Export the keys again, as text."
         )
     return pc.replace_substring_regex(keys, r"^(-?\d+)\.0$", r"\1")
-
-
-def _spelt(key: pa.Scalar) -> str:
-    return repr(key.as_buffer().to_pybytes().decode(errors="backslashreplace"))
 
 
 def _example(keys: pa.Array) -> str | None:

@@ -139,6 +139,11 @@ class LabelReader:
             f"No row has the negative label {text!r}: {_seen(stats, source)}." for text in unseen
         ]
 
+    def check_so_far(self, stats: ScanStats, source: str) -> None:
+        """Refuse label values that are unclear, even if the positive one is still to come."""
+        if self._given is None or not (self._rest or self._negatives):
+            self._refuse_if_unclear(stats, source)
+
     def unnamed(self, stats: ScanStats) -> list[str]:
         """Return the values seen that are neither positive nor negative."""
         return [text for value, text in stats.labels.items() if self._class(value) == _MISSING]

@@ -31,7 +31,7 @@ def float_type(name: str, role: str, source: Source) -> str:
     for kind, file in types.items():
         if kind_of(kind) not in ("float", "integer", "decimal", "bool", "text"):
             raise InputError(
-                f"The {role} column {name!r} of {file} holds {_not_numbers(name, kind)}"
+                f"The {role} column {name!r} of {file} holds {_not_numbers(name, role, kind)}"
             )
     if len(types) + (name in source.untyped) > 1:
         listed = [f"{_spelt(kind)} in {file}" for kind, file in types.items()]
@@ -47,11 +47,13 @@ def _spelt(kind: pa.DataType) -> str:
     return f"float{kind.bit_width}" if kind_of(kind) == "float" else str(kind)
 
 
-def _not_numbers(name: str, kind: pa.DataType) -> str:
+def _not_numbers(name: str, role: str, kind: pa.DataType) -> str:
+    every = " For all classes, use evaluate_classes (scoresweep classes)." * (role == "score")
     if class_fields(kind):
-        return f"a value for each class. Name one, as in '{name}[fraud]' or '{name}[class=1]'."
+        examples = f"'{name}[fraud]' or '{name}[class=1]'"
+        return f"a value for each class. Name one, as in {examples}.{every}"
     if is_list(kind) or is_spark_vector(kind):
-        return f"a list in each row. Name one item, counting from 0: '{name}[1]'."
+        return f"a list in each row. Name one item, counting from 0: '{name}[1]'.{every}"
     if isinstance(kind, pa.StructType) and kind.names:
         if (item := re.fullmatch(r"(.+)\[(\d+)\]", name)) and class_fields(pa.list_(kind)):
             return f"one (class, number) struct. For the class, write '{item[1]}[class={item[2]}]'."

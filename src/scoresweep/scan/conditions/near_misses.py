@@ -1,11 +1,11 @@
-"""Values that a condition or a join misses only by how they are spelt. Matching stays exact."""
+"""Values that a condition misses only by how they are spelt. Matching stays exact."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import compute, texts, truths, wrap
+from scoresweep.arrow.convert import compute, texts, truths
 from scoresweep.arrow.text import fold
 from scoresweep.arrow.types import kind_of
 
@@ -73,21 +73,6 @@ def condition_warnings(near_misses: Mapping[str, str]) -> list[str]:
     """Word the stored value that each condition, as typed, nearly names."""
     return [
         f"The condition {typed!r} takes {stored!r} for another value, though it differs only in "
-        "letter case or spaces. If it means the same, add it to the condition, after a comma."
+        "letter case or spaces. If it means the same, add it in quotes, after a comma."
         for typed, stored in near_misses.items()
     ]
-
-
-def respelt_keys(keys: pa.Array, width: int) -> Iterator[tuple[pa.Array, pa.Array]]:
-    """Yield some of these keys, and how a table whose longest key has `width` might spell them."""
-    pc = compute()
-    bare = pc.ascii_trim_whitespace(keys)
-    digits = pc.ascii_is_decimal(bare)
-    unpadded = pc.ascii_ltrim(bare, characters="0")
-    spellings = [bare, pc.ascii_lower(bare), pc.ascii_upper(bare)]
-    if digits.true_count:
-        padded = pc.ascii_lpad(unpadded, width=width, padding="0")
-        spellings += [pc.if_else(digits, each, bare) for each in (unpadded, padded)]
-    for other in spellings:
-        if len(rows := np.flatnonzero(truths(pc.not_equal(other, keys)))):
-            yield keys.take(wrap(rows)), other.take(wrap(rows))

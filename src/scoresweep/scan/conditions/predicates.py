@@ -76,7 +76,9 @@ class Predicate:
                 "Python, or --where once for each. Quote a value that holds = < or >."
             )
         cells = next(csv.reader([listed], quotechar=quote, skipinitialspace=True))
-        return [cell.strip() for cell in cells]
+        # Spaces in quotes may be meant, or may not: a CSV file's cells have lost theirs.
+        padded = [c for c in cells if c != c.strip() and f"{quote}{c}{quote}" in listed]
+        return [cell.strip() for cell in cells] + ([] if self._orders else padded)
 
     @property
     def _orders(self) -> bool:

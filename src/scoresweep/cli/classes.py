@@ -1,0 +1,122 @@
+"""`scoresweep classes`."""
+
+import re
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import click
+
+from scoresweep.cli import flags
+from scoresweep.cli.command import Command, flag
+from scoresweep.cli.output_paths import check_targets
+from scoresweep.cli.results import figure_flag, json_option, report_option, show, strict_option
+from scoresweep.options import CLASS_OPTIONS
+
+_column = partial(flag, "Columns", metavar="COL")
+_NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=1]
+
+
+@click.command("classes", cls=Command)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@_column("--label", required=True, help="The true class; or a list of them, for several labels.")
+@_column(
+    "--score",
+    "scores",
+    metavar="[CLASS=]COL",
+    multiple=True,
+    help="The score of a class, in a column named after it or as CLASS=COL. Repeat it for each; "
+    "or give it once, for a column of lists or maps.",
+)
+@_column(
+    "--class",
+    "classes",
+    metavar="CLASS",
+    multiple=True,
+    help="The classes, in the order of a list's scores. Repeatable. Default: 0, 1, 2...",
+)
+@_column("--predicted", help="The predicted class. Default: the one with the highest score.")
+@figure_flag(
+    "--metric",
+    "metrics",
+    metavar="NAME",
+    multiple=True,
+    help="A metric to show, such as log_loss, 'accuracy(k=3)' or 'macro(recall(fpr<=0.01))'. "
+    "Repeatable.",
+)
+@figure_flag(
+    "--require",
+    metavar="REQUIREMENT",
+    multiple=True,
+    help="Exit with 1 unless this holds, as in 'macro(f1) >= 0.8'. Repeatable.",
+)
+@figure_flag(
+    "--threshold",
+    type=float,
+    metavar="T",
+    help="With several labels, flag each class at score >= T. Default: 0.5.",
+)
+@strict_option
+@report_option
+@json_option
+@flags.named(CLASS_OPTIONS)
+def command(
+    sources: tuple[str, ...],
+    scores: tuple[str, ...],
+    metrics: tuple[str, ...],
+    require: tuple[str, ...],
+    strict: bool,
+    report: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Evaluate a model of many classes.
+
+    It shows the confusion matrix, the pairs that are most confused, and each class against the
+    rest. It needs scores, predicted classes, or both.
+
+    \b
+    Examples:
+      scoresweep classes log.parquet --label kind --predicted guess
+      scoresweep classes log.parquet --label kind --score stolen=p_stolen \\
+          --score takeover=p_takeover --score clean=p_clean --require 'macro(f1) >= 0.8'
+    """
+    from scoresweep.class_query import ClassQuery
+    from scoresweep.documents import of_classes
+    from scoresweep.documents.verdicts import make_strict
+    from scoresweep.multiclass.names import parse_classes_metric, parse_classes_requirement
+    from scoresweep.report.sections.class_tables import LEAST_SHOWN
+    from scoresweep.report.views import ClassesView
+
+    query = ClassQuery(list(sources), flags.arguments(given) | {"scores": _scores(scores)})
+    for name in metrics:
+        parse_classes_metric(name, query.available)
+    for text in require:
+        parse_classes_requirement(text, query.available)
+    check_targets({"--report": report}, sources)
+    with closing(query.run()) as result:
+        document = of_classes.classes_document(result, metrics, require)
+        if strict:
+            make_strict(document)
+        if report is not None:
+            from scoresweep.report.page import write_classes_report
+
+            curves = of_classes.class_curves(result)
+            write_classes_report(report, ClassesView(document), curves, result.provenance)
+        shown = [] if as_json else of_classes.shown_classes(document, LEAST_SHOWN)
+        view = ClassesView(document, of_classes.precisions(result, shown))
+    show(view, as_json, [report])
+
+
+def _scores(typed: tuple[str, ...]) -> Any:
+    """Return the flags as the `scores` of `evaluate_classes`."""
+    named = [found.groups() if (found := _NAMED.fullmatch(each)) else None for each in typed]
+    if not any(named):
+        return typed[0] if len(typed) == 1 else list(typed) or None
+    pairs = [pair or (each, each) for pair, each in zip(named, typed, strict=True)]
+    scores: dict[str, str] = {}
+    for name, column in pairs:
+        if name in scores:
+            raise click.UsageError(f"--score names the class {name!r} twice. Name each once.")
+        scores[name] = column
+    return scores

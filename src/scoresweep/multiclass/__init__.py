@@ -1,0 +1,1 @@
+"""Many classes: the result of each against the rest, and the metrics of all together."""

@@ -1,0 +1,125 @@
+"""The arguments of `evaluate_classes`, checked and reduced to the names of columns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scoresweep.errors import InputError
+from scoresweep.options import CLASS_OPTIONS, OPTIONS, Options, read_options
+from scoresweep.scan.classes.codes import ClassCodes, class_key
+
+_INSTEAD = {
+    "score": "Give `scores`, one for each class.",
+    **dict.fromkeys(("positive", "negative", "one_vs_rest"), "Each class is the positive in turn."),
+}
+
+
+class ClassColumns(NamedTuple):
+    classes: list[Any] | None
+    """None where the data must tell."""
+    scores: list[str] | str | None
+    """A column for each class, or one that has them all."""
+    label: str
+    predicted: str | None
+    threshold: Any
+
+
+def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColumns, Options]:
+    """Return the columns, and the options of a read of them."""
+    given = dict(arguments)
+    label, scores, classes, predicted, threshold = (
+        given.pop(name, None) for name in ("label", "scores", "classes", "predicted", "threshold")
+    )
+    for name in given:
+        if name in OPTIONS and name not in CLASS_OPTIONS:
+            instead = _INSTEAD.get(name, "For that, give `evaluate` one class against the rest.")
+            raise InputError(f"evaluate_classes does not take `{name}`. {instead}")
+    if label is None or (scores is None and predicted is None):
+        raise InputError(
+            "Give label (--label), the true classes, and scores (--score), one for each class, or "
+            "predicted (--predicted), the predicted classes."
+        )
+    if classes is not None:
+        if isinstance(classes, str | bytes | set) or not isinstance(classes, Iterable):
+            raise InputError(f"classes must be a list, in the scores' order, not {classes!r}.")
+        classes = list(classes.to_pylist() if hasattr(classes, "to_pylist") else classes)
+    arrays: dict[str, Any] = {}
+
+    def column(option: str, value: Any) -> str:
+        if isinstance(value, str) == (source is None):
+            raise InputError(
+                f"With a source, {option} names a column; without one, it is an array. Here it is "
+                f"{type(value).__name__}, and there is {'no' if source is None else 'a'} source."
+            )
+        if source is None:
+            arrays[option], value = _by_class(value, classes), option
+        return str(value)
+
+    names: list[str] | str | None = None
+    if (by_class := _score_columns(source, scores, classes)) is not None:
+        classes, values = by_class
+        names = [column(f"scores[{c}]", each) for c, each in zip(classes, values, strict=True)]
+    elif scores is not None:
+        names = column("scores", scores)
+    elif classes is None and source is None and len(own := _frame_names(label)) > 1:
+        classes = own
+    if classes is not None and len(classes := ClassCodes(classes).classes) < 2:
+        raise InputError(
+            f"There must be two or more classes, not {classes!r}. For one score, use `evaluate` "
+            "(scoresweep eval)."
+        )
+    predicted = None if predicted is None else column("predicted", predicted)
+    columns = ClassColumns(classes, names, column("label", label), predicted, threshold)
+    if given.get("weight") is not None:
+        given["weight"] = column("weight", given["weight"])
+    if source is None and given.get("time") is not None:
+        given["time"] = column("time", given["time"])
+    models = {"predicted": [predicted]} if names is None else {"score": np.ravel(names).tolist()}
+    given |= {**models, "label": columns.label, "one_vs_rest": True}
+    return columns, read_options(arrays if source is None else source, given, models=True)
+
+
+def _frame_names(value: Any) -> list[Any]:
+    return list(getattr(value, "column_names", getattr(value, "columns", [])))
+
+
+def _score_columns(
+    source: Any, scores: Any, classes: list[Any] | None
+) -> tuple[list[Any], list[Any]] | None:
+    """Return the classes and the column of each, unless one column has them all."""
+    if isinstance(scores, Mapping):
+        names, values = list(scores), list(scores.values())
+    elif source is None and (names := _frame_names(scores)):
+        values = [scores[name] for name in names]
+    elif source is not None and isinstance(scores, Iterable) and not isinstance(scores, str):
+        names = values = list(scores)
+        if not all(isinstance(each, str) for each in names):
+            return None
+    else:
+        return None
+    if classes is None:
+        return names, values
+    if (order := _order(names, classes)) is not None:
+        return classes, [values[place] for place in order]
+    if isinstance(scores, Mapping) or len(classes) != len(names):
+        raise InputError(
+            f"There are {len(classes):,} classes (--class), and {len(names):,} scores (--score) "
+            "under other names. Name one class for each score, in one of the two."
+        )
+    return classes, values
+
+
+def _order(names: list[Any], classes: list[Any]) -> list[int] | None:
+    """Return the place of each class among some names, if they are the same."""
+    places = {class_key(name): place for place, name in enumerate(names)}
+    keys = list(map(class_key, classes))
+    return [places[k] for k in keys] if len(names) == len(keys) and {*keys} == {*places} else None
+
+
+def _by_class(value: Any, classes: list[Any] | None) -> Any:
+    """Return a frame of indicators as an array, by the names of its columns if they are classes."""
+    if not (names := _frame_names(value)):
+        return value
+    order = _order(names, classes or []) or range(len(names))
+    return np.column_stack([np.asarray(value[names[place]]) for place in order])

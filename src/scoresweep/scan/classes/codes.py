@@ -1,0 +1,153 @@
+"""Which class a value names, and the number of each class."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoresweep.arrow.factorize import factorize
+from scoresweep.arrow.key_table import few_values
+from scoresweep.arrow.text import decoding
+from scoresweep.errors import InputError, did_you_mean
+from scoresweep.kernels.classes import UNSEEN, look_up_codes
+from scoresweep.kernels.jit import frozen
+from scoresweep.scan.columns.labels import canonical
+
+MOST_CLASSES = 1000
+NO_CLASS = -1
+
+Numbers = NDArray[np.int16]
+Place = Callable[[int], str]
+
+_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*)?")
+_LISTED = 12
+
+
+def class_key(value: Any) -> str | None:
+    """Spell a class one way, so that 1, 1.0 and " 1" are one, and "a" is not "A"; None if none."""
+    if value is None or value != value:
+        return None
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    text = str(int(value) if isinstance(value, int | np.bool_) else value).strip()
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text or None
+
+
+def listing(classes: list[Any]) -> str:
+    more = f" and {len(classes) - _LISTED:,} more" * (len(classes) > _LISTED)
+    return ", ".join(map(repr, classes[:_LISTED])) + more
+
+
+def too_many(what: str) -> InputError:
+    return InputError(
+        f"{what}, and there may be at most {MOST_CLASSES:,} classes. Join the rare ones, or take "
+        "one against the rest with `evaluate` (scoresweep eval --one-vs-rest)."
+    )
+
+
+class ClassCodes:
+    """Numbers the classes: those that are given, or else each value as it comes."""
+
+    def __init__(self, given: Iterable[Any] | None = None, advice: str = "") -> None:
+        """`advice` ends the message for a value that is none of the `given` classes."""
+        self.classes: list[Any] = []
+        self._origins: list[tuple[str, str]] = []
+        self._by_key: dict[str | None, int] = {None: NO_CLASS}
+        self._by_value: dict[Any, int] = {}
+        self.is_open, self._advice = given is None, advice
+        for value in () if given is None else given:
+            self._take(value.item() if isinstance(value, np.generic) else value)
+        # Labels are matched as in `evaluate`, "Fraud" to "fraud", where that can only mean one.
+        loose = {canonical(each): number for number, each in enumerate(self.classes)}
+        alike = Counter(map(canonical, self.classes))
+        self._loose = {key: number for key, number in loose.items() if alike[key] == 1}
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def _take(self, value: Any) -> None:
+        if isinstance(value, list | tuple | dict) or (key := class_key(value)) is None:
+            raise InputError(f"A class must be a text or a number, not {value!r}.")
+        if key in self._by_key:
+            raise InputError(f"The class {value!r} is named twice. Name each once.")
+        if len(self) == MOST_CLASSES:
+            raise too_many(f"{value!r} is class number {MOST_CLASSES + 1:,}")
+        self._by_key[key] = len(self)
+        self.classes.append(value)
+
+    def find(self, value: Any) -> int | None:
+        """Return the number of a value's class, NO_CLASS if it is missing, or else None."""
+        number = self._by_key.get(class_key(value))
+        return self._loose.get(canonical(value)) if number is None else number
+
+    def number(self, value: Any, column: str, place: str) -> int:
+        """Return the number of the class of a value that was read, which may be a new one."""
+        if (number := self.find(value)) is not None:
+            return number
+        held = f"Column {column!r} holds {value!r} at {place}"
+        if not self.is_open:
+            hint = did_you_mean(str(value), map(str, self.classes))
+            raise InputError(
+                f"{held}, which is none of the classes: {listing(self.classes)}.{hint} "
+                f"{self._advice}"
+            )
+        if len(self) == MOST_CLASSES:
+            raise too_many(f"{held}, which is class number {MOST_CLASSES + 1:,}")
+        self._take(value)
+        self._origins.append((column, place))
+        return len(self) - 1
+
+    def encode(self, array: pa.Array, column: str, place: Place) -> Numbers:
+        """Return the number of each value's class, and NO_CLASS where it is missing."""
+        codes = np.empty(len(array), np.int16)
+        if not len(array):
+            return codes
+        with decoding(f"Column {column!r}"):
+            if few := few_values(array):
+                values, indices, first = few
+                used = np.arange(len(values))
+            else:
+                (values, indices, used), first = factorize(array), 0
+            table = np.full(used[-1] + 1, UNSEEN, np.int16)
+            if self._by_value and len(values) <= 4 * MOST_CLASSES:
+                table[used] = [self._by_value.get(each, UNSEEN) for each in values.to_pylist()]
+            indices, row = frozen(indices), 0
+            while (row := look_up_codes(table, indices, first, row, codes)) < len(codes):
+                index = int(indices[row]) - first
+                value = values[int(used.searchsorted(index))].as_py()
+                table[index] = self._by_value[value] = self.number(value, column, place(row))
+        return codes
+
+    def adopt(self, other: "ClassCodes") -> list[int]:
+        """Take in the classes that another has found, and return their numbers here."""
+        origins = other._origins  # noqa: SLF001
+        return [self.number(c, *origin) for c, origin in zip(other.classes, origins, strict=True)]
+
+
+def in_order(classes: list[Any], untyped: bool) -> tuple[list[Any], list[int]]:
+    """Return classes that were found, of one type, and their sorted order.
+
+    `untyped` text, as of a CSV file, is numbers if it can be.
+    """
+    keys = [str(class_key(each)) for each in classes]
+    if len(set(map(type, classes))) > 1 or untyped:
+        whole = all(map(_WHOLE.fullmatch, keys))
+        classes = [int(key) for key in keys] if whole else list(keys)
+    else:
+        classes = [each.strip() if isinstance(each, str) else each for each in classes]
+    numbers = [_as_number(each) for each in classes]
+    by: list[Any] = keys if any(map(math.isnan, numbers)) else list(zip(numbers, keys, strict=True))
+    return classes, sorted(range(len(classes)), key=by.__getitem__)
+
+
+def _as_number(value: Any) -> Any:
+    try:
+        return value if isinstance(value, Real) else float(value)
+    except (TypeError, ValueError):
+        return math.nan

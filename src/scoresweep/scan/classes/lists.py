@@ -1,0 +1,232 @@
+"""Columns that hold something for each class: lists, maps and Spark's vectors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoresweep.arrow.convert import Mask, either, nulls, to_numpy, wrap
+from scoresweep.arrow.factorize import decoded
+from scoresweep.arrow.layouts import plain
+from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, kind_of
+from scoresweep.errors import InputError
+from scoresweep.io.source import Chunk
+from scoresweep.kernels.classes import transpose
+from scoresweep.kernels.jit import bits, frozen
+from scoresweep.scan.classes.codes import MOST_CLASSES, NO_CLASS, ClassCodes, class_key, too_many
+from scoresweep.scan.columns import numeric
+
+Array = NDArray[Any]
+
+_BLOCK_CLASSES = 64
+"""Classes that share a buffer, which is freed once they are sorted."""
+
+
+class Items(NamedTuple):
+    """The items of a column's lists, end to end."""
+
+    name: str
+    chunk: Chunk
+    values: pa.Array
+    lengths: Array
+    """0 for a null."""
+    null: Mask | None
+
+    @classmethod
+    def of(cls, chunk: Chunk, name: str, lists: pa.Array | None = None) -> "Items":
+        lists = chunk.columns[name] if lists is None else lists
+        if isinstance(lists, pa.MapArray):
+            entry = pa.struct([lists.type.key_field, lists.type.item_field])
+            lists = lists.cast(pa.list_(entry))
+        if kind_of(lists.type) == "null":
+            return cls(name, chunk, lists[:0], np.zeros(len(lists), np.int64), nulls(lists))
+        null = nulls(lists)
+        if isinstance(lists, pa.FixedSizeListArray):
+            lengths = np.full(len(lists), lists.type.list_size)
+        else:
+            lengths = to_numpy(lists.value_lengths())
+        lengths = lengths if null is None else np.where(null, 0, lengths)
+        return cls(name, chunk, plain(lists.flatten()), lengths, null)
+
+    @property
+    def rows(self) -> Array:
+        """The row of each item."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def place(self, item: int) -> str:
+        return self.chunk.place(int(np.cumsum(self.lengths).searchsorted(item, "right")))
+
+    def floats(self, dtype: Any) -> Array:
+        """Return the items as scores, with NaN for a null."""
+        if kind_of(self.values.type) == "float" or not len(self.values):
+            floats = to_numpy(decoded(self.values)) if len(self.values) else np.empty(0)
+            return floats.astype(dtype, copy=False)
+        kept = self.rows if self.chunk.kept is None else self.chunk.kept[self.rows]
+        items = self.chunk._replace(columns={self.name: self.values}, kept=kept)
+        return numeric.read_scores(items, self.name, np.dtype(dtype))[0]
+
+    def table(self, values: Array, width: int, skipped: Mask | None = None) -> Array:
+        """Return the items' `values` with a row for each list, and NaN where there is none."""
+        absent = either(self.null, skipped)
+        _check_lengths(self, self.lengths, absent, width)
+        if absent is None:
+            return values.reshape(-1, width)
+        table = np.full((len(absent), width), np.nan, values.dtype)
+        table[~absent] = values.reshape(-1, width)
+        return table
+
+
+def _check_lengths(items: Items, lengths: Array, absent: Mask | None, width: int) -> None:
+    if (odd := lengths != width if absent is None else (lengths != width) & ~absent).any():
+        row = int(odd.argmax())
+        raise InputError(
+            f"Column {items.name!r} holds a list of length {lengths[row]:,} at "
+            f"{items.chunk.place(row)}, but there are {width:,} classes. Give every row one item "
+            "for each class."
+        )
+
+
+def score_types(kind: pa.DataType) -> list[pa.DataType]:
+    """Return the types of the scores, if a column has several in each row."""
+    if isinstance(kind, pa.MapType):
+        return [kind.item_type]
+    if fields := class_fields(kind):
+        return [kind.value_type.field(fields[1]).type]
+    if is_spark_vector(kind):
+        return [kind.field("values").type.value_type]
+    if isinstance(kind, pa.StructType):
+        return [each.type for each in kind]
+    return [kind.value_type] if is_list(kind) else []
+
+
+def first_classes(chunk: Chunk, name: str) -> list[Any] | None:
+    """Return the classes of the first row that has scores: its keys, or else 0, 1, 2..."""
+    array = chunk.columns[name]
+    if array.null_count == len(array):
+        return None
+    row = 0 if (null := nulls(array)) is None else int(null.argmin())
+    if is_spark_vector(array.type):
+        vector = array[row].as_py()
+        size = len(vector["values"]) if vector["type"] else vector["size"]
+    elif isinstance(array, pa.StructArray):
+        return list(array.type.names)
+    else:
+        size = len(entries := Items.of(chunk, name, array[row : row + 1]).values)
+    held = f"Column {name!r} holds a list of length {size:,} at {chunk.place(row)}"
+    if size > MOST_CLASSES:
+        raise too_many(held)
+    if size < 2:
+        raise InputError(f"{held}. Give every row a score for each of two or more classes.")
+    fields = class_fields(array.type)
+    return entries.flatten()[fields[0]].to_pylist() if fields else list(range(size))
+
+
+def read_blocks(chunk: Chunk, name: str, codes: ClassCodes, dtype: Any) -> list[Array]:
+    """Return the scores in blocks with a line for each class, and NaN where one is missing."""
+    array, width = chunk.columns[name], len(codes)
+    if is_spark_vector(array.type):
+        table = _of_vectors(chunk, name, width, dtype)
+    elif isinstance(array, pa.StructArray):
+        table = np.full((chunk.rows, width), np.nan, dtype)
+        for field, scores in zip(array.type.names, array.flatten(), strict=True):
+            own = chunk._replace(columns={name: plain(scores)})
+            number = codes.number(field, name, chunk.place(0))
+            table[:, number], _ = numeric.read_scores(own, name, dtype)
+    elif fields := class_fields(array.type):
+        table = _of_entries(Items.of(chunk, name), fields, codes, dtype)
+    else:
+        items = Items.of(chunk, name)
+        table = items.table(items.floats(dtype), width)
+    blocks = []
+    for first in range(0, width, _BLOCK_CLASSES):
+        lines = min(_BLOCK_CLASSES, width - first)
+        buffer = pa.allocate_buffer(lines * chunk.rows * table.itemsize)
+        blocks.append(np.frombuffer(buffer, dtype).reshape(lines, chunk.rows))
+        transpose(frozen(bits(table)), first, bits(blocks[-1]))
+    return blocks
+
+
+def _of_entries(items: Items, fields: tuple[int, int], codes: ClassCodes, dtype: Any) -> Array:
+    table = np.full((len(items.lengths), len(codes)), np.nan, dtype)
+    keys, scores = (plain(items.values.flatten()[each]) for each in fields)
+    rows, classes = items.rows, codes.encode(keys, items.name, items.place)
+    _check_entries(items, rows, classes, codes, range(len(codes)))
+    table[rows, classes] = items._replace(values=scores).floats(dtype)
+    return table
+
+
+def _check_entries(items: Items, rows: Array, classes: Array, codes: ClassCodes, once: Any) -> None:
+    """Refuse an item with no class, and one of the classes in `once` that a row has twice."""
+    if (unnamed := classes == NO_CLASS).any():
+        place = items.place(int(unnamed.argmax()))
+        raise InputError(f"Column {items.name!r} has an item with no class at {place}. Remove it.")
+    some = np.flatnonzero(np.isin(classes, once))
+    cells = rows[some] * len(codes) + classes[some]
+    if (again := np.bincount(cells)[cells] > 1).any():
+        item = int(some[again.argmax()])
+        raise InputError(
+            f"Column {items.name!r} names the class {codes.classes[classes[item]]!r} twice at "
+            f"{items.place(item)}. Name a class once in a row; or, if these are lists of 0 and 1, "
+            "give every row one item for each class."
+        )
+
+
+def _of_vectors(chunk: Chunk, name: str, width: int, dtype: Any) -> Array:
+    """Read Spark's VectorUDT: type 0 is sparse, and holds zero wherever it has no index."""
+    kinds, sizes, indices, values = chunk.columns[name].flatten()
+    sparse = to_numpy(kinds) == 0
+    sparse = sparse if (null := nulls(kinds)) is None else sparse & ~null
+    items = Items.of(chunk, name, values)
+    scores, in_sparse = items.floats(dtype), np.repeat(sparse, items.lengths)
+    table = items.table(scores[~in_sparse], width, sparse)
+    _check_lengths(items, to_numpy(sizes), ~sparse, width)
+    table[sparse] = 0
+    table[items.rows[in_sparse], to_numpy(indices.filter(wrap(sparse)).flatten())] = scores[
+        in_sparse
+    ]
+    return table
+
+
+def indicator_width(chunk: Chunk, name: str) -> int | None:
+    """Return the length of a column's lists, if they have one and hold only 0 and 1."""
+    items = Items.of(chunk, name)
+    if not len(items.values) or kind_of(items.values.type) not in ("bool", "integer", "float"):
+        return None
+    lengths = items.lengths if items.null is None else items.lengths[~items.null]
+    if not 2 <= lengths.min() == lengths.max():
+        return None
+    fixed = isinstance(chunk.columns[name], pa.FixedSizeListArray)
+    return int(lengths[0]) if fixed or not _not_indicators(items.floats(np.float32)).any() else None
+
+
+def _not_indicators(values: Array) -> Array:
+    found: Array = (values != 0) & (values != 1) & (values == values)
+    return found
+
+
+def read_indicators(chunk: Chunk, name: str, width: int) -> tuple[Mask, Mask | None]:
+    """Return a line for each class from lists of 0 and 1, and the rows that lack a value."""
+    items = Items.of(chunk, name)
+    values = items.floats(np.float32)
+    if (odd := _not_indicators(values)).any():
+        item = int(odd.argmax())
+        raise InputError(
+            f"Column {name!r} holds {items.values[item].as_py()!r} at {items.place(item)}, but is "
+            "read as a 0 or a 1 for each class. Give those, or lists of classes."
+        )
+    table = items.table(values, width)
+    gap = np.asarray(np.isnan(table).any(axis=1))
+    return np.ascontiguousarray((table == 1).T), gap if gap.any() else None
+
+
+def read_sets(chunk: Chunk, name: str, codes: ClassCodes) -> tuple[Mask, Mask | None]:
+    """Return a line for each class from lists of classes, and the rows that have no list."""
+    items = Items.of(chunk, name)
+    rows, classes = items.rows, codes.encode(items.values, name, items.place)
+    # A 0 or a 1 twice is the mark of indicators, which would be misread as classes.
+    digits = [n for n, each in enumerate(codes.classes) if class_key(each) in ("0", "1")]
+    _check_entries(items, rows, classes, codes, digits)
+    lines = np.zeros((len(codes), chunk.rows), bool)
+    lines[classes, rows] = True
+    return lines, items.null

@@ -1,0 +1,46 @@
+"""`scoresweep classes`."""
+
+import pytest
+
+LINE = "classes log.parquet --label y --score ok --score stolen=p"
+
+
+@pytest.fixture(autouse=True)
+def log(write):
+    stolen = [0.9, 0.6, 0.4, 0.2, 0.7] * 40
+    labels = ["stolen", "stolen", "stolen", "ok", "ok"] * 40
+    both = [[1 - p, p] for p in stolen]
+    write(y=labels, p=stolen, ok=[1 - p for p in stolen], both=both, guess=["ok"] * 200)
+
+
+def test_the_screen_has_the_matrix_the_pairs_and_each_class(cli):
+    lines = cli(LINE).lines
+    assert lines[0] == "200 rows of 2 classes"
+    for wanted in ("ok 40 40", "stolen 40 80", "ok stolen 40 50.0%", "Each class against the rest"):
+        assert wanted in lines
+    assert "Best precision along each class's curve" in lines
+
+
+def test_json_and_requirements(cli):
+    passed = cli(f"{LINE} --metric 'accuracy(k=2)' --require 'accuracy>=0.6' --json")
+    assert (passed.code, passed.json["matrix"]) == (0, [[40, 40], [40, 80]])
+    assert passed.json["metrics"]["accuracy(k=2)"] == 1
+    listed = cli("classes log.parquet --label y --score both --class ok --class stolen --json")
+    assert listed.json["classes"] == cli(f"{LINE} --json").json["classes"]
+    assert cli(f"{LINE} --require 'macro(f1)>=0.9'").code == 1
+    undefined = cli(
+        "classes log.parquet --label y --predicted guess --require 'macro(ppv)>=0' --json"
+    )
+    assert (undefined.code, "'stolen'" in undefined.json["requirements"][0]["reason"]) == (1, True)
+
+
+@pytest.mark.parametrize("check", ["accuracy<=0.9", "kappa>=-1"])
+def test_a_check_that_cannot_fail_warns(cli, check):
+    assert "cannot catch" in cli(f"{LINE} --require '{check}' --json").json["warnings"][0]
+    assert cli(f"{LINE} --require '{check}' --strict").code == 1
+
+
+def test_refusals(cli):
+    assert "macro(f1)" in cli(f"{LINE} --metric f1").refusal
+    assert "twice" in cli(f"{LINE} --score stolen=ok").refusal
+    assert "limits nothing" in cli(f"{LINE} --require 'accuracy<=90'").refusal
