@@ -56,7 +56,7 @@ def test_spellings(result, typed, plain):
         ("precison(top=5)", "Did you mean 'precision'"),
         ("recall(fpr<=0.1, precison>=0.5)", "Did you mean 'precision'"),
         ("recall(treshold=0.5)", "Did you mean 'threshold'"),
-        ("sensitivity(top=5)", "Did you mean 'recall'"),
+        ("tnr(top=5)", "Did you mean 'specificity'"),
         ("zzz", "Use roc_auc"),
         ("recall", "recall(threshold=0.5)"),
         ("fbeta(beta=2)", "best(fbeta(beta=2))"),

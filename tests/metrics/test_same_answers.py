@@ -216,10 +216,6 @@ def test_both_refuse_an_option(name, option, value):
 @pytest.mark.parametrize("name", ["roc_auc_score", "average_precision_score"])
 def test_what_only_scikit_learn_does_is_refused_by_name(name):
     function = getattr(metrics, name)
-    with pytest.raises(ss.InputError, match="multiclass"):
-        function([0, 1, 2], np.eye(3))
-    with pytest.raises(ss.InputError, match="multilabel"):
-        function(np.eye(2), np.eye(2))
     with pytest.raises(ss.InputError, match="dense"):
         function(csr_array(np.eye(2)), np.eye(2))
     with pytest.raises(ss.InputError, match="negative weights"):

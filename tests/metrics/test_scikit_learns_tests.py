@@ -26,4 +26,4 @@ def test_they_pass_but_for_wording(tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stdout[-20_000:] + done.stderr
-    assert int(re.search(r"(\d+) passed", done.stdout)[1]) > 350
+    assert int(re.search(r"(\d+) passed", done.stdout)[1]) > 500

@@ -224,7 +224,6 @@ def merge(
     from scoresweep.storage.merging import merge_results
 
     budget = Budget.of(Resources(threads=threads, memory_limit=memory_limit, spill_dir=spill_dir))
-    parts = (
-        each.result() if isinstance(each, Accumulator) else each for each in listed(evaluations)
-    )
+    fed = (each for each in listed(evaluations) if not isinstance(each, Accumulator) or each.rows)
+    parts = (each.result() if isinstance(each, Accumulator) else each for each in fed)
     return Evaluation(merge_results(map(unwrapped, parts), costs, budget))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,16 @@ class Scorer:
         with evaluate(score=score, label=label, weight=sample_weight, costs=self.costs) as result:
             value = result.metric(self.name)
         return -math.inf if math.isnan(value) else self.sign * value
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks this of each."""
+        return True
+
+    def get_metadata_routing(self) -> Any:
+        """With scikit-learn's metadata routing, ask for the weights. Only it calls this."""
+        request = import_module("sklearn.utils.metadata_routing").MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
 
 
 def scorer(name: str, *, costs: Costs | Mapping[str, float] | None = None) -> Scorer:

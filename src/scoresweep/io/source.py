@@ -212,7 +212,7 @@ def check_like_first(chunk: Chunk, first: Mapping[str, pa.DataType], options: Re
     for name, array in chunk.columns.items():
         early, late = first[name], value_type(array.type)
         kinds = {kind_of(early), kind_of(late)}
-        if early in (pa.float16(), pa.float32()):  # the scores are held in that type
+        if early in (late, pa.float16(), pa.float32()):  # scores are held in that type
             fits = late == early
         elif name in options.convertible:
             fits = kinds.isdisjoint({"other", "date", "timestamp"})

@@ -141,6 +141,7 @@ def average_precision_score(
     return found.result()
 
 
+@arguments.also_by_position
 def confusion_matrix_at_thresholds(
     y_true: ArrayLike,
     y_score: ArrayLike,

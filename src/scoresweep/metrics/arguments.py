@@ -2,15 +2,18 @@
 
 import sys
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from decimal import Decimal
+from functools import wraps
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from scoresweep.engine.alloc import Array
 from scoresweep.errors import InputError
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _LISTED = 10
 
@@ -94,7 +97,7 @@ def read_table(name: str, given: Any, shape: tuple[int, ...] | None = None) -> A
     """Return finite numbers with a column for each class."""
     if not is_table(given):
         raise InputError(
-            f"y_true has several classes, so {name} needs the shape (rows, classes), as "
+            f"y_true is multiclass or multilabel, so {name} needs the shape (rows, classes), as "
             "predict_proba gives it."
         )
     table = np.asarray(given)
@@ -179,6 +182,20 @@ def warn_undefined(message: str) -> None:
     """
     category = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", UserWarning)
     warnings.warn(message, category, stacklevel=3)
+
+
+def also_by_position(function: F) -> F:
+    """Take `pos_label` and `sample_weight` by position, with scikit-learn 1.9's warning."""
+
+    @wraps(function)
+    def call(*arguments: Any, **named: Any) -> Any:
+        if not 2 < len(arguments) <= 4:
+            return function(*arguments, **named)
+        late = dict(zip(("pos_label", "sample_weight"), arguments[2:], strict=False))
+        warnings.warn(f"Give {' and '.join(late)} by name.", FutureWarning, stacklevel=2)
+        return function(*arguments[:2], **late, **named)
+
+    return cast(F, call)
 
 
 def _column(name: str, given: Any, why_one_column: str) -> Array:

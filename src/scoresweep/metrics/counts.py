@@ -38,7 +38,9 @@ class Counts(NamedTuple):
     def from_nothing(self) -> "Counts":
         """Start with a threshold of infinity, which flags nothing."""
         firsts = (np.inf, 0.0, 0.0)
-        joined = (np.concatenate([[a], b], dtype=float) for a, b in zip(firsts, self, strict=True))
+        joined = (
+            np.append(a, b.astype(float, copy=False)) for a, b in zip(firsts, self, strict=True)
+        )
         return Counts(*joined)
 
 
