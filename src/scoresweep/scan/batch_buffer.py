@@ -36,13 +36,16 @@ class BatchBuffer:
 
     def take(self, batch: dict[str, Any]) -> bool:
         """Copy a batch in, if it is such a one and there is room."""
-        if not (self._is_alike(batch) and _are_plain(batch)):
+        if not self._is_alike(batch):
             return False
         label = batch["label"]
         start, stop = self._rows, self._rows + len(label)
         if not start < stop <= BATCH_ROWS:
             return False
-        if sum(np.count_nonzero(label == each) for each in self._labels) != len(label):
+        known = 0
+        for each in self._labels:
+            known += int(np.count_nonzero(label == each))
+        if known != len(label):
             return False
         for name, values in batch.items():
             if name != "label" and not _are_usual(values, signed=name == "score"):
@@ -57,10 +60,14 @@ class BatchBuffer:
         return {name: each[:rows] for name, each in self._columns.items()}
 
     def _is_alike(self, batch: dict[str, Any]) -> bool:
-        return batch.keys() == self._columns.keys() and all(
-            type(batch[name]) is np.ndarray and batch[name].dtype == column.dtype
-            for name, column in self._columns.items()
-        )
+        if batch.keys() != self._columns.keys():
+            return False
+        shape = getattr(batch["score"], "shape", ())
+        for name, column in self._columns.items():
+            own = batch[name]
+            if type(own) is not np.ndarray or own.dtype != column.dtype or own.shape != shape:
+                return False
+        return len(shape) == 1
 
 
 def _are_plain(batch: dict[str, Any]) -> bool:
