@@ -223,6 +223,12 @@ def merged(named: Sequence[NamedProvenance]) -> Provenance:
     warnings = [warning for part in parts for warning in part.warnings]
     if len(names := sorted({part.score for part in parts})) > 1:
         warnings.append(f"The parts come from different columns: {', '.join(map(repr, names))}.")
+    for option in ("label", "weight", "amount"):
+        if len(names := sorted({str(p.options[option]) for p in parts if option in p.options})) > 1:
+            warnings.append(
+                f"The parts' `{option}` is in different columns: {', '.join(map(repr, names))}. "
+                "Check that they mean the same."
+            )
     if len(types := sorted({part.score_type for part in parts})) > 1:
         warnings.append(
             f"The parts' scores are of mixed types ({', '.join(types)}), and compare as float64."

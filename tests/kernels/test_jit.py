@@ -80,4 +80,39 @@ def test_a_private_name_that_is_gone_costs_only_time(tmp_path, lost):
     code = f"import sys, numba\n{LOSSES[lost]}\n{ONE_KERNEL}"
     cold, warm = (python("-c", code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert cold == "[0.0, 0.5, 2.5] 0 True\n"
-    assert warm == f"[0.0, 0.5, 2.5] 1 {lost != 'nothing'}\n"
+    hits = int("cache" not in lost)  # Numba's own files could serve old code, so none are used
+    assert warm == f"[0.0, 0.5, 2.5] {hits} {lost != 'nothing'}\n"
+
+
+OWN_KERNEL = """
+from scoresweep.kernels.jit import kernel
+
+@kernel
+def answer(x):
+    return x + CONSTANT
+
+CONSTANT = {}
+print(answer(0), sum(answer.stats.cache_hits.values()))
+"""
+FULL_DISK = (
+    "import pathlib\ndef fail(*_): raise OSError(28, 'full')\npathlib.Path.write_bytes = fail\n"
+)
+
+
+def test_a_damaged_stale_or_unwritable_cache_never_runs_old_code(tmp_path):
+    script = tmp_path / "own.py"
+
+    def run(constant, before=""):
+        script.write_text(OWN_KERNEL.format(constant))
+        os.utime(script, (1, 1))  # as in a container's image
+        code = f"{before}import sys; sys.path.append({str(tmp_path)!r}); import own"
+        return python("-B", "-c", code, NUMBA_CACHE_DIR=str(tmp_path / "cache")).split()
+
+    assert (run(1), run(1)) == (["1", "0"], ["1", "1"])
+    [file] = [each for each in (tmp_path / "cache").rglob("*") if each.is_file()]
+    whole = file.read_bytes()
+    for damaged in (b"", whole[: len(whole) // 2], whole[:-200] + b"\xff" + whole[-199:]):
+        file.write_bytes(damaged)
+        assert run(1) == ["1", "0"]
+    assert run(1) == ["1", "1"]
+    assert (run(2, FULL_DISK), run(2), run(2)) == (["2", "0"], ["2", "0"], ["2", "1"])

@@ -1,5 +1,6 @@
 """Merged parts are the whole, or are refused for the setting that they differ in."""
 
+import pickle
 from datetime import date
 
 import numpy as np
@@ -103,3 +104,23 @@ def test_a_file_that_was_saved_again_is_another_part(tmp_path):
     older = ss.load(path)
     day(2, rows=100).save(path)
     assert ss.merge([older, path]).rows == 300
+
+
+def test_other_columns_and_a_copy_warn(tmp_path):
+    log = {"s": [0.9, 0.2, 0.4], "y": [1, 0, 1], "z": [1, 0, 0], "v": [1, 2, 3], "w": [2, 2, 1]}
+    first = ss.evaluate(log, score="s", label="y", weight="v")
+    for other, word in (
+        ({"label": "z", "weight": "v"}, "`label`"),
+        ({"label": "y", "weight": "w"}, "`weight`"),
+    ):
+        assert word in ss.merge([first, ss.evaluate(log, score="s", **other)]).warnings[0]
+    first.save(tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").write_bytes((tmp_path / "a.parquet").read_bytes())
+    assert "If it is a copy" in ss.merge(sorted(tmp_path.iterdir())).warnings[0]
+
+
+def test_a_loaded_result_can_be_pickled(tmp_path):
+    (result := ss.evaluate(score=[0.9, 0.2, 0.4], label=[1, 0, 1])).save(tmp_path / "a.parquet")
+    sent = pickle.dumps(ss.load(tmp_path / "a.parquet"))
+    (tmp_path / "a.parquet").unlink()
+    assert pickle.loads(sent).curve() == result.curve()

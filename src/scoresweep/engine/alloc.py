@@ -35,7 +35,7 @@ def mapped(length: int, dtype: DTypeLike) -> Array:
     if size < _HUGE_PAGE:
         return empty(length, dtype)
     # Spare room lets the array start on a huge page. What is never touched takes no memory.
-    pages = mmap.mmap(-1, size + _HUGE_PAGE, mmap.MAP_PRIVATE)
+    pages = mmap.mmap(-1, size + _HUGE_PAGE, access=mmap.ACCESS_COPY)
     start = -np.frombuffer(pages, np.uint8).ctypes.data % _HUGE_PAGE
     with suppress(AttributeError, OSError):  # a system without huge pages
         pages.madvise(mmap.MADV_HUGEPAGE, start, size)
@@ -54,5 +54,5 @@ def kept(values: Array) -> Array:
 def release() -> None:
     """Hand unused pages back to the system. The pool and malloc cannot use each other's."""
     pa.default_memory_pool().release_unused()
-    with suppress(AttributeError):  # only glibc has this
+    with suppress(AttributeError, OSError, TypeError):  # only glibc has this
         ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))

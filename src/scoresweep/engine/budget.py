@@ -5,8 +5,10 @@ import os
 import re
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import permutations
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +25,9 @@ THREAD_BYTES = 80 * MIB
 LEAST_LIMIT = 320 * MIB
 MOST_THREADS = 1024
 
+_ASSUMED_MEMORY = 4096 * MIB
+"""Where the system does not tell."""
+_MEMORY_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -119,7 +124,9 @@ def _cores() -> int:
 
 
 def _memory() -> int:
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    physical = _ASSUMED_MEMORY
+    with suppress(AttributeError, OSError, ValueError):
+        physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min(physical, container_limits()[1] or physical)
 
 
@@ -138,8 +145,13 @@ def container_limits(root: Path = Path("/")) -> tuple[int | None, int | None]:
     for line in listing.read_text().splitlines() if listing.exists() else []:
         _, controllers, path = line.split(":", 2)
         own = Path(path.lstrip("/"))
-        for folder in (root / "sys/fs/cgroup" / controllers / each for each in (own, *own.parents)):
-            memory += numbers(folder / "memory.max") + numbers(folder / "memory.limit_in_bytes")
+        # Version 1 may list its controllers in another order than the name of their folder has.
+        mounts = (
+            root / "sys/fs/cgroup" / ",".join(each)
+            for each in permutations(controllers.split(",")[:4])
+        )
+        for folder in (mount / each for mount in mounts for each in (own, *own.parents)):
+            memory += [size for name in _MEMORY_FILES for size in numbers(folder / name)]
             quota = numbers(folder / "cpu.max") or numbers(
                 folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
             )

@@ -4,7 +4,8 @@ import os
 import tempfile
 import weakref
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class SpillFile:
     """
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._size = folder, 0
+        self._folder, self._size, self._lock = folder, 0, Lock()
         try:
             self._file = tempfile.TemporaryFile(prefix="scoresweep-", dir=folder, buffering=0)  # noqa: SIM115
         except OSError as error:
@@ -36,7 +37,8 @@ class SpillFile:
 
     def transfer(self, values: Array, offset: int, *, write: bool) -> None:
         """Write all of `values` at an offset, or read them from it."""
-        call, left = os.pwritev if write else os.preadv, values.view(np.uint8).data
+        call, left = getattr(os, "pwritev" if write else "preadv", None), values.view(np.uint8).data
+        call = call or partial(self._in_turn, write)
         try:
             while left:
                 if not (done := call(self._file.fileno(), [left], offset)):
@@ -44,6 +46,12 @@ class SpillFile:
                 left, offset = left[done:], offset + done
         except OSError as error:
             raise self._failure(error) from error
+
+    def _in_turn(self, write: bool, _: int, buffers: list[memoryview], offset: int) -> int | None:
+        """Stand in for `os.pwritev` and `os.preadv`, one thread at a time."""
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.write(buffers[0]) if write else self._file.readinto(buffers[0])
 
     def _failure(self, error: OSError) -> ResourceError:
         return ResourceError(
@@ -90,6 +98,9 @@ class FileColumn:
 
     def __setitem__(self, index: slice, values: Array) -> None:
         self.file.transfer(np.ascontiguousarray(values, self.dtype), self[index].offset, write=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (np.asarray(self),)  # a pickle holds the rows
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         values = alloc.empty(self.length, self.dtype)

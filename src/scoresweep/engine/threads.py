@@ -21,7 +21,8 @@ def _pool(workers: int) -> ThreadPoolExecutor:
 
 
 # A forked child has its parent's pools, and none of their threads.
-os.register_at_fork(after_in_child=_pool.cache_clear)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class OrderedPool(Generic[T]):

@@ -120,7 +120,9 @@ def _toml(path: str) -> dict[str, Any]:
         return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise InputError(f"The job file {path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except RecursionError:
+        raise InputError(f"A value in {path} is nested too deeply. No key takes that.") from None
+    except ValueError as error:
         raise InputError(
             f'{path} is not valid TOML: {error}. Write each key once, as in last = "30d", and '
             "put a text that has a backslash in single quotes."

@@ -1,12 +1,13 @@
 """The `out` folder, whose files change together or not at all. Other files in it are left alone."""
 
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from scoresweep.errors import InputError, ResourceError
+from scoresweep.job.file_swap import FileSwap
+from scoresweep.job.folder_lock import locked
 from scoresweep.job.manifest import GROUPS, RESULT, SWEEP_NAME, read_manifest, sweep_name
 
 REPORT, JUNIT, SUMMARY = "report.html", "junit.xml", "summary.md"
@@ -26,27 +27,37 @@ def check_apart(out: Path, baseline: Path) -> None:
 
 @contextmanager
 def drafting(out: Path, grouped: bool) -> Iterator[Path]:
-    """Yield a hidden folder to write in, and move its files to `out` if the block succeeds."""
-    hidden = out / f".scoresweep-{os.urandom(8).hex()}.tmp"
-    wanted = out / GROUPS if grouped else out
+    """Yield a hidden folder to write in, and move its files to `out` if the block succeeds.
+
+    It first waits for any other job on `out`, and finishes what a killed one left.
+    """
+    wanted, swap = out / GROUPS if grouped else out, FileSwap(out, RESULT)
     created = [each for each in (wanted, *wanted.parents) if not os.path.lexists(each)]
-    try:
-        try:
+    with ExitStack() as stack:
+        stack.callback(_remove_if_empty, created)
+        with _writing_in(out):
+            stack.enter_context(locked(out))
+            swap.finish()
+            stack.callback(_finish, swap, out)
             _check_own(out, grouped)
-            for folder in (wanted, hidden / "new" / GROUPS, hidden / "old" / GROUPS):
+            for folder in (wanted, swap.draft / GROUPS):
                 folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise _cannot_write(out, error) from None
-        yield hidden / "new"
-        try:
-            _swap(out, hidden / "new", hidden / "old", _check_own(out, grouped))
-        except OSError as error:
-            raise _cannot_write(out, error) from None
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)
-        for folder in created:
-            with suppress(OSError):  # it is not empty, so the run succeeded
-                folder.rmdir()
+        yield swap.draft
+        with _writing_in(out):
+            replaced = _check_own(out, grouped)
+            swap.commit(replaced)
+            created[:0] = [out / GROUPS] * any(name.startswith(GROUPS) for name in replaced)
+
+
+def _finish(swap: FileSwap, out: Path) -> None:
+    with _writing_in(out):
+        swap.finish()
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _check_own(out: Path, grouped: bool) -> list[str]:
@@ -71,26 +82,14 @@ def _sweeps(folder: Path) -> list[str]:
     return [name for name in names if SWEEP_NAME.fullmatch(name)]
 
 
-def _swap(out: Path, new: Path, old: Path, replaced: list[str]) -> None:
-    """Move the last run's files aside and these in. Replacing result.json makes it final."""
-    added = [*_sweeps(new), *(path.name for path in new.glob(sweep_name(0))), *PAGES]
-    moves = [(out / n, old / n) for n in replaced if n != RESULT and os.path.lexists(out / n)]
-    moves += [(new / name, out / name) for name in added if name != RESULT]
-    begun = []
+@contextmanager
+def _writing_in(out: Path) -> Iterator[None]:
     try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.replace(target)
-        (new / RESULT).replace(out / RESULT)
-    finally:
-        if (new / RESULT).exists():
-            for source, target in reversed(begun):
-                if not os.path.lexists(source):
-                    target.replace(source)
-
-
-def _cannot_write(out: Path, error: OSError) -> Exception:
-    if isinstance(error, FileExistsError | NotADirectoryError | PermissionError):
+        yield
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
         reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
-        return InputError(f"Cannot write in {out}: {reason}. Choose another `out` (--out).")
-    return ResourceError(f"Cannot write in {out}: {error.strerror}. Check the disk.")
+        raise InputError(
+            f"Cannot write in {out}: {reason}. Choose another `out` (--out)."
+        ) from None
+    except OSError as error:
+        raise ResourceError(f"Cannot write in {out}: {error.strerror}. Check the disk.") from None

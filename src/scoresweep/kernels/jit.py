@@ -17,6 +17,8 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
+from scoresweep.kernels.cache import enable_cache
+
 F = TypeVar("F", bound=Callable[..., Any])
 Array = NDArray[Any]
 
@@ -38,28 +40,8 @@ def kernel(function: F) -> F:
         # As in machine code, integers wrap and floats overflow in silence.
         return np.errstate(all="ignore")(function)
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    if "_nrt" in _OPTIONS:
-        with suppress(AttributeError):
-            _load_without_compiler(compiled._cache)  # noqa: SLF001
+    enable_cache(compiled, quick="_nrt" in _OPTIONS)
     return cast(F, compiled)
-
-
-def _load_without_compiler(cache: Any) -> None:
-    """Load machine code without first importing the whole compiler, and SciPy with it.
-
-    That is 0.6 s of each process, and code that uses no runtime needs none of it. The names are
-    private, so the usual loader takes over if they are gone or fail.
-    """
-    quick, usual = cache._load_overload, cache.load_overload  # noqa: SLF001
-
-    def load(*arguments: Any) -> Any:
-        with suppress(Exception):
-            return quick(*arguments)
-        return usual(*arguments)
-
-    cache.load_overload = load
 
 
 def inner(function: F) -> F:

@@ -15,7 +15,7 @@ def junit(document: EvaluationDocument, name: str) -> str:
     """Return one test case for each requirement, and for each group that a gate names."""
     entries = document["requirements"]
     counts = {
-        "tests": str(len(entries)),
+        "tests": str(max(1, len(entries))),
         "failures": str(sum(entry["passed"] is False for entry in entries)),
         "errors": "0",
     }
@@ -29,6 +29,8 @@ def junit(document: EvaluationDocument, name: str) -> str:
         outcome.text = _text(f"{verdict(entry)}: " * ("within_chance" in entry) + _figures(entry))
         if not entry["passed"]:
             outcome.set("message", outcome.text)
+    if not entries:  # Jenkins fails a report with no test
+        SubElement(suite, "testcase", classname=_text(f"{name}.run"), name="the log is evaluated")
     if document["warnings"]:
         SubElement(suite, "system-err").text = "\n".join(map(_text, document["warnings"]))
     indent(root)

@@ -12,6 +12,7 @@ _RULES = {"l": ":--", "n": ":--", "r": "--:"}
 # What starts markup, HTML, an entity, mathematics, an emoji, a mention or a bare link. An
 # underscore between letters, as in roc_auc, starts nothing.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
+_MENTION = re.compile(r"((?:[@#][\w/-]+)+)")
 _LIST_MARK = re.compile(r"^(\d*)([-+]|[.)](?= |$))")
 
 
@@ -41,4 +42,6 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", plain(text))
+    # GitHub finds mentions and issues after it has dropped backslashes, but not in code.
+    parts = enumerate(_MENTION.split(plain(text)))
+    return "".join(f"`{p}`" if odd % 2 else _MARKUP.sub(r"\\\g<0>", p) for odd, p in parts)

@@ -35,13 +35,19 @@ def merge_results(
     spare = max(0, budget.row_bytes - MOST_ROW_BYTES)
     share, collector = replace(budget, limit=budget.limit - spare), None
     named: list[NamedProvenance] = []
-    seen, periods = set(), dict[Any, int]()
+    seen, periods, alike, copies = set(), dict[Any, int](), dict[str, str](), []
     for number, part in enumerate(parts, 1):
         name, result = _opened(number, part, budget.threads)
         if result.sweep.identity in seen:
             raise InputError(f"Cannot merge {name}: it is given twice. Give each part once.")
         seen.add(result.sweep.identity)
-        provenance = result.provenance
+        provenance, sweep = result.provenance, result.sweep
+        contents = replace(provenance, files=()), sweep.counts, sweep.summary, result.score_range
+        if (first := alike.setdefault(repr(contents), name)) != name:
+            copies.append(
+                f"{name} has the same options, counts and figures as {first}. If it is a copy, its "
+                "rows count twice: leave it out."
+            )
         if costs is not None:
             provenance = replace(provenance, costs=read_costs(costs, amount=provenance.has_amount))
         named.append((name, provenance))
@@ -54,7 +60,9 @@ def merge_results(
         progress.report("reading", number, None)
     if collector is None:
         raise InputError("There is nothing to merge. Give results, or files that `save` wrote.")
-    return Result(Sweep.of(collector.finish(), budget.workspace), merged(named), budget.threads)
+    whole = merged(named)
+    whole = replace(whole, warnings=(*whole.warnings, *copies[:1]))
+    return Result(Sweep.of(collector.finish(), budget.workspace), whole, budget.threads)
 
 
 def _check_cards_apart(named: list[NamedProvenance], periods: dict[Any, int]) -> None:

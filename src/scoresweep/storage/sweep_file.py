@@ -195,6 +195,9 @@ class _RowGroups(Sequence[Runs]):
     def __len__(self) -> int:
         return int(self._metadata.num_row_groups)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, ([self[index] for index in range(len(self))],)  # a pickle holds the rows
+
     def __getitem__(self, index: Any) -> Any:
         if (runs := self._kept.get(index)) is None:
             runs = self._decoded(index)

@@ -6,12 +6,14 @@ import os
 import socket
 from unittest import mock
 
+import distributed
 import numpy as np
 import pytest
 
 import scoresweep as ss
 from scoresweep import progress
 from scoresweep.cli import execute
+from scoresweep.engine.dask import connection
 from scoresweep.engine.dask import driver as engine
 from tests.engine.dask.local_cluster import cluster
 from tests.engine.units.card_logs import LIVE, assert_same_cards, card_log
@@ -226,3 +228,36 @@ def test_a_release_gate_on_each_days_cards(dask, tmp_path, cluster):
             for each in (dask.client, None)
         )
     assert_same_tables(found, expected)
+
+
+def test_an_adaptive_cluster_starts_from_no_worker(folder):
+    settings = {"processes": False, "protocol": "inproc", "dashboard_address": None}
+    with (
+        distributed.LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+            **settings,
+        ) as idle,
+        distributed.Client(idle, set_as_default=False) as client,
+    ):
+        idle.adapt(minimum=0, maximum=1, interval="100ms", wait_count=50)
+        found = ss.evaluate(folder, scheduler=client, **COLUMNS)
+        assert found.roc_auc == ss.evaluate(folder, **COLUMNS).roc_auc
+
+
+def test_another_version_and_the_loss_of_every_worker(folder, monkeypatch):
+    with cluster(workers=1) as doomed:
+        with (
+            mock.patch.object(connection, "__version__", "9.9"),
+            pytest.raises(
+                ss.ResourceError, match=f"has scoresweep {ss.__version__}, and this is 9.9"
+            ),
+        ):
+            ss.evaluate(folder, scheduler=doomed.client, **COLUMNS)
+        monkeypatch.setattr(connection, "WORKER_SECONDS", 0.5)
+        with (
+            progress.listening(lambda *_: doomed.workers[0].kill()),
+            pytest.raises(ss.ResourceError, match="has had no worker"),
+        ):
+            ss.evaluate(folder, scheduler=doomed.client, **COLUMNS)

@@ -2,13 +2,14 @@
 
 import os
 import re
+import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from scoresweep import progress
+from scoresweep import __version__, progress
 from scoresweep.errors import InputError, ResourceError, missing_extra
 
 try:
@@ -17,8 +18,9 @@ except ImportError as error:
     raise missing_extra("dask", "A scheduler") from error
 
 CONNECT_SECONDS = 3
-WORKER_SECONDS = 30
-"""How long a cluster may take to start its first worker."""
+WORKER_SECONDS = 120.0
+"""How long a cluster may be without any worker, at the start or later."""
+_POLL_SECONDS = 1
 
 
 class Workers:
@@ -39,9 +41,9 @@ class Workers:
                 f"The scheduler is {scheduler!r}. Give a dask.distributed.Client, or an address "
                 "with its port, such as tcp://127.0.0.1:8786."
             )
-        with self._failures():
-            self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
-            self.threads: int = max(1, sum(self._client.nthreads().values()))
+        self._checked: set[str] = set()
+        self.result(self.submit(int))  # an adaptive cluster starts a worker only for a task
+        self.threads: int = max(1, sum(self._checked_workers().values()))
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
         """Start a task. Its key is random: the same files may hold other rows another time."""
@@ -50,7 +52,19 @@ class Workers:
             return self._client.submit(task, *arguments, key=f"{name}-{os.urandom(16).hex()}")
 
     def result(self, future: Any) -> Any:
+        """Wait for a task, for as long as there is a worker that could run it."""
+        seen = time.monotonic()
         with self._failures():
+            while not future.done():
+                with suppress(TimeoutError):
+                    return future.result(_POLL_SECONDS)
+                if self._checked_workers():
+                    seen = time.monotonic()
+                elif time.monotonic() - seen > WORKER_SECONDS:
+                    raise ResourceError(
+                        f"The Dask scheduler {self._name} has had no worker for "
+                        f"{WORKER_SECONDS:g} seconds. Start some, and run again."
+                    )
             return future.result()
 
     def gather(self, stage: str, futures: Sequence[Any]) -> Iterator[Any]:
@@ -58,6 +72,29 @@ class Workers:
         for done, future in enumerate(futures):
             progress.report(stage, done, len(futures))
             yield self.result(future)
+        self._checked_workers()  # some may have joined
+
+    def _checked_workers(self) -> dict[str, int]:
+        """Return each worker's threads, and refuse a new one that has another version."""
+
+        def version() -> str:  # a local function travels whole, and needs nothing of ours there
+            try:
+                return str(__import__("scoresweep").__version__)
+            except ImportError:
+                return ""
+
+        with self._failures():
+            workers: dict[str, int] = self._client.nthreads()
+            new = list(workers.keys() - self._checked)
+            found = self._client.run(version, workers=new, on_error="ignore") if new else {}
+        for address, own in found.items():
+            if own != __version__:
+                raise ResourceError(
+                    f"The Dask worker {address} has {f'scoresweep {own}' if own else 'no scoresweep'}"
+                    f", and this is {__version__}. Install this version on every worker."
+                )
+        self._checked.update(found)
+        return workers
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
