@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from scoresweep.report import vega
+from scoresweep.report.charts import vega
 
 BUNDLER = """
 import os

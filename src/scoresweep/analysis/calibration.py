@@ -15,7 +15,11 @@ from scoresweep.engine.runs import Run
 
 
 def calibration(result: Result, bins: int) -> pa.Table:
-    edges = np.arange(bins + 1) / bins
+    return calibration_between(result, np.arange(bins + 1) / bins)
+
+
+def calibration_between(result: Result, edges: Array) -> pa.Table:
+    bins = len(edges) - 1
     if result.probabilities:
         # An edge is rounded like a typed threshold, so that a float32 0.7 opens the bin from 0.7.
         scale, inner = result.scale, edges[1:-1].astype(result.scale.score_type).astype(np.float64)

@@ -13,8 +13,10 @@ from scoresweep.engine.group_sweeps import concatenated
 from scoresweep.engine.runs import Run
 from scoresweep.engine.span import Span, Tally, running_sums
 from scoresweep.engine.sweep import Sweep
+from scoresweep.scalars import are_probabilities
 
 _MOST_BINS = 40
+_FEWEST_USUAL, _OUTLIER_GAP = 8, 0.6
 _PLAIN = ScoreScale()
 
 
@@ -24,10 +26,10 @@ class CurveSubset(NamedTuple):
     thresholds: Array
     tally: Tally
     edges: Array
-    """Equal steps across the finite scores. The lowest score at or above each is included."""
+    """Equal steps across the scores, but for outliers. The lowest at or above each is included."""
 
     def histogram(self, scale: ScoreScale = _PLAIN) -> tuple[Array, Array]:
-        """Return the positives and negatives between the edges; infinities join the outer bins."""
+        """Return the positives and negatives between the edges; outliers join the outer bins."""
         reached = np.searchsorted(-self.thresholds, -self.edges[1:-1], "right")
         first, stop, _ = scale.real(self.thresholds).indices(len(self.thresholds))
         ends = np.clip(np.concatenate([[stop], reached, [first]]), first, stop)
@@ -46,7 +48,25 @@ class _Levels(NamedTuple):
 
 def downsample(sweep: Sweep, points: int, scale: ScoreScale = _PLAIN) -> CurveSubset:
     """Return every point of a curve that has at most so many, and otherwise about so many."""
-    low, high = _finite_range(sweep, scale)
+    subset = _subset(sweep, points, *_finite_range(sweep, scale))
+    usual = _without_outliers(subset.thresholds, scale)
+    return subset if usual is None else _subset(sweep, points, *usual)
+
+
+def _without_outliers(thresholds: Array, scale: ScoreScale) -> tuple[float, float] | None:
+    """Return the range of the other scores, if a few lie so far off that they would flatten them."""
+    whole = scores = thresholds[np.isfinite(thresholds)][::-1] / 2  # so that no gap overflows
+    if len(whole) < _FEWEST_USUAL or are_probabilities(*sorted(scale.turned(2 * whole[[0, -1]]))):
+        return None
+    while (gaps := np.diff(scores)).max() > _OUTLIER_GAP * (scores[-1] - scores[0]):
+        rest = max(np.split(scores, [gaps.argmax() + 1]), key=len)
+        if len(rest) < max(_FEWEST_USUAL, 0.8 * len(whole)):
+            break
+        scores = rest
+    return None if scores is whole else (2 * float(scores[0]), 2 * float(scores[-1]))
+
+
+def _subset(sweep: Sweep, points: int, low: float, high: float) -> CurveSubset:
     edges = _steps(low, high, min(_MOST_BINS, max(2, points // 4)))
     if sweep.summary.distinct_scores <= points:
         return CurveSubset(*_joined(sweep.map(Span.steps)), edges)

@@ -343,7 +343,7 @@ class Evaluation:
 
     def charts(self) -> dict[str, Any]:
         """Return the report's charts by name, as Altair objects. They need the `report` extra."""
-        from scoresweep.report.altair_charts import charts
+        from scoresweep.report.charts.for_altair import charts
 
         return charts(self._view(), model_curves([self._result]))
 

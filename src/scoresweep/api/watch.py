@@ -96,7 +96,7 @@ class Watch:
 
     def charts(self) -> dict[str, Any]:
         """Return the report's charts by name, as Altair objects. They need the `report` extra."""
-        from scoresweep.report.altair_charts import watch_charts
+        from scoresweep.report.charts.for_altair import watch_charts
 
         return watch_charts(signal_histories(self._result))
 

@@ -39,8 +39,8 @@ def check_targets(targets: Mapping[str, str | None], sources: Iterable[str]) -> 
 
 def prepare_report() -> None:
     """Refuse a report without its extra, and start on its script while the command runs."""
+    from scoresweep.report.charts.vega import bundling_ahead
     from scoresweep.report.page import require_extra
-    from scoresweep.report.vega import bundling_ahead
 
     require_extra()
     click.get_current_context().with_resource(bundling_ahead())

@@ -1,5 +1,7 @@
 """Open an earlier run's folder, and find in it what today's gates compare."""
 
+import os
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -7,9 +9,11 @@ from scoresweep import progress
 from scoresweep.analysis.psi import Reference
 from scoresweep.analysis.result import Result
 from scoresweep.catalog.ceilings import AtCeiling
+from scoresweep.documents.of_baseline import ShownBaseline, shown_baseline
+from scoresweep.documents.of_charts import model_curves, outline
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.threads import stream
-from scoresweep.errors import InputError
+from scoresweep.errors import Error, InputError
 from scoresweep.io.column_paths import fold
 from scoresweep.job.config import Job
 from scoresweep.job.gates import Gate, Key, Observation
@@ -55,6 +59,14 @@ class Baseline:
         for done, ((entry, gates), _) in enumerate(zip(judged, checked, strict=True), 1):
             self._read(entry, gates)
             progress.report("reading the baseline", done, len(judged))
+
+    def shown(self) -> ShownBaseline:
+        """Return what a night's report shows of it. No verdict rests on this."""
+        document, curve = self.manifest.document, {}
+        with suppress(Error):
+            # An earlier release kept no curve, and decoding a large sweep takes seconds.
+            curve = document["provenance"].get("curve") or outline(*model_curves([self._overall]))
+        return shown_baseline(os.fspath(self.folder), document, curve)
 
     def _key(self, entry: SweepEntry) -> Key:
         """Return a key with today's spelling and order of the columns."""

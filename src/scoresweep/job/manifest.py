@@ -44,6 +44,8 @@ class Manifest(NamedTuple):
     window: Mapping[str, Any] | None
     requires: Sequence[str]
     entries: Sequence[SweepEntry]
+    document: Any
+    """All of result.json, unchecked: it is only shown."""
 
 
 def sweep_name(group: int) -> str:
@@ -127,7 +129,7 @@ def read_manifest(folder: Path, *, values: bool = True) -> Manifest | None:
         raise
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
-    return Manifest(*found) if keyed and intact and not first.key else None
+    return Manifest(*found, document) if keyed and intact and not first.key else None
 
 
 def _entry(sweep: Mapping[str, Any], checked: bool) -> SweepEntry:

@@ -9,9 +9,9 @@ from typing import Any, cast
 from scoresweep.analysis.grouped_result import GroupedResult
 from scoresweep.analysis.metric_cautions import budgets_in_groups
 from scoresweep.analysis.result import Result
-from scoresweep.documents.of_charts import model_curves
+from scoresweep.documents.of_charts import model_curves, outline
 from scoresweep.documents.of_result import evaluation_document, json_keys
-from scoresweep.documents.of_watch import watch_requirements
+from scoresweep.documents.of_watch import signal_histories, watch_document, watch_requirements
 from scoresweep.documents.schema import EvaluationDocument, RequirementEntry
 from scoresweep.documents.verdicts import blind_warning, make_strict, ranked
 from scoresweep.errors import InputError
@@ -28,7 +28,7 @@ from scoresweep.outputs import whole_file
 from scoresweep.report.junit import junit
 from scoresweep.report.markdown import markdown
 from scoresweep.report.page import write_report
-from scoresweep.report.views import EvaluationView
+from scoresweep.report.views import EvaluationView, NightView
 from scoresweep.scalars import json_number
 
 _MOST_INDENTED_GROUPS = 1000
@@ -75,7 +75,13 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
         if job.strict and (document["requirements"] or not job.gates):
             make_strict(document)
         document["provenance"] = _provenance(job, baseline, overall, entries)
-        write_report(draft / folder.REPORT, EvaluationView(document), model_curves([overall]))
+        curves = model_curves([overall])
+        document["provenance"]["curve"] = outline(*curves)
+        days = watched and watch_document(watched, groups_days=False)
+        view = NightView(document, baseline and baseline.shown(), days)
+        write_report(
+            draft / folder.REPORT, view, curves, signal_histories(watched) if watched else ()
+        )
     # Python indents JSON at a tenth of its usual speed.
     indent = 2 if len(entries) <= _MOST_INDENTED_GROUPS else None
     texts = {

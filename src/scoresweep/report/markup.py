@@ -13,23 +13,28 @@ def section_html(section: Section, heading: str = "h2") -> str:
     """Return a section, with all of its text escaped."""
     title = f"<{heading}>{_text(section.title)}</{heading}>"
     parts = "".join(
-        _table(p) if isinstance(p, Table) else f"<p>{_text(p)}</p>" for p in section.parts
+        _table(p) if isinstance(p, Table) else f"<p>{_text(p)}</p>"
+        for p in (*section.parts, *filter(None, [section.marks]))
     )
     return f'<section class="{section.style}">{title}{parts}</section>'
 
 
 def _table(table: Table) -> str:
     head = f"<thead>{_row('th', table.header, table.align)}</thead>" if table.header else ""
-    body = "".join(_row("td", cells, table.align) for cells in table.rows)
-    return f'<div class="scroll"><table>{head}<tbody>{body}</tbody></table></div>'
+    rows = [
+        _row("td", cells, table.align, ' class="weak"' * (number in table.weak))
+        for number, cells in enumerate(table.rows)
+    ]
+    foot = f"<tfoot>{rows.pop()}</tfoot>" if table.has_total else ""
+    return f'<div class="scroll"><table>{head}<tbody>{"".join(rows)}</tbody>{foot}</table></div>'
 
 
-def _row(tag: str, cells: Sequence[str], align: str) -> str:
+def _row(tag: str, cells: Sequence[str], align: str, attributes: str = "") -> str:
     tags = (
         f'<{tag} class="{_CLASSES[side]}">{_text(cell)}</{tag}>'
         for cell, side in zip(cells, align, strict=True)
     )
-    return f"<tr>{''.join(tags)}</tr>"
+    return f"<tr{attributes}>{''.join(tags)}</tr>"
 
 
 def _text(text: str) -> str:

@@ -1,7 +1,7 @@
 """The report: one HTML file that needs no network."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,25 +13,29 @@ from scoresweep.documents.schema import Point
 from scoresweep.errors import missing_extra
 from scoresweep.outputs import StrPath, whole_file
 from scoresweep.provenance import Provenance
-from scoresweep.report import vega
-from scoresweep.report.chart_rows import ChartRows, Row, chart_rows
-from scoresweep.report.chart_specs import chart_specs
-from scoresweep.report.class_charts import class_charts
+from scoresweep.report.charts import vega
+from scoresweep.report.charts.class_curves import class_charts
+from scoresweep.report.charts.curve_rows import ChartRows, Row, chart_rows
+from scoresweep.report.charts.curves import Spec, curve_charts
+from scoresweep.report.charts.daily import signal_rows, signal_specs
 from scoresweep.report.layout import Section, SectionStyle, Table
 from scoresweep.report.markup import section_html
 from scoresweep.report.sections.chosen_threshold import holdout_section
 from scoresweep.report.sections.inputs import inputs_section
 from scoresweep.report.sections.operating_point import point_section
-from scoresweep.report.signal_charts import signal_rows, signal_specs
-from scoresweep.report.text import plain, shortened
+from scoresweep.report.text import plain
 from scoresweep.report.views import ClassesView, View
 
 _GROUPS = 200
+_MARKERS = (
+    "A diamond marks the reported threshold, and a ring follows the slider. The lines join a "
+    "subset of exact points."
+)
 _THEME = {
     "font": "system-ui, sans-serif",
     "title": {"anchor": "start", "fontSize": 13, "color": "#1c2430"},
     "axis": {"gridColor": "#e9edf2", "titleFontWeight": "normal", "labelFontSize": 11},
-    "legend": {"labelFontSize": 11, "layout": {"bottom": {"direction": "vertical", "margin": 4}}},
+    "legend": {"labelFontSize": 11},
     "view": {"stroke": None},
 }
 
@@ -42,46 +46,72 @@ def require_extra() -> None:
         raise missing_extra("report", "The report")
 
 
-def write_report(path: StrPath, view: View, curves: Sequence[ModelCurve]) -> None:
-    """Write the report of a document and the curves of its models."""
+@dataclass(frozen=True)
+class _Drawn:
+    """What a page has beside its sections. Its script gets the first three."""
+
+    charts: dict[str, Spec]
+    rows: dict[str, list[Row]]
+    models: list[str]
+    hint: str = ""
+    colours: Sequence[str] = ()
+    captions: Mapping[str, Sequence[tuple[int, str]]] = field(default_factory=dict)
+    sliders: Sequence[dict[str, Any]] = ()
+    classes: Mapping[str, Any] | None = None
+    """The names to pick one from, and the first."""
+    signals: dict[str, Spec] = field(default_factory=dict)
+    """The charts of the morning check."""
+
+
+def write_report(
+    path: StrPath,
+    view: View,
+    curves: Sequence[ModelCurve],
+    histories: Sequence[SignalHistory] = (),
+) -> None:
+    """Write the report of a document and the curves of its models, with any morning check's days."""
     with whole_file(path, [*curves[0].provenance.files, *_holdout_files(curves)]) as draft:
-        draft.write_text(render_report(view, curves), encoding="utf-8")
+        draft.write_text(render_report(view, curves, histories), encoding="utf-8")
 
 
 def write_watch_report(
     path: StrPath, view: View, histories: Sequence[SignalHistory], provenance: Provenance
 ) -> None:
     """Write the report of the morning check."""
-    drawn = {
-        "charts": signal_specs(histories, width="container"),
-        "models": [provenance.score],
-        "rows": signal_rows(histories),
-    }
+    signals = signal_specs(histories, width="container")
+    drawn = _Drawn({}, signal_rows(histories), [provenance.score], signals=signals)
     with whole_file(path, provenance.files) as draft:
-        draft.write_text(_page(view, provenance, drawn, []), encoding="utf-8")
+        draft.write_text(_page(view, provenance, drawn), encoding="utf-8")
 
 
 def write_classes_report(
     path: StrPath, view: ClassesView, curves: Sequence[ClassCurve], provenance: Provenance
 ) -> None:
     """Write the report of many classes."""
-    drawn = class_charts(view.document, curves) | {"models": [provenance.options["label"]]}
+    drawn = _Drawn(models=[provenance.options["label"]], **class_charts(view.document, curves))
     options = {name: each for name, each in provenance.options.items() if name != "one_vs_rest"}
     inputs = replace(provenance, positive="", options=options)
     with whole_file(path, provenance.files) as draft:
-        draft.write_text(_page(view, inputs, drawn, []), encoding="utf-8")
+        draft.write_text(_page(view, inputs, drawn), encoding="utf-8")
 
 
-def render_report(view: View, curves: Sequence[ModelCurve]) -> str:
+def render_report(
+    view: View, curves: Sequence[ModelCurve], histories: Sequence[SignalHistory] = ()
+) -> str:
     """Return the page."""
     data = chart_rows(view, curves)
-    drawn = {
-        "charts": chart_specs(data, width="container"),
-        "models": data.models,
-        "rows": {name: _numbered(rows, data.models) for name, rows in data.rows.items()},
-    }
-    sliders = _sliders(view, data, curves[0].holdout)
-    return _page(view, curves[0].provenance, drawn, sliders, _holdout_files(curves))
+    charts = curve_charts(data, width="container")
+    drawn = _Drawn(
+        {name: chart.spec for name, chart in charts.items()},
+        data.rows | signal_rows(histories),
+        data.names,
+        _MARKERS,
+        data.colours,
+        {name: chart.caption for name, chart in charts.items()},
+        _sliders(view, data, curves[0].holdout),
+        signals=signal_specs(histories, width="container"),
+    )
+    return _page(view, curves[0].provenance, drawn, _holdout_files(curves))
 
 
 def _holdout_files(curves: Sequence[ModelCurve]) -> list[str]:
@@ -89,19 +119,15 @@ def _holdout_files(curves: Sequence[ModelCurve]) -> list[str]:
 
 
 def _page(
-    view: View,
-    provenance: Provenance,
-    drawn: dict[str, Any],
-    sliders: list[dict[str, Any]],
-    holdout_files: Sequence[str] = (),
+    view: View, provenance: Provenance, drawn: _Drawn, holdout_files: Sequence[str] = ()
 ) -> str:
     require_extra()
     import jinja2
 
-    shown = list(view.sections(_GROUPS))
+    shown = list(view.page_sections(_GROUPS))
 
-    def html(*styles: SectionStyle) -> list[str]:
-        return [section_html(section) for section in shown if section.style in styles]
+    def html(*styles: SectionStyle) -> list[tuple[str, str]]:
+        return [(each.link, section_html(each)) for each in shown if each.style in styles]
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("scoresweep.report"),
@@ -110,26 +136,25 @@ def _page(
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates.get_template("page.html").render(
-        title=view.title(list(map(shortened, drawn["models"]))),
+        title=view.title(drawn.models[: len(drawn.sliders) or 1]),
         version=__version__,
         outcome=html("passed", "failed", "summary", "warning", "rows"),
-        sliders=sliders,
-        figures=html("holdout", "figures"),
-        slider_note=view.slider_note,
+        gates=html("gates"),
+        holdout=html("holdout"),
+        figures=html("figures"),
         groups=html("groups"),
+        slider_note=view.slider_note,
         inputs=section_html(inputs_section(provenance, holdout_files)),
+        drawn=drawn,
         page={
-            **drawn,
-            "sliders": [{"start": each["start"], "stops": each["stops"]} for each in sliders],
+            "charts": drawn.charts | drawn.signals,
+            "rows": drawn.rows,
+            "models": drawn.models,
+            "sliders": [{"start": each["start"], "stops": each["stops"]} for each in drawn.sliders],
             "theme": _THEME,
         },
         vega=vega.script(),
     )
-
-
-def _numbered(rows: list[Row], models: list[str]) -> list[Row]:
-    """Put numbers in place of the models' names, which could otherwise fill the page."""
-    return [row | {"model": models.index(row["model"])} if row else row for row in rows]
 
 
 def _sliders(view: View, data: ChartRows, holdout: HoldoutCurve | None) -> list[dict[str, Any]]:
@@ -147,12 +172,15 @@ def _sliders(view: View, data: ChartRows, holdout: HoldoutCurve | None) -> list[
             for own, point in zip(texts, rising, strict=True):
                 own += _texts(holdout_section(point, holdout.points[point["threshold"]]))
         varying = [i for i, column in enumerate(zip(*texts, strict=True)) if len(set(column)) > 1]
+        ticks = (_at(rising[(len(rising) - 1) * quarter // 4]) for quarter in range(5))
         sliders.append(
             {
                 "model": name,
                 "reported": bool(reported),
                 "html": section_html(stops[start]),
                 "start": start,
+                "lower": data.lower_is_positive,
+                "ticks": ["none" if each is None else f"{each:.3g}" for each in ticks],
                 "stops": [
                     {"row": first_row + order[i], "cells": {c: each[c] for c in varying}}
                     for i, each in enumerate(texts)

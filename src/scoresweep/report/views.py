@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from scoresweep.documents.of_baseline import ShownBaseline
 from scoresweep.documents.schema import (
     ChoiceDocument,
     ClassesDocument,
@@ -20,9 +21,12 @@ from scoresweep.report.sections.daily_signals import alarms_section, days_sectio
 from scoresweep.report.sections.group_table import groups_section
 from scoresweep.report.sections.metric_table import metrics_section
 from scoresweep.report.sections.models import comparison_details, comparison_summary
+from scoresweep.report.sections.night import baseline_sections, gate_sections
 from scoresweep.report.sections.operating_point import as_typed, ceiling_section, point_sections
 from scoresweep.report.sections.requirements import requirements_section
 from scoresweep.report.sections.row_counts import rows_section
+
+_IN_THE_VERDICT, _GATE_ROWS = 5, 2000
 
 
 class View(ABC):
@@ -44,6 +48,10 @@ class View(ABC):
     def slider_note(self) -> str:
         """Which rows the report's slider counts, where that is not plain."""
         return ""
+
+    def page_sections(self, most: int) -> Iterator[Section]:
+        """Yield the sections of the report, which has room for more than a terminal."""
+        return self.sections(most)
 
     @abstractmethod
     def title(self, models: Sequence[str]) -> str: ...
@@ -80,6 +88,27 @@ class EvaluationView(View):
         yield metrics_section(document)
         if document.get("groups"):
             yield groups_section(document, most)
+
+
+@dataclass(frozen=True)
+class NightView(EvaluationView):
+    """A job's run, with what only its report shows."""
+
+    baseline: ShownBaseline | None = None
+    watched: WatchDocument | None = None
+
+    def page_sections(self, most: int) -> Iterator[Section]:
+        requirements, sections = self.document["requirements"], self.sections(most)
+        if any("baseline" in each for each in requirements):
+            next(sections)
+            yield requirements_section(requirements, _IN_THE_VERDICT, "The tables below have")
+        yield from sections
+        yield from gate_sections(requirements, _GATE_ROWS)
+        if self.baseline:
+            yield from baseline_sections(self.document, self.baseline, most)
+        if self.watched:
+            days = days_section(self.watched)
+            yield replace(days, title=f"The morning check: {days.title}", link="Morning check")
 
 
 @dataclass(frozen=True)

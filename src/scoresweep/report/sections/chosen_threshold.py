@@ -102,7 +102,7 @@ def choice_details(document: ChoiceDocument) -> Iterator[Section]:
 
 def holdout_section(point: Point, tried: Point) -> Section:
     both = side_by_side([point, tried], ["chosen on", "holdout"])
-    return Section("The same threshold on the holdout", [both], "holdout")
+    return Section("The same threshold on the holdout", [both], "holdout", "Holdout")
 
 
 def _band_section(document: ChoiceDocument) -> Section:
@@ -113,7 +113,8 @@ def _band_section(document: ChoiceDocument) -> Section:
         for name in (*names, "precision")
     ]
     header = ["", "chosen on", "holdout"] if "holdout" in document else []
-    return Section("The chosen review band alone", [Table("l" + "r" * len(bands), rows, header)])
+    title = f"The review band alone, from threshold {threshold(document['point']['threshold'])}"
+    return Section(title, [Table("l" + "r" * len(bands), rows, header)])
 
 
 def slider_note(document: ChoiceDocument) -> str:

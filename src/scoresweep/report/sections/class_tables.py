@@ -67,7 +67,7 @@ def _metrics(document: ClassesDocument) -> Section:
     if document["multilabel"]:
         notes["accuracy"] = "share of the rows with every label right"
     rows = [[n, figure(n, value), notes.get(n, "")] for n, value in document["metrics"].items()]
-    return Section("Metrics", [Table("lrn", rows)])
+    return Section("Metrics", [Table("lrn", rows)], link="Metrics")
 
 
 def _matrix(document: ClassesDocument) -> Section:
@@ -82,7 +82,7 @@ def _matrix(document: ClassesDocument) -> Section:
     parts: list[str | Table] = [Table("l" + "r" * (len(header) - 1), rows, header)]
     if others:
         parts.append(f"These are {len(shown)} of the most confused classes. The JSON has them all.")
-    return Section("Confusion matrix", parts)
+    return Section("Confusion matrix", parts, link="Matrix")
 
 
 def _confused(document: ClassesDocument) -> Section:
@@ -112,12 +112,17 @@ def _classes(document: ClassesDocument, most: int) -> Section:
         figures = {"positives": own["positives"], **wrong, **own["metrics"]}
         rows.append([names[number], *(figure(*each) for each in figures.items())])
         header[1:] = figures
-    parts: list[str | Table] = [Table("l" + "r" * (len(header) - 1), rows, header)]
+    scores = [each["metrics"]["f1"] or 0 for each in classes]
+    weak = {
+        row for row, number in enumerate(shown) if 2 * scores[number] < fsum(scores) / len(scores)
+    }
+    parts: list[str | Table] = [Table("l" + "r" * (len(header) - 1), rows, header, weak)]
     title = "Each class against the rest"
     if len(shown) < len(classes):
         title = f"The {len(shown)} classes with the lowest f1, each against the rest"
         parts.append(f"The JSON has all {len(classes):,}.")
-    return Section(title, parts, "groups")
+    marks = "A marked class has under half of the mean f1." * bool(weak)
+    return Section(title, parts, "groups", "Classes", marks)
 
 
 def _curves(document: ClassesDocument, precisions: Mapping[int, list[Number]]) -> Section:

@@ -45,7 +45,8 @@ def _calendar(document: ChoiceDocument, held_out: bool) -> Section:
         parts.append(f"* is over the budget of {figure('alerts', document['daily']['budget'])}.")
     if len(rows) < len(weeks):
         parts.append("The other weeks have none." if rows else "There are none.")
-    return Section(days_title(document, held_out), parts)
+    at = f", at threshold {threshold(document['point']['threshold'])}"
+    return Section(days_title(document, held_out) + at, parts, link="Days" * (not held_out))
 
 
 def _cell(day: DayEntry | None) -> str:

@@ -67,7 +67,7 @@ def days_section(document: WatchDocument) -> Section:
     if document["dropped"]:
         parts.append(f"Left out: {counted(document['dropped'], 'row')} with a missing value.")
     title = f"{counted(document['rows'], 'row')} in {counted(window['days'], 'day')}"
-    return Section(f"{title}, as of {window['as_of']}", parts, "groups")
+    return Section(f"{title}, as of {window['as_of']}", parts, "groups", "Days")
 
 
 def signal_value(signal: str, value: Number) -> str:

@@ -10,6 +10,7 @@ from scoresweep.report.text import EVERY_GROUP, counted, figure, key_value, thre
 
 _NOT_PER_GROUP = ("gini", "ks")
 _PERIOD = re.compile(r"\d{4}-(W\d\d|\d\d(-\d\d)?)")
+_WEAK = "A marked group's rate of misses is over two standard errors above the overall rate."
 _WHY_UNDEFINED = (
     "A figure is undefined where its group lacks what it needs, such as a positive or an alert. "
     "For the reason, evaluate that group alone, with --where."
@@ -49,9 +50,9 @@ def groups_section(document: EvaluationDocument, most: int) -> Section:
     rows.append(row([EVERY_GROUP] * len(names), document))
     figures = ["missed" if name == "fn" else name for name in at]
     header = [*names, "rows", "positives", *excess, *figures, *metrics]
-    parts: list[str | Table] = [
-        Table("l" * len(names) + "r" * (len(header) - len(names)), rows, header)
-    ]
+    weak = {number for number, group in enumerate(top) if at and _is_weak(group, document)}
+    align = "l" * len(names) + "r" * (len(header) - len(names))
+    parts: list[str | Table] = [Table(align, rows, header, weak, has_total=True)]
     if not at:
         aim = "see their alerts" if in_time else "rank them by positives missed"
         parts.append(f"Give a threshold (--threshold) to {aim}.")
@@ -59,13 +60,21 @@ def groups_section(document: EvaluationDocument, most: int) -> Section:
         parts.append(_WHY_UNDEFINED)
     if len(groups) > len(top):
         parts.append(f"The JSON has all {len(groups):,} groups.")
-    return Section(f"{counted(len(groups), 'group')}, {title}", parts, "groups")
+    return Section(
+        f"{counted(len(groups), 'group')}, {title}", parts, "groups", "Groups", _WEAK * bool(weak)
+    )
 
 
 def _are_periods(groups: list[GroupEntry]) -> bool:
     """Say whether every key is a day, a week or a month. The groups are then in order."""
     values = (value for group in groups for value in group["key"].values() if value is not None)
     return len(groups) > 1 and all(_PERIOD.fullmatch(str(each)) for each in values)
+
+
+def _is_weak(group: GroupEntry, document: EvaluationDocument) -> bool:
+    """Say whether a group's rate of misses is two standard errors above the overall rate."""
+    own, rate = group["points"][0]["fnr"], document["points"][0]["fnr"]
+    return own is not None and own - rate > 2 * (rate * (1 - rate) / group["positives"]) ** 0.5
 
 
 def _excess(group: GroupEntry | EvaluationDocument, document: EvaluationDocument) -> float:

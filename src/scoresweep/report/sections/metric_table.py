@@ -32,7 +32,7 @@ def metrics_section(result: EvaluationDocument) -> Section:
         )
     header = ("", "value", "95% interval", "method") if intervals else ()
     title = f"Metrics over {counted(result['distinct_scores'], 'distinct score')}"
-    return Section(title, [Table("lrrn", rows, header).without_blank_columns()])
+    return Section(title, [Table("lrrn", rows, header).without_blank_columns()], link="Metrics")
 
 
 def bounds(name: str, interval: IntervalEntry | DifferenceEntry) -> str:

@@ -28,8 +28,7 @@ def comparison_summary(document: ComparisonDocument, most: int) -> Iterator[Sect
             for outcome, found in outcomes.items()
             if found
         ]
-        leading = stakes(differences) if "at" in document else []
-        yield Section(f"{model} against {baseline}", leading + sentences, "summary")
+        yield Section(f"{model} against {baseline}", stakes(differences) + sentences, "summary")
         if groups := [e for e in document["differences"] if "key" in e and e["model"] == model]:
             yield worse_groups_section(groups, document.get("requirements", []), most)
 
@@ -50,7 +49,8 @@ def comparison_details(document: ComparisonDocument) -> Iterator[Section]:
         for model in models
         for name, reason in model.get("undefined", {}).items()
     }
-    yield Section("Metrics", [Table("l" + "r" * len(names), metrics, ["", *names]), *reasons])
+    table = Table("l" + "r" * len(names), metrics, ["", *names])
+    yield Section("Metrics", [table, *reasons], link="Metrics")
     for (model, baseline), differences in _pairs(document).items():
         header = ["", "difference", f"{100 * document['level']:g}% interval", "p", "method"]
         parts: list[str | Table] = [Table("lrrrn", list(map(_row, differences)), header)]

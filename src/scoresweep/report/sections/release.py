@@ -24,10 +24,11 @@ def thresholds_section(document: ComparisonDocument) -> Section:
 def stakes(differences: list[DifferenceEntry]) -> list[str]:
     """Say who wins on cases, and who on money."""
     sentences, words = [], dict(_STAKES)
-    if any(each["metric"] == "amount_recall" for each in differences):
+    if any(each["metric"].startswith("amount_recall") for each in differences):
         words["cost"] = "cost"
     for each in differences:
-        if (stake := words.get(name := each["metric"])) and each["p_value"] is not None:
+        name = each["metric"]
+        if (stake := words.get(name.partition("(")[0].strip())) and each["p_value"] is not None:
             who = each["winner"] or "The data cannot tell who"
             old, new = (figure(name, value) for value in (each["baseline_value"], each["value"]))
             sentences.append(f"{who} wins on {stake}: {name} goes from {old} to {new}.")

@@ -6,6 +6,8 @@ from scoresweep.report.sections.daily_signals import signal_value, usual_range
 from scoresweep.report.text import counted, figure, group_name, judged, signed
 
 _FAILED, _CHANCE, _PASSED, _UNJUDGED = _WORDS = "FAILED", "WITHIN CHANCE", "passed", "not judged"
+_SIGNALS = 10
+"""The alarms of groups have no other table."""
 
 
 def verdict(entry: RequirementEntry) -> str:
@@ -14,7 +16,9 @@ def verdict(entry: RequirementEntry) -> str:
     return _UNJUDGED if entry["passed"] is None else _FAILED
 
 
-def requirements_section(requirements: list[RequirementEntry], most: int) -> Section:
+def requirements_section(
+    requirements: list[RequirementEntry], most: int, rest: str = "The JSON has"
+) -> Section:
     """Return the outcome, worst first: all that is overall, and `most` groups of each bad kind."""
     kinds = {word: [each for each in requirements if verdict(each) == word] for word in _WORDS}
     failed, chance, met, unjudged = map(len, kinds.values())
@@ -24,7 +28,8 @@ def requirements_section(requirements: list[RequirementEntry], most: int) -> Sec
         each
         for word, entries in kinds.items()
         for place, each in enumerate(entries)
-        if not each.get("key") or (word in listed and place < most)
+        if not each.get("key")
+        or (word in listed and place < (max(most, _SIGNALS) if "signal" in each else most))
     ]
     table = _gates if any("baseline" in each or "key" in each for each in shown) else _limits
     table = _changes if "model" in requirements[0] else table
@@ -32,7 +37,7 @@ def requirements_section(requirements: list[RequirementEntry], most: int) -> Sec
     return Section(
         _title(failed, chance, met, unjudged),
         ([table(shown).without_blank_columns()] if shown else [])
-        + ([f"The JSON has {hidden:,} more, by group."] if hidden else []),
+        + ([f"{rest} {hidden:,} more, by group."] if hidden else []),
         "failed" if failed else "warning" if chance or nothing else "passed",
     )
 

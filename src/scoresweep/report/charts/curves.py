@@ -1,15 +1,15 @@
 """The charts of a result, as Vega-Lite specifications. They only draw the rows of `chart_rows`."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
-from scoresweep.report.chart_rows import ChartRows
+from scoresweep.report.charts.curve_rows import COLOURS, ChartRows
+from scoresweep.report.text import figure
 
 Spec = dict[str, Any]
 
-# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555"]
 _TITLES = {
     "alerts": "alerts",
     "alerts_per_day": "alerts a day",
@@ -17,28 +17,43 @@ _TITLES = {
     "fpr": "false positive rate",
 }
 _SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
-_LEGEND = {
-    "orient": "bottom",
-    "title": None,
-    "columns": 3,
-    "labelLimit": 110,
-    "symbolType": "stroke",
-}
+_LEGEND = {"orient": "bottom", "title": None, "labelLimit": 0, "symbolType": "stroke"}
 _FEW_POINTS = 20
 _MOST_DECADES = 6
+_ROUNDED = ",.4~r"
 
 
-def chart_specs(data: ChartRows, width: int | str) -> dict[str, Spec]:
+class Chart(NamedTuple):
+    spec: Spec
+    caption: list[tuple[int, str]]
+    """Models by number, each with any figure of its own. It serves as the legend."""
+
+
+def curve_charts(data: ChartRows, width: int | str) -> dict[str, Chart]:
     """Return the charts that suit a result. They refer to its rows by the names in `data.rows`."""
     volume = "alerts_per_day" if "alerts_per_day" in data.quantities else "alerts"
     caught = {"recall": "cases"}
     if "amount_recall" in data.quantities:
         caught["amount_recall"] = "money"
     rates = {name: name for name in ("accuracy", "precision", "recall")}
-    found = {}
+    models, found = list(range(len(data.models))), {}
 
-    def add(name: str, title: str, chart: Spec) -> None:
-        found[name] = chart | {"title": title, "width": width, "height": 250}
+    def add(
+        name: str, title: str, chart: Spec, shown: list[int] | None = None, area: str = ""
+    ) -> None:
+        caption = [
+            (n, f"{area} {figure(area, data.areas[n].get(area))}" if area else "")
+            for n in (range(len(data.names)) if shown is None else shown)
+        ]
+        wanted = area or len(data.names) > 1
+        found[name] = Chart(
+            chart | {"title": title, "width": width, "height": 250}, caption if wanted else []
+        )
+
+    def add_by_score(name: str, title: str, draw: Callable[[list[int]], Spec]) -> None:
+        """Models whose scores are on different scales get a chart each."""
+        for shown in [models] if data.share_a_scale else [[each] for each in models]:
+            add(f"{name}_{shown[0] + 1}" if shown[0] else name, title, draw(shown), shown)
 
     for name, title in data.day_charts.items():
         add(name, title, _days(data, name))
@@ -46,25 +61,40 @@ def chart_specs(data: ChartRows, width: int | str) -> dict[str, Spec]:
         title = f"Share of {' and '.join(caught.values())} caught"
         add("caught", title, _lines(data, volume, caught, log=True))
     if not (data.has_positives or data.has_negatives):
-        add("volume", _TITLES[volume].capitalize(), _lines(data, "threshold", volume))
+        add_by_score(
+            "volume", _TITLES[volume].capitalize(), partial(_lines, data, "threshold", volume)
+        )
         return found
     if "cost" in data.quantities:
-        add("cost", "Cost", _lines(data, "threshold", "cost"))
-    add("threshold", "Accuracy, precision and recall", _lines(data, "threshold", rates))
+        add_by_score("cost", "Cost", partial(_lines, data, "threshold", "cost"))
+    add_by_score(
+        "threshold", "Accuracy, precision and recall", partial(_lines, data, "threshold", rates)
+    )
     if data.has_positives and data.has_negatives:
-        add("precision_recall", "Precision and recall", _lines(data, "recall", "precision"))
-        add("roc", "ROC", _over_diagonal(_lines(data, "fpr", "recall")))
+        both = _lines(data, "recall", "precision")
+        add("precision_recall", "Precision and recall", both, area="average_precision")
+        add("roc", "ROC", _over_diagonal(_lines(data, "fpr", "recall")), area="roc_auc")
         add("roc_log", "ROC at low false positive rates", _lines(data, "fpr", "recall", log=True))
         add("gains", "Gains", _over_diagonal(_lines(data, "alert_rate", "recall")))
         add("lift", "Lift", _lines(data, "alert_rate", "lift", log=True))
-    if data.rows["calibration"]:
-        add("calibration", "Calibration", _calibration(data))
-    add("scores", "Scores by class", _scores(data))
+    if calibrated := sorted({row["model"] for row in data.rows["calibration"]}):
+        add("calibration", "Calibration", _calibration(data), calibrated)
+    add_by_score("scores", "Scores by class", partial(_scores, data))
     return found
 
 
-def _lines(data: ChartRows, x: str, y: str | Mapping[str, str], *, log: bool = False) -> Spec:
-    """Draw a quantity, or several with their labels, for each model, and mark the chosen points."""
+def _lines(
+    data: ChartRows,
+    x: str,
+    y: str | Mapping[str, str],
+    models: list[int] | None = None,
+    *,
+    log: bool = False,
+) -> Spec:
+    """Draw a quantity, or several with their labels, and mark the chosen points.
+
+    Against the threshold, only these `models` are drawn; otherwise all are, with any baseline.
+    """
     transform: list[Spec] = []
     if isinstance(y, str):
         field, title, series, labels = y, y, [y], []
@@ -73,9 +103,11 @@ def _lines(data: ChartRows, x: str, y: str | Mapping[str, str], *, log: bool = F
         transform += [{"fold": series}, {"calculate": f"{dict(y)}[datum.key]", "as": "series"}]
     drawable = f"datum.{x} > 0" if log else f"isValid(datum.{x})"
     transform.append({"filter": f"isValid(datum.{field}) && {drawable}"})
+    across = _range(data, x, log=log) if models is None else _score_axis(data, models, x)
+    transform += [] if models is None else _within(data, models, x)
     colour, dash = _by_model_and_series(data, labels)
     encoding = {
-        "x": _number(x, title=_TITLES.get(x, x) + " (log scale)" * log, **_range(data, x, log=log)),
+        "x": _number(x, **{"title": _TITLES.get(x, x) + " (log scale)" * log} | across),
         "y": _number(field, title=title, **_range(data, field)),
         "color": colour,
     }
@@ -92,16 +124,39 @@ def _lines(data: ChartRows, x: str, y: str | Mapping[str, str], *, log: bool = F
     dots = {"type": "circle", "size": 40, "opacity": int(few), "clip": clip}
     diamond = {"type": "point", "shape": "diamond", "filled": True, "size": 130, "opacity": 1}
     ring = {"type": "point", "size": 260, "strokeWidth": 1.5, "opacity": 1, "clip": clip}
-    numbers = map(_number, dict.fromkeys(["tp", "fp", x, *series]))
-    tooltip = [_name("model"), _name("exact", title="threshold"), *numbers]
+    counts = (_number(name, format=",.2~f") for name in ("tp", "fp"))
+    numbers = (_number(n, format=_ROUNDED) for n in dict.fromkeys([x, *series]) if n != "threshold")
+    tooltip = [_name("name", title="model"), _name("exact", title="threshold"), *counts, *numbers]
+    drawn = ["baseline"] * bool(data.rows["baseline"] and models is None) + ["curve"]
     return {
         "layer": [
-            layer("curve", line, order=_number("order"), **dash),
+            *(layer(rows, line, order=_number("order"), **dash) for rows in drawn),
             layer("curve", dots, tooltip=tooltip),
-            layer("chosen", diamond),
-            layer("slider", ring),
+            layer("chosen", diamond, tooltip=tooltip),
+            layer("slider", ring, tooltip=tooltip),
         ]
     }
+
+
+def _score_range(data: ChartRows, models: list[int]) -> tuple[float, float]:
+    lows, highs = zip(*(data.score_ranges[each] for each in models), strict=True)
+    return min(lows), max(highs)
+
+
+def _score_axis(data: ChartRows, models: list[int], name: str) -> Spec:
+    low, high = _score_range(data, models)
+    scores = (float(point["threshold"]) for each in models for point in data.points[each][1:])
+    cut = not all(low <= each <= high for each in scores)
+    return {
+        "title": name + " (without outliers)" * cut,
+        "scale": {"domain": [low, high], "nice": True, "zero": False},
+        "axis": {"tickCount": 5},
+    }
+
+
+def _within(data: ChartRows, models: list[int], name: str) -> list[Spec]:
+    inside = {"field": name, "range": list(_score_range(data, models))}
+    return [{"filter": {"field": "model", "oneOf": models}}, {"filter": inside}]
 
 
 def _layer(rows: str, mark: Spec, encoding: Spec) -> Spec:
@@ -130,9 +185,6 @@ def _range(data: ChartRows, name: str, *, log: bool = False) -> Spec:
             "scale": {"type": "log", "domain": [decades[0], decades[-1]]},
             "axis": {"values": ticks, "format": spelling, "labelFlush": False},
         }
-    if name == "threshold":
-        scale = {"domain": [low, high], "nice": True, "zero": False}
-        return {"scale": scale, "axis": {"tickCount": 5}}
     if name == "cost":
         high = _highest_cost(data, low, high)
     return {"scale": {"domain": [min(0, low), high], "nice": True}}
@@ -147,17 +199,16 @@ def _highest_cost(data: ChartRows, low: float, high: float) -> float:
 
 
 def _by_model(data: ChartRows) -> Spec:
-    # The order comes from the rows. A domain would put users' text into a Vega expression.
-    legend = _LEGEND if len(data.models) > 1 else None
-    return _name("model", sort=None, scale={"range": COLOURS}, legend=legend)
+    scale = {"domain": list(range(len(data.names))), "range": data.colours}
+    return _name("model", scale=scale, legend=None)
 
 
 def _by_model_and_series(data: ChartRows, labels: list[str]) -> tuple[Spec, Spec]:
-    """Return the colour, and the channel for dashes if colour cannot tell the series apart."""
+    """Return the colour, and the channel for dashes if colour must tell the models apart."""
     if len(labels) < 2:
         return _by_model(data), {}
-    if len(data.models) == 1:
-        return _name("series", scale={"domain": labels, "range": COLOURS}, legend=_LEGEND), {}
+    if len(data.names) == 1:  # the first colour is the model's
+        return _name("series", scale={"domain": labels, "range": COLOURS[1:]}, legend=_LEGEND), {}
     dashes = {"domain": labels, "range": [[1, 0], [6, 3], [2, 2]]}
     return _by_model(data), {"strokeDash": _name("series", scale=dashes, legend=_LEGEND)}
 
@@ -177,7 +228,7 @@ def _days(data: ChartRows, name: str) -> Spec:
     axis = {"format": "%b %d", "grid": False, "tickCount": min(6, len(data.rows[name]))}
     scale = {"domain": [0, most or 1], "nice": True}
     encoding = {
-        "x": day | {"title": None, "axis": axis},
+        "x": day | {"title": f"at threshold {data.threshold}", "axis": axis},
         "y": _number("alerts", scale=scale),
         "tooltip": [day | {"title": "day"}, _number("alerts", format=",.2~f")],
     }
@@ -186,7 +237,7 @@ def _days(data: ChartRows, name: str) -> Spec:
         return _layer(name, bar, encoding)
     labels = [f"within the budget of {budget:,.10g}", "over it"]
     colours = {"domain": labels, "range": COLOURS[:2]}
-    legend = _LEGEND | {"symbolType": "square", "labelLimit": 220}
+    legend = _LEGEND | {"symbolType": "square"}
     bars = _layer(name, bar, encoding | {"color": _name("state", scale=colours, legend=legend)})
     state = {"calculate": f"{labels}[datum.over_budget ? 1 : 0]", "as": "state"}
     rule = {"type": "rule", "color": "#1c2430", "strokeDash": [5, 3]}
@@ -196,22 +247,32 @@ def _days(data: ChartRows, name: str) -> Spec:
 
 
 def _calibration(data: ChartRows) -> Spec:
-    unit = {"domain": [0, 1]}
-    tips = map(_number, ("low", "high", "rows", "mean_score", "positive_rate"))
+    # Square roots spread out the low scores, where most rows are if positives are rare.
+    rooted = any(0 < row["high"] < 0.1 for row in data.rows["calibration"])
+    scale = {"domain": [0, 1], "type": "sqrt" if rooted else "linear"}
+    ticks = {"values": [0, 0.01, 0.1, 0.25, 0.5, 1]} if rooted else {"tickCount": 5}
+    how = " (square-root scale)" * rooted
+    tips = (
+        _number(each, format=_ROUNDED) for each in ("low", "high", "mean_score", "positive_rate")
+    )
     encoding = {
-        "x": _number("mean_score", title="mean score", scale=unit, axis={"tickCount": 5}),
-        "y": _number("positive_rate", title="share positive", scale=unit, axis={"format": "%"}),
+        "x": _number(
+            "mean_score", title=f"mean score{how}", scale=scale, axis=ticks | {"format": "~f"}
+        ),
+        "y": _number(
+            "positive_rate", title="share positive", scale=scale, axis=ticks | {"format": "%"}
+        ),
         "color": _by_model(data),
-        "tooltip": [_name("model"), *tips],
+        "tooltip": [_name("name", title="model"), _number("rows", format=","), *tips],
     }
     line = {"type": "line", "point": True, "strokeWidth": 2}
     return _over_diagonal(_layer("calibration", line, encoding), data.lower_is_positive)
 
 
-def _scores(data: ChartRows) -> Spec:
+def _scores(data: ChartRows, models: list[int]) -> Spec:
     colour, dash = _by_model_and_series(data, ["negatives", "positives"])
     encoding = {
-        "x": _number("score", scale={"zero": False, "nice": False}, axis={"tickCount": 5}),
+        "x": _number("score", **_score_axis(data, models, "score")),
         "y": _number(
             "share",
             title="share of the class (square-root scale)",
@@ -221,4 +282,4 @@ def _scores(data: ChartRows) -> Spec:
         "color": colour,
     }
     line = {"type": "line", "interpolate": "step-after", "strokeWidth": 2}
-    return _layer("scores", line, encoding | dash)
+    return _layer("scores", line, encoding | dash) | {"transform": _within(data, models, "score")}

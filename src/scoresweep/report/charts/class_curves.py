@@ -6,7 +6,8 @@ from typing import Any
 
 from scoresweep.documents.of_classes import ClassCurve, shown_classes
 from scoresweep.documents.schema import ClassesDocument
-from scoresweep.report.chart_specs import COLOURS, Spec
+from scoresweep.report.charts.curve_rows import COLOURS
+from scoresweep.report.charts.curves import Spec
 from scoresweep.report.sections.class_tables import class_names, matrix_classes
 from scoresweep.report.text import figure
 
@@ -107,8 +108,12 @@ def _lines(x: str, y: str, title: str, names: list[str]) -> Spec:
     line = {"type": "line", "interpolate": "step-before" if x == "recall" else "linear"}
     layers: list[Spec]
     if len(names) <= len(COLOURS):
-        legend = {"orient": "bottom", "title": None, "labelExpr": _NAME, "labelLimit": 110}
-        colour = {"field": "number", "type": "nominal", "legend": legend | {"columns": 3}}
+        legend = {"orient": "bottom", "title": None, "labelExpr": _NAME, "labelLimit": 300}
+        colour = {
+            "field": "number",
+            "type": "nominal",
+            "legend": legend | {"columns": 3 if max(map(len, names)) < 14 else 1},
+        }
         colour["scale"] = {"domain": list(range(len(names))), "range": COLOURS}
         layers = [{"mark": line | {"strokeWidth": 2}, "encoding": {"color": colour}}]
     else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from scoresweep.documents.of_watch import SignalHistory
-from scoresweep.report.chart_specs import Spec
+from scoresweep.report.charts.curves import Spec
 from scoresweep.report.text import group_name
 
 _LINE, _BAND, _ALARM = "#0072b2", "#d5e6f2", "#b3261e"
@@ -30,7 +30,10 @@ def _chart(rows: str, history: SignalHistory) -> Spec:
     day["axis"] = {"format": "%b %d", "grid": False, "tickCount": 5}
     spelling = "~p" if "rate" in history.label else ",~r"
     axis = {"type": "quantitative", "title": None, "axis": {"format": spelling, "tickCount": 5}}
-    tips = [{"field": name, "type": "quantitative"} for name in ("value", "low", "high")]
+    tips = [
+        {"field": name, "type": "quantitative", "format": ",.4~r"}
+        for name in ("value", "low", "high")
+    ]
     when = {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate", "title": "day"}
 
     def layer(mark: Spec, y: str, steps: Sequence[Spec] = (), **channels: Any) -> Spec:

@@ -1,14 +1,15 @@
 """The report's charts as Altair objects, for Python. The page does without Altair."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scoresweep.documents.of_charts import ModelCurve
 from scoresweep.documents.of_watch import SignalHistory
 from scoresweep.errors import missing_extra
-from scoresweep.report.chart_rows import Row, chart_rows
-from scoresweep.report.chart_specs import Spec, chart_specs
-from scoresweep.report.signal_charts import chart_name, signal_rows, signal_specs
+from scoresweep.report.charts.curve_rows import ChartRows, Row, chart_rows
+from scoresweep.report.charts.curves import Chart, Spec, curve_charts
+from scoresweep.report.charts.daily import chart_name, signal_rows, signal_specs
 from scoresweep.report.views import View
 
 try:
@@ -20,7 +21,33 @@ except ImportError as error:
 def charts(view: View, curves: Sequence[ModelCurve]) -> dict[str, Any]:
     """Return each chart by name, with its data inside."""
     data = chart_rows(view, curves)
-    return {name: _chart(spec, data.rows) for name, spec in chart_specs(data, width=420).items()}
+    rows = {
+        name: [row | {"name": data.names[row["model"]]} if row else row for row in own]
+        for name, own in data.rows.items()
+    }
+    found = curve_charts(data, width=420).items()
+    return {name: _chart(_with_legend(chart, data), rows) for name, chart in found}
+
+
+def _with_legend(chart: Chart, data: ChartRows) -> Spec:
+    """Put in the chart what the page has under it."""
+    if not chart.caption:
+        return chart.spec
+    labels = {n: " ".join(filter(None, [data.names[n], note])) for n, note in chart.caption}
+    if len(data.names) == 1:
+        return chart.spec | {"title": f"{chart.spec['title']}: {chart.caption[0][1]}"}
+    spelt = json.dumps([labels.get(number, "") for number in range(len(data.names))])
+    legend = {"orient": "bottom", "direction": "vertical", "title": None, "labelLimit": 0}
+    legend |= {"values": list(labels), "labelExpr": f"{spelt}[datum.value]"}
+
+    def named(spec: Spec) -> Spec:
+        if "layer" in spec:
+            return spec | {"layer": list(map(named, spec["layer"]))}
+        if (colour := spec["encoding"].get("color", {})).get("field") != "model":
+            return spec
+        return spec | {"encoding": spec["encoding"] | {"color": colour | {"legend": legend}}}
+
+    return named(chart.spec)
 
 
 def watch_charts(histories: Sequence[SignalHistory]) -> dict[str, Any]:
