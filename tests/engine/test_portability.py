@@ -8,7 +8,7 @@ from scoresweep.engine.budget import container_limits
 WITHOUT_POSIX = """
 import ctypes, mmap, os, pickle, sys
 import numba, numpy as np, pyarrow
-from concurrent.futures import ThreadPoolExecutor  # Python's own modules choose as they are imported
+from concurrent.futures import ThreadPoolExecutor  # Python's own choose as they are imported
 
 for name in ("register_at_fork", "sysconf", "preadv", "pwritev", "pread", "sched_getaffinity"):
     delattr(os, name)

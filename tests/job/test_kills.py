@@ -86,7 +86,8 @@ def test_a_kill_at_each_step(runs, tmp_path, first, links):
             assert left in (old, new) or not (links or "result.json" in left), step
             with pytest.raises(KeyError), folder.drafting(out, True):
                 raise KeyError  # the next run starts, and fails
-            assert (whole := seen(out)) in (old, new), step
+            whole = seen(out)
+            assert whole in (old, new), step
             assert whole == left or not links
             assert not [*out.glob(".*"), *filter(os.path.islink, out.rglob("*"))], step
             outcomes.append(whole == new)
@@ -113,7 +114,8 @@ def test_a_second_job_waits(tmp_path):
 
 
 def test_a_run_with_no_groups_leaves_no_folder_of_them(tmp_path):
-    assert execute(["run", path := job(tmp_path, OLD), "--out", str(tmp_path / "out")]) == 0
+    path = job(tmp_path, OLD)
+    assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0
     with open(path, "a") as file:
         file.write("\nsweeps = false")
     assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0

@@ -1,8 +1,11 @@
 import errno
 import json
 import os
+import re
+import shutil
 import signal
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -120,24 +123,29 @@ def test_a_fault_at_any_rename_leaves_one_whole_output(run, last_night, monkeypa
     replace, left = Path.replace, [0]
 
     def faulty(source, target):
-        if not source.name.startswith("."):
-            left[0] -= 1
+        left[0] -= 1
         if left[0] == 0 and fault == "disk":
-            left[0] = -1
             _full_disk()
         replace(source, target)
         if left[0] == 0:
-            left[0] = -1
             signal.raise_signal(signal.SIGTERM)
 
     run(ALONE, "--out expected")
+    shutil.copytree("out", "kept")
     monkeypatch.setattr(Path, "replace", faulty)
-    renames = 14  # seven files go aside, six come in, and result.json
-    for step in range(1, renames + 1):
+    done = []
+    for step in count(1):
+        shutil.rmtree("out")
+        shutil.copytree("kept", "out")
         left[0] = step
-        assert run(ALONE).code == (3 if fault == "disk" else 128 + signal.SIGTERM)
-        done = fault == "signal" and step == renames
-        assert contents("out") == (contents("expected") if done else last_night), step
+        code = run(ALONE).code
+        if left[0] > 0:
+            break
+        # With no link to be had, the files are moved instead.
+        assert code in ((0, 3) if fault == "disk" else [128 + signal.SIGTERM]), step
+        done.append(contents("out") != last_night)
+        assert contents("out") == (contents("expected") if done[-1] else last_night), step
+    assert {*done} == {False, True}
 
 
 def test_a_failed_first_run_leaves_no_folder(run):
@@ -223,7 +231,9 @@ def test_markdown_keeps_text_as_text(hostile):
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     tokens = parser.parse(Path("out/summary.md").read_text(encoding="utf-8"))
     inline = [token.children for token in tokens if token.type == "inline"]
-    assert {child.type for children in inline for child in children} == {"text"}
+    assert {child.type for children in inline for child in children} == {"text", "code_inline"}
+    texts = [child.content for children in inline for child in children if child.type == "text"]
+    assert not [text for text in texts if re.search(r"[@#]\w", text)]  # GitHub would link them
     blocks = {"heading", "paragraph", "inline", "table", "thead", "tbody", "tr", "th", "td"}
     assert {token.type.partition("_")[0] for token in tokens} == blocks
     cells = {"".join(child.content for child in children) for children in inline}

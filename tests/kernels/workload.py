@@ -63,6 +63,10 @@ def figures():
     with shrunk(range_rows=50, span_rows=400):
         pair = ss.compare(table, ["score", "logit"], label="label", replicates=140, threads=1)
     found.append(pair.differences.to_pydict())
+    scores = np.random.default_rng(0).random((300, 3))
+    found.append(
+        ss.evaluate_classes(label=numbers[:300] % 3, scores=scores).to_dict("accuracy(k=2)")
+    )
     many = fraud_log(17_000, places=1)
     found.append(curve(None, score=many["score"], label=many["label"]))
     many = fraud_log(4_500)

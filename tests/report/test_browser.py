@@ -1,14 +1,18 @@
 """The report in a real Chromium."""
 
+import json
 import math
 import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from pypdf import PdfReader
 
 import scoresweep as ss
+from scoresweep.cli import execute
 from scoresweep.documents.of_charts import model_curves
 from scoresweep.report.page import write_report
 from scoresweep.report.views import EvaluationView
@@ -21,6 +25,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 
 LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
+RANGE = "input[type=range]"
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -86,7 +91,7 @@ def test_the_verdict_leads_and_the_slider_is_exact(visit, report):
     write_report(report, view, model_curves([result._result]))
     page = visit()
     assert page.locator("h2").first.inner_text().startswith("FAILED")
-    slider, handle = page.locator(".slider"), page.locator("input")
+    slider, handle = page.locator(".slider"), page.locator(RANGE)
     assert shown_counts(slider) == (0.5, true_counts("p_fraud", 0.5))
 
     def picture():
@@ -108,8 +113,9 @@ def test_each_model_has_a_slider_on_a_phone(visit, report):
     names = ["p_fraud", "p_challenger"]
     ss.compare(LOG, names, ["roc_auc"], label="is_fraud").report(report)
     page = visit(width=375)
-    for name, slider in zip(names, page.locator(".slider").all(), strict=True):
-        slider.locator("input").press("PageUp")
+    for number, name in enumerate(names):
+        slider = page.locator(".slider").nth(number)
+        page.locator(RANGE).nth(number).press("PageUp")
         threshold, counts = shown_counts(slider)
         assert threshold > 0.5
         assert counts == true_counts(name, threshold)
@@ -123,7 +129,7 @@ def test_users_text_stays_text(visit, report):
     comparison = ss.compare(log, [nasty, "constructor"], ["roc_auc"], label="y")
     comparison.report(report)
     page = visit(width=375)
-    page.locator("input").first.press("Home")
+    page.locator(RANGE).first.press("Home")
     assert page.locator(".slider h3").first.inner_text() == nasty
     assert page.locator(".slider h2").first.inner_text() == "At threshold 0.1"
     assert page.title().startswith("Comparison of </script>")
@@ -166,8 +172,176 @@ def test_the_holdout_follows_the_slider_and_is_among_the_sources(visit, report, 
     assert page.locator("#chart-days canvas, #chart-holdout_days canvas").count() == 2
     assert "40,000 rows that chose" in page.locator(".slider").inner_text()
     for key in ("ArrowRight", "PageDown", "Home", "End"):
-        page.locator("input").press(key)
+        page.locator(RANGE).press(key)
         threshold, counts = shown_counts(page.locator(".slider"))
         row = page.locator(".holdout tr", has_text="(fp)").locator("td").all_inner_texts()
         assert row[1:] == [f"{counts['fp']:,}", f"{tried.at(threshold).fp:,}"]
     assert choice.charts()["holdout_days"].to_dict()["title"].startswith("Reviews on each day")
+
+
+JOB = """
+source = "{}"
+score = "p_fraud"
+label = "is_fraud"
+time = "ts"
+as_of = 2026-03-30
+by = ["country", "channel"]
+metrics = [{}]
+[watch]
+[[gate]]
+metric = "recall(threshold=0.3)"
+max_drop = 0.05
+per_group = true
+min_positives = 15
+"""
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    """A run in which the scores of one country have fallen."""
+    folder, log = tmp_path_factory.mktemp("night"), pq.read_table(LOG).to_pandas()
+    log.loc[log["country"] == "DE", "p_fraud"] *= 0.1
+    log.to_parquet(folder / "bad.parquet")
+    wide = ", ".join(f'"recall(fpr<=0.0{n})"' for n in range(1, 7))
+    for name, source, flag in (
+        ("old", LOG, "--no-baseline"),
+        ("new", "bad.parquet", f"--baseline={folder}/old"),
+    ):
+        (folder / "job.toml").write_text(JOB.format(source, wide))
+        execute(["run", str(folder / "job.toml"), "--out", str(folder / name), flag])
+    return folder
+
+
+@pytest.fixture
+def result(night, report):
+    shutil.copy(night / "new" / "report.html", report)
+    return json.loads((night / "new" / "result.json").read_text())
+
+
+def on_screen(locator, width):
+    box = locator.bounding_box()
+    return 0 <= box["x"] <= width - box["width"] and 0 <= box["y"] <= 900 - box["height"]
+
+
+def column(table, name):
+    place = table.locator("th").all_text_contents().index(name) + 1
+    return table.locator(f"tbody tr:visible td:nth-child({place})").all_text_contents()
+
+
+def test_a_phone_shows_the_verdict_its_cause_and_working_links(visit, result):
+    page = visit(390)
+    first = page.locator(".failed tbody tr").first
+    assert first.locator(".note").inner_text().startswith("recall(threshold=0.3) drops")
+    assert all(on_screen(cell, 390) for cell in first.locator("td:visible").all())
+    links = page.locator("nav a").all()
+    assert {"Gates", "Baseline", "Groups", "Morning check"} < {each.inner_text() for each in links}
+    for link in links:
+        assert page.locator(link.get_attribute("href")).count() == 1
+    table = page.locator("#gates .scroll")
+    table.scroll_into_view_if_needed()
+    table.evaluate("table => { table.scrollLeft = 1000; table.scrollIntoView() }")
+    assert table.evaluate("table => table.scrollLeft") > 0
+    assert on_screen(table.locator("td").first, 390)
+
+
+def test_a_night_has_every_gate_its_baseline_and_the_days(visit, result):
+    page, gates = visit(), [each for each in result["requirements"] if "baseline" in each]
+    table = page.locator("#gates table")
+    assert len(column(table, "group")) == len(gates) == 18
+    assert table.locator(".weak").count() == sum(each["passed"] is False for each in gates) == 3
+    assert "of the 15 positives needed" in column(table, "why")[-1]
+    assert float(column(table, "change")[0]) == pytest.approx(gates[0]["change"], abs=1e-4)
+    assert "Its days are 2026-01-01 to 2026-03-29" in page.locator("#baseline").inner_text()
+    old = ss.evaluate(LOG, score="p_fraud", label="is_fraud", time="ts", as_of="2026-03-30")
+    assert f"the baseline roc_auc {old.roc_auc:.4f}" in page.locator("#chart-roc").inner_text()
+    assert page.evaluate("JSON.parse(page.textContent).rows.baseline.length") > 100
+    assert "2026-03-29 Sun" in page.locator("#morning-check").inner_text()
+    assert page.locator("#signals canvas").count() > 3
+
+
+def test_tables_sort_and_filter(visit, result):
+    page = visit()
+    table = page.locator("#groups table")
+    assert column(table, "country")[0] == "DE"
+    assert table.locator("tbody tr").first.get_attribute("class") == "weak"
+    rows = sorted(group["rows"] for group in result["groups"])
+    for expected in (rows, rows[::-1]):
+        table.get_by_role("button", name=re.compile("^rows")).click()
+        assert column(table, "rows") == [f"{each:,}" for each in expected]
+    table.get_by_role("button", name=re.compile("^precision")).click()
+    assert column(table, "precision")[-1] == "undefined"
+    page.locator("#groups input").fill("de WEB")
+    assert (column(table, "country"), column(table, "channel")) == (["DE"], ["web"])
+    assert table.locator("tfoot").inner_text().startswith("(all)")
+
+
+def test_every_cell_is_printed_on_a4(visit, result, tmp_path):
+    page = visit()
+    page.locator("#groups input").fill("DE")
+    page.pdf(path=tmp_path / "a.pdf", format="A4")
+    text = " ".join(each.extract_text() for each in PdfReader(tmp_path / "a.pdf").pages)
+    printed = "".join(text.split()).replace("▲", "")
+    for row in page.locator("#groups tbody tr").all():
+        assert "".join(row.locator("td.figure").all_text_contents()) in printed
+    page.set_viewport_size({"width": 703, "height": 900})
+    page.emulate_media(media="print")
+    ends = "tables => tables.map(table => table.getBoundingClientRect().right)"
+    assert max(page.locator("table").evaluate_all(ends)) <= 703
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_typed_threshold_and_the_charts_that_it_moves(visit, report, width):
+    ss.evaluate(LOG, score="p_fraud", label="is_fraud").report(report, [0.5, 0.2])
+    page = visit(width)
+    box, slider = page.locator(".control input[type=text]"), page.locator(".slider")
+    page.locator("#chart-lift").scroll_into_view_if_needed()
+    assert on_screen(box, width)
+    for typed, said in (
+        ("0.2", "recall"),
+        ("0.3333", "nearest threshold above"),
+        ("x", "not a number"),
+    ):
+        box.fill(typed)
+        box.press("Enter")
+        threshold, counts = shown_counts(slider)
+        assert counts == true_counts("p_fraud", threshold)
+        assert 0 <= threshold - (0.2 if typed == "0.2" else 0.3333) < 0.01
+        assert said in page.locator(".control output").inner_text()
+    assert on_screen(page.locator("#chart-lift canvas"), width)
+
+
+def test_models_keep_their_names_colours_and_scales(visit, report):
+    log, names = pq.read_table(LOG), ["fraud_model_score_2026_03", "fraud_model_score_2026_04"]
+    points = np.append(-9999, np.round(1000 * log["p_challenger"].to_numpy()[1:]))
+    columns = {names[0]: points, names[1]: log["p_fraud"], "y": log["is_fraud"], "m": log["amount"]}
+    ss.compare(columns, names, label="y", amount="m", replicates=50).report(report)
+    page = visit()
+    assert "wins on money" in page.locator(".summary").inner_text()
+    colours = "all => all.map(e => e.textContent + getComputedStyle(e, '::before').backgroundColor)"
+    assert {*page.locator(".model").evaluate_all(colours)} == {
+        f"{names[0]}rgb(0, 114, 178)",
+        f"{names[1]}rgb(213, 94, 0)",
+    }
+    charts = json.loads(page.locator("#page").text_content())["charts"]
+    assert charts["calibration"]["layer"][1]["encoding"]["color"]["scale"]["domain"] == [0, 1]
+    domains = [charts[name]["encoding"]["x"]["scale"]["domain"] for name in ("scores", "scores_2")]
+    assert domains == [[0, 1000], [0, 1]]
+    bins = json.loads(page.locator("#page").text_content())["rows"]["calibration"]
+    assert max(each["rows"] for each in bins) < len(log) / 2
+
+
+def test_scores_near_the_largest_float(visit, report):
+    ss.evaluate(score=[1.7e308, 3.0, 1.0, -1.7e308], label=[1, 0, 1, 0]).report(report)
+    assert visit().locator("#chart-threshold canvas").count() == 1
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_many_classes(visit, report, count):
+    names = ["</script><b>'\"", "constructor", *(f"class {n}" for n in range(count - 2))]
+    rng = np.random.default_rng(0)
+    given = {"label": rng.choice(names, 2000), "scores": rng.random((2000, count))}
+    ss.evaluate_classes(classes=names, **given).report(report)
+    page = visit(390)
+    assert page.locator("#chart-matrix, #chart-roc, #chart-precision_recall").count() == 3
+    assert set(column(page.locator("#classes table"), "class")) == set(names)
+    assert page.locator("#class option").count() == (count > 7) * count

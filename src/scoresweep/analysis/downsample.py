@@ -54,7 +54,7 @@ def downsample(sweep: Sweep, points: int, scale: ScoreScale = _PLAIN) -> CurveSu
 
 
 def _without_outliers(thresholds: Array, scale: ScoreScale) -> tuple[float, float] | None:
-    """Return the range of the other scores, if a few lie so far off that they would flatten them."""
+    """Return the range of the other scores, if a few lie far enough off to flatten them."""
     whole = scores = thresholds[np.isfinite(thresholds)][::-1] / 2  # so that no gap overflows
     if len(whole) < _FEWEST_USUAL or are_probabilities(*sorted(scale.turned(2 * whole[[0, -1]]))):
         return None

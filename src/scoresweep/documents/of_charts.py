@@ -66,7 +66,7 @@ def _curve(result: Result, points: int) -> ModelCurve:
     positives, negatives = (each[order] for each in kept.histogram(scale))
     total, summary = result.sweep.total, result.sweep.summary
     # Where positives are rare, the first tenth of the scale would hold nearly every row.
-    near = _NEAR_ZERO if total.tp < _RARE * (total.tp + total.fp) else []
+    near = _NEAR_ZERO if total.tp < _RARE * (total.tp + total.fp) else _NEAR_ZERO[:0]
     bins = np.union1d(_TENTHS, np.subtract(1, near) if scale.reversed else near)
     return ModelCurve(
         result.provenance,

@@ -51,7 +51,11 @@ def drafting(out: Path, grouped: bool) -> Iterator[Path]:
 
 def _finish(swap: FileSwap, out: Path) -> None:
     with _writing_in(out):
-        swap.finish()
+        try:
+            swap.finish()
+        except BaseException:  # such as a signal, which must leave no link behind
+            swap.finish()
+            raise
 
 
 def _remove_if_empty(folders: list[Path]) -> None:

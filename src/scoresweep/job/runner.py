@@ -53,7 +53,7 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
     """Write the job's outputs in a folder, and return what result.json holds."""
     # It goes first, since its result holds no rows.
     with within("In the morning check"):
-        watched = job.watch and job.watch.run()
+        watched = job.watch.run() if job.watch else None
     overall, groups = job.query.run()
     with ExitStack() as stack:
         stack.callback(overall.close)
@@ -77,8 +77,8 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
         document["provenance"] = _provenance(job, baseline, overall, entries)
         curves = model_curves([overall])
         document["provenance"]["curve"] = outline(*curves)
-        days = watched and watch_document(watched, groups_days=False)
-        view = NightView(document, baseline and baseline.shown(), days)
+        days = watch_document(watched, groups_days=False) if watched else None
+        view = NightView(document, baseline.shown() if baseline else None, days)
         write_report(
             draft / folder.REPORT, view, curves, signal_histories(watched) if watched else ()
         )

@@ -69,7 +69,7 @@ def write_report(
     curves: Sequence[ModelCurve],
     histories: Sequence[SignalHistory] = (),
 ) -> None:
-    """Write the report of a document and the curves of its models, with any morning check's days."""
+    """Write the report of a document and the curves of its models, and any morning check."""
     with whole_file(path, [*curves[0].provenance.files, *_holdout_files(curves)]) as draft:
         draft.write_text(render_report(view, curves, histories), encoding="utf-8")
 
@@ -180,7 +180,7 @@ def _sliders(view: View, data: ChartRows, holdout: HoldoutCurve | None) -> list[
                 "html": section_html(stops[start]),
                 "start": start,
                 "lower": data.lower_is_positive,
-                "ticks": ["none" if each is None else f"{each:.3g}" for each in ticks],
+                "ticks": ["none" if each is None else f"{each:.4g}" for each in ticks],
                 "stops": [
                     {"row": first_row + order[i], "cells": {c: each[c] for c in varying}}
                     for i, each in enumerate(texts)

@@ -101,7 +101,9 @@ class NightView(EvaluationView):
         requirements, sections = self.document["requirements"], self.sections(most)
         if any("baseline" in each for each in requirements):
             next(sections)
-            yield requirements_section(requirements, _IN_THE_VERDICT, "The tables below have")
+            yield requirements_section(
+                requirements, _IN_THE_VERDICT, "The tables below and the JSON have"
+            )
         yield from sections
         yield from gate_sections(requirements, _GATE_ROWS)
         if self.baseline:

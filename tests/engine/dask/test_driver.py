@@ -231,13 +231,10 @@ def test_a_release_gate_on_each_days_cards(dask, tmp_path, cluster):
 
 
 def test_an_adaptive_cluster_starts_from_no_worker(folder):
-    settings = {"processes": False, "protocol": "inproc", "dashboard_address": None}
+    settings = {"processes": False, "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(
-            n_workers=0,
-            host="127.0.0.1",
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-            **settings,
+            n_workers=0, host="127.0.0.1", worker_dashboard_address="127.0.0.1:0", **settings
         ) as idle,
         distributed.Client(idle, set_as_default=False) as client,
     ):

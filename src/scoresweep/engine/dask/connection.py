@@ -89,9 +89,10 @@ class Workers:
             found = self._client.run(version, workers=new, on_error="ignore") if new else {}
         for address, own in found.items():
             if own != __version__:
+                theirs = f"scoresweep {own}" if own else "no scoresweep"
                 raise ResourceError(
-                    f"The Dask worker {address} has {f'scoresweep {own}' if own else 'no scoresweep'}"
-                    f", and this is {__version__}. Install this version on every worker."
+                    f"The Dask worker {address} has {theirs}, and this is {__version__}. Install "
+                    "this version on every worker."
                 )
         self._checked.update(found)
         return workers

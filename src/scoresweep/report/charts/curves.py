@@ -17,7 +17,13 @@ _TITLES = {
     "fpr": "false positive rate",
 }
 _SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
-_LEGEND = {"orient": "bottom", "title": None, "labelLimit": 0, "symbolType": "stroke"}
+_LEGEND = {
+    "orient": "bottom",
+    "title": None,
+    "labelLimit": 0,
+    "symbolType": "stroke",
+    "symbolSize": 500,
+}
 _FEW_POINTS = 20
 _MOST_DECADES = 6
 _ROUNDED = ",.4~r"
@@ -237,7 +243,7 @@ def _days(data: ChartRows, name: str) -> Spec:
         return _layer(name, bar, encoding)
     labels = [f"within the budget of {budget:,.10g}", "over it"]
     colours = {"domain": labels, "range": COLOURS[:2]}
-    legend = _LEGEND | {"symbolType": "square"}
+    legend = _LEGEND | {"symbolType": "square", "symbolSize": 100}
     bars = _layer(name, bar, encoding | {"color": _name("state", scale=colours, legend=legend)})
     state = {"calculate": f"{labels}[datum.over_budget ? 1 : 0]", "as": "state"}
     rule = {"type": "rule", "color": "#1c2430", "strokeDash": [5, 3]}
@@ -257,7 +263,7 @@ def _calibration(data: ChartRows) -> Spec:
     )
     encoding = {
         "x": _number(
-            "mean_score", title=f"mean score{how}", scale=scale, axis=ticks | {"format": "~f"}
+            "mean_score", title=f"mean score{how}", scale=scale, axis=ticks | {"format": ".2~f"}
         ),
         "y": _number(
             "positive_rate", title="share positive", scale=scale, axis=ticks | {"format": "%"}

@@ -37,7 +37,7 @@ def _with_legend(chart: Chart, data: ChartRows) -> Spec:
     if len(data.names) == 1:
         return chart.spec | {"title": f"{chart.spec['title']}: {chart.caption[0][1]}"}
     spelt = json.dumps([labels.get(number, "") for number in range(len(data.names))])
-    legend = {"orient": "bottom", "direction": "vertical", "title": None, "labelLimit": 0}
+    legend: Spec = {"orient": "bottom", "direction": "vertical", "title": None, "labelLimit": 0}
     legend |= {"values": list(labels), "labelExpr": f"{spelt}[datum.value]"}
 
     def named(spec: Spec) -> Spec:

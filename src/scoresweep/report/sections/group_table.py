@@ -41,7 +41,10 @@ def groups_section(document: EvaluationDocument, most: int) -> Section:
         return [
             *key,
             *(figure(name, result[name]) for name in ("rows", "positives")),
-            *(figure("fn", round(_excess(result, document), 1) + 0.0) for _ in excess),
+            *(
+                f"{round(_excess(result, document), 1) + 0.0:,.1f}".removesuffix(".0")
+                for _ in excess
+            ),
             *(figure(name, result["points"][0][name]) for name in at),
             *(figure(name, result["metrics"][name]) for name in metrics),
         ]

@@ -51,7 +51,7 @@ def baseline_sections(
     tonight = f" Tonight's are {window['start']} to {window['end']}." if window else ""
     days = f" Its days are {baseline.days}.{tonight}" if baseline.days else ""
     parts: list[str | Table] = [
-        f"It is {baseline.folder}, written by scoresweep {baseline.version}.{days}",
+        f"It is the folder {baseline.folder}, written by scoresweep {baseline.version}.{days}",
         Table("lrrr", rows, ["", "baseline", "tonight", "change"]),
     ]
     yield Section("All rows beside the baseline", parts, "gates", "Baseline")

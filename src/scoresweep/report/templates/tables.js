@@ -1,4 +1,5 @@
-const MANY_ROWS = 4;
+const SORTED_ROWS = 4;
+const SCROLLED_ROWS = 32;
 const PRINTED_WIDTH = 660; // of A4 inside its margins, in CSS pixels, less some slack
 
 const number = (text) => Number(text.replace(/[,%*<]/g, "").replace("inf", "Infinity") || NaN);
@@ -46,8 +47,9 @@ function makeFilterable(table) {
       row.hidden = !words.every((word) => names.join(" ").toLowerCase().includes(word));
     }
     const shown = rows.filter((row) => !row.hidden).length;
-    count.textContent = box.value ? `${shown} of ${rows.length} rows` : "";
+    count.textContent = `${shown} of ${rows.length} rows`;
   });
+  count.textContent = `${rows.length} rows`;
 }
 
 // The leading names stay in view as a table scrolls, as far as they leave room for figures.
@@ -76,13 +78,17 @@ function fitToPaper(table) {
 
 const tables = [...document.querySelectorAll(".scroll table")].filter((t) => !t.closest(".stop"));
 for (const table of tables) {
+  table.parentElement.classList.toggle("long", table.rows.length > SCROLLED_ROWS);
   const heads = [...(table.tHead?.rows[0].cells ?? [])].map((head) => head.textContent);
   if (table.closest(".outcome") && table.querySelector(".note")) {
     // On a phone these rows wrap, and each figure then needs its own label.
     table.classList.add("wraps");
-    for (const cell of table.querySelectorAll("td.figure")) cell.dataset.label = heads[cell.cellIndex] ?? "";
+    for (const cell of table.querySelectorAll("td.figure, td.note")) {
+      const head = heads[cell.cellIndex];
+      if (head && head !== "requirement") cell.dataset.label = head;
+    }
   }
-  if (heads[0] && table.closest(".groups, .gates") && table.tBodies[0].rows.length >= MANY_ROWS) {
+  if (heads[0] && table.closest(".groups, .gates") && table.tBodies[0].rows.length >= SORTED_ROWS) {
     makeSortable(table);
     makeFilterable(table);
   }
