@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shutil
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -280,7 +281,7 @@ def test_every_cell_is_printed_on_a4(visit, result, tmp_path):
     page.locator("#groups input").fill("DE")
     page.pdf(path=tmp_path / "a.pdf", format="A4")
     text = " ".join(each.extract_text() for each in PdfReader(tmp_path / "a.pdf").pages)
-    printed = "".join(text.split()).replace("▲", "")
+    printed = "".join(unicodedata.normalize("NFKC", text).split()).replace("▲", "")
     for row in page.locator("#groups tbody tr").all():
         assert "".join(row.locator("td.figure").all_text_contents()) in printed
     page.set_viewport_size({"width": 703, "height": 900})

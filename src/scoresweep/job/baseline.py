@@ -62,7 +62,7 @@ class Baseline:
 
     def shown(self) -> ShownBaseline:
         """Return what a night's report shows of it. No verdict rests on this."""
-        document, curve = self.manifest.document, dict[str, object]()
+        document, curve = self.manifest.document, None
         with suppress(Error):
             # An earlier release kept no curve, and decoding a large sweep takes seconds.
             curve = document["provenance"].get("curve") or outline(*model_curves([self._overall]))

@@ -48,7 +48,7 @@ def require_extra() -> None:
 
 @dataclass(frozen=True)
 class _Drawn:
-    """What a page has beside its sections. Its script gets the first three."""
+    """What a page has beside its sections."""
 
     charts: dict[str, Spec]
     rows: dict[str, list[Row]]
@@ -150,6 +150,8 @@ def _page(
             "charts": drawn.charts | drawn.signals,
             "rows": drawn.rows,
             "models": drawn.models,
+            "colours": drawn.colours,
+            "captions": drawn.captions,
             "sliders": [{"start": each["start"], "stops": each["stops"]} for each in drawn.sliders],
             "theme": _THEME,
         },

@@ -26,7 +26,7 @@ from scoresweep.report.sections.operating_point import as_typed, ceiling_section
 from scoresweep.report.sections.requirements import requirements_section
 from scoresweep.report.sections.row_counts import rows_section
 
-_IN_THE_VERDICT, _GATE_ROWS = 5, 2000
+_IN_THE_VERDICT, _GATE_ROWS = 5, 1000
 
 
 class View(ABC):

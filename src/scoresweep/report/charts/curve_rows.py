@@ -37,8 +37,6 @@ class ChartRows:
     """Each model's, without its outliers."""
     areas: list[dict[str, float]]
     """Each model's, and then any baseline's."""
-    threshold: str
-    """That of the charts of days."""
 
     @property
     def names(self) -> list[str]:
@@ -99,7 +97,6 @@ def chart_rows(view: View, curves: Sequence[ModelCurve]) -> ChartRows:
             rows["baseline"].append(own_row | {"model": len(models), "order": order})
         areas.append(view.baseline.figures.get(frozenset(), {}))
     ranges = [(_clipped(curve.edges[0]), _clipped(curve.edges[-1])) for curve in curves]
-    at = threshold(view.points[0][0]["threshold"]) if titles else ""
     return ChartRows(
         models,
         names,
@@ -111,7 +108,6 @@ def chart_rows(view: View, curves: Sequence[ModelCurve]) -> ChartRows:
         titles,
         [(min(each), max(each)) for each in ranges],
         areas,
-        at,
     )
 
 

@@ -62,7 +62,8 @@ def curve_charts(data: ChartRows, width: int | str) -> dict[str, Chart]:
             add(f"{name}_{shown[0] + 1}" if shown[0] else name, title, draw(shown), shown)
 
     for name, title in data.day_charts.items():
-        add(name, title, _days(data, name))
+        subject, _, at = title.rpartition(", ")  # a threshold has too many digits for one line
+        add(name, subject, _days(data, name, at))
     if data.has_positives:
         title = f"Share of {' and '.join(caught.values())} caught"
         add("caught", title, _lines(data, volume, caught, log=True))
@@ -226,7 +227,7 @@ def _over_diagonal(chart: Spec, falling: bool = False) -> Spec:
     return {"layer": [_layer("diagonal", rule, ends), chart]}
 
 
-def _days(data: ChartRows, name: str) -> Spec:
+def _days(data: ChartRows, name: str, at: str) -> Spec:
     """Draw each day's alerts under the budget. The holdout's chart has the same scale."""
     budget = data.rows[name][0]["budget"]
     most = max(budget or 0, *(row["alerts"] for each in data.day_charts for row in data.rows[each]))
@@ -234,7 +235,7 @@ def _days(data: ChartRows, name: str) -> Spec:
     axis = {"format": "%b %d", "grid": False, "tickCount": min(6, len(data.rows[name]))}
     scale = {"domain": [0, most or 1], "nice": True}
     encoding = {
-        "x": day | {"title": f"at threshold {data.threshold}", "axis": axis},
+        "x": day | {"title": at, "axis": axis},
         "y": _number("alerts", scale=scale),
         "tooltip": [day | {"title": "day"}, _number("alerts", format=",.2~f")],
     }

@@ -10,7 +10,8 @@ from scoresweep.report.text import WEEKDAYS, figure, threshold
 
 def days_title(document: ChoiceDocument, held_out: bool) -> str:
     subject = "Reviews" if "band" in document else "Alerts"
-    return f"{subject} on each day{' of the holdout' * held_out}, at the chosen threshold"
+    at = threshold(document["point"]["threshold"])
+    return f"{subject} on each day{' of the holdout' * held_out}, at threshold {at}"
 
 
 def day_sections(document: ChoiceDocument) -> Iterator[Section]:
@@ -45,8 +46,7 @@ def _calendar(document: ChoiceDocument, held_out: bool) -> Section:
         parts.append(f"* is over the budget of {figure('alerts', document['daily']['budget'])}.")
     if len(rows) < len(weeks):
         parts.append("The other weeks have none." if rows else "There are none.")
-    at = f", at threshold {threshold(document['point']['threshold'])}"
-    return Section(days_title(document, held_out) + at, parts, link="Days" * (not held_out))
+    return Section(days_title(document, held_out), parts, link="Days" * (not held_out))
 
 
 def _cell(day: DayEntry | None) -> str:

@@ -54,6 +54,13 @@ document.querySelectorAll(".control").forEach((control, model) => {
 });
 
 for (const [name, spec] of Object.entries(page.charts)) {
+  for (const [model, note] of page.captions[name] ?? []) {
+    const line = document.querySelector(`#chart-${name} figcaption`).appendChild(document.createElement("p"));
+    const label = Object.assign(document.createElement("span"), { className: "model" });
+    label.textContent = page.models[model];
+    label.style.setProperty("--colour", page.colours[model]);
+    line.append(label, ` ${note}`);
+  }
   const text = JSON.stringify(spec);
   const used = Object.entries(page.rows).filter(([table]) => text.includes(`"name":"${table}"`));
   const { view } = await vegaEmbed(

@@ -80,6 +80,7 @@ const tables = [...document.querySelectorAll(".scroll table")].filter((t) => !t.
 for (const table of tables) {
   table.parentElement.classList.toggle("long", table.rows.length > SCROLLED_ROWS);
   const heads = [...(table.tHead?.rows[0].cells ?? [])].map((head) => head.textContent);
+  for (const head of table.querySelectorAll("th")) head.classList.toggle("long-name", head.textContent.length > 18);
   if (table.closest(".outcome") && table.querySelector(".note")) {
     // On a phone these rows wrap, and each figure then needs its own label.
     table.classList.add("wraps");
