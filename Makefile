@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+CONSTRAINT := --constraint requirements.lock
+INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINT) --editable
 
 .PHONY: demo test check test-packaging bench bench-gate bench-billion bench-docs lock
 

@@ -7,6 +7,8 @@ import shutil
 from pathlib import Path
 
 import click
+import pyarrow as pa
+from deltalake import write_deltalake
 
 import scoresweep as ss
 from scoresweep.cli import commands, execute
@@ -35,7 +37,14 @@ WATCHED = f"""as_of = 2026-04-02
 [watch]
 """
 WATCH = "watch data/fraud_log.parquet --score p_fraud --time ts --by country"
-RESULTS = ("Evaluation", "Groups", "Comparison", "Watch", "Choice")  # never built by hand
+RESULTS = (
+    "Evaluation",
+    "Groups",
+    "Comparison",
+    "Watch",
+    "Choice",
+    "Classes",
+)  # never built by hand
 COMMANDS = [
     f"eval {LOG} --by country --intervals --require 'roc_auc>0' --save saved.parquet",
     f"eval {LOG} --at 'alerts<=9'",
@@ -48,13 +57,24 @@ COMMANDS = [
     "run job.toml --baseline approved",
     f"{WATCH} --as-of 2026-04-01",
     f"eval {LOG} --per card",
+    "eval table --score p --label y",
+    "classes table --label y --score 0=p --score 1=p --require accuracy>0",
+    "classes table --label tags --score 0=p --score 1=p",
 ]
 ALARMING = [
     f"{WATCH} --as-of 2026-04-02",
     "run watched.toml --no-baseline",
     "watch broken.csv --score p --time ts --threshold 0.5 --as-of 2026-03-30",
 ]
-KEYED_BY_THE_USER = {"key", "models", "intervals", "undefined", "measurements", "standard_errors"}
+KEYED_BY_THE_USER = {
+    "key",
+    "models",
+    "intervals",
+    "undefined",
+    "measurements",
+    "standard_errors",
+    "curve",
+}
 
 
 def signature(function):
@@ -88,7 +108,8 @@ def python_names():
     things = [result, groups, comparison, result.at(0.5), result.window, result.interval("gini")]
     watch = ss.watch(log, score="p_fraud", time="ts", thresholds=0.5, as_of="2026-04-01")
     choice = ss.choose(log, score="p_fraud", best="f1", declined_at=0.9, **options)
-    things += [choice, choice.band]
+    classes = ss.evaluate_classes(label=[0, 1], scores=[[0.9, 0.1], [0.2, 0.8]])
+    things += [choice, choice.band, classes, ss.Accumulator()]
     for thing in [*things, watch]:
         yield from members(type(thing).__name__, thing)
     tables = {
@@ -99,6 +120,8 @@ def python_names():
         "differences": comparison.differences,
         "Choice.days": choice.days,
         "outcomes": result.outcomes(0.5).read_all(),
+        "Classes.matrix": classes.matrix(),
+        "Classes.table": classes.table(),
         "Watch.days": watch.days,
         "Watch.alarms": watch.alarms,
     }
@@ -151,6 +174,7 @@ def test_the_public_surface_is_the_pinned_one(tmp_path, monkeypatch, capsys):
     (tmp_path / "watched.toml").write_text(WATCHED)
     days = (f"2026-03-{day:02},{int(day == 29)}\n" * 99 for day in range(1, 30))
     (tmp_path / "broken.csv").write_text("".join(["ts,p\n", *days]))
+    write_deltalake(tmp_path / "table", pa.table({"p": [0.9, 0.2], "y": [1, 0], "tags": [[1], []]}))
     monkeypatch.chdir(tmp_path)
     found = sorted({*python_names(), *flags(), *job_keys(), *json_keys(capsys)})
     (written := tmp_path / "surface.txt").write_text("\n".join(found) + "\n")

@@ -8,9 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from deltalake import write_deltalake
 
 import scoresweep as ss
+from scoresweep import options
 from scoresweep.cli import execute
 from tests.compatibility import history, store_results
 from tests.docs import pages
@@ -111,26 +115,60 @@ def test_the_release_refuses_only_a_folder_with_a_new_meaning(release, stored, t
     assert (done.returncode, "Upgrade scoresweep" in done.stderr) == (code, bool(code))
 
 
-@pytest.mark.parametrize(
-    "meaning",
-    [
-        {"unknown": "y=0"},
-        {"lower_is_positive": True},
-        {"missing_score": "never_flag"},
-        {"per": "s"},
-    ],
-)
-def test_the_release_refuses_a_sweep_with_a_new_meaning(release, stored, tmp_path, meaning):
-    ss.evaluate({"s": [1, 2.0], "y": [0, 1]}, score="s", label="y", **meaning).save(
-        tmp_path / "new"
+LOG = {"s": [1, 2.0, 3], "y": [0, 1, 0], "k": [1, 2, 3], "t": [20260301] * 3}
+MEANINGS = {
+    "unknown": {"unknown": "k=1"},
+    "control": {"unknown": "k=1", "control": "k=2", "control_rate": 0.5},
+    "missing_label": {"missing_label": "unknown"},
+    "no_labels": {"no_labels": True, "label": None},
+    "lower_is_positive": {"lower_is_positive": True},
+    "missing_score": {"missing_score": "never_flag"},
+    "label_from": {"label_from": ss.LabelTable(LOG, "k")},
+    "per": {"per": "k"},
+}
+READ_BY_THE_RELEASE = """
+import json, pathlib, sys, scoresweep as ss
+from scoresweep.job.record import read_record
+
+def outcome(read, path):
+    try:
+        found = read(path)
+    except ss.InputError as error:
+        return str(error)
+    return getattr(found, "roc_auc", found is not None)
+
+paths = pathlib.Path(sys.argv[1]).iterdir()
+print(json.dumps({p.name: outcome(read_record if p.is_dir() else ss.load, p) for p in paths}))
+"""
+
+
+def test_the_release_refuses_each_new_meaning_and_reads_the_rest(release, tmp_path):
+    assert MEANINGS.keys() == {*options.MEANINGS}
+    (kept := tmp_path / "kept").mkdir()
+    pq.write_table(pa.table(LOG), log := tmp_path / "log.parquet")
+    harmless = {
+        "time_format": {"time": "t", "time_format": "%Y%m%d"},
+        "format": {"format": "parquet"},
+    }
+    for name, given in (MEANINGS | harmless).items():
+        given = {"score": "s", "label": "y", **given}
+        ss.evaluate(log, **given).save(kept / f"{name}.sweep")
+        keys = [f"{k} = {json.dumps(v)}" for k, v in given.items() if v and k != "label_from"]
+        keys += ["[label_from]", 'source = "log.parquet"', 'key = "k"'] * (name == "label_from")
+        (tmp_path / "job.toml").write_text("\n".join(['source = "log.parquet"', *keys]))
+        assert execute(["run", str(tmp_path / "job.toml"), "--out", str(kept / name)]) == 0
+    write_deltalake(tmp_path / "table", pa.table(LOG))
+    ss.evaluate(tmp_path / "table", score="s", label="y", table_version=0).save(
+        kept / "delta.sweep"
     )
-    done = subprocess.run(
-        [sys.executable, "-m", "scoresweep", "merge", tmp_path / "new"],
-        env=os.environ | {"PYTHONPATH": str(release / "src")},
-        capture_output=True,
-        text=True,
-    )
-    assert (done.returncode, "Upgrade scoresweep" in done.stderr) == (2, True)
+    ss.evaluate_classes(LOG, label="y", scores={0: "k", 1: "s"})[1].save(kept / "class.sweep")
+    environment = os.environ | {"PYTHONPATH": str(release / "src")}
+    command = [sys.executable, "-c", READ_BY_THE_RELEASE, kept]
+    for name, found in json.loads(subprocess.check_output(command, env=environment)).items():
+        if name.removesuffix(".sweep") in MEANINGS:
+            assert "Upgrade scoresweep" in found, name
+        else:
+            assert found == (0.5 if name.endswith(".sweep") else True), name
 
 
 def test_the_examples_in_its_docs_still_run(release, tmp_path, monkeypatch):

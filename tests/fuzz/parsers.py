@@ -4,19 +4,20 @@ With atheris installed: python -m tests.fuzz.parsers NAME -max_total_time=180
 """
 
 import json
+import pkgutil
 import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 if __name__ == "__main__":
     import atheris
 
-    watched = ("catalog", "confusion", "io", "job", "multiclass", "options", "scan", "storage")
-    atheris.instrument_imports(
-        include=["tomllib", *(f"scoresweep.{e}" for e in watched)]
-    ).__enter__()
+    for module in pkgutil.iter_modules(import_module("scoresweep.kernels").__path__):
+        import_module(f"scoresweep.kernels.{module.name}")  # Numba cannot compile traced code
+    atheris.instrument_imports(include=["scoresweep", "tomllib"]).__enter__()
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,7 +56,8 @@ SEEDS = {
         'by = ["day(t)"]\nthresholds = [0.5]\ncosts = { fp = 1 }\nmemory_limit = "1GiB"\n'
         'time_format = "%d/%m/%Y"\n[watch]\nconfidence = 0.9\n'
         '[[gate]]\nmetric = "roc_auc"\nmax_drop = 1\nmin_positives = 5',
-        'source = "a"\nscore = "s"\nat = "alerts<=3"\nwhere = "a=1"\n[events]\nsource = "b"\nkey = "k"',
+        'source = "a"\nscore = "s"\nat = "alerts<=3"\nwhere = "a=1"\n'
+        '[events]\nsource = "b"\nkey = "k"',
     ],
     "sweep_footers": [
         *('{"rows": 1}', '{"options": {"per": ["a"], "missing_score": "never_flag"}}'),

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 import venv
 import zipfile
 from pathlib import Path
@@ -101,3 +102,32 @@ def test_a_missing_extra_names_its_install_command(installed, tmp_path, address)
         assert "pip install" in message
         assert f"[{extra}]" in message
     assert list(tmp_path.iterdir()) == [job]
+
+
+SHORT_SUITE = [
+    *("docs/test_pages.py", "engine/test_known_answers.py", "scan/test_known_answers.py"),
+    *("io/tables", "io/formats/test_json_lines.py", "io/formats/test_csv_exports.py"),
+    *("scan/columns/test_time_format.py", "scan/conditions/test_near_misses.py"),
+    *("multiclass/test_input.py", "kernels/test_jit.py"),
+]
+TEST_TOOLS = ["hypothesis", "markdown-it-py", "polars", "pytest", "pytest-xdist", "scikit-learn"]
+
+
+def test_a_short_suite_on_the_lowest_declared_versions(wheel, tmp_path):
+    if sys.version_info >= (3, 13):
+        pytest.skip("NumPy 2.0 has no wheels for this Python")
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [each for name, each in project["optional-dependencies"].items() if name != "dev"]
+    lowest = [
+        each.replace(">=", "==") for some in (project["dependencies"], *extras) for each in some
+    ]
+    venv.create(tmp_path / "env", symlinks=True)
+    python, tools = (
+        tmp_path / "env/bin/python",
+        [*TEST_TOOLS, "pandas<3", "sqlalchemy", "pyiceberg-core"],
+    )
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
+    call(*pip, wheel, *lowest, *tools, cwd=tmp_path)
+    flags = ["--numprocesses=2", "-q", "--tb=short", "-W", "default", "-k", "not training.md"]
+    call(python, "-m", "pytest", *flags, *(f"tests/{each}" for each in SHORT_SUITE), cwd=ROOT)
+    shutil.rmtree(tmp_path / "env")

@@ -22,7 +22,9 @@ from tests.monitoring.days import daily_log, on, watch
 pytest.importorskip("altair")
 sync_api = pytest.importorskip("playwright.sync_api")
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+CHROMIUM = next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 
 LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"

@@ -1,14 +1,28 @@
 """The JSON in a saved sweep's footer: what its rows mean, and where they came from."""
 
 import json
+import math
 from datetime import date
 from functools import lru_cache
+from types import NoneType
 from typing import Any, NamedTuple
 
 from scoresweep import __version__
 from scoresweep.confusion.costs import Costs, charged
 from scoresweep.format_version import check_format, stored_format
+from scoresweep.options import MEANINGS, OPTIONS, Option
 from scoresweep.provenance import Calendar, DroppedWeights, OlderEvents, Provenance
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("score", "score_type", "positive"), (str,)),
+    **dict.fromkeys(("hard_predictions", "has_amount", "clustered"), (bool,)),
+    **dict.fromkeys(("options", "left_out", "unread_files"), (dict,)),
+    **dict.fromkeys(("costs", "calendar"), (dict, NoneType)),
+    **dict.fromkeys(("table_version", "event_age_days", "source_rows"), (int, NoneType)),
+    "control_rows": (int,),
+    "weight_kind": (str, NoneType),
+    "warnings": (list,),
+}
 
 
 class Footer(NamedTuple):
@@ -63,6 +77,7 @@ def decode(text: bytes, path: str) -> Footer:
     """Read a footer. One that is malformed raises KeyError, TypeError or ValueError."""
     fields = json.loads(text)
     check_format(fields, f"{path} is a saved sweep of")
+    _check_types(fields)
     provenance = Provenance(
         score=fields["score"],
         score_type=fields["score_type"],
@@ -88,6 +103,36 @@ def decode(text: bytes, path: str) -> Footer:
         warnings=tuple(fields["warnings"]),
     )
     return Footer(provenance, fields["positives"], fields["negatives"], fields.get("unknown", 0))
+
+
+def _check_types(fields: dict[str, Any]) -> None:
+    """Parquet has no checksum on its footer, and other tools may rewrite it."""
+    for name, kinds in _TYPES.items():
+        if name in fields and type(fields[name]) not in kinds:
+            raise TypeError(f"its footer's {name} is {fields[name]!r}")
+    calendar = fields["calendar"] or {"days": [""]}
+    counts = [*fields["left_out"].values(), *fields["unread_files"].values()]
+    counts += [calendar.get("maturity_days") or 0, *(fields.get("older_events") or ())]
+    counts += [fields.get(name) or 0 for name in ("control_rows", "source_rows")]
+    if not all(type(each) is int and 0 <= each < 2**63 for each in counts):
+        raise ValueError("its footer has a count that is not one")
+    if not calendar["days"] or not all(type(each) is str for each in fields["warnings"]):
+        raise ValueError("its footer lacks its days, or has warnings that are not text")
+    if not all(0 <= each < math.inf for each in _dropped_weights(fields) or ()):
+        raise ValueError("its footer has a weight that is not one")
+    for name, value in fields["options"].items():
+        if name in MEANINGS and not _fits(OPTIONS[name], value):
+            raise ValueError(f"its footer's {name} is {value!r}")
+
+
+def _fits(option: Option, value: Any) -> bool:
+    if option.choices:
+        return value in option.choices
+    if option.table:
+        return type(value) is dict and "key" in value
+    if option.value_type.several:
+        return type(value) is list and all(type(each) is str for each in value)
+    return value is True
 
 
 @lru_cache(maxsize=64)  # a job saves thousands of groups that have the same days

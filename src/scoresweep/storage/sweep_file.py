@@ -33,6 +33,7 @@ from scoresweep.storage import footer, score_table
 from scoresweep.uris import is_remote, local_path, without_secrets
 
 _KEY = b"scoresweep"
+_MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 def save(path: StrPath, result: Result) -> None:
@@ -245,7 +246,7 @@ def _damage(path: str) -> Iterator[None]:
         yield
     except (Error, MemoryError):
         raise
-    except (OSError, LookupError, TypeError, ValueError, pa.ArrowException) as error:
+    except (*_MALFORMED, OSError, pa.ArrowException) as error:
         raise InputError(
             f"Cannot read {path} as a saved sweep; it is cut short, damaged or another kind of "
             f"file ({error}). Restore it, or save it again from its log."

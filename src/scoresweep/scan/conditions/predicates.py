@@ -52,6 +52,8 @@ class Predicate:
                 f"Cannot read the condition {typed!r}. Write a column, one of = != < <= > >= and a "
                 'value, such as "country=DE,FR" or "day>=2026-01-01".'
             )
+        if typed.encode(errors="ignore").decode() != typed:
+            raise InputError(f"The condition {typed!r} is not UTF-8 text. Type it as UTF-8.")
         self.typed: str = typed
         self.name = found[1].strip()
         self.operator = {"==": "=", "<>": "!="}.get(found[2], found[2])
