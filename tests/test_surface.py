@@ -4,6 +4,7 @@ import inspect
 import json
 import shlex
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -84,7 +85,8 @@ def signature(function):
 
 
 def members(name, thing):
-    for member in sorted({*dir(thing)} - {*dir(dict), *dir(tuple)}):
+    inherited = {*dir(dict), *dir(tuple)} if isinstance(thing, Mapping | tuple) else set()
+    for member in sorted({*dir(thing)} - inherited):
         if not member.startswith("_"):
             value = getattr(thing, member)
             yield f"{name}.{member}{signature(value) if inspect.ismethod(value) else ''}"
