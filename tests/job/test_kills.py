@@ -11,6 +11,7 @@ import pytest
 
 from scoresweep.cli import execute
 from scoresweep.job import folder
+from scoresweep.job.file_swap import FileSwap
 from scoresweep.job.folder_lock import locked
 
 OLD, NEW = ["a", "b", "c"], ["b", "d"]
@@ -99,14 +100,12 @@ def test_a_kill_at_each_step(runs, tmp_path, first, links):
 
 def test_a_second_job_waits(tmp_path):
     out = tmp_path / "out"
-    waiting = (
-        "from scoresweep import progress\nprogress.report = lambda s, *_: print(s, flush=True)"
-    )
-    code = f"{waiting}\nfrom scoresweep.cli import main\nmain()"
-    command = [sys.executable, "-c", code, "run", job(tmp_path, NEW), "--out", out]
+    command = [sys.executable, "-m", "scoresweep", "run", job(tmp_path, NEW), "--out", out]
     with locked(out):
-        second = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        assert [second.stdout.readline() for _ in range(3)] == ["waiting for another job\n"] * 3
+        second = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
+        assert second.stderr.readline().startswith("Waiting for another job")
         assert os.listdir(out) == [".scoresweep.lock"]
     second.communicate()
     assert (second.returncode, json.loads(seen(out)["result.json"])["rows"]) == (0, 4)
@@ -121,3 +120,13 @@ def test_a_run_with_no_groups_leaves_no_folder_of_them(tmp_path):
     assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0
     assert sorted(os.listdir(tmp_path / "out")) == sorted(folder.PAGES)
     assert 'tests="1"' in (tmp_path / "out" / "junit.xml").read_text()
+
+
+def test_a_killed_jobs_links_may_be_deleted(runs, tmp_path):
+    swap = FileSwap(tmp_path, "result.json")
+    (tmp_path / "groups").mkdir()
+    shutil.copytree(runs[1], swap.draft)
+    swap.commit([])
+    shutil.rmtree(tmp_path / "groups")
+    swap.finish()
+    assert seen(tmp_path) == seen(runs[1])

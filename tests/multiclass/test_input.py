@@ -160,3 +160,31 @@ def test_warnings():
     says(of(label=LABEL, scores=SCORES, classes=NAMES[::-1]), "order of the classes")
     says(of(label=["ok", "OK"] * 50, predicted=["ok"] * 100), "count as different")
     says(of(label=LABEL, predicted=CODES), "spelt alike")
+
+
+def test_the_classes_0_and_1_in_lists_are_not_indicators():
+    table = ss.evaluate_classes(label=[[0], [1], [0, 1]], predicted=[[0, 1]] * 3).table()
+    assert table.select(["tp", "fp"]).to_pydict() == {"tp": [2, 2], "fp": [1, 1]}
+
+
+def test_named_columns_are_never_paired_by_position_in_silence():
+    log = LOG | {"p": LOG["takeover"]}
+    says(refusal(log, label="y", scores=["stolen", "ok", "p"], classes=NAMES), "'stolen'", "place")
+    frame = pd.DataFrame(SCORES, columns=NAMES)
+    says(refusal(label=pd.get_dummies(LABEL, prefix="y"), scores=frame), "'y_ok'", "Rename")
+    says(refusal(label=LABEL, scores=SCORES, classes={"ok": 1, "stolen": 0, "takeover": 2}), "list")
+    unnamed = pd.DataFrame(SCORES[:, [2, 0, 1]])
+    result = ss.evaluate_classes(label=CODES, scores=unnamed, classes=[2, 0, 1])
+    assert result[2].roc_auc == ss.evaluate(score=SCORES[:, 2], label=CODES == 2).roc_auc
+
+
+def test_minus_zero_words_and_a_broken_vector():
+    assert ss.evaluate_classes(label=[0.0, -0.0, 1.0], predicted=[0, 0, 1]).metric("accuracy") == 1
+    says(refusal(label=["no", "yes"], scores=SCORES[:2]), "'no'", "none of the classes")
+    sparse = [{"type": 0, "size": 2, "indices": [place], "values": [1.0]} for place in (1, 5)]
+    vectors = pa.array(sparse, COLUMNS["vector"].type)
+    says(refusal({"y": [1, 0], "p": vectors}, label="y", scores="p"), "row 2", "sparse")
+    assert (
+        ss.evaluate_classes({"y": [1], "p": vectors[:1]}, label="y", scores="p").metric("accuracy")
+        == 1
+    )

@@ -348,3 +348,11 @@ def test_many_classes(visit, report, count):
     assert page.locator("#chart-matrix, #chart-roc, #chart-precision_recall").count() == 3
     assert set(column(page.locator("#classes table"), "class")) == set(names)
     assert page.locator("#class option").count() == (count > 7) * count
+
+
+def test_a_typed_threshold_is_rounded_only_as_the_scores_are(visit, report):
+    ss.evaluate(score=[0.6, 0.5, 0.4], label=[1, 0, 1]).report(report)
+    box = (page := visit()).locator(".control input[type=text]")
+    box.fill("0.50000001")
+    box.press("Enter")
+    assert shown_counts(page.locator(".slider"))[0] == 0.6

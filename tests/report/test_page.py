@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import scoresweep as ss
+from scoresweep.report.sections.night import gate_sections
 
 alt = pytest.importorskip("altair")
 
@@ -111,3 +112,20 @@ def test_every_chart_is_valid_and_can_be_changed_in_altair():
     scores = charts["scores"]
     changed = scores.encode(x=scores.encoding.x.title("risk")) + charts["calibration"]
     assert changed.to_dict()["layer"][0]["encoding"]["x"]["title"] == "risk"
+
+
+def test_a_nights_failures_come_before_any_pass():
+    def entry(gate, shop, passed):
+        figures = dict.fromkeys(("value", "baseline", "change"), 0.5)
+        return {
+            "requirement": gate,
+            "metric": "gini",
+            "key": {"shop": shop},
+            "passed": passed,
+            **figures,
+        }
+
+    entries = [entry(gate, shop, gate == "fine") for gate in ("bad", "fine") for shop in range(8)]
+    bad, fine = gate_sections(entries, 10)
+    assert (len(bad.parts[0].rows), len(fine.parts[0].rows)) == (8, 2)
+    assert fine.parts[1] == "result.json has 6 more."

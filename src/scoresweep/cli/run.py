@@ -6,6 +6,7 @@ from scoresweep.cli.command import Command
 from scoresweep.cli.output_paths import check_targets, prepare_report
 from scoresweep.cli.results import json_option, show, strict_option
 from scoresweep.options import paths_read
+from scoresweep.report.text import plain
 
 
 @click.command("run", cls=Command)
@@ -22,8 +23,8 @@ def command(
     """Run a job file: evaluate, gate against a baseline, and report.
 
     It writes result.json, report.html, junit.xml, summary.md and saved sweeps, and needs the
-    `report` extra. The keys are the arguments of `evaluate`, with by, thresholds, metrics, require,
-    strict, baseline, out, sweeps, [watch] and [[gate]]. Paths are relative to the file.
+    `report` extra. The keys are the arguments of `evaluate`, with by, thresholds, at, metrics,
+    require, strict, baseline, out, sweeps, [watch] and [[gate]]. Paths are relative to the file.
 
     \b
     Example:
@@ -52,7 +53,8 @@ def command(
     prepare_report()
     baseline = open_baseline(job, skipped=no_baseline)
     grouped = job.sweeps and bool(job.query.options.by)
-    with folder.drafting(job.out, grouped) as draft:
+    waiting = plain(f"Waiting for another job that writes to {job.out}.")
+    with folder.drafting(job.out, grouped, lambda: click.echo(waiting, err=True)) as draft:
         names = [*folder.PAGES, *map(manifest.sweep_name, range(1 + grouped))]
         check_targets({name: str(job.out / name) for name in names}, paths_read(job.query.options))
         document = run(job, baseline, draft)

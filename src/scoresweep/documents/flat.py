@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from scoresweep.documents.schema import typed_thresholds
+
 Figures = Iterable[tuple[str, Any]]
 """Metric names as they are typed, and their values in a document."""
 Flat = dict[str, float]
@@ -38,21 +40,17 @@ def flat(figures: Figures, parts: Iterable[tuple[Mapping[str, Any] | str, Flat]]
 
 def flat_evaluation(document: Mapping[str, Any]) -> Flat:
     """Return an evaluation's figures and its groups'."""
-    typed = document.get("typed_thresholds")
+    typed = typed_thresholds(document)
     parts = ((each["key"], flat(_figures(each, typed))) for each in document.get("groups", ()))
     return flat(_figures(document, typed), parts)
 
 
-def _figures(document: Mapping[str, Any], typed: Sequence[Any] | None) -> Figures:
+def _figures(document: Mapping[str, Any], typed: Sequence[Any]) -> Figures:
     return [*own_figures(document), *document["metrics"].items(), *_points(document, typed)]
 
 
-def _points(document: Mapping[str, Any], typed: Sequence[Any] | None) -> Figures:
-    """A point's own threshold has been rounded to the score's type, so those typed come first."""
-    points = document["points"]
-    for threshold, point in zip(
-        typed or [each["threshold"] for each in points], points, strict=True
-    ):
+def _points(document: Mapping[str, Any], typed: Sequence[Any]) -> Figures:
+    for threshold, point in zip(typed, document["points"], strict=True):
         place = str(threshold).removesuffix(".0")
         yield from ((f"{n}(threshold={place})", v) for n, v in point.items() if n != "threshold")
 
@@ -69,9 +67,9 @@ def flat_comparison(document: Mapping[str, Any], more: Mapping[str, Mapping[str,
     """
     models: dict[str, list[tuple[str, Any]]] = {}
     for name, own in document["models"].items():
-        typed, chosen = own.get("typed_thresholds"), int("at" in document)
+        typed, chosen = typed_thresholds(own), int("at" in document)
         others = {**own, "points": own["points"][chosen:]}
-        models[name] = [*_figures(others, typed and typed[chosen:]), *more[name].items()]
+        models[name] = [*_figures(others, typed[chosen:]), *more[name].items()]
         models[name] += own["points"][0].items() if chosen else ()
     groups: dict[str, dict[str, tuple[Any, list[tuple[str, Any]]]]] = {name: {} for name in models}
     for entry in document["differences"]:
@@ -90,14 +88,14 @@ def flat_choice(document: Mapping[str, Any], rows: Mapping[str, Any]) -> Flat:
     """Return the chosen point under bare names, with the evaluation of the `rows` that chose it."""
     names = ("band", "daily", "holdout", "holdout_band", "holdout_daily")
     parts = ((name, flat(document[name].items())) for name in names if name in document)
-    return flat([*_figures(rows, rows.get("typed_thresholds")), *document["point"].items()], parts)
+    return flat([*_figures(rows, typed_thresholds(rows)), *document["point"].items()], parts)
 
 
 def flat_classes(document: Mapping[str, Any], evaluations: Sequence[Mapping[str, Any]]) -> Flat:
     """Return the figures of all classes, and then each one's, with any evaluation's points."""
     parts = []
     for own, more in zip_longest(document["classes"], evaluations):
-        points = _points(more, more.get("typed_thresholds")) if more else ()
+        points = _points(more, typed_thresholds(more)) if more else ()
         figures = [("positives", own["positives"]), *own["point"].items(), *own["metrics"].items()]
         parts.append((str(own["class"]), flat([*figures, *points])))
     return flat([*own_figures(document), *document["metrics"].items()], parts)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from scoresweep.documents.of_charts import Outline
+from scoresweep.documents.schema import typed_thresholds
 
 Figures = dict[str, float]
 """Counts and metrics by name, and quantities as in "recall(threshold=0.5)"."""
@@ -42,7 +43,7 @@ def key_of(part: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
 def figures_of(part: Mapping[str, Any], document: Mapping[str, Any]) -> Figures:
     """Return the figures of a document, or of one of its groups."""
     found = {name: part[name] for name in ("rows", "positives")}
-    typed = document.get("typed_thresholds") or [each["threshold"] for each in document["points"]]
+    typed = typed_thresholds(document)
     for number, (threshold, point) in enumerate(zip(typed, part["points"], strict=True)):
         place = document["at"] if "at" in document and not number else f"threshold={threshold}"
         found |= {f"{name}({place})": point[name] for name in _AT_POINTS}

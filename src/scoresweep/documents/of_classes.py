@@ -11,7 +11,7 @@ from scoresweep.analysis.downsample import downsample
 from scoresweep.analysis.result import Result
 from scoresweep.catalog.blind_checks import Side
 from scoresweep.confusion.quantities import CELLS
-from scoresweep.documents.of_result import json_key, records, window_entry
+from scoresweep.documents.of_result import json_key, note_source, records
 from scoresweep.documents.schema import ClassesDocument, ConfusedEntry, Number
 from scoresweep.documents.verdicts import blind_warnings, limit_entry
 from scoresweep.engine.alloc import Array
@@ -74,12 +74,7 @@ def classes_document(
     }
     if undefined := [name for name, value in values.items() if value is None]:
         document["undefined"] = {name: found[named[name]].reason for name in undefined}
-    if provenance.unread_files:
-        document["unread_files"] = dict(provenance.unread_files)
-    if provenance.table_version is not None:
-        document["table_version"] = provenance.table_version
-    if provenance.calendar:
-        document["window"] = window_entry(provenance.calendar.window)
+    note_source(document, provenance)
     if result.threshold is not None:
         document["threshold"] = json_number(result.threshold)
     if not result.multilabel:

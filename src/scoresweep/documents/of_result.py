@@ -17,6 +17,7 @@ from scoresweep.catalog.statistics import AREAS
 from scoresweep.confusion.matrix import Confusion
 from scoresweep.confusion.quantities import Quantity
 from scoresweep.documents.schema import (
+    ClassesDocument,
     EvaluationDocument,
     EvaluationExtras,
     GroupEntry,
@@ -27,7 +28,7 @@ from scoresweep.documents.schema import (
 from scoresweep.documents.verdicts import blind_warnings, requirement_entries
 from scoresweep.engine.alloc import Array
 from scoresweep.inference.intervals import IntervalSettings, intervals_of
-from scoresweep.provenance import Window
+from scoresweep.provenance import Provenance, Window
 from scoresweep.scalars import json_number, listed
 
 Thresholds = Iterable[float] | float | None
@@ -104,17 +105,22 @@ def row_counts(result: Result) -> RowCounts:
     if result.scale.missing is not None:
         counts["missing_score"] = provenance.options["missing_score"]
         counts["missing_score_rate"] = result.unscored / result.volume
-    if provenance.unread_files:
-        counts["unread_files"] = dict(provenance.unread_files)
-    if provenance.table_version is not None:
-        counts["table_version"] = provenance.table_version
-    if provenance.calendar:
-        counts["window"] = window_entry(provenance.calendar.window)
+    note_source(counts, provenance)
     if provenance.event_age_days is not None:
         counts["event_age_days"] = provenance.event_age_days
     if provenance.older_events:
         counts["events_within_maturity"] = provenance.older_events.share
     return counts
+
+
+def note_source(document: RowCounts | ClassesDocument, provenance: Provenance) -> None:
+    """Add which part of the source was read."""
+    if provenance.unread_files:
+        document["unread_files"] = dict(provenance.unread_files)
+    if provenance.table_version is not None:
+        document["table_version"] = provenance.table_version
+    if provenance.calendar:
+        document["window"] = window_entry(provenance.calendar.window)
 
 
 def window_entry(window: Window) -> WindowEntry:

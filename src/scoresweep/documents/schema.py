@@ -1,5 +1,6 @@
 """The shapes of the JSON objects. Their keys are public, so they are only ever added to."""
 
+from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
 Number = float | str | None
@@ -258,3 +259,8 @@ class ClassesDocument(TypedDict):
     confused: NotRequired[list[ConfusedEntry]]
     requirements: list[RequirementEntry]
     warnings: list[str]
+
+
+def typed_thresholds(document: Mapping[str, Any]) -> list[Any]:
+    """Return those of an evaluation's points as they were given, before any rounding."""
+    return document.get("typed_thresholds") or [each["threshold"] for each in document["points"]]

@@ -16,6 +16,10 @@ from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Sourc
 
 FRAGMENT_ROWS = 1 << 20
 _DLPACK_CPU = 1
+_OF_PROBABILITIES = (
+    "For the output of predict_proba, pass probabilities[:, 1]; with more than two classes, give "
+    "it whole to evaluate_classes, as scores."
+)
 
 
 def library_of(source: object) -> str:
@@ -191,8 +195,11 @@ def _from_numpy(field: str, values: Any, indexed: bool) -> Any:
     if array.ndim != 1 and not (array.ndim == 2 and indexed):
         raise InputError(
             f"{field!r} has the shape {array.shape}, but a column has one dimension. "
-            "For the output of predict_proba, pass probabilities[:, 1]; with more than two "
-            "classes, give it whole to evaluate_classes, as scores."
+            + (
+                _OF_PROBABILITIES
+                if array.ndim == 2
+                else "Give a dense array with a row for each row."
+            )
         )
     if array.dtype.kind in "biuf" and array.itemsize <= 8:
         return array

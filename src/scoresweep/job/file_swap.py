@@ -49,6 +49,7 @@ class FileSwap:
             committed = self._current.exists()
         kept, other = (_NEW, _OLD) if committed else (_OLD, _NEW)
         for name in self._names(kept):
+            (self._folder / name).parent.mkdir(exist_ok=True)
             (self._hidden / kept / name).replace(self._folder / name)
         for path in (self._folder / name for name in self._names(other)):
             if path.is_symlink() and self._hidden.name in os.readlink(path):

@@ -1,7 +1,7 @@
 """The `out` folder, whose files change together or not at all. Other files in it are left alone."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -26,7 +26,9 @@ def check_apart(out: Path, baseline: Path) -> None:
 
 
 @contextmanager
-def drafting(out: Path, grouped: bool) -> Iterator[Path]:
+def drafting(
+    out: Path, grouped: bool, on_wait: Callable[[], object] = lambda: None
+) -> Iterator[Path]:
     """Yield a hidden folder to write in, and move its files to `out` if the block succeeds.
 
     It first waits for any other job on `out`, and finishes what a killed one left.
@@ -36,7 +38,7 @@ def drafting(out: Path, grouped: bool) -> Iterator[Path]:
     with ExitStack() as stack:
         stack.callback(_remove_if_empty, created)
         with _writing_in(out):
-            stack.enter_context(locked(out))
+            stack.enter_context(locked(out, on_wait))
             swap.finish()
             stack.callback(_finish, swap, out)
             _check_own(out, grouped)

@@ -4,17 +4,15 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from scoresweep import progress
 
 _PAUSE_SECONDS = 0.05
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Make the folder, and wait for its lock."""
     path = folder / ".scoresweep.lock"
     while True:
@@ -26,9 +24,10 @@ def locked(folder: Path) -> Iterator[None]:
                 raise
             continue
         with file:
-            while not _take(file.fileno()):
-                progress.report("waiting for another job", 0, None)
-                time.sleep(_PAUSE_SECONDS)
+            if not _take(file.fileno()):
+                on_wait()
+                while not _take(file.fileno()):
+                    time.sleep(_PAUSE_SECONDS)
             if not _is_at(file.fileno(), path):  # its holder removed it
                 continue
             try:

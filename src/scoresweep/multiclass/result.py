@@ -20,7 +20,7 @@ from scoresweep.engine.threads import each
 from scoresweep.errors import InputError
 from scoresweep.provenance import Provenance
 from scoresweep.scan.classes.codes import NO_CLASS, listing
-from scoresweep.scan.classes.counts import ClassCounts
+from scoresweep.scan.classes.counts import ClassCounts, weight_of
 from scoresweep.scan.columns.labels import canonical
 
 T = TypeVar("T")
@@ -70,13 +70,13 @@ class ClassesResult:
     @cached_property
     def total(self) -> Tally:
         """The weight of each class, and of its rest."""
-        tp, fn, fp, tn = map(_weight, self._cells)
+        tp, fn, fp, tn = map(weight_of, self._cells)
         return Tally(tp + fn, fp + tn)
 
     @cached_property
     def flagged(self) -> Tally:
         """What is predicted as each class, rightly and wrongly."""
-        return Tally(_weight(self._cells.tp), _weight(self._cells.fp))
+        return Tally(weight_of(self._cells.tp), weight_of(self._cells.fp))
 
     def point(self, summed: bool = False) -> Matrix[Any]:
         """Return each class's confusion against the rest; `summed`, that of all together."""
@@ -192,8 +192,3 @@ class ClassesResult:
         with np.errstate(invalid="ignore"):  # squares of weights may be infinite
             tn = np.maximum(self._total[:, None] - (tp + fn + fp), 0)
         return _Cells(tp, fn, fp, np.where(tn[0] > 0, tn, 0))
-
-
-def _weight(sums: Array) -> Array:
-    weight: Array = sums[1] if len(sums) > 1 else sums[0].astype(np.int64)
-    return weight

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from scoresweep import __version__
-from scoresweep.documents.of_charts import HoldoutCurve, ModelCurve
+from scoresweep.documents.of_charts import ModelCurve
 from scoresweep.documents.of_classes import ClassCurve
 from scoresweep.documents.of_watch import SignalHistory
 from scoresweep.documents.schema import Point
@@ -108,7 +108,7 @@ def render_report(
         _MARKERS,
         data.colours,
         {name: chart.caption for name, chart in charts.items()},
-        _sliders(view, data, curves[0].holdout),
+        _sliders(view, data, curves),
         signals=signal_specs(histories, width="container"),
     )
     return _page(view, curves[0].provenance, drawn, _holdout_files(curves))
@@ -159,9 +159,10 @@ def _page(
     )
 
 
-def _sliders(view: View, data: ChartRows, holdout: HoldoutCurve | None) -> list[dict[str, Any]]:
+def _sliders(view: View, data: ChartRows, curves: Sequence[ModelCurve]) -> list[dict[str, Any]]:
     """Return each model's stops, lowest first. They are spelt here; the page only copies them."""
-    sliders, first_row = [], 0
+    sliders: list[dict[str, Any]] = []
+    first_row, holdout = 0, curves[0].holdout
     for name, points, reported in zip(data.models, data.points, view.points, strict=True):
         order = list(range(len(points)))[:: 1 if data.lower_is_positive else -1]
         rising = [points[i] for i in order]
@@ -181,6 +182,7 @@ def _sliders(view: View, data: ChartRows, holdout: HoldoutCurve | None) -> list[
                 "reported": bool(reported),
                 "html": section_html(stops[start]),
                 "start": start,
+                "type": curves[len(sliders)].provenance.score_type,
                 "lower": data.lower_is_positive,
                 "ticks": ["none" if each is None else f"{each:.4g}" for each in ticks],
                 "stops": [

@@ -11,17 +11,23 @@ from scoresweep.report.sections.requirements import reason, verdict
 from scoresweep.report.text import counted, figure, group_name, p_value, signed
 
 _NOT_PER_GROUP = ("rows", "gini", "ks", "alerts", "precision")
+_VOLUME = ("rows", "alerts")
 _PER_GROUP = 4
 
 
 def gate_sections(requirements: list[RequirementEntry], most: int) -> Iterator[Section]:
     """Yield a table for each gate, with at most so many rows in all; the worst come first."""
     gates: dict[str, list[RequirementEntry]] = {}
-    for each in requirements:
-        if "baseline" in each:
-            gates.setdefault(each["requirement"], []).append(each)
+    judged = [each for each in requirements if "baseline" in each]
+    for each in judged:
+        gates.setdefault(each["requirement"], []).append(each)
+    worst = sorted(
+        judged,
+        key=lambda each: ("key" in each, each["passed"] is not False, not each.get("reason")),
+    )
+    kept = {id(each) for each in worst[:most]}
     for number, (gate, entries) in enumerate(gates.items()):
-        shown = entries[: max(1, most // len(gates))]
+        shown = [each for each in entries if id(each) in kept]
         rows = [
             [
                 group_name(each.get("key") or {}) or "all rows",
@@ -36,7 +42,9 @@ def gate_sections(requirements: list[RequirementEntry], most: int) -> Iterator[S
         ]
         header = ["group", "verdict", "baseline", "tonight", "change", "p", "extra missed", "why"]
         weak = {n for n, e in enumerate(shown) if e["passed"] is False or e.get("within_chance")}
-        parts: list[str | Table] = [Table("llrrrrrn", rows, header, weak).without_blank_columns()]
+        parts: list[str | Table] = [
+            Table("llrrrrrn", rows, header, weak).without_blank_columns()
+        ] * bool(rows)
         if more := len(entries) - len(shown):
             parts.append(f"result.json has {more:,} more.")
         yield Section(f"Gate: {gate}", parts, "gates", "Gates" * (not number))
@@ -62,7 +70,11 @@ def baseline_sections(
 def _groups(
     document: EvaluationDocument, baseline: ShownBaseline, shared: list[str], most: int
 ) -> Section:
-    names = [name for name in shared if name.partition("(")[0] not in _NOT_PER_GROUP][:_PER_GROUP]
+    labelled = document["positives"] or document["negatives"]
+    kinds = {name: name.partition("(")[0] for name in shared}
+    names = [
+        n for n, k in kinds.items() if (k not in _NOT_PER_GROUP if labelled else k in _VOLUME)
+    ][:_PER_GROUP]
     failed = {key_of(each) for each in document["requirements"] if each["passed"] is False}
     groups = sorted(document["groups"], key=lambda g: (key_of(g) not in failed, -g["positives"]))
     rows = []
@@ -85,6 +97,8 @@ def _beside(name: str, before: Figures, now: Figures) -> list[str]:
     if name not in before:
         return ["", figure(name, now[name]), ""]
     change = now[name] - before[name]
+    if abs(change) <= 1e-12 * abs(now[name]):  # sums in another order differ by so much
+        change = abs(change) * 0
     return [
         *(figure(name, side[name]) for side in (before, now)),
         "" if math.isnan(change) else signed(name, change),

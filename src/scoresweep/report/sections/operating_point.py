@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from scoresweep.confusion.matrix import Confusion
 from scoresweep.confusion.quantities import QUANTITIES
-from scoresweep.documents.schema import EvaluationDocument, Point
+from scoresweep.documents.schema import EvaluationDocument, Point, typed_thresholds
 from scoresweep.report.layout import Section, Table
 from scoresweep.report.text import figure, threshold
 
@@ -26,8 +26,7 @@ _CELLS = {"tp": "caught", "fn": "missed", "fp": "false alarms", "tn": "cleared"}
 
 def as_typed(document: EvaluationDocument) -> list[Point]:
     """Return the points with their thresholds as they were given: 0.2, not a float32's 0.2."""
-    points = document["points"]
-    typed = document.get("typed_thresholds") or [point["threshold"] for point in points]
+    points, typed = document["points"], typed_thresholds(document)
     return [point | {"threshold": each} for point, each in zip(points, typed, strict=True)]
 
 

@@ -33,7 +33,7 @@ document.querySelectorAll(".control").forEach((control, model) => {
   // The page has only some thresholds, so a typed one goes to the nearest that flags no more rows.
   const typed = () => {
     const text = box.value.trim();
-    const wanted = Number(text || NaN);
+    const wanted = Number(text.replace(/inf$/, "Infinity") || NaN);
     if (Number.isNaN(wanted)) {
       move(slider.valueAsNumber);
       output.textContent = `${text || "That"} is not a number like 0.25.`;
@@ -41,7 +41,7 @@ document.querySelectorAll(".control").forEach((control, model) => {
     }
     const lower = control.dataset.lower === "1";
     const scores = stops.map(({ row }) => Number(page.rows.curve[row].exact.replace("inf", "Infinity")));
-    const same = scores.findIndex((score) => score === wanted || score === Math.fround(wanted));
+    const same = scores.findIndex((score) => score === (control.dataset.type === "float32" ? Math.fround(wanted) : wanted));
     const next = lower ? scores.findLastIndex((s) => s < wanted) : scores.findIndex((s) => s > wanted);
     move(same >= 0 ? same : next >= 0 ? next : lower ? 0 : stops.length - 1);
     if (same < 0) output.append(`. This is the page's nearest threshold ${lower ? "below" : "above"} ${text}.`);

@@ -7,7 +7,7 @@ import numpy as np
 
 from scoresweep.errors import InputError
 from scoresweep.options import CLASS_OPTIONS, OPTIONS, Options, read_options
-from scoresweep.scan.classes.codes import ClassCodes, class_key
+from scoresweep.scan.classes.codes import ClassCodes, class_key, listing
 
 _INSTEAD = {
     "score": "Give `scores`, one for each class.",
@@ -41,7 +41,7 @@ def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColu
             "predicted (--predicted), the predicted classes."
         )
     if classes is not None:
-        if isinstance(classes, str | bytes | set) or not isinstance(classes, Iterable):
+        if isinstance(classes, str | bytes | set | Mapping) or not isinstance(classes, Iterable):
             raise InputError(f"classes must be a list, in the scores' order, not {classes!r}.")
         classes = list(classes.to_pylist() if hasattr(classes, "to_pylist") else classes)
     arrays: dict[str, Any] = {}
@@ -81,7 +81,9 @@ def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColu
 
 
 def _frame_names(value: Any) -> list[Any]:
-    return list(getattr(value, "column_names", getattr(value, "columns", [])))
+    """pandas numbers the columns of a frame that has no names."""
+    names = getattr(value, "column_names", getattr(value, "columns", []))
+    return [] if type(names).__name__ == "RangeIndex" else list(names)
 
 
 def _score_columns(
@@ -102,6 +104,13 @@ def _score_columns(
         return names, values
     if (order := _order(names, classes)) is not None:
         return classes, [values[place] for place in order]
+    keys = list(map(class_key, classes))
+    for name, key in zip(names, keys, strict=False):
+        if class_key(name) in keys and class_key(name) != key:
+            raise InputError(
+                f"The scores {name!r} are named after a class, but stand in the place of {key!r}. "
+                "Give a mapping from each class to its column (--score CLASS=COL)."
+            )
     if isinstance(scores, Mapping) or len(classes) != len(names):
         raise InputError(
             f"There are {len(classes):,} classes (--class), and {len(names):,} scores (--score) "
@@ -121,5 +130,9 @@ def _by_class(value: Any, classes: list[Any] | None) -> Any:
     """Return a frame of indicators as an array, by the names of its columns if they are classes."""
     if not (names := _frame_names(value)):
         return value
-    order = _order(names, classes or []) or range(len(names))
+    if (order := _order(names, classes or names)) is None:
+        raise InputError(
+            f"The columns {listing(names)} are not named after the classes "
+            f"{listing(classes or [])}. Rename them; or if they are in that order, pass an array."
+        )
     return np.column_stack([np.asarray(value[names[place]]) for place in order])

@@ -1,7 +1,6 @@
 """Which class a value names, and the number of each class."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -13,11 +12,11 @@ from numpy.typing import NDArray
 
 from scoresweep.arrow.factorize import factorize
 from scoresweep.arrow.key_table import few_values
-from scoresweep.arrow.text import decoding
+from scoresweep.arrow.text import decoding, fold
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.kernels.classes import UNSEEN, look_up_codes
 from scoresweep.kernels.jit import frozen
-from scoresweep.scan.columns.labels import canonical
+from scoresweep.scan.columns.labels import canonical, whole_number
 
 MOST_CLASSES = 1000
 NO_CLASS = -1
@@ -25,7 +24,6 @@ NO_CLASS = -1
 Numbers = NDArray[np.int16]
 Place = Callable[[int], str]
 
-_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*)?")
 _LISTED = 12
 
 
@@ -36,7 +34,7 @@ def class_key(value: Any) -> str | None:
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     text = str(int(value) if isinstance(value, int | np.bool_) else value).strip()
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text or None
+    return whole_number(text) or text or None
 
 
 def listing(classes: list[Any]) -> str:
@@ -64,12 +62,16 @@ class ClassCodes:
         for value in () if given is None else given:
             self._take(value.item() if isinstance(value, np.generic) else value)
         # Labels are matched as in `evaluate`, "Fraud" to "fraud", where that can only mean one.
-        loose = {canonical(each): number for number, each in enumerate(self.classes)}
-        alike = Counter(map(canonical, self.classes))
+        loose = {self._loosely(each): number for number, each in enumerate(self.classes)}
+        alike = Counter(map(self._loosely, self.classes))
         self._loose = {key: number for key, number in loose.items() if alike[key] == 1}
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    def _loosely(self, value: Any) -> str | None:
+        """Only among two classes is "yes" the same as 1."""
+        return canonical(value) if len(self) == 2 else fold(class_key(value) or "")
 
     def _take(self, value: Any) -> None:
         if isinstance(value, list | tuple | dict) or (key := class_key(value)) is None:
@@ -84,7 +86,7 @@ class ClassCodes:
     def find(self, value: Any) -> int | None:
         """Return the number of a value's class, NO_CLASS if it is missing, or else None."""
         number = self._by_key.get(class_key(value))
-        return self._loose.get(canonical(value)) if number is None else number
+        return self._loose.get(self._loosely(value)) if number is None else number
 
     def number(self, value: Any, column: str, place: str) -> int:
         """Return the number of the class of a value that was read, which may be a new one."""
@@ -137,7 +139,7 @@ def in_order(classes: list[Any], untyped: bool) -> tuple[list[Any], list[int]]:
     """
     keys = [str(class_key(each)) for each in classes]
     if len(set(map(type, classes))) > 1 or untyped:
-        whole = all(map(_WHOLE.fullmatch, keys))
+        whole = all(map(whole_number, keys))
         classes = [int(key) for key in keys] if whole else list(keys)
     else:
         classes = [each.strip() if isinstance(each, str) else each for each in classes]

@@ -36,14 +36,18 @@ class PairSums(NamedTuple):
 
     @property
     def weight(self) -> Array:
-        """Of each pair: its rows as whole numbers, or else the sum of their weights."""
-        weight: Array = self.sums[1] if len(self.sums) > 1 else self.sums[0].astype(np.int64)
-        return weight
+        return weight_of(self.sums)
 
     def renumbered(self, numbers: Any) -> "PairSums":
         """Return pairs of classes under other numbers. -1 stays."""
         table = np.append(numbers, -1).astype(np.int16)
         return PairSums(table[self.first], table[self.second], self.sums)
+
+
+def weight_of(sums: Array) -> Array:
+    """Return the rows as whole numbers, or else the sum of their weights."""
+    weight: Array = sums[1] if len(sums) > 1 else sums[0].astype(np.int64)
+    return weight
 
 
 class PairCounter:

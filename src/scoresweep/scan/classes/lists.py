@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, either, nulls, to_numpy, wrap
+from scoresweep.arrow.convert import Mask, either, nulls, to_numpy
 from scoresweep.arrow.factorize import decoded
 from scoresweep.arrow.layouts import plain
 from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, kind_of
@@ -182,9 +182,17 @@ def _of_vectors(chunk: Chunk, name: str, width: int, dtype: Any) -> Array:
     table = items.table(scores[~in_sparse], width, sparse)
     _check_lengths(items, to_numpy(sizes), ~sparse, width)
     table[sparse] = 0
-    table[items.rows[in_sparse], to_numpy(indices.filter(wrap(sparse)).flatten())] = scores[
-        in_sparse
-    ]
+    places = Items.of(chunk, name, indices)
+    rows, own = items.rows[in_sparse], to_numpy(places.values)[np.repeat(sparse, places.lengths)]
+    odd = sparse & (places.lengths != items.lengths)
+    if not odd.any():
+        odd[rows[(own < 0) | (own >= width)]] = True
+    if odd.any():
+        raise InputError(
+            f"Column {name!r} holds a sparse vector whose indices do not fit its size or values, "
+            f"at {chunk.place(int(odd.argmax()))}. Correct it."
+        )
+    table[rows, own] = scores[in_sparse]
     return table
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.arrow.convert import Mask, either, nans
@@ -64,6 +65,10 @@ class ClassScanner(Scanner):
             for name in self._class_columns
             if self._multilabel and (width := self._first(name, lists.indicator_width))
         }
+        if len(self._indicators) < len(self._class_columns):  # [0, 1] is then two classes too
+            self._indicators = {
+                n: w for n, w in self._indicators.items() if w > 2 or self._is_fixed(n)
+            }
         classes, self._scored = self._find_scores()
         if classes is None and self._indicators:
             classes = list(range(max(self._indicators.values())))
@@ -110,6 +115,9 @@ class ClassScanner(Scanner):
         kinds = [each for each in self._source.all_types(name) if kind_of(each) != "null"]
         plain = ("null", "bool", "integer", "float", "text", "binary")
         return bool(kinds) and all(is_list(k) and kind_of(k.value_type) in plain for k in kinds)
+
+    def _is_fixed(self, name: str) -> bool:
+        return any(isinstance(k, pa.FixedSizeListType) for k in self._source.all_types(name))
 
     def _check_predicted(self) -> None:
         label, predicted = self._columns.label, self._columns.predicted
@@ -240,7 +248,10 @@ class ClassScanner(Scanner):
 
     def finish(self, all_stats: Sequence[ScanStats]) -> list[Provenance]:
         if not self._drop and (stats := total(all_stats)).missing:
-            raise refusals.missing_values(stats, replace(self._roles, targets=()), ())
+            error = refusals.missing_values(stats, replace(self._roles, targets=()), ())
+            in_text = self._source.untyped & {*self._class_columns} & stats.missing.keys()
+            hint = " If a cell such as NA is a class, name the classes (--class)."
+            raise InputError(f"{error}{hint * bool(in_text)}")
         shared, *_ = super().finish(all_stats)
         self.counts = self._added_up(all_stats)
         classes = self.counts.codes.classes

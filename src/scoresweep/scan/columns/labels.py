@@ -19,7 +19,7 @@ from scoresweep.options import Options
 from scoresweep.scan.stats import LISTED_LABELS, ScanStats
 
 _NEGATIVE, _POSITIVE, _MISSING = 0, 1, 2
-_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0", "-0": "0"}
+_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*)?")
 _DECIMAL = re.compile(r"[+-]?(\d+\.\d*|\.\d+|[01](?=e))(e[+-]?\d\d?)?")
 # These are plain labels too, where no positive one is named. Where one is, they may be codes.
@@ -32,11 +32,17 @@ def canonical(value: Any) -> str | None:
     if value is None or value != value:
         return None
     text = fold(_spelling(value))
-    if whole := _WHOLE.fullmatch(text):
-        text = whole[1]
+    if whole := whole_number(text):
+        text = whole
     elif _DECIMAL.fullmatch(text) and (number := Decimal(text)) == int(number):
         text = str(int(number))
     return _WORDS.get(text, text) or None
+
+
+def whole_number(text: str) -> str | None:
+    """Return "7" for "+7" or "7.0", and "0" for "-0.0"; None for other text, such as "007"."""
+    found = _WHOLE.fullmatch(text)
+    return None if found is None else "0" if found[1] == "-0" else found[1]
 
 
 def _spelling(value: Any) -> str:
