@@ -34,4 +34,4 @@ def test_no_imports_form_a_circle():
 def test_the_tests_mirror_the_source():
     folders = {path.parent.relative_to(TESTS) for path in TESTS.rglob("test_*.py")}
     others = {str(each) for each in folders if not (SOURCE / each).is_dir()}
-    assert others == {"compatibility", "docs", "packaging"}
+    assert others == {"compatibility", "docs", "fuzz", "packaging"}

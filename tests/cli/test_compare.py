@@ -6,8 +6,9 @@ from sklearn.metrics import roc_auc_score
 def test_cases_and_money_pick_different_winners(cli):
     lines = cli("compare $LOG --score p_challenger --amount amount").lines
     assert lines[0] == "p_challenger against p_fraud"
-    assert lines[1].startswith("p_challenger wins on roc_auc, average_precision")
-    assert lines[2] == "p_fraud wins on amount_recall(top=1%)."
+    assert lines[1] == "p_challenger wins on cases: recall(top=1%) goes from 0.5479 to 0.6301."
+    assert lines[2].startswith("p_fraud wins on money: amount_recall(top=1%) goes from")
+    assert lines[3] == "p_challenger wins on roc_auc, average_precision."
 
 
 def test_a_comparison_fits_80_columns(cli, monkeypatch):
@@ -29,7 +30,8 @@ def test_the_first_score_is_the_baseline(cli, frame):
 def test_close_hard_predictions_cannot_be_told_apart(cli, write):
     write(a=[1, 0, 1, 0, 0, 1], b=[1, 1, 0, 0, 0, 1], y=[1, 1, 1, 0, 0, 0])
     lines = cli("compare log.parquet --predicted a --predicted b --label y").lines
-    assert lines[1].startswith("The data cannot tell which is better on accuracy")
+    assert lines[1].startswith("The data cannot tell who wins on cases")
+    assert lines[2].startswith("The data cannot tell which is better on accuracy")
     assert "caught (tp) 2 2" in lines
 
 

@@ -150,7 +150,8 @@ def test_labels_and_csv_flags_reach_the_reader(cli, tmp_path):
 @pytest.mark.parametrize("name", ["eval", "choose", "compare"])
 def test_every_argument_of_evaluate_is_a_flag(name):
     flags = {flag for param in commands.commands[name].params for flag in param.opts}
-    arguments = set(inspect.signature(ss.evaluate).parameters) - {"source"}
+    arguments = set(inspect.signature(ss.evaluate).parameters) - {"source", "header"}
+    arguments.add("no_header")
     assert {f"--{each.replace('_', '-')}" for each in arguments} <= flags
 
 

@@ -47,7 +47,7 @@ def test_eval_imports_only_what_it_needs():
 def test_version_and_help(cli):
     assert cli("--version").out == f"scoresweep {ss.__version__}\n"
     assert cli("").code == 2
-    assert list(commands.commands) == ["demo", "eval", "choose", "compare", "merge", "run", "watch"]
+    assert " ".join(commands.commands) == "demo eval choose compare classes merge run watch"
     for name in commands.commands:
         assert cli(f"{name} --help").out.startswith(f"Usage: scoresweep {name}")
 

@@ -226,7 +226,7 @@ def test_another_store_gets_an_output_by_way_of_a_draft():
 def azure():
     """Serves one Parquet file at any path, but for the statuses that a blob's name starts with."""
     pq.write_table(pa.table({"s": SCORES, "y": LABELS}), sink := io.BytesIO())
-    data = sink.getvalue()
+    data, day = sink.getvalue(), "Thu, 01 Jan 2026 00:00:00 GMT"
 
     class Blobs(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -235,11 +235,10 @@ def azure():
         def do_GET(self):
             if "comp=list" in self.path:
                 name = re.search("prefix=([^&]*)", self.path)[1]
-                size = "<Content-Length>9</Content-Length>"
-                blob = f"<Name>{name}</Name><Properties>{size}</Properties>"
-                text = (
-                    f"<EnumerationResults><Blobs><Blob>{blob}</Blob></Blobs></EnumerationResults>"
-                )
+                size = f"<Content-Length>9</Content-Length><Last-Modified>{day}</Last-Modified>"
+                blob = f"<Blob><Name>{name}</Name><Properties>{size}</Properties></Blob>"
+                blob *= name.endswith(".parquet")
+                text = f"<EnumerationResults><Blobs>{blob}</Blobs></EnumerationResults>"
                 self.answer(200, len(text))
                 return self.wfile.write(text.encode())
             if status := re.search(r"/(\d{3})\.parquet", self.path):
@@ -251,9 +250,9 @@ def azure():
 
         def answer(self, status, length, part=None):
             self.send_response(status)
-            day = "Thu, 01 Jan 2026 00:00:00 GMT"
             headers = {"Content-Length": length, "Content-Range": part, "retry-after-ms": 1}
             headers |= {"ETag": '"1"', "Last-Modified": day, "x-ms-creation-time": day}
+            headers |= {"Content-Type": "application/xml" if status == 200 else None}
             headers |= {"x-ms-blob-type": "BlockBlob", "x-ms-server-encrypted": "false"}
             for name, value in headers.items():
                 if value is not None:

@@ -52,7 +52,7 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Check that yesterday looks like the days before it, with no labels.
+    """Check yesterday against the days before it, with no labels.
 
     It judges the volume, the share of missing scores, the alert rates and the distribution of
     scores (psi), of all rows and of each group. An alarm exits with 1.

@@ -21,12 +21,12 @@ from scoresweep.errors import InputError
 from scoresweep.provenance import Provenance
 from scoresweep.scan.classes.codes import NO_CLASS, listing
 from scoresweep.scan.classes.counts import ClassCounts, weight_of
-from scoresweep.scan.columns.labels import canonical
+from scoresweep.scan.columns.label_text import canonical
 
 T = TypeVar("T")
 
 
-class _Cells(NamedTuple):
+class _ClassTotals(NamedTuple):
     """Each has the lines of `PairSums.sums`, and a column for each class."""
 
     tp: Array
@@ -179,7 +179,7 @@ class ClassesResult:
         return total
 
     @cached_property
-    def _cells(self) -> _Cells:
+    def _cells(self) -> _ClassTotals:
         true, predicted, sums = self.counts.cells
 
         def by_class(classes: Array, some: Array) -> Array:
@@ -191,4 +191,4 @@ class ClassesResult:
         tp, fn, fp = by_class(true, right), by_class(true, ~right), by_class(predicted, ~right)
         with np.errstate(invalid="ignore"):  # squares of weights may be infinite
             tn = np.maximum(self._total[:, None] - (tp + fn + fp), 0)
-        return _Cells(tp, fn, fp, np.where(tn[0] > 0, tn, 0))
+        return _ClassTotals(tp, fn, fp, np.where(tn[0] > 0, tn, 0))

@@ -6,7 +6,8 @@ from typing import Any
 from scoresweep.confusion.costs import charged
 from scoresweep.options import Options, as_given, declared
 from scoresweep.scan.column_roles import assign_roles
-from scoresweep.scan.columns.labels import LabelReader, canonical
+from scoresweep.scan.columns.label_text import canonical
+from scoresweep.scan.columns.labels import LabelReader
 from scoresweep.scan.outcomes import Outcomes
 from scoresweep.scan.time_window import parse_days, window_bounds
 

@@ -16,19 +16,21 @@ def comparison_summary(document: ComparisonDocument, most: int) -> Iterator[Sect
     if "at" in document:
         yield thresholds_section(document)
     for (model, baseline), differences in _pairs(document).items():
-        tested = [each for each in differences if each["p_value"] is not None]
+        told = stakes(differences)
+        others = [each for each in differences if each["metric"] not in told]
+        tested = [each for each in others if each["p_value"] is not None]
         outcomes = {
             f"{model} wins": [each for each in tested if each["winner"] == model],
             f"{baseline} wins": [each for each in tested if each["winner"] == baseline],
             "The data cannot tell which is better": [e for e in tested if e["winner"] is None],
-            "They cannot be compared": [each for each in differences if each not in tested],
+            "They cannot be compared": [each for each in others if each not in tested],
         }
         sentences = [
             f"{outcome} on {', '.join(each['metric'] for each in found)}."
             for outcome, found in outcomes.items()
             if found
         ]
-        yield Section(f"{model} against {baseline}", stakes(differences) + sentences, "summary")
+        yield Section(f"{model} against {baseline}", [*told.values(), *sentences], "summary")
         if groups := [e for e in document["differences"] if "key" in e and e["model"] == model]:
             yield worse_groups_section(groups, document.get("requirements", []), most)
 

@@ -21,9 +21,9 @@ def thresholds_section(document: ComparisonDocument) -> Section:
     return Section(f"With {document['at']}", [table], "summary")
 
 
-def stakes(differences: list[DifferenceEntry]) -> list[str]:
-    """Say who wins on cases, and who on money."""
-    sentences, words = [], dict(_STAKES)
+def stakes(differences: list[DifferenceEntry]) -> dict[str, str]:
+    """Say, by metric, who wins on cases and who on money."""
+    sentences, words = {}, dict(_STAKES)
     if any(each["metric"].startswith("amount_recall") for each in differences):
         words["cost"] = "cost"
     for each in differences:
@@ -31,7 +31,7 @@ def stakes(differences: list[DifferenceEntry]) -> list[str]:
         if (stake := words.get(name.partition("(")[0].strip())) and each["p_value"] is not None:
             who = each["winner"] or "The data cannot tell who"
             old, new = (figure(name, value) for value in (each["baseline_value"], each["value"]))
-            sentences.append(f"{who} wins on {stake}: {name} goes from {old} to {new}.")
+            sentences[name] = f"{who} wins on {stake}: {name} goes from {old} to {new}."
     return sentences
 
 

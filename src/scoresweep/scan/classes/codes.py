@@ -16,7 +16,7 @@ from scoresweep.arrow.text import decoding, fold
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.kernels.classes import UNSEEN, look_up_codes
 from scoresweep.kernels.jit import frozen
-from scoresweep.scan.columns.labels import canonical, whole_number
+from scoresweep.scan.columns.label_text import canonical, whole_number
 
 MOST_CLASSES = 1000
 NO_CLASS = -1

@@ -28,7 +28,8 @@ from scoresweep.scan.classes.codes import MOST_CLASSES, NO_CLASS, ClassCodes, in
 from scoresweep.scan.classes.counts import ClassCounts, ClassStats, PairCounter
 from scoresweep.scan.column_roles import Target
 from scoresweep.scan.columns import numeric
-from scoresweep.scan.columns.labels import canonical, check_label_type
+from scoresweep.scan.columns.label_text import canonical
+from scoresweep.scan.columns.labels import check_label_type
 from scoresweep.scan.columns.temporal import Times
 from scoresweep.scan.outcomes import Marks
 from scoresweep.scan.scanner import Scanner

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,44 +10,18 @@ from numpy.typing import NDArray
 
 from scoresweep.arrow.convert import Mask, either, nans, nulls, to_numpy
 from scoresweep.arrow.factorize import factorize, spread
-from scoresweep.arrow.text import NULL_WORDS, decoding, fold
+from scoresweep.arrow.text import NULL_WORDS, decoding
 from scoresweep.arrow.types import kind_of
 from scoresweep.errors import InputError, did_you_mean
 from scoresweep.io.source import Source
 from scoresweep.options import Options
+from scoresweep.scan.columns.label_text import as_spelt, canonical
 from scoresweep.scan.stats import LISTED_LABELS, ScanStats
 
 _NEGATIVE, _POSITIVE, _MISSING = 0, 1, 2
-_WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*)?")
-_DECIMAL = re.compile(r"[+-]?(\d+\.\d*|\.\d+|[01](?=e))(e[+-]?\d\d?)?")
 # These are plain labels too, where no positive one is named. Where one is, they may be codes.
 _LETTERS = {"t": "1", "f": "0", "y": "1", "n": "0"}
 _PADDED = re.compile(r"\+?0+([01])")
-
-
-def canonical(value: Any) -> str | None:
-    """Spell a label one way, so that True, 1, 1.0 and " Yes" are one value; None if missing."""
-    if value is None or value != value:
-        return None
-    text = fold(_spelling(value))
-    if whole := whole_number(text):
-        text = whole
-    elif _DECIMAL.fullmatch(text) and (number := Decimal(text)) == int(number):
-        text = str(int(number))
-    return _WORDS.get(text, text) or None
-
-
-def whole_number(text: str) -> str | None:
-    """Return "7" for "+7" or "7.0", and "0" for "-0.0"; None for other text, such as "007"."""
-    found = _WHOLE.fullmatch(text)
-    return None if found is None else "0" if found[1] == "-0" else found[1]
-
-
-def _spelling(value: Any) -> str:
-    return (
-        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    ).strip()
 
 
 def check_label_type(name: str, source: Source) -> None:
@@ -68,9 +41,9 @@ class LabelReader:
         if _is_many(positive):
             raise InputError(f"positive takes one label value, not {positive!r}.")
         negatives = [] if negative is None else list(negative) if _is_many(negative) else [negative]
-        self._given = None if positive is None else _spelling(positive)
+        self._given = None if positive is None else as_spelt(positive)
         self.positive = "1" if positive is None else _named(positive, "positive")
-        self._negatives = {_named(value, "negative"): _spelling(value) for value in negatives}
+        self._negatives = {_named(value, "negative"): as_spelt(value) for value in negatives}
         self._rest = options.one_vs_rest
         if self._negatives and self._rest:
             raise InputError(
@@ -122,7 +95,7 @@ class LabelReader:
                 continue
             named = value == self.positive or value in self._negatives
             if named or len(stats.labels) <= LISTED_LABELS:
-                stats.note_label(value, _spelling(stored), name)
+                stats.note_label(value, as_spelt(stored), name)
             elif not (self._rest or self._negatives):
                 self._refuse_if_unclear(stats, None)  # no later row can make sense of so many
         classes = spread(table, indices, used)

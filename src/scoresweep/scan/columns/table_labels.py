@@ -14,7 +14,8 @@ from scoresweep.errors import InputError
 from scoresweep.io.source import Chunk, ReadOptions, Source
 from scoresweep.options import LabelTable
 from scoresweep.scan.columns.joined_table import JoinedTable
-from scoresweep.scan.columns.labels import LabelReader, canonical, check_label_type
+from scoresweep.scan.columns.label_text import canonical
+from scoresweep.scan.columns.labels import LabelReader, check_label_type
 from scoresweep.scan.stats import ScanStats
 
 # One bit for each, so that a key's labels combine by "or". A null label has none.
