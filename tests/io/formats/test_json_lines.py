@@ -107,7 +107,7 @@ def test_long_integers_keep_their_digits(log):
         (TEXT.encode("utf-16"), ["UTF-8"]),
         (TEXT.replace('"s"', '"ss"'), ["no column 's'", "mean 'ss'"]),
         ("", ["no rows"]),
-        (gzip.compress(TEXT.encode()), ["compressed with gzip", ".gz"]),
+        (gzip.compress(TEXT.encode(), mtime=0), ["compressed with gzip", ".gz"]),
     ],
 )
 def test_refusals(log, text, words):
