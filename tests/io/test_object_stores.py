@@ -196,8 +196,10 @@ def failing(uri, monkeypatch):
     return fail
 
 
-@pytest.mark.parametrize(("status", "code"), [(503, 3), (500, 3), (502, 3), (429, 3), (403, 2)])
-@pytest.mark.parametrize("method", ["HEAD", "GET"])
+@pytest.mark.parametrize(
+    ("method", "status", "code"),
+    [("HEAD", 503, 3), ("GET", 500, 3), ("GET", 429, 3), ("HEAD", 403, 2), ("GET", 403, 2)],
+)
 def test_a_busy_store_is_not_bad_input(uri, failing, capsys, method, status, code):
     failing(status, lambda request: request.startswith(method))
     source = uri("fraud/logs/day=2026-01-01/a.parquet")

@@ -18,6 +18,7 @@ def test_they_pass_but_for_wording(tmp_path):
     command = [sys.executable, "-m", "pytest", *flags.split(), "-p", "tests.metrics.swapped"]
     places = ["-c", settings, "--rootdir", PACKAGE, "--confcutdir", PACKAGE]
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "SKLEARN_SKIP_NETWORK_TESTS": "1"}
+    environment["PYTEST_ADDOPTS"] = ""
     done = subprocess.run(
         [*command, *places, *FILES],
         cwd=ROOT,
