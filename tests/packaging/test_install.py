@@ -124,7 +124,7 @@ def test_a_short_suite_on_the_lowest_declared_versions(wheel, tmp_path):
     venv.create(tmp_path / "env", symlinks=True)
     python, tools = (
         tmp_path / "env/bin/python",
-        [*TEST_TOOLS, "pandas<3", "sqlalchemy", "pyiceberg-core"],
+        [*TEST_TOOLS, "pandas<3", "duckdb", "sqlalchemy", "pyiceberg-core"],
     )
     pip = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
     call(*pip, wheel, *lowest, *tools, cwd=tmp_path)
