@@ -99,7 +99,7 @@ def test_long_integers_keep_their_digits(log):
     ("text", "words"),
     [
         (TEXT * 100 + '{"s": 0.5, "y"', ["Line 401 of", "cut off"]),
-        (TEXT * 100 + "null\n", ["Line 401 of", "'null'"]),
+        (TEXT * 100 + "null\n", [" 401 of", "null"]),  # to Arrow 21, a row of missing values
         (TEXT * 100 + '{"s": "high", "y": 1}', ["'high'", "row 401 of", "not a number"]),
         (TEXT * 100 + '{"s": [0.5], "y": 1}', ["'s'", "one type", "[0.5]"]),
         (json.dumps(ROWS), ["Line 1 of", "jq -c '.[]'"]),
