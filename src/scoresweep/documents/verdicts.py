@@ -1,7 +1,7 @@
 """The entries of "requirements": those of fixed limits, and what applies to every kind."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from scoresweep.analysis.result import Result
@@ -52,6 +52,11 @@ def limit_entry(
     ):
         entry["cannot_fail"] = why
     return entry
+
+
+def any_failed(entries: Iterable[Mapping[str, object]]) -> bool:
+    """Tell whether any failed. One that was not judged did not."""
+    return any(each["passed"] is False for each in entries)
 
 
 def ranked(entries: Iterable[RequirementEntry]) -> list[RequirementEntry]:

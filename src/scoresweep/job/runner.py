@@ -13,7 +13,7 @@ from scoresweep.documents.of_charts import model_curves, outline
 from scoresweep.documents.of_result import evaluation_document, json_keys
 from scoresweep.documents.of_watch import signal_histories, watch_document, watch_requirements
 from scoresweep.documents.schema import EvaluationDocument, RequirementEntry
-from scoresweep.documents.verdicts import blind_warning, make_strict, ranked
+from scoresweep.documents.verdicts import any_failed, blind_warning, make_strict, ranked
 from scoresweep.errors import InputError
 from scoresweep.job import folder
 from scoresweep.job.baseline import Baseline
@@ -178,7 +178,7 @@ def _verdicts(
         if all(each["passed"] is None for each in found):
             remedy = "Check `min_positives`, and that the baseline has a value."
             warnings.append(f"The gate on {gate.name} judged nothing. {remedy}")
-        elif not any(each["passed"] is False for each in found):
+        elif not any_failed(found):
             passed = [each for each in found if each["passed"]]
             if why := why_blind(gate, job.gates, overall, [each["baseline"] for each in passed]):
                 warnings.append(blind_warning(str(gate), why))

@@ -14,6 +14,7 @@ from scoresweep.documents.schema import (
     Point,
     WatchDocument,
 )
+from scoresweep.documents.verdicts import any_failed
 from scoresweep.report.layout import Section
 from scoresweep.report.sections.chosen_threshold import choice_details, choice_summary, slider_note
 from scoresweep.report.sections.class_tables import class_sections
@@ -71,7 +72,7 @@ class EvaluationView(View):
 
     @property
     def failed(self) -> bool:
-        return any(each["passed"] is False for each in self.document["requirements"])
+        return any_failed(self.document["requirements"])
 
     def title(self, models: Sequence[str]) -> str:
         return f"Evaluation of {models[0]}"
@@ -123,7 +124,7 @@ class ComparisonView(View):
 
     @property
     def failed(self) -> bool:
-        return any(each["passed"] is False for each in self.document["requirements"])
+        return any_failed(self.document["requirements"])
 
     def title(self, models: Sequence[str]) -> str:
         return f"Comparison of {', '.join(models[:-1])} and {models[-1]}"
@@ -203,7 +204,7 @@ class ClassesView(View):
 
     @property
     def failed(self) -> bool:
-        return any(each["passed"] is False for each in self.document["requirements"])
+        return any_failed(self.document["requirements"])
 
     def title(self, models: Sequence[str]) -> str:
         return f"The classes of {models[0]}"
