@@ -3,14 +3,19 @@ BIN := .venv/bin
 CONSTRAINT := --constraint requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINT) --editable
 
-.PHONY: demo test check test-packaging bench bench-gate bench-billion bench-docs lock
+.PHONY: demo test test-slow check test-packaging bench bench-gate bench-billion bench-docs lock
 
 demo: .venv/.demo
 	@mkdir -p out
 	$(BIN)/scoresweep demo --report out/demo.html
 
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not packaging"
+	$(PYTEST) -m "not slow and not packaging"
+
+test-slow: .venv/.dev
+	$(PYTEST) -m "slow and not packaging"
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoresweep.engine import budget, reading, span_store
-from scoresweep.engine.sorting import merge_runs, ranges, rows, sort
+from scoresweep.engine.sorting import collector as merge_runs
+from scoresweep.engine.sorting import rows, sort
+from scoresweep.engine.sorting import sort as ranges
 from scoresweep.io import in_memory, source
 
 COLUMNS = {"score": "score", "label": "label"}

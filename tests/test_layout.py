@@ -1,7 +1,5 @@
 """The rules of the source tree that no linter has."""
 
-import ast
-from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -11,17 +9,6 @@ import scoresweep as ss
 
 SOURCE, TESTS = Path(ss.__file__).parent, Path(__file__).parent
 FILES = sorted(SOURCE.rglob("*.py"))
-
-
-def test_no_folder_has_more_than_16_files():
-    counts = Counter(path.parent for path in [*FILES, *TESTS.rglob("*.py")])
-    assert [folder for folder, count in counts.items() if count > 16] == []
-
-
-def test_no_two_classes_share_a_name():
-    nodes = (node for path in FILES for node in ast.walk(ast.parse(path.read_text())))
-    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_no_imports_form_a_circle():

@@ -13,7 +13,7 @@ from deltalake import write_deltalake
 
 import scoresweep as ss
 from scoresweep.cli import commands, execute
-from scoresweep.job import schema
+from scoresweep.workflows.job import question as schema
 
 HERE = Path(__file__).parent
 LOG = (

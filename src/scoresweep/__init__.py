@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scoresweep.api.accumulator import Accumulator
-    from scoresweep.api.choice import Choice, choose
-    from scoresweep.api.classes import Classes, evaluate_classes
-    from scoresweep.api.comparison import Comparison
-    from scoresweep.api.evaluation import Evaluation
-    from scoresweep.api.functions import compare, evaluate, evaluate_by, load, merge
-    from scoresweep.api.groups import Groups
-    from scoresweep.api.scorer import scorer
-    from scoresweep.api.watch import Watch, watch
-    from scoresweep.confusion.costs import Costs
-    from scoresweep.confusion.matrix import Confusion
-    from scoresweep.errors import Error, Infeasible, InputError, ResourceError
-    from scoresweep.options import Events, LabelTable
+    from scoresweep.core.confusion import Confusion
+    from scoresweep.core.costs import Costs
+    from scoresweep.core.errors import Error, Infeasible, InputError, ResourceError
+    from scoresweep.core.options import Events, LabelTable
+    from scoresweep.workflows.choose.result import Choice, choose
+    from scoresweep.workflows.classes.result import Classes, evaluate_classes
+    from scoresweep.workflows.compare.result import Comparison
+    from scoresweep.workflows.evaluate.accumulator import Accumulator
+    from scoresweep.workflows.evaluate.functions import compare, evaluate, evaluate_by, load, merge
+    from scoresweep.workflows.evaluate.groups import Groups
+    from scoresweep.workflows.evaluate.result import Evaluation
+    from scoresweep.workflows.evaluate.scorer import scorer
+    from scoresweep.workflows.watch.result import Watch, watch
 
 __version__ = "0.2.0"
 
@@ -49,19 +49,19 @@ __all__ = [
 
 # Names load on first use, so that `--help` pays for neither Arrow nor Numba.
 _HOMES = {
-    "api.functions": ("compare", "evaluate", "evaluate_by", "load", "merge"),
-    "api.accumulator": ("Accumulator",),
-    "api.scorer": ("scorer",),
-    "api.choice": ("Choice", "choose"),
-    "api.classes": ("Classes", "evaluate_classes"),
-    "api.comparison": ("Comparison",),
-    "errors": ("Error", "Infeasible", "InputError", "ResourceError"),
-    "api.evaluation": ("Evaluation",),
-    "api.groups": ("Groups",),
-    "api.watch": ("Watch", "watch"),
-    "options": ("Events", "LabelTable"),
-    "confusion.matrix": ("Confusion",),
-    "confusion.costs": ("Costs",),
+    "workflows.evaluate.functions": ("compare", "evaluate", "evaluate_by", "load", "merge"),
+    "workflows.evaluate.accumulator": ("Accumulator",),
+    "workflows.evaluate.scorer": ("scorer",),
+    "workflows.choose.result": ("Choice", "choose"),
+    "workflows.classes.result": ("Classes", "evaluate_classes"),
+    "workflows.compare.result": ("Comparison",),
+    "core.errors": ("Error", "Infeasible", "InputError", "ResourceError"),
+    "workflows.evaluate.result": ("Evaluation",),
+    "workflows.evaluate.groups": ("Groups",),
+    "workflows.watch.result": ("Watch", "watch"),
+    "core.options": ("Events", "LabelTable"),
+    "core.confusion": ("Confusion",),
+    "core.costs": ("Costs",),
 }
 
 if not TYPE_CHECKING:  # or type checkers would accept any misspelt name

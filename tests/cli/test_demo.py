@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from scoresweep import demo
+from scoresweep.workflows import demo
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 import scoresweep as ss
-from scoresweep import progress
-from scoresweep.cli import commands, progress_bar
-from scoresweep.query import Query
+from scoresweep.cli import commands
+from scoresweep.cli import process as progress_bar
+from scoresweep.core import progress
+from scoresweep.engine.query import Query
 
 LOG = str(Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet")
 EVAL = ["eval", LOG, "--score", "p_fraud", "--label", "is_fraud"]

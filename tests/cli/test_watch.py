@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.monitoring.days import daily_log, on, watch
+from tests.workflows.watch.days import daily_log, on, watch
 
 WATCH = "watch logs --score p --time day --as-of 2026-03-30 --by shop --threshold 0.9"
 

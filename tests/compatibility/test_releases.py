@@ -14,8 +14,8 @@ import pytest
 from deltalake import write_deltalake
 
 import scoresweep as ss
-from scoresweep import options
 from scoresweep.cli import execute
+from scoresweep.core import options
 from tests.compatibility import history, store_results
 from tests.docs import pages
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 import scoresweep as ss
+from scoresweep.core.options import Resources
 from scoresweep.engine import budget
 from scoresweep.engine.budget import Budget, container_limits, parse_size, size_text
-from scoresweep.options import Resources
 from tests.logs import COLUMNS, fraud_log, is_spilled, shrunk
 
 GIB = 1 << 30

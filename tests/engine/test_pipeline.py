@@ -7,13 +7,13 @@ import pytest
 
 import scoresweep as ss
 from benchmarks.processes import measure
-from scoresweep.analysis.grouped_result import GroupedResult
-from scoresweep.analysis.result import Result
+from scoresweep.core.options import read_options
 from scoresweep.engine.budget import LEAST_LIMIT, Budget
 from scoresweep.engine.dask.driver import sweep_on_dask
 from scoresweep.engine.group_sweeps import figures
+from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.pipeline import sweep_locally
-from scoresweep.options import read_options
+from scoresweep.engine.result import Result
 from scoresweep.scan.column_roles import Target
 from scoresweep.scan.scanner import Scanner
 from tests.engine.dask.local_cluster import cluster

@@ -23,13 +23,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import scoresweep as ss
-from scoresweep.available_inputs import EVERY_INPUT
-from scoresweep.catalog import parser
-from scoresweep.job.config import read_job
-from scoresweep.multiclass.names import parse_classes_requirement
-from scoresweep.options import Options
+from scoresweep.core.available_inputs import EVERY_INPUT
+from scoresweep.core.options import Options
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
+from scoresweep.stats.metrics import parser
+from scoresweep.workflows.classes.question import parse_classes_requirement
+from scoresweep.workflows.job.question import read_job
 
 LOG = pa.table(
     {

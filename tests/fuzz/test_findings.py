@@ -5,7 +5,7 @@ import json
 import pytest
 
 import scoresweep as ss
-from scoresweep.options import OPTIONS
+from scoresweep.core.options import OPTIONS
 from tests.fuzz import parsers
 
 FOUND = [

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.feather as feather
 import pytest
 
-from scoresweep.errors import InputError
-from scoresweep.options import Events
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Events
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
 from tests.scan.reading import LABELS, SCORES, drain, read, refusal, says, select, write

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 
-from scoresweep.arrow.convert import nulls, texts, to_arrow, to_numpy
+from scoresweep.io.arrow.convert import nulls, texts, to_arrow, to_numpy
 from tests.scan.reading import LABELS, SCORES, read, refusal, says
 
 COLUMNS = {"s": SCORES, "y": ["fraud", "ok", "fraud", "ok"], "g": ["a", None, "b", "a"]}

@@ -17,8 +17,8 @@ from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.errors import InputError
-from scoresweep.options import Events
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Events
 from scoresweep.scan.scanner import Scanner
 from tests.io.tables.lakehouse import figures, generated, iceberg_table
 from tests.scan.reading import LABELS, SCORES, drain, read, says, select

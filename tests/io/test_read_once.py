@@ -13,7 +13,7 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.io import standard_input
+from scoresweep.io import filesystem as standard_input
 from scoresweep.io.formats import csv, json_lines
 from tests.io.formats.test_choice import TABLE, WRITERS
 from tests.scan.reading import LABELS, SCORES, read, refusal, says, write

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
 from scoresweep.io import source
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats

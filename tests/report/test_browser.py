@@ -14,10 +14,10 @@ from pypdf import PdfReader
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.documents.of_charts import model_curves
 from scoresweep.report.page import write_report
-from scoresweep.report.views import EvaluationView
-from tests.monitoring.days import daily_log, on, watch
+from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.workflows.evaluate.chart_data import model_curves
+from tests.workflows.watch.days import daily_log, on, watch
 
 pytest.importorskip("altair")
 sync_api = pytest.importorskip("playwright.sync_api")

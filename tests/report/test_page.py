@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import scoresweep as ss
-from scoresweep.report.sections.night import gate_sections
+from scoresweep.report.views.job import gate_sections
 
 alt = pytest.importorskip("altair")
 

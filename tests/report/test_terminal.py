@@ -2,7 +2,7 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.report import terminal
-from scoresweep.report.views import EvaluationView
+from scoresweep.report.views.evaluate import EvaluationView
 
 LOG = {"s": [0.9, 0.4, 0.6, 0.1], "y": [1, 1, 0, 0], "city": ["東京", "Lyon", "東京", "Lyon"]}
 

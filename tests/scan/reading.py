@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
 from scoresweep.io.source import BATCH_ROWS
-from scoresweep.options import Options
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoresweep.options import Events
+from scoresweep.core.options import Events
 from scoresweep.scan.scanner import Scanner
 from tests.scan.reading import read, refusal, says, select, write
 

@@ -10,8 +10,7 @@ import click
 
 from scoresweep import __version__
 from scoresweep.cli import choose, classes, compare, demo, eval, merge, run, watch
-from scoresweep.cli.process import drop_unwritable_output, exit_code
-from scoresweep.cli.progress_bar import show_progress
+from scoresweep.cli.process import drop_unwritable_output, exit_code, show_progress
 
 
 class _Commands(click.Group):

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from scoresweep.cli import flags
+from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import json_option, report_option, show
-from scoresweep.options import paths_read
+from scoresweep.core.options import paths_read
 
 if TYPE_CHECKING:
-    from scoresweep.documents.schema import ChoiceDocument
+    from scoresweep.report.schema import ChoiceDocument
 
 _choice = partial(flag, "Choice")
 
@@ -97,8 +97,8 @@ def command(
           --declined-at 0.9 --best recall \\
           --subject-to 'alerts_per_day<=500' --day-quantile 0.9
     """
-    from scoresweep.api.choice import choose
-    from scoresweep.report.views import ChoiceView
+    from scoresweep.report.views.choose import ChoiceView
+    from scoresweep.workflows.choose.result import choose
 
     if require_holdout and not (subject_to and (holdout or holdout_last is not None)):
         raise click.UsageError(

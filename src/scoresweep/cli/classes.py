@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from scoresweep.cli import flags
+from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import figure_flag, json_option, report_option, show, strict_option
-from scoresweep.options import CLASS_OPTIONS
+from scoresweep.core.options import CLASS_OPTIONS
 
 _column = partial(flag, "Columns", metavar="COL")
 _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=1]
@@ -81,12 +81,14 @@ def command(
       scoresweep classes log.parquet --label kind --score stolen=p_stolen \\
           --score takeover=p_takeover --score clean=p_clean --require 'macro(f1) >= 0.8'
     """
-    from scoresweep.class_query import ClassQuery
-    from scoresweep.documents import of_classes
-    from scoresweep.documents.verdicts import make_strict
-    from scoresweep.multiclass.names import parse_classes_metric, parse_classes_requirement
-    from scoresweep.report.sections.class_tables import LEAST_SHOWN
-    from scoresweep.report.views import ClassesView
+    from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView
+    from scoresweep.stats.checks import make_strict
+    from scoresweep.workflows.classes import document as of_classes
+    from scoresweep.workflows.classes.question import (
+        ClassQuery,
+        parse_classes_metric,
+        parse_classes_requirement,
+    )
 
     query = ClassQuery(list(sources), flags.arguments(given) | {"scores": _scores(scores)})
     for name in metrics:

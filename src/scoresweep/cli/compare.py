@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from scoresweep.cli import flags
+from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
@@ -20,7 +20,7 @@ from scoresweep.cli.results import (
     thresholds_option,
     write_report,
 )
-from scoresweep.options import paths_read
+from scoresweep.core.options import paths_read
 
 _require = figure_flag(
     "--require",
@@ -72,11 +72,11 @@ def command(
     check_thresholds(thresholds)
     check_targets({"--report": report}, paths_read(options))
 
-    from scoresweep.documents.of_comparison import comparison_document
-    from scoresweep.documents.verdicts import make_strict
-    from scoresweep.inference.intervals import IntervalSettings
-    from scoresweep.query import Query
-    from scoresweep.report.views import ComparisonView
+    from scoresweep.engine.query import Query
+    from scoresweep.report.views.compare import ComparisonView
+    from scoresweep.stats.checks import make_strict
+    from scoresweep.stats.inference.intervals import IntervalSettings
+    from scoresweep.workflows.compare.document import comparison_document
 
     paired = Query(options).compare(metrics, IntervalSettings(), at, require)
     view = ComparisonView(comparison_document(paired, thresholds or None))

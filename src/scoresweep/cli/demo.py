@@ -5,7 +5,7 @@ import click
 from scoresweep.cli.command import Command
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import json_option, report_option, show, write_report
-from scoresweep.options import read_options
+from scoresweep.core.options import read_options
 
 _INTRODUCTION = """\
 This is a generated log of card payments. In a clone of scoresweep, the same is:
@@ -25,10 +25,10 @@ def command(report: str | None, as_json: bool) -> None:
     if not as_json:
         click.echo(_INTRODUCTION)
 
-    from scoresweep import demo
-    from scoresweep.documents.of_result import evaluation_document
-    from scoresweep.query import Query
-    from scoresweep.report.views import EvaluationView
+    from scoresweep.engine.query import Query
+    from scoresweep.report.views.evaluate import EvaluationView
+    from scoresweep.workflows import demo
+    from scoresweep.workflows.evaluate.document import evaluation_document
 
     columns = {"score": "p_fraud", "label": "is_fraud", "amount": "amount", "time": "ts"}
     arguments = columns | {"costs": "tp=5,fp=5,fn_amount=1"}

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from scoresweep.cli import flags
+from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.results import OutputRequest, by_option
 from scoresweep.cli.table_files import OutcomesFile
-from scoresweep.options import paths_read
+from scoresweep.core.options import paths_read
 
 _outcomes = flag(
     "Output",
@@ -47,7 +47,7 @@ def command(
       scoresweep eval logs/ --score p_fraud --time ts --maturity 60d \\
           --last 30d --events chargebacks.parquet --key txn_id
     """
-    from scoresweep.query import Query
+    from scoresweep.engine.query import Query
 
     if keep and outcomes is None:
         raise click.UsageError("--keep needs --outcomes, the file that those columns go to.")

@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
-from scoresweep.available_inputs import EVERY_INPUT
-from scoresweep.cli import flags
+from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command
 from scoresweep.cli.results import OutputRequest
-from scoresweep.confusion.costs import read_costs
-from scoresweep.options import Resources, declared
+from scoresweep.core.available_inputs import EVERY_INPUT
+from scoresweep.core.costs import read_costs
+from scoresweep.core.options import Resources, declared
 
 
 @click.command("merge", cls=Command)
@@ -33,6 +33,6 @@ def command(saved: tuple[str, ...], costs: str | None, **given: Any) -> None:
     request.check(saved, EVERY_INPUT)
 
     from scoresweep.engine.budget import Budget
-    from scoresweep.storage.merging import merge_results
+    from scoresweep.engine.saved.merging import merge_results
 
     request.fulfil(merge_results(saved, prices, Budget.of(Resources(**given))))

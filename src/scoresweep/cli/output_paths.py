@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from scoresweep.errors import InputError
-from scoresweep.outputs import check_output
-from scoresweep.uris import Uri, is_remote, local_path, without_secrets
+from scoresweep.core.errors import InputError
+from scoresweep.core.outputs import check_output
+from scoresweep.core.uris import Uri, is_remote, local_path, without_secrets
 
 
 def check_targets(targets: Mapping[str, str | None], sources: Iterable[str]) -> None:

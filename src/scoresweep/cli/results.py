@@ -11,21 +11,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from scoresweep.available_inputs import AvailableInputs
 from scoresweep.cli.command import Decorator, flag, together
 from scoresweep.cli.output_paths import check_targets
-from scoresweep.cli.process import UNMET
-from scoresweep.cli.progress_bar import hide_progress
+from scoresweep.cli.process import UNMET, hide_progress
 from scoresweep.cli.table_files import OutcomesFile, check_table, write_curve
-from scoresweep.errors import InputError
-from scoresweep.options import AREA_METHODS
+from scoresweep.core.available_inputs import AvailableInputs
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import AREA_METHODS
+from scoresweep.core.uris import without_secrets
 from scoresweep.report.text import plain
-from scoresweep.uris import without_secrets
 
 if TYPE_CHECKING:
-    from scoresweep.analysis.grouped_result import GroupedResult
-    from scoresweep.analysis.result import Result
-    from scoresweep.report.views import View
+    from scoresweep.engine.grouped_result import GroupedResult
+    from scoresweep.engine.result import Result
+    from scoresweep.report.views.view import View
 
 figure_flag = partial(flag, "Figures")
 _output = partial(flag, "Output", metavar="FILE")
@@ -118,7 +117,7 @@ class OutputRequest:
         self, inputs: Iterable[str], available: AvailableInputs, outcomes: str | None = None
     ) -> None:
         """Refuse now what would otherwise fail after all the reading."""
-        from scoresweep.catalog.parser import check_names
+        from scoresweep.stats.metrics.parser import check_names
 
         check_thresholds(self.thresholds)
         check_names(available, self.metrics, self.require, at=self.at)
@@ -134,10 +133,10 @@ class OutputRequest:
         outcomes: OutcomesFile | None = None,
     ) -> None:
         """Write the files, close the result, and print it."""
-        from scoresweep.documents.of_result import evaluation_document
-        from scoresweep.documents.verdicts import make_strict
-        from scoresweep.inference.intervals import IntervalSettings
-        from scoresweep.report.views import EvaluationView
+        from scoresweep.report.views.evaluate import EvaluationView
+        from scoresweep.stats.checks import make_strict
+        from scoresweep.stats.inference.intervals import IntervalSettings
+        from scoresweep.workflows.evaluate.document import evaluation_document
 
         with closing(result):
             wanted = self.intervals or self.interval_method is not None
@@ -151,7 +150,7 @@ class OutputRequest:
             if self.curve is not None:
                 write_curve(result, self.curve)
             if self.save is not None:
-                from scoresweep.storage.sweep_file import save
+                from scoresweep.engine.saved.sweep_file import save
 
                 save(self.save, result)
             write_report(self.report, view, [result])
@@ -170,8 +169,8 @@ def check_thresholds(thresholds: Iterable[float]) -> None:
 def write_report(path: str | None, view: "View", results: Sequence["Result"]) -> None:
     """Write the report, if one was asked for."""
     if path is not None:
-        from scoresweep.documents.of_charts import model_curves
         from scoresweep.report import page
+        from scoresweep.workflows.evaluate.chart_data import model_curves
 
         page.write_report(path, view, model_curves(results))
 

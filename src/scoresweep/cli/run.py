@@ -5,7 +5,7 @@ import click
 from scoresweep.cli.command import Command
 from scoresweep.cli.output_paths import check_targets, prepare_report
 from scoresweep.cli.results import json_option, show, strict_option
-from scoresweep.options import paths_read
+from scoresweep.core.options import paths_read
 from scoresweep.report.text import plain
 
 
@@ -44,10 +44,10 @@ def command(
     if no_baseline and replaced["baseline"] is not None:
         raise click.UsageError("Give --baseline or --no-baseline, not both.")
 
-    from scoresweep.job import folder, manifest
-    from scoresweep.job.config import read_job
-    from scoresweep.job.runner import open_baseline, run
-    from scoresweep.report.views import EvaluationView
+    from scoresweep.report.views.evaluate import EvaluationView
+    from scoresweep.workflows.job import folder, manifest
+    from scoresweep.workflows.job.question import read_job
+    from scoresweep.workflows.job.runner import open_baseline, run
 
     job = read_job(path, strict=strict, **replaced)
     prepare_report()

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scoresweep import progress
-from scoresweep.errors import InputError
-from scoresweep.options import Options
-from scoresweep.outputs import whole_file
-from scoresweep.uris import without_secrets
+from scoresweep.core import progress
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
+from scoresweep.core.outputs import whole_file
+from scoresweep.core.uris import without_secrets
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from scoresweep.analysis.result import Result
-    from scoresweep.documents.schema import Point
+    from scoresweep.engine.result import Result
+    from scoresweep.report.schema import Point
 
 
 def _parquet(path: Path, schema: "pa.Schema") -> "pa.RecordBatchFileWriter":
@@ -48,7 +48,7 @@ def check_table(path: str, flag: str) -> None:
 
 def write_curve(result: "Result", path: str) -> None:
     """Write one row for each distinct score."""
-    from scoresweep.analysis import curve
+    from scoresweep.stats.curves import curve
 
     def batches() -> Iterator["pa.RecordBatch"]:
         done = 0
@@ -65,9 +65,9 @@ class OutcomesFile:
     """What --outcomes writes. Making one refuses all that can be without reading a row."""
 
     def __init__(self, path: str, keep: Sequence[str], options: Options) -> None:
-        from scoresweep.arrow.spreadsheet import inert_schema
-        from scoresweep.policy.outcome_rows import OutcomeRows
+        from scoresweep.io.arrow.text import inert_schema
         from scoresweep.scan.rereading import Rereading
+        from scoresweep.workflows.evaluate.outcome_rows import OutcomeRows
 
         check_table(path, "--outcomes")
         self.path, self._keep = path, keep
@@ -77,8 +77,8 @@ class OutcomesFile:
 
     def write(self, result: "Result", points: Sequence["Point"]) -> None:
         """Write the rows that the first point flags or misses."""
-        from scoresweep.arrow.spreadsheet import inert_batch
-        from scoresweep.policy.outcome_rows import OutcomeRows
+        from scoresweep.io.arrow.text import inert_batch
+        from scoresweep.workflows.evaluate.outcome_rows import OutcomeRows
 
         if not points:
             raise InputError(

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
-from scoresweep.cli import flags
+from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import check_thresholds, json_option, report_option, show, strict_option
-from scoresweep.monitoring.settings import CONFIDENCE, LAST, WATCH_OPTIONS
+from scoresweep.workflows.watch.settings import CONFIDENCE, LAST, WATCH_OPTIONS
 
 _HEADING = "The check"
 _OWN_HELP = ("score", "time", "as_of", "last")
@@ -64,9 +64,9 @@ def command(
     check_thresholds(thresholds)
     check_targets({"--report": report}, sources)
 
-    from scoresweep.documents.of_watch import signal_histories, watch_document
-    from scoresweep.report.views import WatchView
-    from scoresweep.watch_query import WatchQuery
+    from scoresweep.report.views.watch import WatchView
+    from scoresweep.workflows.watch.document import signal_histories, watch_document
+    from scoresweep.workflows.watch.question import WatchQuery
 
     arguments = flags.arguments(given)
     result = WatchQuery(list(sources), arguments, by, thresholds or None, confidence).run()

@@ -13,9 +13,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
-from scoresweep.errors import InputError
-from scoresweep.options import Resources
-from scoresweep.outputs import as_path
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Resources
+from scoresweep.core.outputs import as_path
 
 MIB = 1 << 20
 PROCESS_BYTES = 240 * MIB

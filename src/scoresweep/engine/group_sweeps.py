@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from scoresweep import progress
+from scoresweep.core import progress
 from scoresweep.engine import span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.areas import Summary, partial_areas, summarise

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import to_arrow, to_numpy
-from scoresweep.arrow.key_encoder import KeyEncoder
+from scoresweep.core.provenance import Provenance
 from scoresweep.engine import alloc, span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget, Workspace
@@ -30,7 +29,8 @@ from scoresweep.engine.threads import each
 from scoresweep.engine.units.buckets import LocalBuckets
 from scoresweep.engine.units.cards import Cards
 from scoresweep.engine.units.ids import first_rows, row_ids
-from scoresweep.provenance import Provenance
+from scoresweep.io.arrow.convert import to_arrow, to_numpy
+from scoresweep.io.arrow.key_encoder import KeyEncoder
 from scoresweep.scan.batch import Batch
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
-from scoresweep import progress
+from scoresweep.core import progress
 from scoresweep.engine.threads import OrderedPool
 from scoresweep.scan.batch import Batch
 from scoresweep.scan.scanner import Scanner

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from scoresweep.core.errors import ResourceError
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
-from scoresweep.errors import ResourceError
 
 
 class SpillFile:

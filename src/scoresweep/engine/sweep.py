@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from scoresweep.core.errors import InputError
 from scoresweep.engine import span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.areas import PartialAreas, Summary, partial_areas, summarise
@@ -18,7 +19,6 @@ from scoresweep.engine.span import Span, Tally, leading
 from scoresweep.engine.span_store import LocalSpans, SpanStore, spans
 from scoresweep.engine.units.ids import has_ids
 from scoresweep.engine.units.row_store import LocalRows, RowStore
-from scoresweep.errors import InputError
 
 T = TypeVar("T")
 

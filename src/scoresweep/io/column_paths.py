@@ -8,14 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import either, nulls, to_numpy, wrap
-from scoresweep.arrow.extensions import MEANT_TYPES, Extension, as_meant, extension_of
-from scoresweep.arrow.factorize import factorize, spread
-from scoresweep.arrow.layouts import plain
-from scoresweep.arrow.text import NUMBER
-from scoresweep.arrow.text import fold as fold
-from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, value_type
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.core.errors import InputError, did_you_mean
+from scoresweep.io.arrow.convert import either, factorize, nulls, spread, to_numpy, wrap
+from scoresweep.io.arrow.layouts import MEANT_TYPES, Extension, as_meant, extension_of, plain
+from scoresweep.io.arrow.text import NUMBER
+from scoresweep.io.arrow.text import fold as fold
+from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, value_type
 from scoresweep.io.filesystem import DataFile
 
 _POSITION = re.compile(r"\[\s*(\d{1,9})\s*\]\s*")

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import texts, wrap
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
 from scoresweep.io import source
+from scoresweep.io.arrow.convert import texts, wrap
 from scoresweep.io.column_paths import match
 from scoresweep.io.discovery import NULL_KEY, identified_files
 from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, Stamp
@@ -147,7 +147,7 @@ class Dataset(Source):
                 stamp = None if FORMATS[file.format].is_table else file.filesystem.stamp(file.path)
                 plan = self._formats[file.format].plan(file, names, outer)
         except InputError as error:
-            from scoresweep.io.formats.signatures import of_another_kind
+            from scoresweep.io.formats.registry import of_another_kind
 
             raise of_another_kind(file, self._options.format_flag) or error from None
         keys |= {name: key for name, key in outer.items() if name not in plan.types}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from scoresweep.errors import InputError, did_you_mean, some_of
+from scoresweep.core.errors import InputError, did_you_mean, some_of
 from scoresweep.io.filesystem import DataFile, FileSystem, PathInfo, filesystem_for
 from scoresweep.io.formats.registry import (
     DEFAULT_FORMAT,
@@ -57,7 +57,7 @@ def identified_files(
 def _filesystem(source: str) -> FileSystem:
     if source != "-":
         return filesystem_for(source)
-    from scoresweep.io.standard_input import StandardInput
+    from scoresweep.io.filesystem import StandardInput
 
     return StandardInput()
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import arrow_type, wrap
-from scoresweep.arrow.layouts import concatenated
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import arrow_type, wrap
+from scoresweep.io.arrow.layouts import concatenated
 from scoresweep.io.column_paths import ColumnPath, descend, extract, no_such_column, split
 from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Source, batch_rows
 

@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scoresweep.errors import InputError, read_twice
-from scoresweep.io.arrow_stream import ArrowStream, is_stream
+from scoresweep.core.errors import InputError, read_twice
+from scoresweep.core.options import OPTIONS, Options
 from scoresweep.io.in_memory import open_table
-from scoresweep.io.iterable import END, BatchIterable, following
 from scoresweep.io.source import ReadOptions, Source, refuse_version
-from scoresweep.options import OPTIONS, Options
+from scoresweep.io.streams import END, ArrowStream, BatchIterable, following, is_stream
 
 
 def open_source(source: Any, options: ReadOptions, name: str | None = None) -> Source:
@@ -33,7 +32,7 @@ def open_source(source: Any, options: ReadOptions, name: str | None = None) -> S
     paths = [first, *items]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise _no_source(source)
-    from scoresweep.io.dataset import Dataset  # arrays need no Parquet reader
+    from scoresweep.io.dataset import Dataset
 
     return Dataset([os.fsdecode(path) for path in paths], options)
 

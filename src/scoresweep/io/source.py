@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, to_arrow, to_numpy, wrap
-from scoresweep.arrow.types import kind_of, value_type
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import Mask, to_arrow, to_numpy, wrap
+from scoresweep.io.arrow.types import kind_of, value_type
 from scoresweep.io.column_paths import ColumnPath, extract
 
 BATCH_ROWS = 1 << 18

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 from urllib.parse import unquote
 
-from scoresweep.errors import InputError, some_of
+from scoresweep.core.errors import InputError, some_of
 from scoresweep.io.filesystem import DataFile, FileSystem
 
 _SPARK_LOG = "_spark_metadata"

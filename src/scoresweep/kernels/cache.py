@@ -16,7 +16,7 @@ from typing import Any
 
 import numba
 
-from scoresweep.outputs import whole_file
+from scoresweep.core.outputs import whole_file
 
 
 class _CodeFiles:

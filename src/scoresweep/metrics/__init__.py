@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
 from scoresweep.metrics import arguments, averages
 from scoresweep.metrics.counts import Counts, Sorted
 

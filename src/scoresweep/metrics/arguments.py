@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from scoresweep.core.errors import InputError
 from scoresweep.engine.alloc import Array
-from scoresweep.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scoresweep.analysis import ranks
-from scoresweep.analysis.group_curves import group_curves
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.group_sweeps import GroupBatch, figures_of_batch
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.sweep import Sweep
 from scoresweep.metrics.arguments import read_indicators, read_table, read_weights
 from scoresweep.metrics.counts import BATCH_ROWS, Sorted, comparable
+from scoresweep.stats.curves import ranks
+from scoresweep.stats.metric import group_curves
 
 
 class Area(NamedTuple):

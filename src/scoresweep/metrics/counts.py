@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scoresweep.core.options import Resources
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget, Workspace
@@ -13,7 +14,6 @@ from scoresweep.engine.span import Span
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.threads import each
 from scoresweep.metrics.arguments import read_scores, read_weights
-from scoresweep.options import Resources
 
 BATCH_ROWS = 1 << 18
 

@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from scoresweep.documents.schema import EvaluationDocument, RequirementEntry
-from scoresweep.report.sections.requirements import reason, verdict
+from scoresweep.report.schema import EvaluationDocument, RequirementEntry
 from scoresweep.report.text import figure, judged, key_value, plain
+from scoresweep.report.views.checks import reason, verdict
 
 # XML 1.0 cannot hold these two in any form; `plain` spells out the others that it cannot.
 _NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from scoresweep.report.layout import Table
 from scoresweep.report.text import plain
-from scoresweep.report.views import View
+from scoresweep.report.views.view import View
 
 _GROUPS = 20
 _RULES = {"l": ":--", "n": ":--", "r": "--:"}

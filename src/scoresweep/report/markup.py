@@ -1,10 +1,14 @@
-"""Sections as HTML, for the report and for notebooks. It needs no extra."""
+"""Sections as HTML, for the report and for notebooks. It needs no extra.
+
+A result as a notebook shows it.
+"""
 
 from collections.abc import Sequence
 from html import escape
 
 from scoresweep.report.layout import Section, Table
 from scoresweep.report.text import plain
+from scoresweep.report.views.view import View
 
 _CLASSES = {"l": "name", "r": "figure", "n": "note"}
 
@@ -39,3 +43,14 @@ def _row(tag: str, cells: Sequence[str], align: str, attributes: str = "") -> st
 
 def _text(text: str) -> str:
     return escape(plain(text))
+
+
+_GROUPS = 20
+_STYLE = "<style>.scoresweep .name, .scoresweep .note { text-align: left }</style>"
+
+
+def table(view: View) -> str:
+    """Return the HTML of a result's figures."""
+    body = "".join(section_html(each, "h4") for each in view.sections(_GROUPS))
+    # MathJax would otherwise take the text between two dollar signs for a formula.
+    return f'<div class="scoresweep tex2jax_ignore mathjax_ignore">{_STYLE}{body}</div>'

@@ -6,13 +6,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from scoresweep import __version__
-from scoresweep.documents.of_charts import ModelCurve
-from scoresweep.documents.of_classes import ClassCurve
-from scoresweep.documents.of_watch import SignalHistory
-from scoresweep.documents.schema import Point
-from scoresweep.errors import missing_extra
-from scoresweep.outputs import StrPath, whole_file
-from scoresweep.provenance import Provenance
+from scoresweep.core.errors import missing_extra
+from scoresweep.core.outputs import StrPath, whole_file
+from scoresweep.core.provenance import Provenance
 from scoresweep.report.charts import vega
 from scoresweep.report.charts.class_curves import class_charts
 from scoresweep.report.charts.curve_rows import ChartRows, Row, chart_rows
@@ -20,11 +16,13 @@ from scoresweep.report.charts.curves import Spec, curve_charts
 from scoresweep.report.charts.daily import signal_rows, signal_specs
 from scoresweep.report.layout import Section, SectionStyle, Table
 from scoresweep.report.markup import section_html
-from scoresweep.report.sections.chosen_threshold import holdout_section
-from scoresweep.report.sections.inputs import inputs_section
-from scoresweep.report.sections.operating_point import point_section
+from scoresweep.report.schema import ClassCurve, ModelCurve, Point, SignalHistory
 from scoresweep.report.text import plain
-from scoresweep.report.views import ClassesView, View
+from scoresweep.report.views.choose import holdout_section
+from scoresweep.report.views.classes import ClassesView
+from scoresweep.report.views.operating_point import point_section
+from scoresweep.report.views.rows import inputs_section
+from scoresweep.report.views.view import View
 
 _GROUPS = 200
 _MARKERS = (

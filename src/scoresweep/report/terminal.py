@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from scoresweep.report.layout import Section, Table
 from scoresweep.report.text import plain
-from scoresweep.report.views import View
+from scoresweep.report.views.view import View
 
 _INDENT = "  "
 _GAP = "  "

@@ -4,8 +4,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from scoresweep.errors import InputError
-from scoresweep.options import Events, LabelTable, Options, period_of_per, split_period
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Events, LabelTable, Options, period_of_per, split_period
 
 
 class Target(NamedTuple):

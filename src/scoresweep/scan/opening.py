@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import CSV_OPTIONS, OPTIONS, Options, flag_of
 from scoresweep.io.column_paths import NoSuchColumn
 from scoresweep.io.source import ReadOptions, Source
-from scoresweep.options import CSV_OPTIONS, OPTIONS, Options, flag_of
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
+from scoresweep.io.arrow.convert import Mask
 from scoresweep.io.source import Chunk, Source
-from scoresweep.options import Options
 from scoresweep.scan.columns import numeric
 from scoresweep.scan.conditions.predicates import Predicate, parse_conditions
 from scoresweep.scan.stats import ScanStats

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import KEEPING
 from scoresweep.io.source import Source
-from scoresweep.options import KEEPING
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.temporal import to_date
-from scoresweep.scan.conditions.near_misses import condition_warnings
+from scoresweep.scan.conditions.predicates import condition_warnings
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds

@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
 from scoresweep.io.open import one_shot_source
-from scoresweep.options import Options
 from scoresweep.scan.time_window import window_bounds
 
 _ONCE = (

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import Mask, either
-from scoresweep.arrow.key_encoder import MAX_GROUPS, KeyEncoder, key_type
-from scoresweep.arrow.key_hash import key_ids
-from scoresweep.arrow.key_map import SpillLimit
+from scoresweep.core.options import Events, Options
+from scoresweep.core.provenance import DroppedWeights, Provenance
+from scoresweep.io.arrow.convert import Mask, either
+from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder, key_ids, key_type
+from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.column_paths import fold
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
-from scoresweep.options import Events, Options
-from scoresweep.provenance import DroppedWeights, Provenance
 from scoresweep.scan import refusals
 from scoresweep.scan.batch import FRAGMENT_BITS, Batch, TargetValues
 from scoresweep.scan.card_key import CardKey
@@ -31,8 +30,7 @@ from scoresweep.scan.columns.temporal import (
     to_date,
 )
 from scoresweep.scan.columns.time_format import TimeFormat
-from scoresweep.scan.conditions.near_misses import condition_warnings
-from scoresweep.scan.conditions.predicates import parse_conditions
+from scoresweep.scan.conditions.predicates import condition_warnings, parse_conditions
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.opening import file_options, open_log, unused_options
 from scoresweep.scan.outcomes import Marks, Outcomes

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scoresweep.confusion.costs import charged
-from scoresweep.options import Options, as_given, declared
+from scoresweep.core.costs import charged
+from scoresweep.core.options import Options, as_given, declared
 from scoresweep.scan.column_roles import assign_roles
 from scoresweep.scan.columns.label_text import canonical
 from scoresweep.scan.columns.labels import LabelReader

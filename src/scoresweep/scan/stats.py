@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from scoresweep.arrow.convert import Mask
+from scoresweep.io.arrow.convert import Mask
 
 if TYPE_CHECKING:
-    from scoresweep.scan.classes.counts import ClassStats
+    from scoresweep.scan.classes.codes import ClassStats
 
 LISTED_LABELS = 12
 """Enough label values to check them and to show them; the rest are not kept."""

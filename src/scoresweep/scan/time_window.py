@@ -7,9 +7,9 @@ from datetime import UTC, date, datetime, time, timedelta
 from numbers import Integral
 from typing import Any
 
-from scoresweep.errors import InputError
-from scoresweep.options import Options
-from scoresweep.provenance import Calendar
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
+from scoresweep.core.provenance import Calendar
 from scoresweep.scan.columns.temporal import FIRST_DAY, advice, day_number, to_date
 
 

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 import scoresweep as ss
-from scoresweep import progress
 from scoresweep.cli import execute
+from scoresweep.core import progress
 from scoresweep.engine.dask import connection
 from scoresweep.engine.dask import driver as engine
 from tests.engine.dask.local_cluster import cluster
 from tests.engine.units.card_logs import LIVE, assert_same_cards, card_log
-from tests.inference.logs_with_units import CASES, answers, log_with_units
 from tests.logs import COLUMNS, assert_same, assert_same_tables, fraud_log, is_spilled, write
+from tests.stats.inference.logs_with_units import CASES, answers, log_with_units
 
 FLAGS = ["--score", "score", "--label", "label"]
 MONEY = {"weight": "weight", "amount": "amount", "costs": ss.Costs(fp=5, fn_amount=1)}

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
 from scoresweep.io.formats import csv as csv_format
 from scoresweep.io.open import open_source
 from scoresweep.io.source import ReadOptions

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Events
 from scoresweep.io.formats import csv as csv_format
-from scoresweep.options import Events
 from tests.scan.reading import read, refusal, says, write
 
 CELLS = st.lists(st.text('ab ,"\\\n', min_size=1).map(lambda t: f"x{t}x"), min_size=1, max_size=12)

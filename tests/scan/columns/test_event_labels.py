@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoresweep as ss
-from scoresweep.arrow.key_map import SpillLimit
-from scoresweep.options import Events
+from scoresweep.core.options import Events
+from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.scan.scanner import Scanner
 from tests.logs import assert_same, shrunk
 from tests.scan.reading import drain, select, write

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
 from tests.scan.reading import LABELS, SCORES, read, refusal, says, write
 
 VECTOR = pa.struct(

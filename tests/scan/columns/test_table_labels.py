@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoresweep as ss
-from scoresweep.arrow.key_map import SpillLimit
 from scoresweep.cli import execute
+from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.scan.scanner import Scanner
 from tests.logs import assert_same, assert_same_tables, fraud_log, shrunk
 from tests.scan.reading import drain, read, refusal, says, select, write

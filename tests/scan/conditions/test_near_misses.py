@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from scoresweep.options import Events, LabelTable
+from scoresweep.core.options import Events, LabelTable
 from tests.scan.reading import read, refusal, says, write
 
 

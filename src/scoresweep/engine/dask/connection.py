@@ -9,8 +9,9 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from scoresweep import __version__, progress
-from scoresweep.errors import InputError, ResourceError, missing_extra
+from scoresweep import __version__
+from scoresweep.core import progress
+from scoresweep.core.errors import InputError, ResourceError, missing_extra
 
 try:
     import distributed

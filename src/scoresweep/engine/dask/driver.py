@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from scoresweep.arrow.convert import to_arrow
+from scoresweep.core.errors import InputError
 from scoresweep.engine import span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.dask import tasks
@@ -19,7 +19,7 @@ from scoresweep.engine.partition import batch_edges
 from scoresweep.engine.pipeline import SortedTarget, key_order
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.units.ids import first_rows
-from scoresweep.errors import InputError
+from scoresweep.io.arrow.convert import to_arrow
 from scoresweep.scan.scanner import Scanner
 
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.core.errors import InputError
 from scoresweep.engine import alloc, span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
@@ -18,13 +19,11 @@ from scoresweep.engine.partition import group_sizes, partition
 from scoresweep.engine.pipeline import collect, collect_cards, group
 from scoresweep.engine.reading import read
 from scoresweep.engine.runs import Run, Runs, joined
-from scoresweep.engine.sorting.collector import TargetCollector
-from scoresweep.engine.sorting.merge_runs import merge
+from scoresweep.engine.sorting.collector import TargetCollector, merge
 from scoresweep.engine.units import row_store
 from scoresweep.engine.units.buckets import Bucket, LocalBuckets, scattered
 from scoresweep.engine.units.cards import Cards
 from scoresweep.engine.units.ids import has_ids, row_ids
-from scoresweep.errors import InputError
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
 

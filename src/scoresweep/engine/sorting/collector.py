@@ -2,22 +2,74 @@
 
 Rows wait in memory and are sorted together, so the sample that places the ranges has seen them
 all. Whenever they fill the budget they are sorted into a spill file, and those runs are merged.
+
+Merge sorted runs, a slice of scores at a time.
+
+A collector that can give its sorted rows at any time, and then take more.
 """
 
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from scoresweep import progress
+from scoresweep.core import progress
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
-from scoresweep.engine.runs import Allocator, Run, Runs
-from scoresweep.engine.sorting.merge_runs import merge
-from scoresweep.engine.sorting.rows import Rows, unify_layouts
+from scoresweep.engine.runs import Allocator, Run, Runs, copied, joined
+from scoresweep.engine.sorting.rows import Rows, aggregated, coalesced, unify_layouts
 from scoresweep.engine.sorting.sort import TASK_ROWS, sort
+from scoresweep.engine.span_store import cut, single_score
 from scoresweep.engine.spill import SpillFiles
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import each, stream
+
+SLICE_BYTES = 4 << 20
+"""The least that one task merges. Sorting that again beats a heap of its runs several times."""
+_RUNS_PER_SLICE = 8
+_MOST_SLICE_BYTES = 128 << 20
+
+
+def merge(parts: Sequence[Runs], allocate: Allocator, budget: Budget) -> Runs:
+    """Return all entries of `parts` in order, in columns from `allocate`."""
+    return Runs(*(_merge(runs, allocate, budget) for runs in zip(*parts, strict=True)))
+
+
+def _merge(runs: Sequence[Run], allocate: Allocator, budget: Budget) -> Run:
+    widest = max(runs, key=lambda run: "rows" in run.columns)
+    out = widest.empty_like(sum(map(len, runs)), allocate)
+
+    def task(job: tuple[int, list[Run]]) -> int:
+        start, slices = job
+        loaded = [run.load() for run in slices]
+        entries = joined([run.measured() for run in loaded] if "rows" in out.columns else loaded)
+        del loaded
+        if len(slices) > 1:
+            with progress.silenced():
+                entries = sort([Rows.of_run(entries, False)], 1).negatives
+        out.write(start, entries)
+        return start + len(entries)
+
+    # Each slice is sought in every run, so slices grow with the runs as far as memory allows.
+    most = min(budget.row_bytes // (8 * budget.threads), _MOST_SLICE_BYTES)
+    size = max(SLICE_BYTES, min(SLICE_BYTES * len(runs) // _RUNS_PER_SLICE, most))
+    for done in stream(task, _jobs(runs, size // out.entry_bytes), budget.threads):
+        progress.report("merging", done, len(out))
+    return out
+
+
+def _jobs(runs: Sequence[Run], rows: int) -> Iterator[tuple[int, list[Run]]]:
+    """Yield where each task writes, and what it reads. Entries of one score need no order."""
+    start = 0
+    for slices in cut(runs, rows):
+        tasks = [[run for run in slices if len(run)]]
+        if sum(map(len, slices)) > rows and single_score(slices):
+            tasks = [[run[i : i + rows]] for run in slices for i in range(0, len(run), rows)]
+        for task in filter(None, tasks):
+            yield start, task
+            start += sum(map(len, task))
+
 
 _WRITE_ROWS = 1 << 20
 
@@ -128,3 +180,64 @@ class TargetCollector:
     def finish(self) -> Runs:
         labelled, *unknown = (collector.finish() for collector in self._collectors)
         return Runs(*labelled, *(each.negatives for each in unknown))
+
+
+_JOINED_ROWS = 1 << 16
+_MOST_WAITING = 1 << 10
+_SLICE_ROWS = 1 << 18
+
+
+class OpenCollector:
+    """Holds copies of one target's rows. Scores stay float32 until a batch has float64."""
+
+    def __init__(self, budget: Budget, runs: Runs | None = None) -> None:
+        self._budget, self._runs, self._places = budget, runs, count()
+        self._dtype = np.dtype(np.float32) if runs is None else runs.positives.scores.dtype
+        self._collector: TargetCollector | None = None
+        self._small: list[list[Rows]] = []
+        self._small_rows = 0
+
+    def add(self, parts: list[Rows]) -> None:
+        """Copy a batch's labelled rows, and then any unknown ones, as `from_batch` gives them."""
+        if parts[0].scores.itemsize > self._dtype.itemsize:
+            self.runs()
+            self._dtype = parts[0].scores.dtype
+        self._small.append([self._own(part) for part in parts])
+        self._small_rows += sum(len(part.scores) for part in parts)
+        if self._small_rows >= _JOINED_ROWS or len(self._small) >= _MOST_WAITING:
+            self._hand_over()
+
+    def runs(self) -> Runs | None:
+        """Return all rows so far, sorted; they never change afterwards."""
+        self._hand_over()
+        if self._collector is not None:
+            collector, self._collector = self._collector, None
+            self._runs = collector.finish()
+        return self._runs
+
+    def _own(self, rows: Rows) -> Rows:
+        entries = copied([self._widened(rows.entries)], alloc.empty)
+        return Rows(entries.scores, rows.packed, entries.columns)
+
+    def _widened(self, run: Run) -> Run:
+        return Run(run.scores.astype(self._dtype, copy=False), run.columns)
+
+    def _hand_over(self) -> None:
+        if not self._small:
+            return
+        sides = list(zip(*self._small, strict=True))
+        self._small, self._small_rows = [], 0
+        self._collector = self._collector or self._reopened(len(sides))
+        joined = [list(map(aggregated, coalesced(side))) or [side[0]] for side in sides]
+        self._collector.add((next(self._places),), joined)
+
+    def _reopened(self, sides: int) -> TargetCollector:
+        """Return a collector that has the rows which were sorted before."""
+        collector, runs, self._runs = TargetCollector(self._budget, sides > 1), self._runs, None
+        for number, run in enumerate(runs or ()):
+            for start in range(0, len(run), _SLICE_ROWS):
+                entries = self._widened(run[start : start + _SLICE_ROWS].load())
+                parts: list[list[Rows]] = [[] for _ in range(sides)]
+                parts[number // 2].append(Rows.of_run(entries, positive=number == 0))
+                collector.add((next(self._places),), parts)
+        return collector

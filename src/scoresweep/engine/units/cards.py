@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from scoresweep.core.errors import InputError
 from scoresweep.engine import alloc, span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.reading import read
 from scoresweep.engine.units.buckets import Chunk, LocalBuckets, Piece, empty_records
-from scoresweep.errors import InputError
 from scoresweep.kernels import shuffling
 from scoresweep.kernels.jit import U, frozen
 from scoresweep.kernels.shuffling import POSITIVE, UNKNOWN

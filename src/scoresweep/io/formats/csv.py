@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.csv_dialect import CsvHeader, find_header, wrong_encoding
-from scoresweep.io.formats.csv_parser import Block, CsvParser
-from scoresweep.io.formats.csv_quotes import LONGEST_ROW, too_long
+from scoresweep.io.formats.csv_parser import LONGEST_ROW, Block, CsvParser, too_long
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.formats.text_blocks import open_bytes, parsed_ahead
 from scoresweep.io.source import Chunk, Fragment, ReadOptions

@@ -10,8 +10,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from scoresweep.arrow.text import NUMBER
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.text import NUMBER
 from scoresweep.io.column_paths import fold, match, no_such_column
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.text_blocks import open_bytes

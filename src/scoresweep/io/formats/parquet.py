@@ -1,20 +1,125 @@
-"""Parquet files: their footers, and their row groups in bounded memory."""
+"""Parquet files: their footers, and their row groups in bounded memory.
 
-from collections.abc import Collection, Iterator, Sequence
+Arrow's Parquet reader, set up for bounded memory.
+
+`pyarrow.parquet` first imports every cloud filesystem, which takes 20 to 30 ms. So the private
+class behind its `ParquetFile` is tried first, and the public one serves if that has changed.
+
+The least and greatest values that a Parquet footer records, as Arrow arrays.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.types import kind_of
 from scoresweep.io import source
+from scoresweep.io.arrow.convert import texts, to_numpy, wrap
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.column_paths import ColumnPath, resolve_all
 from scoresweep.io.filesystem import DataFile
-from scoresweep.io.formats.parquet_reader import read_batches, read_footer
-from scoresweep.io.formats.parquet_statistics import column_statistics
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, Pruner, ReadOptions, to_chunks
+
+# Without a buffer, Arrow reads a whole column chunk at once. A page that is larger than the buffer
+# bypasses it, so a small one copies least; in an object store, each refill is a request.
+_LOCAL_BUFFER, _REMOTE_BUFFER = 1 << 14, 1 << 23
+_CHANGED = (ImportError, AttributeError, TypeError)
+
+
+def read_footer(handle: pa.NativeFile, file: DataFile) -> tuple[Any, pa.Schema]:
+    """Return the file's `FileMetaData` and its Arrow schema."""
+    with suppress(*_CHANGED):
+        reader = _private_reader(handle, **_settings(file))
+        return reader.metadata, reader.schema_arrow
+    reader = _public_reader(handle, **_settings(file))
+    return reader.metadata, reader.schema_arrow
+
+
+def read_batches(
+    handle: pa.NativeFile,
+    file: DataFile,
+    footer: Any,
+    leaves: Mapping[int, str],
+    as_dictionaries: Sequence[int],
+    **which: Any,
+) -> Any:
+    """Iterate over leaves, given by index and path. `which` has batch_size and row_groups."""
+    settings = _settings(file) | {"metadata": footer, "read_dictionary": as_dictionaries or None}
+    with suppress(*_CHANGED):
+        reader = _private_reader(handle, **settings)
+        return reader.iter_batches(column_indices=list(leaves), use_threads=False, **which)
+    reader = _public_reader(handle, **settings)
+    return reader.iter_batches(columns=list(leaves.values()), use_threads=False, **which)
+
+
+def _settings(file: DataFile) -> dict[str, Any]:
+    return {
+        "buffer_size": _REMOTE_BUFFER if file.filesystem.remote else _LOCAL_BUFFER,
+        "pre_buffer": False,
+        "coerce_int96_timestamp_unit": "us",  # nanoseconds wrap outside 1677-2262
+        "arrow_extensions_enabled": True,  # or a UUID is mere bytes
+        "page_checksum_verification": True,
+    }
+
+
+def _private_reader(handle: pa.NativeFile, **settings: Any) -> Any:
+    reader = import_module("pyarrow._parquet").ParquetReader()
+    reader.open(handle, **settings)
+    return reader
+
+
+def _public_reader(handle: pa.NativeFile, **settings: Any) -> Any:
+    return import_module("pyarrow.parquet").ParquetFile(handle, **settings)
+
+
+_PHYSICAL = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLEAN": "?"}
+_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+
+
+def column_statistics(column_chunk: Any, kind: pa.DataType, writer: str) -> ColumnStatistics | None:
+    """Return what the footer says of a column in one row group, if that can be used."""
+    stored = column_chunk.statistics
+    if stored is None or not stored.has_min_max or (extremes := _extremes(stored, kind)) is None:
+        return None
+    # fastparquet gives a categorical's first and last category, whatever their order.
+    if writer.startswith("fastparquet") and column_chunk.has_dictionary_page:
+        return None
+    low, high = extremes.to_pylist() if kind_of(kind) == "text" else to_numpy(extremes)
+    if low > high:
+        return None
+    return ColumnStatistics(kind, extremes, stored.has_null_count and stored.null_count == 0)
+
+
+def _extremes(statistics: Any, kind: pa.DataType) -> pa.Array | None:
+    raw = [statistics.min_raw, statistics.max_raw]
+    if kind_of(kind) == "text" and statistics.physical_type == "BYTE_ARRAY":
+        try:
+            return texts([bound.decode() for bound in raw])
+        except UnicodeDecodeError:  # a writer may cut a long bound short, inside a letter
+            return None
+    if statistics.physical_type not in _PHYSICAL:
+        return None
+    stored = np.array(raw).astype(_PHYSICAL[statistics.physical_type])
+    match kind_of(kind):
+        case "integer" if pa.types.is_unsigned_integer(kind):
+            return wrap(stored.view(f"u{stored.itemsize}"))
+        case "integer" | "float" | "bool":
+            return wrap(stored)
+        case "date" if stored.itemsize == 4:
+            return wrap(stored, kind=pa.date32())
+        case "timestamp":
+            # Parquet has no unit of seconds, so the stored unit may not be the column's.
+            logical = statistics.logical_type.to_json()
+            units = [unit for word, unit in _UNITS.items() if word in logical]
+            return wrap(stored, kind=pa.timestamp(units[0])) if units else None
+    return None
+
 
 _WIDE_ROW_BITS = 8 * 52
 _KEPT_FOOTER_BYTES = 1 << 22

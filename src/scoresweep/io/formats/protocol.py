@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.uris import is_store_failure
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.source import Chunk, Fragment, ReadOptions
-from scoresweep.uris import is_store_failure
 
 
 class FilePlan(NamedTuple):

@@ -8,13 +8,20 @@ import numpy as np
 import pyarrow as pa
 from deltalake import DeltaTable
 
-from scoresweep.arrow.convert import to_numpy, wrap
-from scoresweep.arrow.types import kind_of
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import to_numpy, wrap
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.column_paths import ColumnPath, match
 from scoresweep.io.filesystem import DataFile, ObjectStore
-from scoresweep.io.tables.stored_columns import FIELD_ID, place_by_id
-from scoresweep.io.tables.table_format import Places, Snapshot, TableFile, TableFormat, located
+from scoresweep.io.tables.table_format import (
+    FIELD_ID,
+    Places,
+    Snapshot,
+    TableFile,
+    TableFormat,
+    located,
+    place_by_id,
+)
 
 _FEATURES = {
     *("columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "v2Checkpoint"),

@@ -22,14 +22,21 @@ from pyiceberg.table.puffin import PuffinFile
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import NestedField, StructType
 
-from scoresweep.arrow.convert import to_numpy, wrap
-from scoresweep.arrow.extensions import as_meant, extension_of
-from scoresweep.arrow.types import value_type
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import to_numpy, wrap
+from scoresweep.io.arrow.layouts import as_meant, extension_of
+from scoresweep.io.arrow.types import value_type
 from scoresweep.io.column_paths import ColumnPath
 from scoresweep.io.filesystem import DataFile, ObjectStore
-from scoresweep.io.tables.stored_columns import FIELD_ID, place_by_id
-from scoresweep.io.tables.table_format import Places, Snapshot, TableFile, TableFormat, located
+from scoresweep.io.tables.table_format import (
+    FIELD_ID,
+    Places,
+    Snapshot,
+    TableFile,
+    TableFormat,
+    located,
+    place_by_id,
+)
 
 _NUMBERED = re.compile(r"v?(\d+)(-.*|\.gz)?\.metadata\.json(\.gz)?")
 _REWRITE = "Rewrite its data files as Parquet, or from Python pass a query on it."

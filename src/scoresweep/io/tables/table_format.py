@@ -2,6 +2,8 @@
 
 The table's library reads the log. The files are then read as any others are, so that they stream in
 bounded memory, on threads or on Dask.
+
+Finds a table's column in one of its files, which may be older than a rename or an addition.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -15,18 +17,60 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import wrap
-from scoresweep.arrow.factorize import decoded
-from scoresweep.arrow.types import kind_of, value_type
-from scoresweep.errors import Error, InputError
-from scoresweep.io.column_paths import ColumnPath, resolve_all
+from scoresweep.core.errors import Error, InputError
+from scoresweep.core.uris import Uri, is_remote, is_store_failure
+from scoresweep.io.arrow.convert import decoded, wrap
+from scoresweep.io.arrow.types import kind_of, value_type
+from scoresweep.io.column_paths import ClassStep, ColumnPath, resolve_all
 from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, FileSystem, ObjectStore
-from scoresweep.io.formats.parquet import ParquetFormat, RowGroupRange, project
-from scoresweep.io.formats.parquet_reader import read_footer
+from scoresweep.io.formats.parquet import ParquetFormat, RowGroupRange, project, read_footer
 from scoresweep.io.formats.protocol import FilePlan, explained
 from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, ReadOptions
-from scoresweep.io.tables.stored_columns import FindField, stored_column
-from scoresweep.uris import Uri, is_remote, is_store_failure
+
+FIELD_ID = b"PARQUET:field_id"
+
+FindField = Callable[[pa.Field, Sequence[pa.Field]], int | None]
+"""Gives the place of a table's field among those of a file, or of one of its structs."""
+
+
+def place_by_id(wanted: bytes | None, fields: Sequence[pa.Field]) -> int | None:
+    ids = [(field.metadata or {}).get(FIELD_ID) for field in fields]
+    return ids.index(wanted) if wanted is not None and wanted in ids else None
+
+
+def stored_column(
+    column: ColumnPath, table: pa.Schema, file: pa.Schema, find: FindField
+) -> ColumnPath | None:
+    """Return the column in the file's own names and type, or None if the file lacks it."""
+    ours, theirs = pa.struct(list(table)), pa.struct(list(file))
+    steps: list[str | int | ClassStep] = []
+    for step in (column.field, *column.steps):
+        if isinstance(step, str):
+            if (place := find(field := ours.field(step), list(theirs))) is None:
+                return None
+            steps.append(theirs.field(place).name)
+            ours, theirs = field.type, theirs.field(place).type
+        elif isinstance(step, int):
+            steps.append(step)
+            ours, theirs = _item_type(ours), _item_type(theirs)
+        else:
+            is_map, ours, theirs = pa.types.is_map(ours), _item_type(ours), _item_type(theirs)
+            label, value = (at if is_map else find(ours[at], list(theirs)) for at in step.fields)
+            if label is None or value is None:
+                return None
+            steps.append(ClassStep(step.name, (label, value)))
+            ours, theirs = ours[step.fields[1]].type, theirs[value].type
+        ours, theirs = value_type(ours), value_type(theirs)
+    kind = column.type if column.extension else theirs
+    return column._replace(field=str(steps[0]), steps=tuple(steps[1:]), type=kind)
+
+
+def _item_type(kind: pa.DataType) -> pa.DataType:
+    """Return that of the entries of a list, a map or a Spark vector."""
+    return value_type(
+        (kind.field("values").type if pa.types.is_struct(kind) else kind).field(0).type
+    )
+
 
 Places = NDArray[np.int64]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from scoresweep.documents.of_charts import ModelCurve
-from scoresweep.documents.schema import Point
-from scoresweep.report.sections.daily_alerts import days_title
-from scoresweep.report.sections.operating_point import quantities
+from scoresweep.report.schema import ModelCurve, Point
 from scoresweep.report.text import plain, threshold
-from scoresweep.report.views import ChoiceView, NightView, View
+from scoresweep.report.views.choose import ChoiceView, days_title
+from scoresweep.report.views.job import NightView
+from scoresweep.report.views.operating_point import quantities
+from scoresweep.report.views.view import View
 
 Row = dict[str, Any]
 

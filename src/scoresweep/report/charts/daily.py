@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from scoresweep.documents.of_watch import SignalHistory
 from scoresweep.report.charts.curves import Spec
+from scoresweep.report.schema import SignalHistory
 from scoresweep.report.text import group_name
 
 _LINE, _BAND, _ALARM = "#0072b2", "#d5e6f2", "#b3261e"

@@ -4,13 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scoresweep.documents.of_charts import ModelCurve
-from scoresweep.documents.of_watch import SignalHistory
-from scoresweep.errors import missing_extra
+from scoresweep.core.errors import missing_extra
 from scoresweep.report.charts.curve_rows import ChartRows, Row, chart_rows
 from scoresweep.report.charts.curves import Chart, Spec, curve_charts
 from scoresweep.report.charts.daily import chart_name, signal_rows, signal_specs
-from scoresweep.report.views import View
+from scoresweep.report.schema import ModelCurve, SignalHistory
+from scoresweep.report.views.view import View
 
 try:
     import altair as alt

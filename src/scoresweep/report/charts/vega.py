@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from scoresweep.errors import Error
-from scoresweep.outputs import whole_file
+from scoresweep.core.errors import Error
+from scoresweep.core.outputs import whole_file
 
 _BUNDLE = """
 import sys

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scoresweep.errors import InputError
-from scoresweep.options import CLASS_OPTIONS, OPTIONS, Options, read_options
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import CLASS_OPTIONS, OPTIONS, Options, read_options
 from scoresweep.scan.classes.codes import ClassCodes, class_key, listing
 
 _INSTEAD = {

@@ -6,11 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, either, nulls, to_numpy
-from scoresweep.arrow.factorize import decoded
-from scoresweep.arrow.layouts import plain
-from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, kind_of
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import Mask, decoded, either, nulls, to_numpy
+from scoresweep.io.arrow.layouts import plain
+from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, kind_of
 from scoresweep.io.source import Chunk
 from scoresweep.kernels.classes import transpose
 from scoresweep.kernels.jit import bits, frozen

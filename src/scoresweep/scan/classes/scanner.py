@@ -10,22 +10,29 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, either, nans
-from scoresweep.arrow.text import NULL_WORDS
-from scoresweep.arrow.types import is_list, kind_of
-from scoresweep.confusion.scale import ScoreScale
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
+from scoresweep.core.provenance import Provenance
+from scoresweep.core.score_scale import ScoreScale
+from scoresweep.io.arrow.convert import Mask, either, nans
+from scoresweep.io.arrow.text import NULL_WORDS
+from scoresweep.io.arrow.types import is_list, kind_of
 from scoresweep.io.source import Chunk, ReadOptions, Source, batch_rows
 from scoresweep.kernels import classes as kernels
 from scoresweep.kernels.jit import frozen
-from scoresweep.options import Options
-from scoresweep.provenance import Provenance
 from scoresweep.scan import refusals
 from scoresweep.scan.batch import Batch, TargetValues
 from scoresweep.scan.classes import lists
 from scoresweep.scan.classes.arguments import ClassColumns
-from scoresweep.scan.classes.codes import MOST_CLASSES, NO_CLASS, ClassCodes, in_order
-from scoresweep.scan.classes.counts import ClassCounts, ClassStats, PairCounter
+from scoresweep.scan.classes.codes import (
+    MOST_CLASSES,
+    NO_CLASS,
+    ClassCodes,
+    ClassCounts,
+    ClassStats,
+    PairCounter,
+    in_order,
+)
 from scoresweep.scan.column_roles import Target
 from scoresweep.scan.columns import numeric
 from scoresweep.scan.columns.label_text import canonical

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask
-from scoresweep.arrow.key_map import SpillLimit, Values
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Events
+from scoresweep.core.provenance import OlderEvents
+from scoresweep.io.arrow.convert import Mask
+from scoresweep.io.arrow.key_map import SpillLimit, Values
 from scoresweep.io.source import Chunk, ReadOptions, Source
-from scoresweep.options import Events
-from scoresweep.provenance import OlderEvents
 from scoresweep.scan.columns.joined_table import JoinedTable
 from scoresweep.scan.columns.temporal import (
     Instants,

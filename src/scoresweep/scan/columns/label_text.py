@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from scoresweep.arrow.text import fold
+from scoresweep.io.arrow.text import fold
 
 _WORDS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d*))(?:\.0*)?")

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, either, nans, nulls, to_numpy
-from scoresweep.arrow.factorize import factorize, spread
-from scoresweep.arrow.text import NULL_WORDS, decoding
-from scoresweep.arrow.types import kind_of
-from scoresweep.errors import InputError, did_you_mean
+from scoresweep.core.errors import InputError, did_you_mean
+from scoresweep.core.options import Options
+from scoresweep.io.arrow.convert import Mask, either, factorize, nans, nulls, spread, to_numpy
+from scoresweep.io.arrow.text import NULL_WORDS, decoding
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Source
-from scoresweep.options import Options
 from scoresweep.scan.columns.label_text import as_spelt, canonical
 from scoresweep.scan.stats import LISTED_LABELS, ScanStats
 

@@ -7,18 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, compute, nans, nulls, to_numpy, truths
-from scoresweep.arrow.factorize import decoded
-from scoresweep.arrow.text import (
-    EXACT_INTEGERS,
-    NUMBER,
-    decoding,
-    number_cells,
-    parse_floats,
-)
-from scoresweep.arrow.types import class_fields, is_list, is_spark_vector, kind_of
-from scoresweep.confusion.scale import ScoreScale
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.score_scale import ScoreScale
+from scoresweep.io.arrow.convert import Mask, compute, decoded, nans, nulls, to_numpy, truths
+from scoresweep.io.arrow.text import EXACT_INTEGERS, NUMBER, decoding, number_cells, parse_floats
+from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, kind_of
 from scoresweep.io.column_paths import fold
 from scoresweep.io.source import Chunk, Source
 

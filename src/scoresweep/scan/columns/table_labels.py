@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, wrap
-from scoresweep.arrow.factorize import factorize, spread
-from scoresweep.arrow.key_map import SpillLimit, Values
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import LabelTable
+from scoresweep.io.arrow.convert import Mask, factorize, spread, wrap
+from scoresweep.io.arrow.key_map import SpillLimit, Values
 from scoresweep.io.source import Chunk, ReadOptions, Source
-from scoresweep.options import LabelTable
 from scoresweep.scan.columns.joined_table import JoinedTable
 from scoresweep.scan.columns.label_text import canonical
 from scoresweep.scan.columns.labels import LabelReader, check_label_type

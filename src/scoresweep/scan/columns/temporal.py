@@ -9,11 +9,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.arrow.convert import Mask, compute, nulls, texts, to_numpy, truths, wrap
-from scoresweep.arrow.factorize import decoded, factorize, places_used, spread
-from scoresweep.arrow.text import without_null_words
-from scoresweep.arrow.types import kind_of
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import (
+    Mask,
+    compute,
+    decoded,
+    factorize,
+    nulls,
+    places_used,
+    spread,
+    texts,
+    to_numpy,
+    truths,
+    wrap,
+)
+from scoresweep.io.arrow.text import without_null_words
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Chunk, Source
 
 Integers = NDArray[np.int64]

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import Mask, compute, nulls, texts, to_numpy, truths, wrap
-from scoresweep.arrow.factorize import decoded
-from scoresweep.arrow.text import NUMBER, number_cells
-from scoresweep.arrow.types import kind_of
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import Mask, compute, decoded, nulls, texts, to_numpy, truths, wrap
+from scoresweep.io.arrow.text import NUMBER, number_cells
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.open import open_source
 from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, Pruner, ReadOptions, Source
 from scoresweep.scan.columns import temporal

@@ -1,23 +1,32 @@
-"""The conditions of `where`, such as `country=DE,FR` and `day>=2026-01-01`."""
+"""The conditions of `where`, such as `country=DE,FR` and `day>=2026-01-01`.
+
+Values that a condition misses only by how they are spelt. Matching stays exact.
+"""
 
 import csv
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import Mask, texts, to_numpy, wrap
-from scoresweep.arrow.factorize import factorize, spread
-from scoresweep.arrow.text import decoding
-from scoresweep.arrow.types import kind_of
-from scoresweep.errors import InputError
+from scoresweep.core.errors import InputError
+from scoresweep.io.arrow.convert import (
+    Mask,
+    compute,
+    factorize,
+    spread,
+    texts,
+    to_numpy,
+    truths,
+    wrap,
+)
+from scoresweep.io.arrow.text import decoding, fold
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import ColumnStatistics
 from scoresweep.scan.columns import temporal
-from scoresweep.scan.conditions.near_misses import Spellings
-from scoresweep.scan.conditions.operand_set import OperandSet
 from scoresweep.scan.conditions.operands import (
     ABOVE,
     BELOW,
@@ -25,10 +34,80 @@ from scoresweep.scan.conditions.operands import (
     NULL,
     UNLIKE,
     Operand,
+    OperandSet,
     compare,
     read_operands,
     stored_span,
 )
+
+_PADDED_ROWS = 1 << 12
+
+
+class Spellings:
+    """The words of a condition, and the stored texts that differ from them in case or spaces."""
+
+    def __init__(self, words: Iterable[str]) -> None:
+        self._words = words = set(words)
+        self._folded = {fold(word) for word in words if word.lower() != word.upper()}
+        self._ascii = all(map(str.isascii, words))
+        self._lower, self._exact = texts([word.lower() for word in words]), texts([*words])
+        whole = "".join(words)
+        self._other_case = "A" if whole.islower() else "a" if whole.isupper() else None
+        self.usual = {spell(w) for w in words for spell in (str, str.lower, str.upper, str.title)}
+        """The spellings that must not be skipped unread."""
+
+    def near_miss(self, array: pa.Array) -> str | None:
+        if not self._folded or kind_of(array.type) != "text":
+            return None
+        coded = isinstance(array, pa.DictionaryArray)
+        values = array.dictionary if coded else array
+        if (coded and len(values) <= 256) or not self._ascii:
+            # Bytes that are not text are no near miss.
+            distinct = values.unique().cast(pa.large_binary()).to_pylist()
+            found = [text.decode(errors="replace") for text in distinct if text is not None]
+            near = [
+                text for text in found if text not in self._words and fold(text) in self._folded
+            ]
+        else:
+            near = self._among_many(values)
+        if near and coded:  # a dictionary may hold values that no row has
+            rows = truths(compute().is_in(array, value_set=texts(near)))
+            return str(array[int(rows.argmax())].as_py()) if rows.any() else None
+        return near[0] if near else None
+
+    def _among_many(self, values: pa.Array) -> list[str]:
+        """Seek another case in all values; and spaces, which pad a whole column, in the first."""
+        pc, first = compute(), values[:_PADDED_ROWS]
+        alike = [
+            first.filter(pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(first)), self._lower))
+        ]
+        if len(values) > len(first) and not _has_none(values, self._other_case):
+            alike.append(values.filter(pc.is_in(pc.ascii_lower(values), self._lower)))
+        found = pa.concat_arrays(alike)
+        near: list[str] = found.filter(pc.invert(pc.is_in(found, self._exact)))[:9].to_pylist()
+        return near
+
+
+def _has_none(values: pa.Array, alphabet: str | None) -> bool:
+    """Tell whether no value has any of the 26 letters from `alphabet` on, without hashing any."""
+    if alphabet is None:
+        return False
+    _, ends, data = values.buffers()
+    offsets = np.frombuffer(ends, np.int64 if values.type == pa.large_string() else np.int32)
+    letters = np.frombuffer(data, np.uint8)[
+        slice(*offsets[[values.offset, values.offset + len(values)]])
+    ]
+    return bool((letters - np.uint8(ord(alphabet))).min(initial=26) >= 26)
+
+
+def condition_warnings(near_misses: Mapping[str, str]) -> list[str]:
+    """Word the stored value that each condition, as typed, nearly names."""
+    return [
+        f"The condition {typed!r} takes {stored!r} for another value, though it differs only in "
+        "letter case or spaces. If it means the same, add it in quotes, after a comma."
+        for typed, stored in near_misses.items()
+    ]
+
 
 _CONDITION = re.compile(
     r"((?:\[class=|[^=!<>])++)(==|!=|<>|<=|>=|=|<|>)\s*([^=!<>\s].*)", re.DOTALL

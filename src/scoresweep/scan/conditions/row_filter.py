@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.arrow.convert import Mask, texts
-from scoresweep.arrow.types import kind_of
+from scoresweep.io.arrow.convert import Mask, texts
+from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Chunk, ColumnStatistics, Source
 from scoresweep.scan.columns.temporal import Times, from_stored, from_text
 from scoresweep.scan.conditions.predicates import Predicate

@@ -1,1 +1,0 @@
-"""Thresholds, gains, calibration and intervals: functions of a sweep."""

@@ -1,1 +1,0 @@
-"""The public functions and classes: thin faces over queries and their results."""

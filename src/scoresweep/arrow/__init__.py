@@ -1,1 +1,0 @@
-"""Arrow arrays and types, without the imports that slow a plain run."""

@@ -1,1 +1,0 @@
-"""Every metric, each declared once, and the parser of their names."""

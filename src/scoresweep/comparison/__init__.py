@@ -1,1 +1,0 @@
-"""Several models on the same rows: how they differ, overall and by group, and release gates."""

@@ -1,1 +1,0 @@
-"""The confusion matrix: its quantities, costs, and constraints on them."""

@@ -1,0 +1,1 @@
+"""What every layer shares: options, errors, the confusion matrix and provenance."""

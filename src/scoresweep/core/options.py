@@ -1,0 +1,423 @@
+"""The options of `evaluate`, each declared once.
+
+A declaration gives the option its flag, its job key, its place in stored results, and its part in
+the checks of baselines and merges. Each layer validates the values that it uses.
+"""
+
+# ruff: noqa: RUF009  (`_option` makes a field)
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from datetime import date, timedelta
+from os import PathLike
+from typing import Any, Literal, NamedTuple
+
+from scoresweep.core.costs import Costs, read_costs
+from scoresweep.core.errors import InputError, typo_of
+
+
+class ValueType(NamedTuple):
+    """What a flag or a job key takes."""
+
+    types: tuple[type, ...]
+    """Those that a job file may have. A flag's text is converted to the first."""
+    wanted: str
+    several: bool = False
+    """Whether it takes a list, for which one value may stand."""
+    is_path: bool = False
+    """Whether a job file gives it relative to its own folder."""
+
+
+TEXT = ValueType((str,), "a text in quotes")
+TEXTS = ValueType((str,), "a text in quotes, or a list of them", several=True)
+PATHS = TEXTS._replace(is_path=True)
+SWITCH = ValueType((bool,), "true or false")
+WHOLE = ValueType((int,), "a whole number")
+NUMBER = ValueType((float, int), "a number, such as 0.05")
+_DAYS = ValueType((str, int), 'a number of days, such as "60d"')
+_LABEL = (str, int, float, bool)
+
+HEADINGS = _COLUMNS, _LABELS, _ROWS, _FILES, _CSV, _RESOURCES = (
+    "Columns",
+    "Labels",
+    "Rows and windows",
+    "Files and tables",
+    "CSV",
+    "Resources",
+)
+FORMAT_CHOICES = ("parquet", "csv", "jsonl", "arrow", "orc", "delta", "iceberg")
+
+
+KEEPING = {
+    "label": 'missing_label="unknown" (--missing-label unknown)',
+    "score": 'missing_score="never_flag" or "always_flag" (--missing-score)',
+}
+"""How messages name the option that keeps a row which lacks one of these."""
+
+
+def _described(value: Any) -> str:
+    """The order of conditions, and the spaces around their operators, mean nothing."""
+    if value and isinstance(value, list):
+        return repr(sorted(re.sub(r"\s*([=!<>]+)\s*", r"\1", each.strip()) for each in value))
+    return repr(value) if value else "none"
+
+
+class MustAgree(NamedTuple):
+    """How a merge words a setting on which its parts differ."""
+
+    subject: str
+    describe: Callable[[Any], str] = _described
+
+
+@dataclass(frozen=True)
+class Option:
+    heading: str
+    value_type: ValueType
+    metavar: str | None
+    help: str
+    default: Any = None
+    choices: tuple[str, ...] = ()
+    flag: str | None = None
+    """Where it is not the name, with hyphens."""
+    table: type | None = None
+    """For an option of several parts: a dataclass whose fields are options."""
+    required: bool = False
+    per_model: bool = False
+    """Whether `compare` takes one for each model."""
+    stored: Literal["never", "job", "sweep"] = "sweep"
+    """Where it is recorded: in a job's result.json, or in saved sweeps as well."""
+    baseline: Literal["ignore", "warn", "if_used", "refuse"] = "ignore"
+    """What a job does if its baseline's differs; "if_used" refuses if a gate depends on it."""
+    merge: MustAgree | None = None
+    is_meaning: bool = False
+    """Whether a release that does not know it would misread a stored result that has it. Such a
+    result is of format 2, and lists the option under "requires"."""
+
+    @property
+    def is_condition(self) -> bool:
+        return self.metavar == "CONDITION"
+
+
+def _option(*declaration: Any, **more: Any) -> Any:
+    option = Option(*declaration, **more)
+    default = {} if option.required else {"default": option.default}
+    return field(metadata={"option": option}, **default)
+
+
+def _is_switch(value: Any) -> bool:
+    """NumPy's booleans will do too, and this module must not import it."""
+    return value is None or type(value).__name__ in ("bool", "bool_")
+
+
+def _meaning(subject: str, *declaration: Any, **more: Any) -> Any:
+    """Declare an option that changes what rows mean, on which baselines and merges must agree."""
+    agree = more.pop("merge", MustAgree(subject))
+    return _option(*declaration, baseline="refuse", merge=agree, is_meaning=True, **more)
+
+
+def declared(table: type) -> dict[str, Option]:
+    """Return the options among the fields of a dataclass."""
+    return {each.name: each.metadata["option"] for each in fields(table) if each.metadata}
+
+
+# fmt: off
+def _key() -> Any:
+    return _option(_LABELS, TEXT, "COL", "The column that both tables share.", required=True)
+
+
+def _log_key() -> Any:
+    return _option(_LABELS, TEXT, "COL", "The key's name in the log, where it differs.")
+
+
+def _format(of: str, flag: str) -> Any:
+    return _option(
+        _FILES, TEXT, "NAME", f"As --format, for {of}.", choices=FORMAT_CHOICES, flag=flag,
+        stored="never")
+
+
+@dataclass(frozen=True)
+class Events:
+    """Labels that live in another table: a row is positive when its key has an event.
+
+    `key` is the column that both tables share, `time` is when the event became known, and `where`
+    holds conditions on the events. `log_key` is the key's name in the log, where it differs, and
+    `format` is that of the events' files, where their names do not tell.
+
+    >>> import scoresweep as ss
+    >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
+    >>> ss.evaluate(log, score="p", events=ss.Events({"txn": [1]}, key="txn")).positives
+    1
+    """
+
+    source: Any = _option(
+        _LABELS, PATHS, "SOURCE",
+        "In place of --label: a row is positive if its key is here, as in chargebacks.",
+        flag="--events", required=True, stored="never")
+    key: str = _key()
+    time: str | None = _option(
+        _LABELS, TEXT, "COL", "When each event became known.", flag="--event-time")
+    where: str | Sequence[str] = _option(
+        _LABELS, TEXTS, "CONDITION", "Keep only these events. Repeatable.", (),
+        flag="--event-where")
+    log_key: str | None = _log_key()
+    format: str | None = _format("--events", "--event-format")
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    """The table that has the `label` column. A row whose key is not there has a missing label.
+
+    `key` is the column that both tables share, `log_key` is its name in the log where it differs,
+    `where` holds conditions on the table's rows, and `format` is that of its files, where their
+    names do not tell.
+
+    >>> import scoresweep as ss
+    >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
+    >>> reviews = ss.LabelTable({"txn": [3, 2, 1], "fraud": [0, 1, 1]}, key="txn")
+    >>> ss.evaluate(log, score="p", label="fraud", label_from=reviews).positives
+    2
+    """
+
+    source: Any = _option(
+        _LABELS, PATHS, "SOURCE", "The table that has the --label column, if the log has not.",
+        flag="--label-from", required=True, stored="never")
+    key: str = _key()
+    log_key: str | None = _log_key()
+    where: str | Sequence[str] = _option(
+        _LABELS, TEXTS, "CONDITION", "Keep only these rows of --label-from. Repeatable.", (),
+        flag="--label-where")
+    format: str | None = _format("--label-from", "--label-format")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """Where the work runs. None of it changes a result."""
+
+    threads: int | None = _option(
+        _RESOURCES, WHOLE, "N", "Default: all of the container's cores.", stored="never")
+    memory_limit: int | str | None = _option(
+        _RESOURCES, ValueType((str, int), 'a size, such as "2GiB"'), "SIZE",
+        "Spill to disk past this, as in 2GiB. Default: half of the container's memory.",
+        stored="never")
+    spill_dir: str | PathLike[str] | None = _option(
+        _RESOURCES, TEXT._replace(is_path=True), "FOLDER",
+        "Default: the system's temporary folder.", stored="never")
+    scheduler: Any = _option(
+        _RESOURCES, TEXT, "ADDRESS", "Run on this Dask cluster.", stored="never")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Resources):
+    """Which rows and columns to read, and what they mean.
+
+    Without a `source`, the columns are arrays; with one, they are names.
+    """
+
+    source: Any = None
+    by: tuple[str, ...] = ()
+    score: tuple[Any, ...] = _option(
+        _COLUMNS, TEXT, "COL", "The score; higher means positive.", (), per_model=True,
+        stored="job")
+    predicted: tuple[Any, ...] = _option(
+        _COLUMNS, TEXT, "COL", "Hard predictions, in place of --score.", (), per_model=True,
+        stored="job",
+        merge=MustAgree("what they score", lambda set_: "hard predictions" if set_ else "scores"))
+    lower_is_positive: bool = _meaning(
+        "lower_is_positive", _COLUMNS, SWITCH, None,
+        "Flag rows with score <= threshold, as with credit scores.", False)
+    label: Any = _option(
+        _COLUMNS, TEXT, "COL", "The truth: booleans, 0/1, or any values with --positive.",
+        baseline="refuse")
+    positive: Any = _option(
+        _LABELS, ValueType(_LABEL, "one label"), "VALUE", "The label of the positive class.",
+        stored="job", baseline="refuse", merge=MustAgree("the positive label"))
+    negative: Any = _option(
+        _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
+        "A label of the negative class; unnamed ones count as missing. Repeatable.",
+        baseline="refuse")
+    one_vs_rest: bool = _option(
+        _LABELS, SWITCH, None, "Every label but --positive is negative.", False, baseline="refuse")
+    no_labels: bool = _meaning(
+        "no_labels", _LABELS, SWITCH, None, "In place of --label: every row is unknown.", False)
+    unknown: str | Sequence[str] = _meaning(
+        "unknown", _LABELS, TEXTS, "CONDITION",
+        "Rows whose outcome cannot be known, as in decision=block. They count as alerts, and in "
+        "no cell. Repeatable.", ())
+    control: str | Sequence[str] = _meaning(
+        "control", _LABELS, TEXTS, "CONDITION",
+        "Rows that would have been unknown, and were let through at random. Repeatable.", ())
+    control_rate: float | str | None = _option(
+        _LABELS, ValueType((str, float, int), "a number, such as 0.05, or a column"), "RATE",
+        "The chance of that: a number, or a column.")
+    missing_label: str | None = _meaning(
+        "missing_label", _ROWS, TEXT, None, "Keep a row with no label, as an unknown one.",
+        choices=("unknown",))
+    missing: str = _option(
+        _ROWS, TEXT, None, "What to do with a null or NaN. Default: error.", "error",
+        choices=("error", "drop"))
+    missing_score: str | None = _meaning(
+        "missing_score", _ROWS, TEXT, None,
+        "Keep a row with no score, and do with it what production does.",
+        choices=("never_flag", "always_flag"))
+    weight: Any = _option(
+        _COLUMNS, TEXT, "COL", "Row weights, as after downsampling.", baseline="refuse")
+    weight_kind: str = _option(
+        _COLUMNS, TEXT, None, "What a weight means to intervals. Default: sampling.", "sampling",
+        choices=("sampling", "frequency"), stored="job", baseline="refuse",
+        merge=MustAgree("weights", lambda kind: f"{kind} weights" if kind else "none"))
+    amount: Any = _option(
+        _COLUMNS, TEXT, "COL", "The money at stake in each row.", baseline="if_used",
+        merge=MustAgree("amounts", lambda set_: "with amounts" if set_ else "none"))
+    costs: Costs | None = _option(
+        _COLUMNS, ValueType((str, dict), "a table, such as { fp = 5, fn_amount = 1 }"), "COSTS",
+        "The cost of a row in each cell, and the share of its amount: tp=5,fp=5,fn_amount=1.",
+        stored="job", baseline="if_used")
+    cluster: Any = _option(
+        _COLUMNS, TEXT, "COL", "Rows that intervals must resample together, such as a card's.",
+        baseline="if_used")
+    per: Any = _meaning(
+        "per", _COLUMNS, TEXTS, "COL",
+        "First turn the rows of each key into one, with their highest score: a card, or also "
+        "'day(ts)'. Repeatable.", ())
+    where: str | Sequence[str] = _option(
+        _ROWS, TEXTS, "CONDITION",
+        "Keep only these rows: country=DE,FR or 'day>=2026-01-01'. Repeatable.", (),
+        baseline="warn")
+    time: str | None = _option(_ROWS, TEXT, "COL", "Each row's time. Days are UTC.")
+    time_format: str | None = _option(
+        _ROWS, TEXT, "FORMAT",
+        "For times that are not ISO: epoch_s, epoch_ms, epoch_us, epoch_ns, or as in %d/%m/%Y.",
+        stored="job")
+    as_of: str | date | None = _option(
+        _ROWS, ValueType((str, date), "a date, such as 2026-03-31"), "DATE",
+        "The day of the evaluation. Default: today.", stored="job")
+    maturity: str | int | timedelta | None = _option(
+        _ROWS, _DAYS, "DAYS", "Leave out days younger than this, as in 60d.", stored="job",
+        baseline="refuse", merge=MustAgree("maturity", lambda days: days or "none"))
+    last: str | int | timedelta | None = _option(
+        _ROWS, _DAYS, "DAYS", "Keep only the last mature days, as in 30d.")
+    events: Events | None = _option(
+        _LABELS, ValueType((dict,), "a table, under [events]"), None, "", table=Events,
+        baseline="refuse")
+    label_from: LabelTable | None = _meaning(
+        "label_from", _LABELS, ValueType((dict,), "a table, under [label_from]"), None, "",
+        table=LabelTable,
+        merge=MustAgree("the key of label_from", lambda of: repr(of["key"]) if of else "none"))
+    format: str | None = _option(
+        _FILES, TEXT, "NAME", f"One of {', '.join(FORMAT_CHOICES)}. Default: by the files' names.",
+        choices=FORMAT_CHOICES, stored="job")
+    table_version: int | None = _option(
+        _FILES, WHOLE, "N", "The Delta version or Iceberg snapshot. Default: the current one.",
+        stored="job")
+    header: bool = _option(
+        _CSV, SWITCH, None, "The log has no header: its columns are column1, column2...", True,
+        flag="--no-header", stored="job")
+    escape: str | None = _option(
+        _CSV, TEXT, "CHAR", "The escape character, such as Spark's backslash.", stored="job")
+    delimiter: str | None = _option(
+        _CSV, TEXT, "CHAR", "Default: found from the file.", stored="job")
+    decimal: str = _option(
+        _CSV, TEXT, "CHAR", "The decimal mark. Default: a point.", ".", stored="job")
+    encoding: str = _option(_CSV, TEXT, "NAME", "Default: utf-8.", "utf-8", stored="job")
+
+    def __post_init__(self) -> None:
+        for name, option in OPTIONS.items():
+            value = getattr(self, name)
+            if value is option.default:
+                continue
+            if option.value_type is SWITCH and not _is_switch(value):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+            if option.choices and not (isinstance(value, str) and value in option.choices):
+                choices = " or ".join(f'"{each}"' for each in option.choices)
+                raise InputError(f"{name} must be {choices}, not {value!r}.")
+# fmt: on
+
+
+OPTIONS = declared(Options)
+CSV_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.heading == _CSV)
+_ELSEWHERE = {
+    "pos_label": "positive",
+    "sample_weight": "weight",
+    "y_true": "label",
+    "y_score": "score",
+}
+MEANINGS = tuple(name for name, option in OPTIONS.items() if option.is_meaning)
+_OF_ANY_LOG = (
+    *("weight", "weight_kind", "missing", "where", "time", "as_of", "maturity", "last"),
+    *("format", "table_version", "time_format"),
+)
+CLASS_OPTIONS = tuple(
+    name
+    for name, option in OPTIONS.items()
+    if name in _OF_ANY_LOG or option.heading in (_CSV, _RESOURCES)
+)
+"""Those that `evaluate_classes` takes too."""
+
+
+def read_options(
+    source: Any, arguments: Mapping[str, Any], by: Sequence[str] = (), *, models: bool = False
+) -> Options:
+    """Return the keyword arguments of `evaluate`, checked as far as their declarations allow.
+
+    With `models`, an option that is `per_model` holds a sequence.
+    """
+    values = dict(arguments)
+    for name, value in arguments.items():
+        if (option := OPTIONS.get(name)) is None:
+            raise InputError(f"There is no option {name!r}.{typo_of(name, OPTIONS, _ELSEWHERE)}")
+        if option.per_model:
+            values[name] = () if value is None else tuple(value) if models else (value,)
+    values["costs"] = read_costs(values.get("costs"), amount=values.get("amount") is not None)
+    return Options(source=source, by=tuple(by), **values)
+
+
+def as_given(table: Any) -> dict[str, Any]:
+    """Return the options that are recorded, with tables as mappings and lists for several."""
+    settings = {}
+    for name, option in declared(type(table)).items():
+        value = getattr(table, name)
+        if option.table and isinstance(value, option.table):
+            value = as_given(value)
+            if value["log_key"] in (None, value["key"]):  # as release 0.1 recorded the table
+                del value["log_key"]
+        elif option.value_type.several and option.default == ():
+            value = (
+                list(value) if isinstance(value, list | tuple) else [value] * (value is not None)
+            )
+        elif isinstance(option.default, bool):
+            value = bool(value)
+        if option.stored != "never":
+            settings[name] = value
+    return settings
+
+
+def paths_read(options: Options) -> list[str]:
+    """Return the sources of a command or a job: the log's, and those of other tables."""
+    tables = (getattr(options, name) for name, option in OPTIONS.items() if option.table)
+    return [*options.source, *(path for table in tables if table for path in table.source)]
+
+
+def flag_of(name: str, option: Option) -> str:
+    return option.flag or f"--{name.replace('_', '-')}"
+
+
+AREA_METHODS = ("delong", "logit")
+"""The intervals that the area under the ROC curve can have."""
+
+_PERIODS = ("day", "week", "month")
+_PERIOD = re.compile(rf"\s*({'|'.join(_PERIODS)})\s*\((.+)\)\s*", re.IGNORECASE)
+
+
+def split_period(typed: str) -> tuple[str, str | None]:
+    """Return the column of a part of `by` or `per`, and "day", "week", "month" or None."""
+    found = _PERIOD.fullmatch(typed)
+    return (found[2].strip(), found[1].lower()) if found else (typed, None)
+
+
+def period_of_per(settings: Mapping[str, Any]) -> tuple[str, str] | None:
+    """Return the column and the name of the shortest period in `per`. `time` itself is a day."""
+    parts = [split_period(each) for each in settings.get("per", ()) if isinstance(each, str)]
+    if (time := settings.get("time"), None) in parts:
+        parts.append((str(time), "day"))
+    return next(((name, p) for p in _PERIODS for name, own in parts if own == p), None)

@@ -1,0 +1,134 @@
+"""Output files that appear whole or not at all, and never in place of an input."""
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from scoresweep.core.errors import InputError, ResourceError
+from scoresweep.core.uris import Uri, is_remote, local_path
+
+StrPath = str | os.PathLike[str]
+
+_BAD_PATH = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENAMETOOLONG, errno.ENOTDIR)
+
+
+def as_path(path: object, role: str) -> str:
+    """Return a path as text, and refuse anything else."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"{role} must be a path, not {path!r}.")
+    return os.fsdecode(path)
+
+
+def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
+    """Refuse an output that cannot be written or that is one of `inputs`."""
+    if is_remote(typed := as_path(path, "An output")):
+        _connect(Uri(typed), inputs)
+        return
+    target = Path(os.path.realpath(local_path(typed)))
+    if not os.path.isdir(target.parent):
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+    if not os.access(target.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is read-only. Choose another folder.")
+    if not os.path.exists(target):
+        return
+    if not target.is_file():
+        raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+    if any(os.path.exists(other) and target.samefile(other) for other in inputs):
+        raise InputError(f"Cannot write {path}: it is also an input. Choose another name.")
+
+
+@contextmanager
+def whole_file(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
+    """Yield a hidden draft to write, and rename it to `path` once the block has succeeded."""
+    if is_remote(typed := as_path(path, "An output")):
+        with _whole_object(Uri(typed), inputs) as draft:
+            yield draft
+        return
+    check_output(path, inputs)
+    target = Path(os.path.realpath(local_path(typed)))
+    draft = target.with_name(_draft_name())
+    try:
+        with writing(path):
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _draft_name() -> str:
+    return f".scoresweep-{os.urandom(8).hex()}.tmp"
+
+
+def _connect(uri: Uri, inputs: Iterable[StrPath]) -> tuple[Any, str]:
+    """Check an output in an object store, and return Arrow's filesystem and the path in it."""
+    from pyarrow.fs import FileType
+
+    if any(is_remote(each) and Uri(each).place == uri.place for each in map(os.fsdecode, inputs)):
+        raise InputError(f"Cannot write {uri.shown}: it is also an input. Choose another name.")
+    store, path = uri.connect("write")
+    try:
+        bucket, own = store.get_file_info([path.partition("/")[0] or "/", path])
+    except OSError as error:
+        if isinstance(failure := uri.failure(f"write {uri.shown}", error), ResourceError):
+            raise failure from None
+        return store, path  # one may have the right to write, and none to look
+    if bucket.type == FileType.NotFound:
+        raise InputError(f"Cannot write {uri.shown}: its bucket does not exist. Create it first.")
+    if own.type == FileType.Directory or uri.shown.endswith("/"):
+        raise InputError(f"Cannot write {uri.shown}: it is a folder. Give a file name.")
+    return store, path
+
+
+@contextmanager
+def _whole_object(uri: Uri, inputs: Iterable[StrPath]) -> Iterator[Path]:
+    from concurrent.futures import ThreadPoolExecutor
+    from tempfile import TemporaryDirectory
+
+    import pyarrow as pa
+
+    store, path = _connect(uri, inputs)
+    with writing(f"the draft of {uri.shown}"), TemporaryDirectory(prefix="scoresweep-") as folder:
+        yield (draft := Path(folder, _draft_name()))
+        # Arrow completes an upload that is cut short, so this runs where no signal can reach it.
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                pool.submit(_upload, draft, store, path).result()
+            except (OSError, pa.ArrowException) as error:
+                raise uri.failure(f"write {uri.shown}", error) from None
+
+
+def _upload(draft: Path, store: Any, path: str) -> None:
+    from mimetypes import guess_type
+
+    import pyarrow as pa
+
+    # S3 shows an object only once it is complete. Azure empties one as soon as it is opened.
+    first = path if store.type_name == "s3" else f"{path.rpartition('/')[0]}/{draft.name}"
+    metadata = {"Content-Type": guess_type(path)[0] or "application/octet-stream"}
+    with (
+        pa.memory_map(str(draft)) as written,
+        store.open_output_stream(first, compression=None, metadata=metadata) as stream,
+    ):
+        stream.write(written.read_buffer())
+    if first != path:
+        try:
+            store.copy_file(first, path)
+        finally:
+            store.delete_file(first)
+
+
+@contextmanager
+def writing(path: StrPath) -> Iterator[None]:
+    """Turn a failure to write a file into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else str(error)
+        if error.errno in _BAD_PATH:
+            raise InputError(f"Cannot write {path}: {reason}. Choose another path.") from error
+        raise ResourceError(f"Cannot write {path}: {reason}. Check the free space.") from error

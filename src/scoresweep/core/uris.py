@@ -1,0 +1,114 @@
+"""URIs of sources and outputs. A URI's user, password and query may be secret, and never show."""
+
+import re
+from copy import copy
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote
+
+from scoresweep.core.errors import Error, InputError, ResourceError
+
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)
+# "key:secret@", even where the secret holds a "/" that should have been escaped; not "host:port/".
+_CREDENTIALS = re.compile(r"[^/?]*:[^/?]*@|[^/?:]*:(?!\d+/)[^@]*@")
+_QUERY = re.compile(r"\?(?=[\w&-]+=|$)")  # any other "?" is a glob's
+_HADOOP_SCHEMES = {"s3a": "s3", "s3n": "s3"}
+_OF_A_STORE = re.compile(r"AWS Error|Azure Error|google::cloud::Status")
+_PASSING = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|REQUEST_TIMEOUT"
+    r"|SERVICE_UNAVAILABLE)|Status\((UNAVAILABLE|RESOURCE_EXHAUSTED|INTERNAL|DEADLINE_EXCEEDED)"
+    r"|(HTTP status|status code:|Azure Error: \[\w*\]) (5\d\d|429|408)\b"
+    r"|Fail to get a new connection|[Ee]rror (while )?sending request"
+)
+"""How the clients word throttling, a server's own error and a lost connection."""
+
+
+def is_remote(typed: str) -> bool:
+    return (found := _URI.fullmatch(typed)) is not None and found[1].lower() != "file"
+
+
+def local_path(typed: str) -> str:
+    """Return the path that a file:// URI stands for, and any other text as it is."""
+    if (found := _URI.fullmatch(typed)) is None or is_remote(typed):
+        return typed
+    return unquote(found[2].removeprefix("localhost"))
+
+
+def without_secrets(typed: str) -> str:
+    return Uri(typed).shown if is_remote(typed) else typed
+
+
+def is_store_failure(error: Exception) -> bool:
+    """Tell whether a read failed in the store or on the way, and not in a file's contents."""
+    return bool(_OF_A_STORE.search(str(error)) or _PASSING.search(str(error)))
+
+
+class Uri:
+    """A place in an object store. Its key is taken as it is typed, as the stores' own tools do."""
+
+    def __init__(self, typed: str) -> None:
+        scheme, _, rest = typed.partition("://")
+        signed = _CREDENTIALS.match(rest)
+        self.user = signed[0][:-1] if signed else ""
+        address, self._query, *_ = *_QUERY.split(rest[signed.end() if signed else 0 :], 1), ""
+        host, _, key = address.partition("/")
+        self.host: str = host
+        self.key, self.settings = key.rstrip("/"), dict(parse_qsl(self._query))
+        self.scheme = _HADOOP_SCHEMES.get(scheme.lower(), scheme)
+        self.origin, self.shown = f"{scheme}://{self.host}", f"{scheme}://{address}"
+        public = "scheme=|region=|endpoint_override="
+        values = re.findall(rf"(?:^|&)(?!{public})[^=&]*=([^&]+)", self._query)
+        secrets = {form for s in [*self.user.split(":", 1), *values] for form in (s, unquote(s))}
+        self._secrets = sorted((s for s in secrets if len(s) > 3), key=len, reverse=True)
+        if re.search("[/?#@]", self.user):
+            raise InputError(
+                f"The credentials in the URI of {self.shown} hold one of / ? # @. "
+                "Percent-encode it (/ is %2F), or set the credentials in the environment."
+            )
+
+    @property
+    def place(self) -> str:
+        """Spell it as an absolute path, which is the same for two spellings of one object."""
+        return f"/{self.scheme}:/{self.host}/{self.key}"
+
+    @property
+    def _for_arrow(self) -> str:
+        key = self.key if self.scheme.startswith(("fsspec+", "hf")) else quote(self.key, "/=")
+        user, query = self.user and f"{self.user}@", self._query and f"?{self._query}"
+        return f"{self.scheme}://{user}{self.host}/{key}{query}"
+
+    def lent_to(self, other: "Uri") -> "Uri":
+        """Return another place with our credentials and settings, if it is in our kind of store."""
+        if other.scheme != self.scheme:
+            return other
+        lent = copy(self)
+        lent.host, lent.key, lent.origin, lent.shown = (
+            other.host,
+            other.key,
+            other.origin,
+            other.shown,
+        )
+        return lent
+
+    def connect(self, verb: str = "read") -> tuple[Any, str]:
+        """Return Arrow's filesystem, and this place's path in it."""
+        import pyarrow as pa
+        from pyarrow import fs
+
+        try:
+            filesystem, path = fs.FileSystem.from_uri(self._for_arrow)
+        except (pa.ArrowException, OSError, ValueError, ImportError) as error:
+            raise self.failure(f"{verb} {self.shown}", error) from None
+        return filesystem, path.rstrip("/")
+
+    def failure(self, action: str, error: Exception) -> Error:
+        message = f"Cannot {action}: {self.scrub(str(error))}."
+        if _PASSING.search(str(error)):
+            return ResourceError(f"{message} The store is busy or out of reach. Try again later.")
+        return InputError(message)
+
+    def scrub(self, message: str) -> str:
+        """Make a library's message fit to show."""
+        message = message.replace(self._for_arrow, self.shown)
+        for secret in self._secrets:
+            message = message.replace(secret, "***")
+        return " ".join(message.split()).rstrip(".")

@@ -1,1 +1,0 @@
-"""Results as the JSON objects that commands print and reports present."""

@@ -1,0 +1,172 @@
+"""The internal result of the groups of a log, whose figures are arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.core.confusion import Matrix
+from scoresweep.core.errors import InputError
+from scoresweep.core.provenance import Provenance
+from scoresweep.engine import group_sweeps
+from scoresweep.engine.alloc import Array
+from scoresweep.engine.areas import Summary
+from scoresweep.engine.group_sweeps import Figures, GroupBatch, GroupSweeps
+from scoresweep.engine.result import Result
+from scoresweep.engine.span import Tally
+from scoresweep.engine.sweep import Sweep
+from scoresweep.scan.columns.temporal import period_key
+
+
+@dataclass(frozen=True)
+class GroupedResult:
+    """The results of the groups of a log, by number, in the order of their keys."""
+
+    overall: Result
+    keys: pa.Table
+    sweeps: GroupSweeps | None
+    """None once closed."""
+    figures: Figures
+    periods: Mapping[int, str]
+    """For each part of the key that is a period of `time`: "day", "week" or "month"."""
+
+    def __post_init__(self) -> None:
+        if self.sweeps is not None:
+            self.unscored  # noqa: B018  (found now, to outlive `closed`)
+
+    def closed(self) -> "GroupedResult":
+        """Return what is known without the rows."""
+        closed = replace(self, sweeps=None)
+        vars(closed)["unscored"] = self.unscored
+        return closed
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, number: int) -> Result:
+        sweep = self._open().sweep(number)
+        sweep.summary = Summary(*(each[number].item() for each in self.figures.summary))
+        rereading = self.overall.rereading.of(self.overall.rereading.target, number)
+        return Result(sweep, self.provenance_of(number), self.overall.threads, rereading)
+
+    def provenance_of(self, number: int) -> Provenance:
+        return self.provenances[int(self.provenance_numbers[number])]
+
+    @property
+    def counts(self) -> dict[str, Array]:
+        positives, negatives, unknown, _, summary = self.figures
+        rows = positives + negatives + unknown
+        counts = {"rows": rows, "positives": positives, "negatives": negatives}
+        counts |= {"unknown": unknown} if self.overall.provenance.has_unknown else {}
+        return counts | {"distinct_scores": summary.distinct_scores - (self.unscored > 0)}
+
+    @property
+    def volume(self) -> Array:
+        """The weight of each group's rows."""
+        total: Array = self.figures.total.alerts
+        return total
+
+    @cached_property
+    def unscored(self) -> Array:
+        """The weight of each group's rows that were kept with no score."""
+        scale = self.overall.scale
+        if not self.overall.unscored:
+            return np.zeros(len(self))
+        flagged = self.at(scale.highest or scale.lowest).alerts
+        return flagged if scale.highest else self.volume - flagged
+
+    @cached_property
+    def key_tuples(self) -> list[tuple[Any, ...]]:
+        try:
+            return list(zip(*(column.to_pylist() for column in self.keys.columns), strict=True))
+        except OverflowError as error:
+            raise InputError(
+                f"Cannot group by {', '.join(map(repr, self.keys.column_names))}: a date or a "
+                "time is out of range. Check the column's unit, or leave those rows out with "
+                "`where`."
+            ) from error
+
+    @property
+    def provenances(self) -> Sequence[Provenance]:
+        """The distinct ones. That of a day, week or month has only its own days."""
+        return self._slices[0]
+
+    @property
+    def provenance_numbers(self) -> Array:
+        """Each group's place in `provenances`."""
+        return self._slices[1]
+
+    @property
+    def days(self) -> Array | None:
+        if self.overall.provenance.days is None:
+            return None
+        return np.array([each.days for each in self.provenances])[self.provenance_numbers]
+
+    def at(self, threshold: float | None) -> Matrix[Array]:
+        """Return the matrices of all groups at an exact threshold; None reaches no score."""
+        threshold = self.overall.scale.highest if threshold is None else threshold
+        total = self.figures.total
+        if threshold is None:
+            flagged = Tally(*(None if each is None else 0 * each for each in total))
+        else:
+            flagged = group_sweeps.tallies(self._open(), threshold)
+        return Matrix(flagged, total, self.overall.provenance.costs, self.days)
+
+    def point(self, typed: float | None) -> dict[str, Array]:
+        """Return the threshold and every quantity there, for all groups; None reaches no score."""
+        threshold = None if typed is None else self.overall.rounded(typed)
+        shown = np.nan if threshold is None else self.overall.scale.turned(threshold)
+        return {"threshold": np.full(len(self), shown), **self.at(threshold).quantities()}
+
+    def batch(self, first: int, stop: int) -> GroupBatch:
+        return self._open().batch(first, stop)
+
+    def map(
+        self,
+        of_batch: Callable[[GroupBatch, Provenance, Array | None], Array],
+        of_result: Callable[[Result], float],
+    ) -> Array:
+        """Return a value for each group: for small ones in batches, given with their days."""
+        return self._open().map(
+            partial(_of_batch, of_batch, self.provenances[0], self.days),
+            partial(_of_sweep, of_result, self.provenances, self.provenance_numbers),
+        )
+
+    def _open(self) -> GroupSweeps:
+        if self.sweeps is None:
+            raise InputError("These groups have been closed. Use them inside their `with` block.")
+        return self.sweeps
+
+    @cached_property
+    def _slices(self) -> tuple[list[Provenance], Array]:
+        whole = self.overall.provenance
+        if whole.calendar is None or not self.periods:
+            return [whole.sliced()], np.zeros(len(self), np.intp)
+        days: dict[tuple[Any, ...], list[date]] = {}
+        for day in whole.calendar.days:
+            key = tuple(period_key(day, period) for period in self.periods.values())
+            days.setdefault(key, []).append(day)
+        numbers = {key: number for number, key in enumerate(days)}
+        own = [numbers[tuple(key[place] for place in self.periods)] for key in self.key_tuples]
+        return list(map(whole.sliced, days.values())), np.array(own)
+
+
+def _of_batch(
+    task: Callable[..., Array], provenance: Provenance, days: Array | None, batch: GroupBatch
+) -> Array:
+    own = slice(batch.first, batch.first + len(batch.ends[0]))
+    return task(batch, provenance, None if days is None else days[own])
+
+
+def _of_sweep(
+    task: Callable[[Result], float],
+    provenances: Sequence[Provenance],
+    numbers: Array,
+    sweep: Sweep,
+    group: int,
+) -> Array:
+    return np.array([task(Result(sweep, provenances[numbers[group]]))], np.float64)

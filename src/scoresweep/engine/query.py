@@ -1,0 +1,97 @@
+"""One read of a log: options in, results out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from scoresweep.core.available_inputs import AvailableInputs, available_inputs
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options, as_given
+from scoresweep.core.scalars import check_level
+from scoresweep.engine.budget import Budget
+from scoresweep.engine.group_sweeps import figures
+from scoresweep.engine.grouped_result import GroupedResult
+from scoresweep.engine.pipeline import SortedTarget, sweep_locally
+from scoresweep.engine.result import Result
+from scoresweep.io.arrow.key_map import SpillLimit
+from scoresweep.scan.rereading import Rereading
+from scoresweep.scan.scanner import Scanner
+from scoresweep.scan.settings import job_settings
+from scoresweep.stats.inference.intervals import IntervalSettings
+from scoresweep.workflows.compare.differences import PairedResult, compare_results
+from scoresweep.workflows.compare.question import read_questions
+
+
+class Query:
+    """Options, checked as far as they can be without the data."""
+
+    def __init__(self, options: Options, budget: Budget | None = None) -> None:
+        self.options, self._budget = options, budget or Budget.of(options)
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return job_settings(self.options)
+
+    @property
+    def available(self) -> AvailableInputs:
+        """What metric names may rely on, so that they can be checked before any reading."""
+        return available_inputs(as_given(self.options))
+
+    def run(self) -> tuple[Result, GroupedResult | None]:
+        """Return the result of the one model, and its groups if the options have `by`."""
+        (found,) = self.run_models()
+        return found
+
+    def compare(
+        self,
+        metrics: Iterable[str] | None,
+        settings: IntervalSettings,
+        at: str | None = None,
+        require: Iterable[str] | None = None,
+    ) -> PairedResult:
+        """Return the results of several models, each tested against the first."""
+        columns = self.options.score or self.options.predicted
+        names = [name for name in columns if isinstance(name, str)]
+        if len(columns) < 2 or len(set(names)) < len(names):
+            raise InputError(
+                "A comparison needs two or more different columns, as scores (--score, repeated) "
+                "or as predicted (--predicted, repeated)."
+            )
+        questions = read_questions(self.available, metrics, at, require)
+        if questions.requirements:
+            check_level("With `require`, level", settings.level, above=0.5)
+        found = {result.provenance.score: (result, groups) for result, groups in self.run_models()}
+        results = {name: result for name, (result, _) in found.items()}
+        grouped = {name: groups for name, (_, groups) in found.items() if groups is not None}
+        return compare_results(results, grouped, questions, settings)
+
+    def run_models(self) -> list[tuple[Result, GroupedResult | None]]:
+        if self.options.scheduler is None:
+            budget = self._budget
+            key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
+            scan = Scanner(self.options, (), budget.threads, key_limit)
+            targets = sweep_locally(scan, replace(budget, limit=budget.limit - scan.held_bytes))
+        else:
+            from scoresweep.engine.dask.driver import sweep_on_dask
+
+            scan = Scanner(self.options)
+            targets = sweep_on_dask(scan, self.options.scheduler)
+        # A second read shares the memory with these results.
+        rereading = Rereading(self.options, partial(_groups_of_models, self._budget.share(4)))
+        return [self._result(each, rereading.of(n), scan) for n, each in enumerate(targets)]
+
+    def _result(
+        self, target: SortedTarget, rereading: Rereading, scan: Scanner
+    ) -> tuple[Result, GroupedResult | None]:
+        provenance, sweep, keys, groups = target
+        result = Result(sweep, provenance, self._budget.threads, rereading)
+        if self.options.scheduler is not None:
+            result.rate_fall  # noqa: B018  (found now, to outlive the cluster)
+        if groups is None:
+            return result, None
+        return result, GroupedResult(result, keys, groups, figures(groups), scan.period_of_time)
+
+
+def _groups_of_models(budget: Budget, options: Options) -> list[GroupedResult | None]:
+    return [groups for _, groups in Query(options, budget).run_models()]

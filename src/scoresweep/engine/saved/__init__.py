@@ -1,0 +1,1 @@
+"""Saved sweeps: their file format, and merging them."""

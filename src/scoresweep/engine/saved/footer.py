@@ -1,0 +1,167 @@
+"""The JSON in a saved sweep's footer: what its rows mean, and where they came from."""
+
+import json
+import math
+from datetime import date
+from functools import lru_cache
+from types import NoneType
+from typing import Any, NamedTuple
+
+from scoresweep import __version__
+from scoresweep.core.costs import Costs, charged
+from scoresweep.core.format_version import check_format, stored_format
+from scoresweep.core.options import MEANINGS, OPTIONS, Option
+from scoresweep.core.provenance import Calendar, DroppedWeights, OlderEvents, Provenance
+
+_TYPES: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("score", "score_type", "positive"), (str,)),
+    **dict.fromkeys(("hard_predictions", "has_amount", "clustered"), (bool,)),
+    **dict.fromkeys(("options", "left_out", "unread_files"), (dict,)),
+    **dict.fromkeys(("costs", "calendar"), (dict, NoneType)),
+    **dict.fromkeys(("table_version", "event_age_days", "source_rows"), (int, NoneType)),
+    "control_rows": (int,),
+    "weight_kind": (str, NoneType),
+    "warnings": (list,),
+}
+
+
+class Footer(NamedTuple):
+    provenance: Provenance
+    positives: int
+    negatives: int
+    unknown: int = 0
+
+
+def encode(footer: Footer) -> str:
+    provenance, calendar = footer.provenance, footer.provenance.calendar
+    return json.dumps(
+        {
+            **stored_format(provenance.options),
+            "written_by": __version__,
+            "score": provenance.score,
+            "score_type": provenance.score_type,
+            "hard_predictions": provenance.hard_predictions,
+            "positive": provenance.positive,
+            "weight_kind": provenance.weight_kind,
+            "has_amount": provenance.has_amount,
+            "clustered": provenance.clustered,
+            "costs": provenance.costs and charged(provenance.costs),
+            "options": dict(provenance.options),
+            "positives": footer.positives,
+            "negatives": footer.negatives,
+            "unknown": footer.unknown,
+            "control_rows": provenance.control_rows,
+            "source_rows": provenance.source_rows,
+            "key_days": _texts(provenance.key_days),
+            "dropped": provenance.dropped,
+            "dropped_weights": provenance.dropped_weights,
+            "left_out": dict(provenance.left_out),
+            "unread_files": dict(provenance.unread_files),
+            "calendar": calendar
+            and {
+                "days": _texts(calendar.days),
+                "empty_days": _texts(calendar.days - calendar.days_with_rows),
+                "as_of": calendar.as_of and calendar.as_of.isoformat(),
+                "maturity_days": calendar.maturity_days,
+            },
+            "table_version": provenance.table_version,
+            "event_age_days": provenance.event_age_days,
+            "older_events": provenance.older_events,
+            "dropped_for": provenance.dropped_for,
+            "warnings": list(provenance.warnings),
+        }
+    )
+
+
+def decode(text: bytes, path: str) -> Footer:
+    """Read a footer. One that is malformed raises KeyError, TypeError or ValueError."""
+    fields = json.loads(text)
+    check_format(fields, f"{path} is a saved sweep of")
+    _check_types(fields)
+    provenance = Provenance(
+        score=fields["score"],
+        score_type=fields["score_type"],
+        hard_predictions=fields["hard_predictions"],
+        positive=fields["positive"],
+        clustered=fields["clustered"],
+        options=fields["options"],
+        weight_kind=fields["weight_kind"],
+        has_amount=fields["has_amount"],
+        costs=None if fields["costs"] is None else Costs(**fields["costs"]),
+        dropped_weights=_dropped_weights(fields),
+        control_rows=fields.get("control_rows", 0),
+        source_rows=fields.get("source_rows"),
+        key_days=frozenset(map(date.fromisoformat, fields.get("key_days", ()))),
+        left_out=fields["left_out"],
+        unread_files=fields["unread_files"],
+        calendar=fields["calendar"] and _calendar(fields["calendar"]),
+        event_age_days=fields["event_age_days"],
+        older_events=_older_events(fields.get("older_events")),
+        dropped_for=_dropped_for(fields),
+        files=(path,),
+        table_version=fields.get("table_version"),
+        warnings=tuple(fields["warnings"]),
+    )
+    return Footer(provenance, fields["positives"], fields["negatives"], fields.get("unknown", 0))
+
+
+def _check_types(fields: dict[str, Any]) -> None:
+    """Parquet has no checksum on its footer, and other tools may rewrite it."""
+    for name, kinds in _TYPES.items():
+        if name in fields and type(fields[name]) not in kinds:
+            raise TypeError(f"its footer's {name} is {fields[name]!r}")
+    calendar = fields["calendar"] or {"days": [""]}
+    counts = [*fields["left_out"].values(), *fields["unread_files"].values()]
+    counts += [calendar.get("maturity_days") or 0, *(fields.get("older_events") or ())]
+    counts += [fields.get(name) or 0 for name in ("control_rows", "source_rows")]
+    if not all(type(each) is int and 0 <= each < 2**63 for each in counts):
+        raise ValueError("its footer has a count that is not one")
+    if not calendar["days"] or not all(type(each) is str for each in fields["warnings"]):
+        raise ValueError("its footer lacks its days, or has warnings that are not text")
+    if not all(0 <= each < math.inf for each in _dropped_weights(fields) or ()):
+        raise ValueError("its footer has a weight that is not one")
+    for name, value in fields["options"].items():
+        if name in MEANINGS and not _fits(OPTIONS[name], value):
+            raise ValueError(f"its footer's {name} is {value!r}")
+
+
+def _fits(option: Option, value: Any) -> bool:
+    if option.choices:
+        return value in option.choices
+    if option.table:
+        return type(value) is dict and "key" in value
+    if option.value_type.several:
+        return type(value) is list and all(type(each) is str for each in value)
+    return value is True
+
+
+@lru_cache(maxsize=64)  # a job saves thousands of groups that have the same days
+def _texts(days: frozenset[date]) -> list[str]:
+    return [day.isoformat() for day in sorted(days)]
+
+
+def _dropped_weights(fields: dict[str, Any]) -> DroppedWeights | None:
+    """Release 0.1 did not record them."""
+    stored = fields.get("dropped_weights", None if fields["dropped"] else ())
+    return None if stored is None else DroppedWeights(*map(float, stored))
+
+
+def _older_events(stored: Any) -> OlderEvents | None:
+    return OlderEvents(*map(int, stored)) if stored and stored[-1] else None
+
+
+def _dropped_for(fields: dict[str, Any]) -> tuple[str, ...]:
+    """Release 0.1 did not record why, so it may have been either."""
+    roles = ("label", "score")
+    stored = fields.get("dropped_for", roles if fields["dropped"] else ())
+    return tuple(role for role in roles if role in stored)
+
+
+def _calendar(fields: dict[str, Any]) -> Calendar:
+    days = frozenset(map(date.fromisoformat, fields["days"]))
+    return Calendar(
+        days=days,
+        days_with_rows=days - set(map(date.fromisoformat, fields["empty_days"])),
+        as_of=fields["as_of"] and date.fromisoformat(fields["as_of"]),
+        maturity_days=fields["maturity_days"],
+    )

@@ -1,1 +1,0 @@
-"""Poisson replicates of a log, and the values of metrics on them."""

@@ -1,0 +1,1 @@
+"""Arrow arrays as NumPy views, and tables of keys."""

@@ -1,0 +1,176 @@
+"""Arrow arrays as NumPy views, and back.
+
+Arrow's own `to_numpy`, `pa.array` and `pa.scalar` import pandas where it is installed, which takes
+longer than evaluating ten million rows. These functions work on the buffers instead.
+
+The distinct values of a column, so that slow work is done once for each and not once a row.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoresweep.io.arrow.types import kind_of
+
+Mask = NDArray[np.bool_]
+
+_NUMBERS = [np.dtype(code) for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]  # noqa: SIM905
+_TO_ARROW = {dtype: pa.from_numpy_dtype(dtype) for dtype in [*_NUMBERS, np.dtype(bool)]}
+_TO_NUMPY = {kind.id: dtype for dtype, kind in _TO_ARROW.items()}
+
+
+@cache
+def compute() -> Any:
+    """Return `pyarrow.compute`, which is slow to import and which plain logs do not need."""
+    return import_module("pyarrow.compute")
+
+
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    """View numbers without a copy. Booleans are unpacked, and times are their stored integers.
+
+    A null becomes NaN among floats. Elsewhere its value is arbitrary: see `nulls`.
+    """
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = array.type
+    dtype = _TO_NUMPY.get(kind.id)
+    if dtype is None:
+        if not pa.types.is_temporal(kind):
+            raise TypeError(f"An array of {kind} has no NumPy view.")
+        dtype = np.dtype(f"i{kind.byte_width}")
+    if dtype.kind == "b":
+        return _unpack(array.buffers()[1], array.offset, len(array))
+    if len(array) == 0:
+        return np.empty(0, dtype)
+    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
+    if dtype.kind == "f" and (null := nulls(array)) is not None:
+        return np.where(null, np.nan, values)
+    return values
+
+
+def nulls(array: pa.Array) -> Mask | None:
+    """Return where an array is null, or None if it is nowhere."""
+    if not array.null_count:
+        return None
+    if array.null_count == len(array):
+        return np.ones(len(array), bool)
+    return ~_unpack(array.buffers()[0], array.offset, len(array))
+
+
+def either(first: Mask | None, second: Mask | None) -> Mask | None:
+    """Unite two masks, where None is a mask with nothing set."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first | second
+
+
+def to_arrow(values: NDArray[Any]) -> pa.Array:
+    """Wrap numbers or booleans; contiguous numbers are not copied. NaN becomes null."""
+    return wrap(values, nans(values))
+
+
+def nans(values: NDArray[Any]) -> Mask | None:
+    """Return where the values are NaN, or None if they are nowhere."""
+    # A minimum propagates NaN, and allocates nothing.
+    if values.dtype.kind != "f" or not len(values) or (least := values.min()) == least:
+        return None
+    found: Mask = np.isnan(values)
+    return found
+
+
+def arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
+    return _TO_ARROW[dtype if dtype.isnative else dtype.newbyteorder("=")]
+
+
+def wrap(
+    values: NDArray[Any], null: Mask | None = None, kind: pa.DataType | None = None
+) -> pa.Array:
+    """Wrap numbers or booleans as they are, with the given nulls and type."""
+    if values.dtype.kind == "b":
+        kind, data = pa.bool_(), _pack(values)
+    else:
+        if not (values.flags.c_contiguous and values.flags.aligned and values.dtype.isnative):
+            values = values.astype(values.dtype.newbyteorder("="), order="C")
+        kind, data = kind or _TO_ARROW[values.dtype], pa.py_buffer(values)
+    return pa.Array.from_buffers(kind, len(values), [None if null is None else _pack(~null), data])
+
+
+def texts(values: Sequence[str | bytes | None], kind: pa.DataType | None = None) -> pa.Array:
+    """Build an array of text, or of `pa.binary()`."""
+    encoded = [value.encode() if isinstance(value, str) else value or b"" for value in values]
+    offsets = np.zeros(len(values) + 1, np.int32)
+    offsets[1:] = np.cumsum(np.fromiter(map(len, encoded), np.int64, len(values)))
+    valid = np.fromiter((value is not None for value in values), bool, len(values))
+    buffers = [_pack(valid), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(kind or pa.string(), len(values), buffers)
+
+
+def truths(array: pa.Array) -> Mask:
+    """Return where a boolean array is true, and so not null."""
+    null = nulls(array)
+    return to_numpy(array) if null is None else to_numpy(array) & ~null
+
+
+def _pack(bits: Mask) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(bits, bitorder="little"))
+
+
+def _unpack(bitmap: pa.Buffer, offset: int, length: int) -> Mask:
+    if length == 0:
+        return np.empty(0, bool)
+    first, lead = divmod(offset, 8)
+    packed = np.frombuffer(bitmap, np.uint8, (lead + length + 7) // 8, first)
+    return np.unpackbits(packed, count=lead + length, bitorder="little")[lead:].view(bool)
+
+
+_FEW = 4096
+
+
+def decoded(array: pa.Array) -> pa.Array:
+    """Return the values of a dictionary array row by row; any other array as it is."""
+    return array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array
+
+
+def factorize(array: pa.Array) -> tuple[pa.Array, NDArray[np.intp], NDArray[np.intp]]:
+    """Return `values`, each row's index into a table, and the table's places that rows use.
+
+    `values[i]` belongs at `used[i]`, which ascends, and may be null. See `spread`.
+    """
+    if not isinstance(array, pa.DictionaryArray):
+        if kind_of(array.type) == "null":
+            return texts([None]), np.zeros(len(array), np.intp), np.zeros(1, np.intp)
+        if pa.types.is_float16(array.type):
+            array = wrap(to_numpy(array).astype(np.float32))
+        array = array.dictionary_encode()
+    dictionary = array.dictionary
+    size = len(dictionary)
+    indices = to_numpy(array.indices).astype(np.intp)
+    if (null := nulls(array.indices)) is not None:
+        indices[null] = size
+    used = places_used(indices, size + 1)
+    if len(used) == size and null is None:
+        return dictionary, indices, used
+    if size <= _FEW and kind_of(dictionary.type) == "text":  # spares the import of compute
+        words = [*dictionary.to_pylist(), None]
+        return texts([words[place] for place in used.tolist()]), indices, used
+    return dictionary.take(wrap(used, used == size)), indices, used
+
+
+def places_used(indices: NDArray[np.intp], size: int) -> NDArray[np.intp]:
+    seen = np.zeros(size, bool)
+    seen[indices] = True
+    return np.flatnonzero(seen)
+
+
+def spread(
+    results: NDArray[Any], indices: NDArray[np.intp], used: NDArray[np.intp]
+) -> NDArray[Any]:
+    """Give each row the result of its value."""
+    table = np.empty(used[-1] + 1 if len(used) else 0, results.dtype)
+    table[used] = results
+    return table.take(indices, mode="clip")  # "clip" skips a check that `used` has made

@@ -1,1 +1,0 @@
-"""The nightly job: its file, its baseline, its gates and its folder of outputs."""

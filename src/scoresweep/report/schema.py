@@ -1,0 +1,309 @@
+"""The shapes of the JSON objects. Their keys are public, so they are only ever added to."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+from scoresweep.core.provenance import Provenance
+
+Number = float | str | None
+"""None is undefined, and "inf" and "-inf" are the infinities."""
+
+Point = dict[str, Any]
+"""The threshold, and each of `QUANTITIES` that the result has."""
+
+
+class WindowEntry(TypedDict):
+    start: str
+    end: str
+    days: int
+    empty_days: int
+    as_of: str | None
+
+
+class RowCounts(TypedDict):
+    """The part of every document that says which rows it covers."""
+
+    schema: int
+    rows: int
+    positives: int
+    negatives: int
+    unknown: int
+    dropped: int
+    distinct_scores: NotRequired[int]
+    left_out: dict[str, int]
+    per: NotRequired[list[str]]
+    source_rows: NotRequired[int]
+    lower_is_positive: NotRequired[bool]
+    missing_score: NotRequired[str]
+    missing_score_rate: NotRequired[float]
+    unread_files: NotRequired[dict[str, int]]
+    table_version: NotRequired[int]
+    window: NotRequired[WindowEntry]
+    event_age_days: NotRequired[int]
+    events_within_maturity: NotRequired[float]
+
+
+class IntervalEntry(TypedDict):
+    low: Number
+    high: Number
+    level: float
+    method: str
+    warnings: list[str]
+
+
+class RequirementEntry(TypedDict):
+    """A requirement; a gate, with the keys from `model`; or a check, from `signal`."""
+
+    requirement: str
+    value: Number
+    passed: bool | None
+    reason: NotRequired[str]
+    within_chance: NotRequired[bool]
+    """True where it passed only because chance could explain a change past its limit."""
+    cannot_fail: NotRequired[str]
+    """Why it could not catch a regression, and the remedy."""
+    model: NotRequired[str]
+    metric: NotRequired[str]
+    key: NotRequired[dict[str, Any]]
+    baseline: NotRequired[Number]
+    change: NotRequired[Number]
+    bound: NotRequired[Number]
+    p_value: NotRequired[float | None]
+    extra_missed: NotRequired[float | None]
+    signal: NotRequired[str]
+    threshold: NotRequired[Number]
+    day: NotRequired[str]
+    low: NotRequired[float | None]
+    high: NotRequired[float | None]
+
+
+class Judged(TypedDict):
+    """The part of a document that sets the exit code."""
+
+    requirements: list[RequirementEntry]
+    warnings: list[str]
+
+
+class GroupEntry(TypedDict):
+    key: dict[str, Any]
+    rows: int
+    positives: int
+    negatives: int
+    unknown: int
+    distinct_scores: int
+    metrics: dict[str, Number]
+    points: list[Point]
+
+
+class EvaluationExtras(TypedDict, total=False):
+    at: str
+    """The ceiling that chose the first point."""
+    typed_thresholds: list[Number]
+    """Those of the points as they were given, if the score column's type has rounded any."""
+    undefined: dict[str, str]
+    intervals: dict[str, IntervalEntry]
+    groups: list[GroupEntry]
+    provenance: dict[str, Any]
+    """Only a job has it."""
+
+
+class EvaluationDocument(RowCounts, EvaluationExtras, Judged):
+    """What `eval`, `merge` and `run` print."""
+
+    metrics: dict[str, Number]
+    points: list[Point]
+
+
+class DifferenceEntry(TypedDict):
+    key: NotRequired[dict[str, Any]]
+    model: str
+    baseline: str
+    metric: str
+    difference: Number
+    low: Number
+    high: Number
+    p_value: float | None
+    method: str
+    value: Number
+    baseline_value: Number
+    winner: str | None
+
+
+class ModelThresholds(TypedDict, total=False):
+    at: str
+    thresholds: dict[str, Number]
+
+
+class ComparisonDocument(RowCounts, Judged, ModelThresholds):
+    """What `compare` prints. Each model has its own `distinct_scores`."""
+
+    level: float
+    models: dict[str, EvaluationDocument]
+    differences: list[DifferenceEntry]
+
+
+class ConstraintEntry(TypedDict):
+    constraint: str
+    value: Number
+    passed: bool
+
+
+class DailyEntry(TypedDict):
+    busiest_day: str
+    busiest_alerts: float
+    budget: Number
+    days_over_budget: int | None
+
+
+class DayEntry(TypedDict):
+    day: str
+    alerts: float
+    over_budget: bool | None
+    held_out: bool
+
+
+class ChoiceChecks(TypedDict, total=False):
+    """How a chosen threshold fares day by day, and on a holdout."""
+
+    band: Point
+    daily: DailyEntry
+    days: list[DayEntry]
+    holdout: Point
+    holdout_band: Point
+    holdout_constraints: list[ConstraintEntry]
+    holdout_daily: DailyEntry
+    holdout_counts: RowCounts
+
+
+class ChoiceDocument(RowCounts, ChoiceChecks):
+    """What `choose` prints."""
+
+    best: str
+    confidence: float | None
+    declined_at: float | None
+    day_quantile: float | None
+    point: Point
+    constraints: list[ConstraintEntry]
+    warnings: list[str]
+
+
+class CheckEntry(TypedDict):
+    """One signal of all rows, whose key is empty, or of one group."""
+
+    signal: str
+    key: dict[str, Any]
+    threshold: NotRequired[Number]
+    """Only `alert_rate` has it."""
+
+
+class AlarmEntry(CheckEntry):
+    value: float
+    low: float | None
+    """None where only a rise counts."""
+    high: float
+
+
+class UnjudgedEntry(CheckEntry):
+    reason: str
+
+
+class WatchDocument(TypedDict):
+    """What `watch` prints."""
+
+    schema: int
+    day: str
+    confidence: float
+    checks: int
+    """How many were judged."""
+    alarms: list[AlarmEntry]
+    not_judged: list[UnjudgedEntry]
+    cannot_fail: NotRequired[list[str]]
+    """Why some alert rates could not alarm."""
+    thresholds: list[Number]
+    days: list[dict[str, Any]]
+    """Each has "key", "day" and the signals. Those of all rows come first."""
+    rows: int
+    dropped: int
+    window: WindowEntry
+    warnings: list[str]
+
+
+# "class" is a keyword.
+ClassEntry = TypedDict(
+    "ClassEntry", {"class": Any, "positives": int, "point": Point, "metrics": dict[str, Any]}
+)
+
+
+class ConfusedEntry(TypedDict):
+    label: Any
+    predicted: Any
+    count: float
+    share: float
+    """Of the true class."""
+
+
+class ClassesDocument(TypedDict):
+    """What `classes` prints. Rows with several labels have no `matrix` and no `confused`."""
+
+    schema: int
+    rows: int
+    dropped: int
+    left_out: dict[str, int]
+    unread_files: NotRequired[dict[str, int]]
+    table_version: NotRequired[int]
+    window: NotRequired[WindowEntry]
+    multilabel: bool
+    threshold: NotRequired[Number]
+    metrics: dict[str, Number]
+    undefined: NotRequired[dict[str, str]]
+    classes: list[ClassEntry]
+    matrix: NotRequired[list[list[float]]]
+    confused: NotRequired[list[ConfusedEntry]]
+    requirements: list[RequirementEntry]
+    warnings: list[str]
+
+
+def typed_thresholds(document: Mapping[str, Any]) -> list[Any]:
+    """Return those of an evaluation's points as they were given, before any rounding."""
+    return document.get("typed_thresholds") or [each["threshold"] for each in document["points"]]
+
+
+Outline = dict[str, list[Any]]
+"""A small curve as columns, which a job keeps for the nights that take it as their baseline."""
+
+
+class ModelCurve(NamedTuple):
+    provenance: Provenance
+    points: list[Point]
+    """From flagging nothing to flagging all."""
+    calibration: list[dict[str, float]]
+    """The bins that have rows."""
+    edges: list[float]
+    histograms: dict[str, list[float]]
+    """For each class that has rows, its share between each two edges."""
+    areas: dict[str, float]
+    holdout: "HoldoutCurve | None" = None
+
+
+class HoldoutCurve(NamedTuple):
+    files: list[str]
+    """Those that only the holdout read."""
+    points: dict[float | str | None, Point]
+    """By the threshold of each of the model's points, and of the chosen one."""
+
+
+class ClassCurve(NamedTuple):
+    """Some exact points, from the highest score down. A class with no curve has none."""
+
+    recall: list[float]
+    precision: list[float]
+    fpr: list[float]
+
+
+class SignalHistory(NamedTuple):
+    """One signal of all rows or of one group, for a chart."""
+
+    label: str
+    key: dict[str, Any]
+    days: list[dict[str, Any]]
+    """Each has "day", "value", "low", "high" and "alarm"."""

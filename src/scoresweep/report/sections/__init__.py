@@ -1,1 +1,0 @@
-"""What each part of a result says, in any medium."""

@@ -1,0 +1,47 @@
+"""What each kind of document says, in order. Every medium shows these same sections."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+
+from scoresweep.report.layout import Section
+from scoresweep.report.schema import (
+    Point,
+)
+
+
+class View(ABC):
+    """A document of a known kind, and all that the media need to know about that kind."""
+
+    document: Mapping[str, object]
+
+    @property
+    @abstractmethod
+    def points(self) -> list[list[Point]]:
+        """Each model's reported points."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the command that prints it exits with 1."""
+        return False
+
+    @property
+    def slider_note(self) -> str:
+        """Which rows the report's slider counts, where that is not plain."""
+        return ""
+
+    def page_sections(self, most: int) -> Iterator[Section]:
+        """Yield the sections of the report, which has room for more than a terminal."""
+        return self.sections(most)
+
+    @abstractmethod
+    def title(self, models: Sequence[str]) -> str: ...
+
+    @abstractmethod
+    def sections(self, most: int) -> Iterator[Section]:
+        """Yield the outcome, any warnings, and then the figures, with at most so many groups."""
+
+
+def warning_sections(warnings: list[str], most: int) -> Iterator[Section]:
+    if warnings:
+        more = [f"The JSON has {len(warnings) - most:,} more."] if len(warnings) > most else []
+        yield Section("Warnings" if warnings[1:] else "Warning", warnings[:most] + more, "warning")

@@ -1,0 +1,1 @@
+"""Metrics, intervals, tests, and the one judge of checks."""

@@ -1,0 +1,1 @@
+"""Sums, searches and tables over the thresholds of a sweep."""

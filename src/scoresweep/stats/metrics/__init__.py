@@ -1,0 +1,1 @@
+"""Every metric, and the parser of their names."""

@@ -1,0 +1,364 @@
+"""The metrics of a whole log. Each class is a complete declaration, and `@register` names it."""
+
+import inspect
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from scoresweep.core.costs import Costs
+from scoresweep.core.errors import InputError
+from scoresweep.core.provenance import DroppedWeights, Provenance
+from scoresweep.core.quantities import (
+    HIGHER,
+    LOWER,
+    NON_NEGATIVE,
+    SHARE,
+    SIGNED_UNIT,
+    UNIT,
+    Range,
+    Traits,
+    missing_class,
+    ratio,
+)
+from scoresweep.core.scalars import are_probabilities
+from scoresweep.core.score_scale import ScoreScale
+from scoresweep.engine.alloc import Array
+from scoresweep.engine.areas import Summary
+from scoresweep.engine.group_sweeps import GroupBatch
+from scoresweep.engine.grouped_result import GroupedResult
+from scoresweep.engine.result import Result
+from scoresweep.engine.runs import Run
+from scoresweep.stats.curves import ranks
+from scoresweep.stats.curves.sums import Sums, block_sums, times
+from scoresweep.stats.inference.methods import DeLong
+from scoresweep.stats.inference.sampling_units import smaller_class
+from scoresweep.stats.metric import CurveMetric, Curves, Grid, Metric, Payload
+
+M = TypeVar("M", bound=type[Metric])
+
+STATISTICS: dict[str, list[Any]] = {}
+"""The classes of each name. They differ in their fields, which are the name's arguments."""
+
+_FEW_MISRANKED = 3
+"""With fewer rows' worth of misranked pairs, an area's error is too skewed for a normal curve."""
+
+
+def register(metric: M) -> M:
+    """Make a class a frozen dataclass that the parser knows by the name in its traits."""
+    assert hasattr(metric, "method"), f"{metric.traits.name} declares no method"
+    assert not inspect.isabstract(metric), f"{metric.traits.name} leaves a part undeclared"
+    STATISTICS.setdefault(metric.traits.name, []).append(dataclass(frozen=True)(metric))
+    return metric
+
+
+class NeedsBothClasses(Metric):
+    def why_undefined(self, result: Result) -> str:
+        return missing_class(result.sweep.positives, result.sweep.negatives) or "it has no value"
+
+
+class FromSummary(NeedsBothClasses):
+    """A figure that follows from what the engine sums as it sorts."""
+
+    @abstractmethod
+    def of_summary(self, summary: Summary) -> Any: ...
+
+    def value(self, result: Result) -> float:
+        return float(self.of_summary(result.sweep.summary))
+
+    def of_groups(self, groups: GroupedResult) -> Array:
+        return np.asarray(self.of_summary(groups.figures.summary))
+
+
+@register
+class RocAuc(FromSummary):
+    traits = Traits("roc_auc", HIGHER, SHARE)
+    method = DeLong()
+
+    def of_summary(self, summary: Summary) -> Any:
+        return self.method.of_area(summary.roc_auc)
+
+    def few_decisive_rows(self, result: Result) -> str | None:
+        misranked = 0.5 - abs(result.sweep.summary.roc_auc - 0.5)
+        enough = math.ceil(_FEW_MISRANKED / max(misranked, _FEW_MISRANKED / 100_000))
+        if smaller_class(result, enough) >= enough:
+            return None
+        return 'it rests on very few misranked rows. Use method="logit" (--interval-method logit)'
+
+
+@register
+class Gini(RocAuc):
+    traits = Traits("gini", HIGHER, SIGNED_UNIT)
+    method = DeLong(slope=2, intercept=-1)
+
+
+@register
+class AveragePrecision(FromSummary, CurveMetric):
+    traits = Traits("average_precision", HIGHER, SHARE)
+    rests_on_top_negatives = True
+
+    def of_summary(self, summary: Summary) -> Any:
+        return summary.average_precision
+
+    def grid(self, costs: Costs | None) -> Grid:
+        return Grid(positives=True)
+
+    def of_curves(self, curves: Curves) -> Any:
+        gained = np.diff(curves.flagged.tp) * curves.matrix().precision[:, 1:]
+        return np.minimum(ratio(np.nansum(gained, axis=1), curves.total.tp[:, 0]), 1)
+
+
+@register
+class KolmogorovSmirnov(FromSummary, CurveMetric):
+    traits = Traits("ks", HIGHER, SHARE)
+
+    def is_optimum(self, result: Result) -> bool:
+        return True
+
+    def of_summary(self, summary: Summary) -> Any:
+        return summary.ks
+
+    def grid(self, costs: Costs | None) -> Grid:
+        return Grid(positives=True, approaches=True)
+
+    def of_curves(self, curves: Curves) -> Any:
+        return np.abs(curves.matrix().youden).max(axis=1)
+
+
+AREAS = tuple(STATISTICS)
+"""The names that every result reports."""
+
+
+class MeanLoss(CurveMetric):
+    """The weighted mean of a loss that takes each score for a probability.
+
+    With `lower_is_positive`, a score is that of a negative. Rows with no score are left out.
+    """
+
+    @abstractmethod
+    def loss(self, scores: Array, positive: bool) -> Any: ...
+
+    def value(self, result: Result) -> float:
+        if not result.probabilities:
+            return math.nan
+        sums = Sums(result.sweep, partial(self._sums, result.scale)).blocks(np.empty(0))
+        return float(ratio(*sums.sum(axis=(0, 2)).tolist()))
+
+    def why_undefined(self, result: Result) -> str:
+        if not result.distinct_scores or result.probabilities:
+            return "no labelled row has a score"
+        return "a score lies outside [0, 1]"
+
+    def grid(self, costs: Costs | None) -> Grid:
+        return Grid()
+
+    def thresholds(self, result: Result) -> Any:
+        """Blocks within which the loss is alike, and one for the rows with no score."""
+        scale, blocks = result.scale, 1 / (1 + np.exp(np.linspace(-20, 20, 161)))
+        return np.append(
+            scale.turned(blocks), [scale.highest or scale.lowest] * bool(scale.missing)
+        )
+
+    def payload(self, provenance: Provenance) -> Payload:
+        losses = partial(self._of_run, provenance.scale)
+        return losses, losses
+
+    def of_curves(self, curves: Curves) -> Any:
+        total, rows = curves.total, curves.flagged.tp + curves.flagged.fp
+        scale, scored = curves.provenance.scale, rows[:, -1]
+        if scale.missing is not None:
+            scored = scored - rows[:, 1] if scale.highest else rows[:, -2]
+        return ratio((total.tp_amount + total.fp_amount)[:, 0], scored)
+
+    def of_batch(self, batch: GroupBatch, provenance: Provenance, days: Array | None) -> Any:
+        sums, scale = np.zeros((2, len(batch.ends[0]))), provenance.scale
+        for run, ends, positive in zip(batch.runs, batch.ends, (True, False), strict=False):
+            with np.errstate(invalid="ignore", over="ignore"):
+                losses, weights = self._sums(scale, run, positive)
+            scores = scale.turned(run.scores)
+            defined = are_probabilities(scores, scores)
+            if scale.missing is not None:
+                defined |= run.scores == scale.missing
+            bounds = np.append(0, ends)
+            sums += [block_sums(e, bounds) for e in (np.where(defined, losses, np.nan), weights)]
+        return ratio(sums[0], sums[1])
+
+    def _of_run(self, scale: ScoreScale, run: Run, positive: bool) -> Any:
+        scores = scale.turned(run.scores.astype(np.float64, copy=False))
+        if scale.missing is not None:  # a perfect score loses nothing
+            scores = np.where(np.isinf(scores), positive != scale.reversed, scores)
+        return self.loss(scores, positive != scale.reversed)
+
+    def _sums(self, scale: ScoreScale, run: Run, positive: bool) -> tuple[Array, Array | None]:
+        """Return each entry's weighted loss, and its weight if it has a score."""
+        weight = run.measure("weight")
+        scored = weight if scale.missing is None else times(1.0 * np.isfinite(run.scores), weight)
+        return times(self._of_run(scale, run, positive), weight), scored
+
+
+@register
+class Brier(MeanLoss):
+    traits = Traits("brier", LOWER, UNIT)
+
+    def loss(self, scores: Array, positive: bool) -> Any:
+        return np.square(1 - scores if positive else scores)
+
+
+@register
+class LogLoss(MeanLoss):
+    traits = Traits("log_loss", LOWER, NON_NEGATIVE)
+
+    def loss(self, scores: Array, positive: bool) -> Any:
+        with np.errstate(divide="ignore"):
+            return -(np.log(scores) if positive else np.log1p(-scores))
+
+
+@register
+class PartialAuc(NeedsBothClasses, CurveMetric):
+    """The raw area under the start of the ROC curve."""
+
+    max_fpr: float
+    traits = Traits("partial_auc", HIGHER, UNIT)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.max_fpr <= 1:
+            raise InputError(f"a max_fpr above 0 and at most 1: {self.name}(max_fpr=0.01)")
+
+    @property
+    def range(self) -> Range:
+        return Range(*map(self.of_area, (0.0, self.max_fpr)))
+
+    def of_area(self, raw: Any) -> Any:
+        return raw
+
+    def value(self, result: Result) -> float:
+        return float(self.of_area(ranks.partial_area(result.sweep, self.max_fpr)))
+
+    def grid(self, costs: Costs | None) -> Grid:
+        return Grid(positives=True, approaches=True)
+
+    def of_curves(self, curves: Curves) -> Any:
+        return self.of_area(ranks.partial_areas(curves.flagged, curves.total, self.max_fpr))
+
+
+@register
+class StandardisedPartialAuc(PartialAuc):
+    traits = RocAuc.traits
+
+    def of_area(self, raw: Any) -> Any:
+        return ranks.standardised(raw, self.max_fpr)
+
+
+class ClassRows(NamedTuple):
+    """Numbers, or arrays with one for each group."""
+
+    positives: Any
+    negatives: Any
+    unknown: Any
+
+
+class Count(Metric):
+    """A figure that is counted, not estimated, and so has no interval."""
+
+    method = None
+
+    @abstractmethod
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        """Return the count, or None where it is undefined."""
+
+    def value(self, result: Result) -> float:
+        count = self.count(ClassRows(*result.sweep.counts), result.provenance)
+        return math.nan if count is None else int(count)
+
+    def of_groups(self, groups: GroupedResult) -> Array:
+        values, figures = np.empty(len(groups)), groups.figures
+        for number, provenance in enumerate(groups.provenances):
+            some = np.flatnonzero(groups.provenance_numbers == number)
+            values[some] = self.count(ClassRows(*(each[some] for each in figures[:3])), provenance)
+        return values
+
+    def why_undefined(self, result: Result) -> str:
+        return "it has no value"
+
+
+@register
+class RowCount(Count):
+    traits = Traits("rows", HIGHER, NON_NEGATIVE, is_volume=True)
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return sum(rows)
+
+
+@register
+class PositiveCount(Count):
+    traits = Traits("positives", HIGHER, NON_NEGATIVE, is_volume=True)
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return rows.positives
+
+
+@register
+class NegativeCount(Count):
+    traits = Traits("negatives", HIGHER, NON_NEGATIVE, is_volume=True)
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return rows.negatives
+
+
+@register
+class UnknownCount(Count):
+    traits = Traits("unknown", LOWER, NON_NEGATIVE, is_volume=True)
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return rows.unknown
+
+
+@register
+class DroppedCount(Count):
+    traits = Traits("dropped", LOWER, NON_NEGATIVE)
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return provenance.dropped
+
+
+@register
+class EmptyDays(Count):
+    traits = Traits("empty_days", LOWER, NON_NEGATIVE, needs="time")
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return provenance.calendar and provenance.calendar.window.empty_days
+
+
+@register
+class EventAge(Count):
+    traits = Traits("event_age_days", LOWER, NON_NEGATIVE, needs="events.time")
+
+    def count(self, rows: ClassRows, provenance: Provenance) -> Any:
+        return provenance.event_age_days
+
+    def why_undefined(self, result: Result) -> str:
+        return "no event has a time before as_of"
+
+
+@register
+class MissingScoreRate(Metric):
+    """The weighted share of the selected rows that had no score, kept or dropped."""
+
+    traits = Traits("missing_score_rate", LOWER, SHARE)
+    method = None
+
+    def value(self, result: Result) -> float:
+        return float(self._rate(result.unscored, result.volume, result.provenance))
+
+    def of_groups(self, groups: GroupedResult) -> Array:
+        return np.asarray(self._rate(groups.unscored, groups.volume, groups.provenances[0]))
+
+    def why_undefined(self, result: Result) -> str:
+        return "it is not known how many of its dropped rows had no score; see missing_score"
+
+    def _rate(self, unscored: Any, volume: Any, provenance: Provenance) -> Any:
+        dropped = provenance.dropped_weights or DroppedWeights(math.nan, math.nan)
+        return (unscored + dropped.unscored) / (volume + dropped.all)

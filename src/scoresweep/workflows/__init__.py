@@ -1,0 +1,1 @@
+"""One folder for each command: its question, computation, JSON and public result."""

@@ -1,0 +1,1 @@
+"""Choose a threshold or a review band."""

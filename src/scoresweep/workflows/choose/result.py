@@ -1,0 +1,218 @@
+"""Choosing a threshold or a review band, and the result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.core.confusion import Confusion
+from scoresweep.core.options import read_options
+from scoresweep.core.outputs import StrPath
+from scoresweep.io.arrow.convert import wrap
+from scoresweep.report.views.choose import ChoiceView
+from scoresweep.scan.columns.temporal import day_number
+from scoresweep.workflows.choose.document import band_figures, choice_curve, choice_document
+from scoresweep.workflows.choose.policy import ChoiceResult, Trial, decide
+from scoresweep.workflows.choose.question import read_policy, read_with_holdout
+from scoresweep.workflows.evaluate.document import evaluation_document
+from scoresweep.workflows.flat import flat_choice
+
+
+@dataclass(frozen=True)
+class Band:
+    """The flagged rows that are not declined. `alerts_per_day` is NaN without `time`."""
+
+    alerts: float
+    alert_rate: float
+    alerts_per_day: float
+    precision: float
+    tp: float
+    fp: float
+
+
+class Choice:
+    """A chosen threshold, and how it fares day by day and on a holdout. `choose` returns one.
+
+    >>> import scoresweep as ss
+    >>> days = ["2026-03-01"] * 3 + ["2026-03-02"] * 2
+    >>> log = {"ts": days, "p": [0.9, 0.7, 0.6, 0.5, 0.2], "y": [1, 1, 0, 1, 0]}
+    >>> choice = ss.choose(
+    ...     log, score="p", label="y", time="ts", declined_at=0.8,
+    ...     best="recall", subject_to=["alerts_per_day<=1.5"],
+    ... )
+    """
+
+    def __init__(self, result: ChoiceResult) -> None:
+        self._result = result
+
+    @property
+    def threshold(self) -> float | None:
+        """Flag the rows from this score on. None flags nothing; an empty band gives `declined_at`.
+
+        >>> choice.threshold
+        0.5
+        """
+        return self.point.threshold
+
+    @property
+    def point(self) -> Confusion:
+        """The confusion there, on the rows that chose it. Declined rows count as flagged."""
+        return self._result.chosen.point
+
+    @property
+    def holdout(self) -> Confusion | None:
+        """The confusion at the same threshold on the holdout, if there is one."""
+        return None if self._result.holdout is None else self._result.holdout.point
+
+    @property
+    def band(self) -> Band | None:
+        """With `declined_at`, the figures of the review band alone.
+
+        >>> choice.band.alerts, choice.point.alerts
+        (3, 4)
+        """
+        return _band(self._result.chosen)
+
+    @property
+    def holdout_band(self) -> Band | None:
+        """The same band on the holdout."""
+        return _band(self._result.holdout)
+
+    @property
+    def days(self) -> pa.Table | None:
+        """With `time`, every day's alerts, or the band's; then those of the holdout's days.
+
+        `over_budget` is null without a ceiling on `alerts_per_day`.
+
+        >>> choice.days.drop_columns("day").to_pydict()
+        {'alerts': [2, 1], 'over_budget': [True, False], 'held_out': [False, False]}
+        """
+        parts = [trial.days for trial in self._result.trials if trial.days]
+        if not parts:
+            return None
+        over = [each for part in parts for each in part.over_budget]
+        days = np.array([day_number(day) for part in parts for day in part.alerts], np.int32)
+        columns = {
+            "day": wrap(days, None, pa.date32()),
+            "alerts": wrap(np.array([each for part in parts for each in part.alerts.values()])),
+            "over_budget": wrap(np.array(over, bool), np.array([each is None for each in over])),
+            "held_out": wrap(np.arange(len(days)) >= len(parts[0].alerts)),
+        }
+        return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the figures, as sentences."""
+        return list(self._result.warnings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `scoresweep choose --json` prints."""
+        return dict(choice_document(self._result))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures of the chosen point, and after `holdout/` those of the holdout.
+
+        `thresholds` and `metrics` add to those of the rows that chose it.
+        """
+        rows = evaluation_document(
+            self._result.chosen.result, () if thresholds is None else thresholds, metrics
+        )
+        return flat_choice(choice_document(self._result), rows)
+
+    def report(self, path: StrPath) -> None:
+        """Write one HTML page that works offline. It needs the `report` extra."""
+        from scoresweep.report.page import write_report
+
+        write_report(path, self._view(), [choice_curve(self._result)])
+
+    def charts(self) -> dict[str, Any]:
+        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
+        from scoresweep.report.charts.for_altair import charts
+
+        return charts(self._view(), [choice_curve(self._result)])
+
+    def close(self) -> None:
+        """Free the rows, and any spill files. Only `report` and `charts` need them."""
+        for trial in self._result.trials:
+            trial.result.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        result, shown = self._result, [f"threshold={self.threshold!r}"]
+        if result.policy.declined_at is not None:
+            shown.append(f"declined_at={result.policy.declined_at!r}")
+        quantity = result.policy.objective.quantity
+        shown.append(f"{quantity}={quantity.of(self.point):.6g}")
+        if result.policy.budget and (days := self.days) is not None:
+            shown.append(f"days_over_budget={sum(days['over_budget'].to_pylist())}/{len(days)}")
+        if result.holdout and result.holdout.constraints:
+            broken = [each.text for each in result.holdout.constraints if not each.passed]
+            shown.append(f"broken_on_holdout={broken!r}")
+        return f"Choice({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        from scoresweep.report.markup import table
+
+        return table(self._view())
+
+    def _view(self) -> ChoiceView:
+        return ChoiceView(choice_document(self._result))
+
+
+def _band(trial: Trial | None) -> Band | None:
+    if trial is None or trial.band is None:
+        return None
+    return Band(**band_figures(trial.band))
+
+
+def choose(
+    source: Any = None,
+    *,
+    best: str,
+    subject_to: str | Iterable[str] = (),
+    confidence: float | None = None,
+    holdout: Any = None,
+    holdout_last: str | timedelta | None = None,
+    declined_at: float | None = None,
+    day_quantile: float | None = None,
+    **options: Any,
+) -> Choice:
+    """Choose the best threshold that meets some constraints, exactly, and try it on other rows.
+
+    Args:
+        source: As for `evaluate`.
+        best: The quantity to make best, as in `Evaluation.best`.
+        subject_to: What must hold, such as "precision>=0.9" or "alerts_per_day<=500".
+        confidence: Constraints on rates must hold at their one-sided bound at this level.
+        holdout: Another source, read with the same options, on which to try the threshold.
+        holdout_last: Choose without the window's last days, such as "14d", and try it on them.
+        declined_at: Rows from this score on are already declined; choose a review band under it.
+            Constraints on `alerts`, `alert_rate`, `alerts_per_day` and `precision` are then the
+            band's own, and all else counts both levels.
+        day_quantile: A ceiling on `alerts_per_day` must also hold on this share of the days.
+        options: Those of `evaluate`.
+
+    Raises:
+        Infeasible: No threshold meets the constraints.
+
+    >>> import scoresweep as ss
+    >>> log = {"p": [0.9, 0.7, 0.4, 0.2], "y": [1, 0, 1, 0]}
+    >>> later = {"p": [0.8, 0.6, 0.5], "y": [1, 0, 0]}
+    >>> ss.choose(
+    ...     log, score="p", label="y", best="recall", subject_to=["precision>=0.6"], holdout=later
+    ... )
+    Choice(threshold=0.4, recall=1, broken_on_holdout=['precision>=0.6'])
+    """
+    read = read_options(source, options)
+    policy = read_policy(read, best, subject_to, confidence, declined_at, day_quantile)
+    return Choice(decide(policy, *read_with_holdout(read, holdout, holdout_last)))

@@ -1,0 +1,1 @@
+"""Evaluate a model of many classes."""

@@ -1,0 +1,193 @@
+"""The internal result of many classes: what was counted across them, and each one's own result."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from scoresweep.core import progress
+from scoresweep.core.confusion import Matrix
+from scoresweep.core.errors import InputError
+from scoresweep.core.provenance import Provenance
+from scoresweep.engine.alloc import Array
+from scoresweep.engine.budget import Budget
+from scoresweep.engine.cautions import FEW_ROWS
+from scoresweep.engine.result import Result
+from scoresweep.engine.runs import Run, Runs
+from scoresweep.engine.span import Tally
+from scoresweep.engine.sweep import Sweep
+from scoresweep.engine.threads import each
+from scoresweep.scan.classes.codes import NO_CLASS, ClassCounts, listing, weight_of
+from scoresweep.scan.columns.label_text import canonical
+
+T = TypeVar("T")
+
+
+class _ClassTotals(NamedTuple):
+    """Each has the lines of `PairSums.sums`, and a column for each class."""
+
+    tp: Array
+    fn: Array
+    fp: Array
+    tn: Array
+
+
+@dataclass(frozen=True)
+class ClassesResult:
+    counts: ClassCounts
+    scored: list[Result]
+    """Empty where there are only hard predictions."""
+    provenance: Provenance
+    threshold: float | None
+    """Where each of several labels is flagged, if scores decide that."""
+    budget: Budget
+
+    def __post_init__(self) -> None:
+        if not self.counts.cells.sums[:2].sum() < 1e300:
+            raise InputError("The weights add up to more than 1e300. Scale them down.")
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.counts.codes.classes
+
+    @property
+    def multilabel(self) -> bool:
+        return self.counts.multilabel
+
+    @property
+    def rows(self) -> int:
+        return int(self._total[0])
+
+    @property
+    def positives(self) -> Array:
+        """Each class's rows, whatever their weights."""
+        rows: Array = (self._cells.tp[0] + self._cells.fn[0]).astype(np.int64)
+        return rows
+
+    @cached_property
+    def total(self) -> Tally:
+        """The weight of each class, and of its rest."""
+        tp, fn, fp, tn = map(weight_of, self._cells)
+        return Tally(tp + fn, fp + tn)
+
+    @cached_property
+    def flagged(self) -> Tally:
+        """What is predicted as each class, rightly and wrongly."""
+        return Tally(weight_of(self._cells.tp), weight_of(self._cells.fp))
+
+    def point(self, summed: bool = False) -> Matrix[Any]:
+        """Return each class's confusion against the rest; `summed`, that of all together."""
+        tallies = (self.flagged, self.total)
+        flagged, total = (Tally(t.tp.sum(), t.fp.sum()) if summed else t for t in tallies)
+        return Matrix(flagged, total, None, self.provenance.days)
+
+    def matrix(self) -> Array:
+        """Return the weight of each true class, by line, and predicted class."""
+        if self.multilabel:
+            raise InputError(
+                "Rows with several labels have no one matrix. `table()` has each class's cells."
+            )
+        cells = self.counts.cells
+        matrix = np.zeros((len(self.classes),) * 2, cells.weight.dtype)
+        matrix[cells.first, cells.second] = cells.weight
+        return matrix
+
+    def __getitem__(self, number: int) -> Result:
+        """Return a class's result against the rest. Hard predictions score 1 and 0."""
+        if self.scored:
+            return self.scored[number]
+        runs = []
+        for pair in (self._cells[:2], self._cells[2:]):
+            sums = np.column_stack([each[:, number] for each in pair])
+            rows, *weights = sums[:, sums[0] > 0].copy()
+            columns = dict(
+                zip(("rows", "weight", "w2"), [rows.astype(np.int64), *weights], strict=False)
+            )
+            runs.append(Run(np.array([1.0, 0.0])[sums[0] > 0], columns))
+        provenance = replace(self.provenance, positive=str(canonical(self.classes[number])))
+        return Result(Sweep.of(Runs(*runs).load(), self.budget.workspace), provenance)
+
+    def map(self, task: Callable[[Result], T], numbers: Iterable[int] | None = None) -> list[T]:
+        """Return what a task finds in the result of each class, or of these."""
+        chosen = range(len(self.classes)) if numbers is None else numbers
+        small = not self.scored or len(self.scored[0].sweep) == 1
+        with progress.silenced():
+            return each(lambda n: task(self[n]), chosen, self.budget.threads if small else 1)
+
+    @cached_property
+    def pooled(self) -> Result:
+        """The result of all (row, class) pairs together."""
+        from scoresweep.engine.saved.merging import merge_results
+
+        parts = (self[number] for number in range(len(self.classes)))
+        alike = (replace(p, provenance=replace(p.provenance, positive="1")) for p in parts)
+        merged = merge_results(alike, None, self.budget)
+        provenance = replace(self[0].provenance, score_type=merged.provenance.score_type)
+        return replace(merged, provenance=provenance)
+
+    @property
+    def warnings(self) -> list[str]:
+        found, rows = self.provenance.all_warnings, self.positives
+        if (absent := rows == 0).any():
+            found.append(f"No row is of {self.named(absent)}, so some figures are undefined.")
+        if (few := (rows > 0) & (rows < FEW_ROWS)).any():
+            found.append(
+                f"Under {FEW_ROWS} rows are of {self.named(few)}: too few to conclude anything."
+            )
+        areas = np.array([each.sweep.summary.roc_auc for each in self.scored])
+        if self.scored and (chance := (areas <= 0.5) & (rows >= FEW_ROWS)).any():
+            found.append(
+                f"roc_auc is no better than chance for {self.named(chance)}: are the scores in the "
+                "order of the classes? See classes (--class)."
+            )
+        if self.scored and (areas == 1).all():
+            found.append(
+                "roc_auc is exactly 1 for every class: is there leakage from the label, or are "
+                "these training rows?"
+            )
+        if self.threshold == 0.5 and not self.probabilities:
+            found.append(
+                "The scores do not all lie in [0, 1], and each class is flagged at 0.5. For "
+                "logits, give threshold=0 (--threshold 0)."
+            )
+        if not self.scored and not self.flagged.tp.any():
+            found.append("No prediction is right: are the classes spelt alike in both columns?")
+        return found
+
+    @property
+    def probabilities(self) -> bool:
+        return all(each.probabilities for each in self.scored)
+
+    def named(self, which: Array) -> str:
+        """Return "the class 'a'" or "the classes 'a', 'b'", for a mask of them."""
+        classes = [self.classes[number] for number in np.flatnonzero(which)]
+        return f"the class{'es' * (len(classes) > 1)} {listing(classes)}"
+
+    def close(self) -> None:
+        """Free the rows, and any spill files."""
+        vars(self).pop("pooled", None)
+        for result in self.scored:
+            result.sweep.close()
+
+    @cached_property
+    def _total(self) -> Array:
+        counts = self.counts
+        total: Array = (counts.cells if counts.ranks is None else counts.ranks).sums.sum(axis=1)
+        return total
+
+    @cached_property
+    def _cells(self) -> _ClassTotals:
+        true, predicted, sums = self.counts.cells
+
+        def by_class(classes: Array, some: Array) -> Array:
+            some = some & (classes != NO_CLASS)
+            lines = [np.bincount(classes[some], e[some], len(self.classes)) for e in sums]
+            return np.array(lines, np.float64)
+
+        right = true == predicted
+        tp, fn, fp = by_class(true, right), by_class(true, ~right), by_class(predicted, ~right)
+        with np.errstate(invalid="ignore"):  # squares of weights may be infinite
+            tn = np.maximum(self._total[:, None] - (tp + fn + fp), 0)
+        return _ClassTotals(tp, fn, fp, np.where(tn[0] > 0, tn, 0))

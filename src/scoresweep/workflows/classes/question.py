@@ -1,0 +1,130 @@
+"""Read the names of the metrics of many classes, and requirements on them.
+
+One read of a log of many classes: arguments in, a result out.
+"""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from scoresweep.core.available_inputs import AvailableInputs, available_inputs
+from scoresweep.core.constraints import Limit
+from scoresweep.core.errors import InputError, typo_of
+from scoresweep.core.options import as_given
+from scoresweep.core.quantities import Quantity
+from scoresweep.engine.budget import Budget
+from scoresweep.engine.pipeline import SortedTarget, sweep_locally
+from scoresweep.engine.result import Result
+from scoresweep.engine.threads import each
+from scoresweep.scan.classes.arguments import read_arguments
+from scoresweep.scan.classes.scanner import ClassScanner
+from scoresweep.stats.metrics import parser
+from scoresweep.stats.metrics.whole_log import Count
+from scoresweep.workflows.classes.counts import ClassesResult
+from scoresweep.workflows.classes.metrics import (
+    OVERALL,
+    Average,
+    ClassesMetric,
+    OfOneClass,
+    of_the_log,
+    top_accuracy,
+)
+
+_AVERAGES = ("macro", "weighted", "micro")
+_OF_THE_LOG = ("rows", "dropped", "empty_days")
+_AVERAGE = re.compile(rf"({'|'.join(_AVERAGES)})\s*\((.+)\)", re.DOTALL | re.IGNORECASE)
+_TOP = re.compile(r"accuracy\(k=([1-9]\d{0,8})\)")
+_NO_SCORES = "{} needs scores (--score), one for each class. Here there are only predicted classes."
+
+
+@dataclass(frozen=True)
+class ClassesRequirement(Limit):
+    """A limit on a metric: `macro(f1) >= 0.8`."""
+
+    metric: ClassesMetric
+
+
+def parse_of_one_class(text: str, available: AvailableInputs) -> OfOneClass:
+    """Read what each class has against the rest: `f1`, `roc_auc` or `recall(fpr<=0.01)`."""
+    # Amounts and costs are then known names, so that no message says to give them.
+    metric = _of_one_class(text, available | {"amount", "costs"})
+    needs = {metric.traits.needs} if isinstance(metric, Quantity) else metric.needs
+    if needs & {"amount", "costs"}:
+        raise InputError(
+            f"{text!r} needs amounts or costs, which many classes do not take. Give `evaluate` "
+            "one class against the rest (scoresweep eval --one-vs-rest)."
+        )
+    if "predicted" in available and not isinstance(metric, Quantity | Count):
+        raise InputError(_NO_SCORES.format(text))
+    return metric
+
+
+def _of_one_class(text: str, available: AvailableInputs) -> OfOneClass:
+    with suppress(InputError):
+        return parser.parse_quantity(text, available)
+    return parser.parse_metric(text, available)
+
+
+def parse_classes_metric(text: Any, available: AvailableInputs) -> ClassesMetric:
+    """Read a name such as `accuracy`, `macro(f1)` or `weighted(recall(fpr<=0.01))`."""
+    if not isinstance(text, str):
+        raise InputError(f"Expected a text such as 'macro(f1)', not {text!r}.")
+    if average := _AVERAGE.fullmatch(text.strip()):
+        inner = average[2].strip()
+        return Average(average[1].lower(), inner, parse_of_one_class(inner, available))
+    name = "".join(text.lower().split())
+    if name in _OF_THE_LOG:
+        return of_the_log(parser.parse_metric(name, available))
+    metric = top_accuracy(int(top[1])) if (top := _TOP.fullmatch(name)) else OVERALL.get(name)
+    if metric is None:
+        raise _unknown(text, available)
+    if metric.needs_scores and "predicted" in available:
+        raise InputError(_NO_SCORES.format(text))
+    return metric
+
+
+def _unknown(text: str, available: AvailableInputs) -> InputError:
+    with suppress(InputError):
+        _of_one_class(text, available)
+        return InputError(
+            f"Each class has its own {text}. Write macro({text}), weighted({text}) or "
+            f"micro({text})."
+        )
+    known = [*(f"{each}(METRIC)" for each in _AVERAGES), *OVERALL, "accuracy(k=3)"]
+    hint = typo_of(text, OVERALL) or f" Use {', '.join(known)}."
+    return InputError(f"There is no metric {text!r} of many classes.{hint}")
+
+
+def parse_classes_requirement(text: str, available: AvailableInputs) -> ClassesRequirement:
+    left, comparison, limit = parser.split_condition(text, "macro(f1) >= 0.8")
+    metric = parse_classes_metric(left, available)
+    parser.check_ceiling(text, metric.traits, comparison, limit)
+    return ClassesRequirement(text, comparison, limit, metric)
+
+
+class ClassQuery:
+    """The arguments of `evaluate_classes`, checked as far as they can be without the data."""
+
+    def __init__(self, source: Any, arguments: Mapping[str, Any]) -> None:
+        self._columns, self._options = read_arguments(source, arguments)
+        self._budget = Budget.of(self._options)
+        self.available = available_inputs(as_given(self._options))
+
+    def run(self) -> ClassesResult:
+        budget, scheduler = self._budget, self._options.scheduler
+        if scheduler is None:
+            scan = ClassScanner(self._columns, self._options, budget.threads)
+            targets = sweep_locally(scan, budget)
+        else:
+            from scoresweep.engine.dask.driver import sweep_on_dask
+
+            scan = ClassScanner(self._columns, self._options)
+            targets = sweep_on_dask(scan, scheduler)
+
+        def result(target: SortedTarget) -> Result:
+            return Result(target.sweep, target.provenance, budget.threads)
+
+        scored = each(result, targets, budget.threads)
+        return ClassesResult(scan.counts, scored, scan.provenance, scan.threshold, budget)

@@ -1,0 +1,183 @@
+"""The evaluation of many classes, and its result."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.core.outputs import StrPath
+from scoresweep.core.scalars import listed
+from scoresweep.io.arrow.convert import texts, to_arrow
+from scoresweep.report.views.classes import ClassesView
+from scoresweep.workflows.classes.counts import ClassesResult
+from scoresweep.workflows.classes.document import class_columns, class_curves, classes_document
+from scoresweep.workflows.classes.question import (
+    ClassQuery,
+    parse_classes_metric,
+    parse_of_one_class,
+)
+from scoresweep.workflows.evaluate.groups import keyed_table
+from scoresweep.workflows.evaluate.result import Evaluation
+from scoresweep.workflows.flat import flat_classes
+
+
+class Classes(Mapping[Any, Evaluation]):
+    """A mapping from each class to its `Evaluation` against the rest, in the classes' order.
+
+    `evaluate_classes` returns one. The examples use this one:
+
+    >>> import scoresweep as ss
+    >>> result = ss.evaluate_classes(label=["a", "a", "b", "c"], predicted=["a", "b", "b", "c"])
+    >>> list(result), result["a"].at(0.5).recall
+    (['a', 'b', 'c'], 0.5)
+    """
+
+    def __init__(self, result: ClassesResult) -> None:
+        self._result, self._available = result, result.provenance.available
+        self._evaluations: dict[int, Evaluation] = {}
+        self._raised: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self._result.classes)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._result.classes)
+
+    def __getitem__(self, key: Any) -> Evaluation:
+        if (number := self._result.counts.codes.find(key)) is None or number < 0:
+            raise KeyError(key)
+        if number not in self._evaluations:
+            self._evaluations[number] = Evaluation(self._result[number])
+        return self._evaluations[number]
+
+    @property
+    def rows(self) -> int:
+        """The rows that were evaluated, whatever their weights."""
+        return self._result.rows
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the figures, as sentences."""
+        return self._result.warnings + self._raised
+
+    def matrix(self) -> pa.Table:
+        """Return a row for each true class, in `label`, and a column for each predicted one.
+
+        >>> result.matrix().to_pylist()[0]
+        {'label': 'a', 'a': 1, 'b': 1, 'c': 0}
+        """
+        columns = map(to_arrow, np.ascontiguousarray(self._result.matrix().T))
+        return keyed_table(self._keys("label"), dict(zip(map(str, self), columns, strict=True)))
+
+    def table(self, metrics: Iterable[str] = ()) -> pa.Table:
+        """Return a row for each class: its cells and rates as predicted, its areas, and `metrics`.
+
+        >>> result.table(["fpr"]).select(["class", "precision", "fpr"]).to_pylist()[0]
+        {'class': 'a', 'precision': 1.0, 'fpr': 0.0}
+        """
+        more = {name: parse_of_one_class(name, self._available) for name in listed(metrics)}
+        columns = {name: to_arrow(each) for name, each in class_columns(self._result, more).items()}
+        return keyed_table(self._keys("class"), columns)
+
+    def metric(self, name: str) -> float:
+        """Return the value of a name such as "accuracy" or "macro(roc_auc)"; NaN if undefined.
+
+        docs/classes.md has every formula, and `to_dict` says why one is undefined.
+
+        >>> result.metric("accuracy"), round(result.metric("macro(recall)"), 4)
+        (0.75, 0.8333)
+        """
+        metric = parse_classes_metric(name, self._available)
+        value, reason = metric.measure(self._result)
+        notes = metric.cautions(self._result) + [f"{name} is undefined: {reason}."] * (
+            value != value
+        )
+        self._raised += [each for each in notes if each not in self._raised]
+        return float(value)
+
+    def to_dict(self, metrics: Iterable[str] = (), require: Iterable[str] = ()) -> dict[str, Any]:
+        """Return what `scoresweep classes --json` prints."""
+        return dict(classes_document(self._result, metrics, require))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures, with each class as a prefix: `stolen/roc_auc`.
+
+        `metrics` are of all classes. `thresholds` add each class's points against the rest.
+
+        >>> result.to_flat()["a/recall"]
+        0.5
+        """
+        typed = [] if thresholds is None else listed(thresholds)
+        points = [self[each].to_dict(typed) for each in self if typed]
+        return flat_classes(classes_document(self._result, metrics), points)
+
+    def report(self, path: StrPath, metrics: Iterable[str] = ()) -> None:
+        """Write one HTML page that works offline. It needs the `report` extra."""
+        from scoresweep.report.page import write_classes_report
+
+        result = self._result
+        view = ClassesView(classes_document(result, metrics))
+        write_classes_report(path, view, class_curves(result), result.provenance)
+
+    def close(self) -> None:
+        """Free the rows, and any spill files."""
+        self._result.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        counts = f"classes={len(self):_}, rows={self.rows:_}"
+        return f"Classes({counts}, accuracy={self.metric('accuracy'):.4f})"
+
+    def _repr_html_(self) -> str:
+        from scoresweep.report.markup import table
+
+        return table(ClassesView(classes_document(self._result)))
+
+    def _keys(self, name: str) -> pa.Table:
+        classes = self._result.classes
+        plain = {*map(type, classes)} in ({bool}, {int}, {float})
+        if plain and (values := np.array(classes)).dtype != object:
+            return pa.Table.from_arrays([to_arrow(values)], [name])
+        return pa.Table.from_arrays([texts([str(each) for each in classes])], [name])
+
+
+def evaluate_classes(
+    source: Any = None,
+    *,
+    label: Any,
+    scores: Any = None,
+    classes: Iterable[Any] | None = None,
+    predicted: Any = None,
+    threshold: float | None = None,
+    **options: Any,
+) -> Classes:
+    """Evaluate up to 1,000 classes in one read: the matrix, and each class against the rest.
+
+    Args:
+        source: As for `evaluate`. Without one, the columns below are arrays.
+        label: The column of true classes. Lists of classes, or a 2-D array of 0 and 1, give each
+            row several labels.
+        scores: A list of columns, each named after its class; a mapping from class to column; or
+            one column of lists or maps, or a 2-D array.
+        classes: The classes, in the order of their scores. For lists, by default 0, 1, 2...
+        predicted: The column of predicted classes. By default it is the class with the highest
+            score, the first among equals.
+        threshold: Where each of several labels is flagged; by default 0.5.
+        options: Those of `evaluate` that choose and weigh rows, read files or set resources.
+
+    >>> import scoresweep as ss
+    >>> scores = [[0.7, 0.2, 0.1], [0.4, 0.5, 0.1], [0.2, 0.6, 0.2], [0.1, 0.1, 0.8]]
+    >>> result = ss.evaluate_classes(label=[0, 0, 1, 2], scores=scores)
+    >>> result.metric("accuracy"), result[0].roc_auc
+    (0.75, 1.0)
+    """
+    columns = {"label": label, "scores": scores, "classes": classes, "predicted": predicted}
+    return Classes(ClassQuery(source, {**columns, "threshold": threshold, **options}).run())

@@ -1,0 +1,1 @@
+"""Evaluate one model, overall and by group."""

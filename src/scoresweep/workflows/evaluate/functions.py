@@ -1,0 +1,229 @@
+"""The functions that users call."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+from scoresweep.core.costs import Costs
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import OPTIONS, Events, LabelTable, Resources, read_options
+from scoresweep.core.outputs import StrPath
+from scoresweep.core.scalars import listed
+from scoresweep.engine.budget import Budget
+from scoresweep.engine.query import Query
+from scoresweep.stats.inference.intervals import IntervalSettings
+from scoresweep.workflows.compare.result import Comparison
+from scoresweep.workflows.evaluate.accumulator import Accumulator
+from scoresweep.workflows.evaluate.groups import Groups
+from scoresweep.workflows.evaluate.result import Evaluation, unwrapped
+
+
+def evaluate(
+    source: Any = None,
+    *,
+    score: Any = None,
+    label: Any = None,
+    predicted: Any = None,
+    lower_is_positive: bool = False,
+    positive: Any = None,
+    negative: Any = None,
+    one_vs_rest: bool = False,
+    no_labels: bool = False,
+    unknown: str | Sequence[str] = (),
+    control: str | Sequence[str] = (),
+    control_rate: float | str | None = None,
+    missing_label: str | None = None,
+    missing: str = "error",
+    missing_score: str | None = None,
+    weight: Any = None,
+    weight_kind: str = "sampling",
+    amount: Any = None,
+    costs: Costs | Mapping[str, float] | None = None,
+    where: str | Sequence[str] = (),
+    format: str | None = None,
+    table_version: int | None = None,
+    header: bool = True,
+    escape: str | None = None,
+    delimiter: str | None = None,
+    decimal: str = ".",
+    encoding: str = "utf-8",
+    time: str | None = None,
+    time_format: str | None = None,
+    as_of: str | date | None = None,
+    maturity: str | timedelta | None = None,
+    last: str | timedelta | None = None,
+    events: Events | None = None,
+    label_from: LabelTable | None = None,
+    cluster: Any = None,
+    per: Any = (),
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    spill_dir: StrPath | None = None,
+    scheduler: Any = None,
+) -> Evaluation:
+    """Count true and false positives at every distinct score, exactly.
+
+    Args:
+        source: A path, folder, glob or URI, or a list of them; "-" for standard input; a mapping
+            of arrays; a frame or anything else with `__arrow_c_stream__`; or an iterable of
+            batches. Without one, the columns below are arrays.
+        score: The column of scores. A row is flagged when `score >= threshold`.
+        label: The column of true labels. Booleans, 0/1, -1/+1, yes/no and t/f need no `positive`.
+        predicted: In place of `score`, a column of predicted labels.
+        lower_is_positive: Flag a row when `score <= threshold`, as with credit scores.
+        positive: The label of the positive class.
+        negative: The labels of the negative class; any others then count as missing.
+        one_vs_rest: Take every label but `positive` as negative.
+        no_labels: In place of `label` and `events`: every row is unknown.
+        unknown: Conditions for rows whose outcome cannot be known, such as "decision=block". They
+            count as alerts, and in no cell.
+        control: Conditions for rows that would have been unknown, and were let through at random.
+        control_rate: The chance of that, or its column. A control row counts 1/rate in its cell.
+        missing_label: "unknown" keeps a row that has no label, as an unknown one.
+        missing: "error" refuses a null or NaN; "drop" leaves its row out and counts it.
+        missing_score: "never_flag" or "always_flag" keeps a row that has no score.
+        weight: The column of row weights.
+        weight_kind: What intervals take a weight for: "sampling" or "frequency".
+        amount: The column of the money at stake in each row.
+        costs: What each outcome costs.
+        where: Conditions that rows must meet, such as "country=DE,FR" or "day>=2026-01-01".
+        format: "parquet", "csv", "jsonl", "arrow", "orc", "delta" or "iceberg", whatever the
+            files are named.
+        table_version: The version of a Delta table, or the snapshot id of an Iceberg one.
+        header: False if the log's CSV has none. Its columns are then "column1", "column2"...
+        escape: The escape character of a CSV file, such as Spark's backslash.
+        delimiter: The separator of a CSV file; by default it is sniffed.
+        decimal: The decimal mark of a CSV file.
+        encoding: The encoding of a CSV file.
+        time: The column of times, which gives the result a window of UTC days.
+        time_format: "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", or a pattern like "%d/%m/%Y".
+        as_of: The day from which `maturity` and `last` count back; by default today.
+        maturity: How long labels take to arrive, such as "60d". Younger days are left out.
+        last: How many mature days to keep, such as "30d".
+        events: In place of `label`, a table that holds the keys of the positive rows.
+        label_from: The table that has the `label` column, where the log has not.
+        cluster: A column, such as the card, whose rows intervals must resample together.
+        per: A key, such as "card" or ["card", "day(ts)"], whose rows first become one. It has their
+            highest score, and is positive if any is.
+        threads: By default, the container's cores.
+        memory_limit: Such as "2GiB"; by default half the container's. Past it, rows go to disk.
+        spill_dir: Where they go; by default the system's temporary folder.
+        scheduler: A Dask `Client` or address, whose workers then read and hold the rows.
+
+    Raises:
+        InputError: The data or an option is wrong.
+        ResourceError: The disk, the scheduler or an extra failed.
+
+    >>> import scoresweep as ss
+    >>> ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0]).roc_auc
+    0.75
+    """
+    arguments = {name: value for name, value in locals().items() if name in OPTIONS}
+    return Evaluation(Query(read_options(source, arguments)).run()[0])
+
+
+def evaluate_by(
+    source: Any,
+    by: str | Sequence[str],
+    *,
+    score: Any = None,
+    predicted: Any = None,
+    **options: Any,
+) -> Groups:
+    """Evaluate each group of rows, and all of them together, in one read.
+
+    `by` names columns; `day(ts)`, `week(ts)` and `month(ts)` group a time column. The other
+    arguments are those of `evaluate`.
+
+    >>> import scoresweep as ss
+    >>> log = {"p": [0.9, 0.2, 0.4, 0.7], "y": [1, 0, 1, 0], "shop": ["a", "a", "b", "b"]}
+    >>> ss.evaluate_by(log, "shop", score="p", label="y")["a"].roc_auc
+    1.0
+    """
+    if by is None or not (names := listed(by)):
+        raise InputError("`by` is empty. Name a column to group by, or call `evaluate`.")
+    arguments = {"score": score, "predicted": predicted, **options}
+    _, groups = Query(read_options(source, arguments, names)).run()
+    assert groups is not None
+    return Groups(groups)
+
+
+def compare(
+    source: Any = None,
+    scores: Sequence[Any] | None = None,
+    metrics: Sequence[str] | None = None,
+    *,
+    predicted: Sequence[Any] | None = None,
+    level: float = 0.95,
+    replicates: int = 1000,
+    seed: int = 0,
+    at: str | None = None,
+    by: str | Sequence[str] = (),
+    require: str | Sequence[str] = (),
+    **options: Any,
+) -> Comparison:
+    """Evaluate several models on the same rows, and test each against the first.
+
+    `scores`, or else `predicted`, names one column per model. A row that lacks one model's score is
+    missing for all. `level`, `replicates` and `seed` are those of `Evaluation.interval`, and the
+    other arguments those of `evaluate`.
+
+    `at`, such as "alerts_per_day<=500", gives each model its own threshold, and a bare quantity is
+    taken there. `by` compares each group too, at those same thresholds. `require` holds limits such
+    as "change(recall) >= -0.02", whose verdicts are in `to_dict()["requirements"]`.
+
+    Areas are tested as in DeLong, DeLong and Clarke-Pearson (1988), accuracy as in McNemar (1947),
+    and all else by a paired bootstrap.
+
+    >>> import scoresweep as ss
+    >>> log = {"old": [0.9, 0.7, 0.4, 0.2], "new": [0.9, 0.3, 0.4, 0.2], "y": [1, 0, 1, 0]}
+    >>> ss.compare(log, ["old", "new"], ["roc_auc"], label="y").differences["difference"][0].as_py()
+    0.25
+    """
+    if "score" in options:
+        raise InputError("There is no option 'score'. Did you mean 'scores'?")
+    columns = {"score": scores, "predicted": predicted}
+    arguments = {name: listed(each) for name, each in columns.items() if each is not None}
+    keys = [] if by is None else listed(by)
+    query = Query(read_options(source, arguments | options, keys, models=True))
+    return Comparison(
+        query.compare(metrics, IntervalSettings(level, replicates, seed), at, require)
+    )
+
+
+def load(path: StrPath) -> Evaluation:
+    """Open a sweep that `Evaluation.save` wrote. Its rows stay in the file.
+
+    >>> import scoresweep as ss
+    >>> ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0]).save("monday.parquet")
+    >>> ss.load("monday.parquet").roc_auc
+    0.75
+    """
+    from scoresweep.engine.saved import sweep_file
+
+    return Evaluation(sweep_file.load(path, Budget.of(Resources()).threads))
+
+
+def merge(
+    evaluations: Iterable[Evaluation | Accumulator | StrPath],
+    *,
+    costs: Costs | Mapping[str, float] | None = None,
+    threads: int | None = None,
+    memory_limit: int | str | None = None,
+    spill_dir: StrPath | None = None,
+) -> Evaluation:
+    """Return the exact result of the rows of results, accumulators or saved sweeps together.
+
+    The rows are taken to be disjoint. `costs` replaces those of the parts.
+
+    >>> import scoresweep as ss
+    >>> days = [ss.evaluate(score=scores, label=[1, 0]) for scores in ([0.9, 0.7], [0.4, 0.2])]
+    >>> ss.merge(days).roc_auc
+    0.75
+    """
+    from scoresweep.engine.saved.merging import merge_results
+
+    budget = Budget.of(Resources(threads=threads, memory_limit=memory_limit, spill_dir=spill_dir))
+    fed = (each for each in listed(evaluations) if not isinstance(each, Accumulator) or each.rows)
+    parts = (each.result() if isinstance(each, Accumulator) else each for each in fed)
+    return Evaluation(merge_results(map(unwrapped, parts), costs, budget))

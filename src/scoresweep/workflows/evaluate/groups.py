@@ -1,0 +1,136 @@
+"""The result of evaluating one model on each group of a log."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+
+from scoresweep.core.outputs import StrPath
+from scoresweep.core.scalars import listed
+from scoresweep.engine.grouped_result import GroupedResult
+from scoresweep.io.arrow.convert import to_arrow
+from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.stats.metrics.parser import parse_metric
+from scoresweep.stats.metrics.whole_log import AREAS
+from scoresweep.workflows.evaluate.chart_data import model_curves
+from scoresweep.workflows.evaluate.document import Thresholds, evaluation_document
+from scoresweep.workflows.evaluate.result import Evaluation
+from scoresweep.workflows.flat import flat_evaluation
+
+Key = tuple[Any, ...]
+
+
+class Groups(Mapping[Key, Evaluation]):
+    """A mapping from each group's key, a tuple, to its `Evaluation`. Keys rise, and None is last.
+
+    Rows that were dropped or left out belong to no group: `overall` accounts for them.
+
+    >>> import scoresweep as ss
+    >>> log = {"p": [0.9, 0.2, 0.4, 0.7], "y": [1, 0, 1, 0], "shop": ["a", "a", "b", "b"]}
+    >>> groups = ss.evaluate_by(log, "shop", score="p", label="y")
+    >>> list(groups), groups.table(0.5)["recall"].to_pylist()
+    ([('a',), ('b',)], [1.0, 0.0])
+    """
+
+    def __init__(self, groups: GroupedResult) -> None:
+        self._groups, self._keys, self._overall = groups, groups.keys, Evaluation(groups.overall)
+
+    @property
+    def overall(self) -> Evaluation:
+        """The result of all rows together."""
+        return self._overall
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        """The name of each part of a key."""
+        return tuple(self._keys.column_names)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._numbers)
+
+    def __contains__(self, key: object) -> bool:
+        return _as_tuple(key) in self._numbers
+
+    def __getitem__(self, key: Key) -> Evaluation:
+        return Evaluation(self._groups[self._numbers[_as_tuple(key)]])
+
+    def table(self, threshold: float | None = None, metrics: Iterable[str] = ()) -> pa.Table:
+        """Return each group's key, counts, areas, `metrics`, and confusion at `threshold`."""
+        groups = self._groups
+        available = groups.overall.provenance.available
+        named = {name: parse_metric(name, available) for name in (*AREAS, *listed(metrics))}
+        values = {name: each.of_groups(groups) for name, each in named.items()}
+        columns = groups.counts | values | ({} if threshold is None else groups.point(threshold))
+        columns |= groups.counts  # as integers, even if they are asked for as metrics
+        return keyed_table(self._keys, {name: to_arrow(each) for name, each in columns.items()})
+
+    def to_dict(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, Any]:
+        """Return what `scoresweep eval --by ... --json` prints: the overall result and "groups"."""
+        return dict(self._view(thresholds, metrics).document)
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures, with each group's key as a prefix: `country_DE/roc_auc`."""
+        return flat_evaluation(self._view(thresholds, metrics).document)
+
+    def report(
+        self,
+        path: StrPath,
+        thresholds: Iterable[float] | float | None = None,
+        metrics: Iterable[str] = (),
+    ) -> None:
+        """Write one HTML page that works offline. It needs the `report` extra."""
+        from scoresweep.report.page import write_report
+
+        write_report(path, self._view(thresholds, metrics), model_curves([self._groups.overall]))
+
+    def close(self) -> None:
+        """Free the rows, and any spill files, once no group's result is held."""
+        self._groups = self._groups.closed()
+        self._overall.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Groups(by={self.by!r}, groups={len(self):_}, overall={self._overall!r})"
+
+    def _repr_html_(self) -> str:
+        from scoresweep.report.markup import table
+
+        return table(self._view())
+
+    def _view(self, thresholds: Thresholds = None, metrics: Iterable[str] = ()) -> EvaluationView:
+        groups = self._groups
+        return EvaluationView(
+            evaluation_document(groups.overall, thresholds, metrics, groups=groups)
+        )
+
+    @cached_property
+    def _numbers(self) -> dict[Key, int]:
+        return {key: number for number, key in enumerate(self._groups.key_tuples)}
+
+
+def keyed_table(
+    keys: pa.Table, columns: Mapping[str, pa.Array], before: Mapping[str, pa.Array] | None = None
+) -> pa.Table:
+    """Return groups' keys, and then columns about them."""
+    before = before or {}
+    # A key named like one of our columns would make both unreachable.
+    names = [f"by.{each}" if each in {*before, *columns} else each for each in keys.column_names]
+    arrays = [*before.values(), *keys.columns, *columns.values()]
+    return pa.Table.from_arrays(arrays, [*before, *names, *columns])
+
+
+def _as_tuple(key: Any) -> Key:
+    return tuple(key) if isinstance(key, tuple | list) else (key,)

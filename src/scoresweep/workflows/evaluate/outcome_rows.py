@@ -1,0 +1,154 @@
+"""The rows that a threshold flags or misses, from a second read of the source."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.core import progress
+from scoresweep.core.errors import InputError
+from scoresweep.core.scalars import listed
+from scoresweep.core.score_scale import ScoreScale
+from scoresweep.engine import threads
+from scoresweep.engine.alloc import Array
+from scoresweep.engine.budget import Budget
+from scoresweep.engine.result import Result
+from scoresweep.io.arrow.convert import texts, wrap
+from scoresweep.io.arrow.key_encoder import key_type
+from scoresweep.io.arrow.key_map import SpillLimit
+from scoresweep.io.arrow.types import kind_of
+from scoresweep.io.column_paths import fold
+from scoresweep.scan.batch import Batch
+from scoresweep.scan.column_roles import assign_roles
+from scoresweep.scan.rereading import Rereading
+from scoresweep.scan.scanner import Scanner
+from scoresweep.scan.stats import ScanStats
+
+PURPOSE = "`outcomes` (--outcomes)"
+_OUTCOME = "outcome"
+_OUTCOMES = ("tp", "fp", "unknown", "fn")
+"""First those of a flagged row of each class, in the order of a sweep's runs."""
+
+
+class _Listed(NamedTuple):
+    """What one batch of the scan gives."""
+
+    rows: pa.RecordBatch
+    counts: Array
+    """Its rows of each class."""
+    flagged: Array
+    """The weight that is flagged of each."""
+
+
+class OutcomeRows:
+    """A source, opened again with the columns to keep. No row is read until `reader` is."""
+
+    def __init__(self, rereading: Rereading, keep: str | Iterable[str] | None) -> None:
+        options, self._target = replace(rereading.options(PURPOSE), by=()), rereading.target
+        roles, _ = assign_roles(options)
+        if roles.per:
+            raise InputError(
+                f"{PURPOSE} lists rows of the log, and with `per` (--per) only a whole card has an "
+                "outcome. Leave out `per`, and keep the card's column."
+            )
+        score, given = roles.models[self._target], [] if keep is None else listed(keep)
+        if not all(isinstance(name, str) for name in given):
+            raise InputError(
+                "`keep` holds the names of columns. To keep an array, give a mapping of arrays "
+                "as the source."
+            )
+        self._kept = [name for name in dict.fromkeys(given) if fold(name) != fold(score)]
+        names = [*self._kept, score]
+        self._kept += [score] * roles.hard  # a predicted label is shown as it is stored
+        self._threads = (budget := Budget.of(options)).threads
+        key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
+        self._scan = scan = Scanner(options, (), budget.threads, key_limit, self._kept)
+        types = list(map(_one_type, self._kept, scan.kept_types))
+        types += [pa.from_numpy_dtype(scan.score_dtypes[self._target])] * (not roles.hard)
+        names = [f"keep.{name}" if fold(name) == _OUTCOME else name for name in names]
+        self.schema = pa.schema([*zip(names, types, strict=True), (_OUTCOME, pa.string())])
+
+    def reader(self, result: Result, typed: float | None) -> pa.RecordBatchReader:
+        """Return the result's rows at a threshold, in the source's order."""
+        threshold = result.scale.highest if typed is None else result.rounded(typed)
+        point = result.at(threshold)
+        expected = result.sweep.counts, (point.tp, point.fp, point.unknown_alerts)
+        batches = self._checked(self._read(result.scale, threshold), *expected)
+        return pa.RecordBatchReader.from_batches(self.schema, batches)
+
+    def _read(self, scale: ScoreScale, threshold: float | None) -> Iterator[_Listed]:
+        def of_fragment(number: int) -> Iterator[_Listed]:
+            batches = self._scan.read(number, ScanStats())
+            return (self._listed(batch, scale, threshold) for batch in batches)
+
+        numbers = range(len(self._scan.fragments))
+        parts: Iterator[Iterable[_Listed]] = map(of_fragment, numbers)
+        if self._scan.rows is not None:  # a fragment of unknown length may not fit in memory
+            parts = threads.stream(list, parts, self._threads)
+        return (each for part in parts for each in part)
+
+    def _checked(
+        self, parts: Iterator[_Listed], counts: tuple[int, ...], flagged: tuple[float, ...]
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield the rows, and then make sure that they were the result's."""
+        seen, weights = np.zeros(3, np.int64), np.zeros(3)
+        for part in parts:
+            seen, weights = seen + part.counts, weights + part.flagged
+            progress.report("listing the outcomes", int(seen.sum()), sum(counts))
+            if len(part.rows):
+                yield part.rows
+        if tuple(seen) != counts or not all(map(math.isclose, weights, flagged)):
+            raise InputError(
+                f"The source gave other rows for {PURPOSE} than it did for the result: it has "
+                "changed, or can be read only once. Evaluate a copy that stays as it is."
+            )
+
+    def _listed(self, batch: Batch, scale: ScoreScale, threshold: float | None) -> _Listed:
+        scores, positive, unknown = batch.targets[self._target]
+        classes = np.full(batch.rows, 2, np.uint8) if positive is None else 1 - positive
+        if unknown is not None:
+            classes[unknown] = 2
+        flagged = scores >= np.float64(np.nan if threshold is None else threshold)
+        rows = np.flatnonzero(flagged | (classes == 0))
+        codes = np.where(flagged[rows], classes[rows], _OUTCOMES.index("fn"))
+        weights = batch.columns["weight"][rows] if "weight" in batch.columns else None
+        columns = [
+            _cast(column.take(wrap(rows)), field)
+            for column, field in zip(batch.kept, self.schema, strict=False)
+        ]
+        if len(columns) < len(self.schema) - 1:
+            missing = None if scale.missing is None else scores[rows] == scale.missing
+            columns.append(wrap(scale.turned(scores[rows]), missing))
+        columns.append(texts(_OUTCOMES).take(wrap(codes)))
+        return _Listed(
+            pa.RecordBatch.from_arrays(columns, schema=self.schema),
+            np.array([np.count_nonzero(classes == each) for each in range(3)]),
+            np.bincount(codes, weights, len(_OUTCOMES))[:3],
+        )
+
+
+def _one_type(name: str, types: list[pa.DataType]) -> pa.DataType:
+    """Return the type that holds a column of all files, and that any writer takes."""
+    stored = set(types) - {pa.null()}
+    if len(stored) == 1 and kind_of(only := next(iter(stored))) not in ("text", "binary"):
+        return only
+    try:
+        return key_type(name, stored)
+    except InputError:
+        raise InputError(
+            f"Cannot keep {name!r}, which holds {' and '.join(sorted(map(str, stored)))}. Give it "
+            "one type in all files, or leave it out of `keep` (--keep)."
+        ) from None
+
+
+def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
+    try:
+        return column.cast(field.type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(
+            f"Cannot keep {field.name!r} as {field.type} ({error}). Give it one type in all "
+            "files, or leave it out of `keep` (--keep)."
+        ) from None

@@ -1,0 +1,392 @@
+"""The result of evaluating one model on one log: a thin face over the internal result."""
+
+import warnings
+from collections.abc import Iterable
+from os import PathLike
+from typing import Any, Self
+
+import pyarrow as pa
+
+from scoresweep.core.confusion import Confusion
+from scoresweep.core.errors import InputError
+from scoresweep.core.provenance import Window
+from scoresweep.core.scalars import check_whole, listed
+from scoresweep.engine.cautions import dropped_volume
+from scoresweep.engine.result import Result
+from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.stats.curves.calibration import calibration
+from scoresweep.stats.curves.curve import DEFAULT_COLUMNS, Columns, batches, reader
+from scoresweep.stats.curves.psi import Reference
+from scoresweep.stats.curves.ranks import gains
+from scoresweep.stats.inference.intervals import Interval, IntervalSettings, intervals_of
+from scoresweep.stats.inference.margin import choose
+from scoresweep.stats.metrics import parser
+from scoresweep.stats.metrics.operating_points import threshold_at
+from scoresweep.workflows.evaluate.chart_data import model_curves
+from scoresweep.workflows.evaluate.document import evaluation_document
+from scoresweep.workflows.flat import flat_evaluation
+
+_MOST_BINS = 100_000
+
+
+class Evaluation:
+    """One model's exact counts at every threshold. `evaluate`, `load` and `merge` return one.
+
+    A figure with no value, such as `roc_auc` with one class, is NaN. The examples use this one:
+
+    >>> import scoresweep as ss
+    >>> result = ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0])
+    >>> result.rows, result.positives
+    (4, 2)
+    """
+
+    def __init__(self, result: Result) -> None:
+        self._result, self._sweep, self._provenance = result, result.sweep, result.provenance
+        self._available = result.provenance.available
+        self._raised: list[str] = []
+
+    @property
+    def rows(self) -> int:
+        """The rows that were evaluated, whatever their weights."""
+        return self._result.rows
+
+    @property
+    def positives(self) -> int:
+        return self._sweep.positives
+
+    @property
+    def negatives(self) -> int:
+        return self._sweep.negatives
+
+    @property
+    def unknown(self) -> int:
+        """The rows with no known outcome, which count as alerts and in no cell."""
+        return self._sweep.unknown
+
+    @property
+    def dropped(self) -> int:
+        """The rows that `missing="drop"` left out."""
+        return self._provenance.dropped
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """The rows that were read and not evaluated, by reason."""
+        return dict(self._provenance.left_out)
+
+    @property
+    def distinct_scores(self) -> int:
+        return self._result.distinct_scores
+
+    @property
+    def window(self) -> Window | None:
+        """The days that the result covers, if it was evaluated with `time`."""
+        return self._provenance.calendar.window if self._provenance.calendar else None
+
+    @property
+    def event_age_days(self) -> int | None:
+        """Whole days from the newest event to `as_of`, if the events have a time."""
+        return self._provenance.event_age_days
+
+    @property
+    def roc_auc(self) -> float:
+        """The chance that a positive outscores a negative; a tie counts as half.
+
+        With P positives and N negatives, it is (pairs won + pairs tied / 2) / (P N), which is the
+        area under the ROC curve (Hanley and McNeil, 1982). Weights multiply within a pair.
+
+        >>> result.roc_auc
+        0.75
+        """
+        return self.metric("roc_auc")
+
+    @property
+    def gini(self) -> float:
+        """Twice `roc_auc`, minus 1.
+
+        It is Somers' D (1962) of the score against the label.
+
+        >>> result.gini
+        0.5
+        """
+        return self.metric("gini")
+
+    @property
+    def average_precision(self) -> float:
+        """The precision at each threshold, weighted by the recall that it adds.
+
+        It is the sum of (R[k] - R[k-1]) P[k] over the distinct scores, with no interpolation, as
+        scikit-learn's `average_precision_score` defines it.
+
+        >>> round(result.average_precision, 4)
+        0.8333
+        """
+        return self.metric("average_precision")
+
+    @property
+    def ks(self) -> float:
+        """The largest gap between recall and the false-positive rate.
+
+        It is max |recall - fpr|, the two-sample statistic of Kolmogorov and Smirnov.
+
+        >>> result.ks
+        0.5
+        """
+        return self.metric("ks")
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons to doubt the figures, as sentences."""
+        return self._result.warnings + self._raised
+
+    def at(self, threshold: float | str | None) -> Confusion:
+        """Return the confusion when rows with `score >= threshold` are flagged; None flags nothing.
+
+        The threshold is first rounded to the score column's type, so 0.7 flags a float32 0.7.
+        With `lower_is_positive` it is `score <= threshold`. Rows that `missing_score` always flags
+        are flagged at None too.
+
+        A ceiling on alerts, alert_rate, alerts_per_day, fp or fpr takes the lowest threshold that
+        meets it. A tie is never split, so that may be to flag nothing.
+
+        >>> point = result.at(0.7)
+        >>> point.tp, point.fp, point.fn, point.tn
+        (1, 1, 1, 1)
+        >>> result.at("alerts<=3").threshold
+        0.4
+        """
+        if isinstance(threshold, str) and {*threshold} & {*"<=>"}:
+            ceiling = parser.parse_ceiling(threshold, self._available)
+            self._check_volume(ceiling.quantity.traits.is_volume)
+            return self._result.at(threshold_at(self._result, ceiling))
+        return self._result.at(None if threshold is None else self._result.rounded(threshold))
+
+    def curve(self, columns: Iterable[str] | None = None) -> pa.Table:
+        """Return one row for each distinct score, highest first.
+
+        `columns` may name "threshold" and any quantity of `Confusion`. The default is threshold,
+        tp, fp, fn, tn, precision, recall and fpr.
+
+        >>> result.curve(["threshold", "tp"]).to_pydict()
+        {'threshold': [0.9, 0.7, 0.4, 0.2], 'tp': [1, 1, 2, 2]}
+        """
+        return pa.Table.from_batches(list(batches(self._result, self._columns(columns))))
+
+    def curve_reader(self, columns: Iterable[str] | None = None) -> pa.RecordBatchReader:
+        """Return the rows of `curve` a batch at a time, in bounded memory.
+
+        >>> sum(len(batch) for batch in result.curve_reader())
+        4
+        """
+        return reader(self._result, self._columns(columns))
+
+    def outcomes(
+        self, threshold: float | None, keep: str | Iterable[str] = ()
+    ) -> pa.RecordBatchReader:
+        """Return the rows that are flagged or missed, a batch at a time, in the source's order.
+
+        They have the columns in `keep`, the score, and `outcome`: tp, fp, fn or unknown. This reads
+        the source again, so a loaded or merged result has none.
+
+        >>> result.outcomes(0.5).read_all().to_pydict()
+        {'score': [0.9, 0.7, 0.4], 'outcome': ['tp', 'fp', 'fn']}
+        """
+        from scoresweep.workflows.evaluate.outcome_rows import OutcomeRows
+
+        return OutcomeRows(self._result.rereading, keep).reader(self._result, threshold)
+
+    def best(
+        self, metric: str, subject_to: Iterable[str] = (), confidence: float | None = None
+    ) -> Confusion:
+        """Return the point at which a quantity is best, among all that meet the constraints.
+
+        Best is lowest for cost, fp, fn, fpr, fnr and the alert quantities, and highest otherwise.
+        The candidates are every distinct score, and flagging nothing. Among equals, the most tp
+        wins, and then the fewest fp. With `confidence`, a constraint on a rate must hold at its
+        one-sided bound. Raises `Infeasible`, naming the nearest miss.
+
+        For a proportion, that bound is Clopper and Pearson's (1934).
+
+        >>> result.best("recall", subject_to=["precision>=0.6"]).threshold
+        0.4
+        """
+        objective = parser.parse_objective(metric, subject_to, self._available)
+        self._check_volume(objective.uses_volume)
+        return choose(self._result, objective, confidence)
+
+    def metric(self, name: str) -> float:
+        """Return the value of a name such as "brier" or "recall(fpr<=0.001)"; NaN if undefined.
+
+        "brier" is the mean of (score - label)^2 (Brier, 1950), and "roc_auc(max_fpr=0.1)" is the
+        partial area as McClish (1989) standardises it. docs/metrics.md has every formula.
+
+        >>> result.metric("recall(fpr<=0.25)")
+        0.5
+        """
+        metric = parser.parse_metric(name, self._available)
+        self._check_volume(metric.uses_volume)
+        return float(metric.value(self._result))
+
+    def interval(
+        self,
+        name: str,
+        level: float = 0.95,
+        replicates: int = 1000,
+        seed: int = 0,
+        method: str | None = None,
+    ) -> Interval:
+        """Return a two-sided confidence interval for a metric: `low`, `high`, `method`, `warnings`.
+
+        It respects weights and clusters. `replicates` and `seed` matter where it is bootstrapped.
+
+        The area's is from DeLong, DeLong and Clarke-Pearson (1988), and that of a proportion at a
+        threshold from Wilson (1927). Any other comes from a Poisson bootstrap. With few positives,
+        give `roc_auc` and `gini` the `method` "logit". docs/uncertainty.md has the formulas.
+
+        >>> found = result.interval("recall(threshold=0.5)")
+        >>> found.method, round(found.low, 3), round(found.high, 3)
+        ('wilson', 0.095, 0.905)
+        """
+        metrics = {name: parser.parse_estimate(name, self._available)}
+        self._check_volume(metrics[name].uses_volume)
+        return intervals_of(
+            self._result, metrics, IntervalSettings(level, replicates, seed, method)
+        )[name]
+
+    def gains(self, bins: int = 10) -> pa.Table:
+        """Return what the highest-scored 1/bins, 2/bins... of the rows hold.
+
+        A tie at a cut counts in proportion.
+
+        >>> result.gains(2)["recall"].to_pylist()
+        [0.5, 1.0]
+        """
+        check_whole("bins", bins, 1, _MOST_BINS)
+        return gains(self._result, bins)
+
+    def calibration(self, bins: int = 10) -> pa.Table:
+        """Return the mean score and the share of positives in equal widths of score.
+
+        All but `low` and `high` are null if a score lies outside [0, 1].
+
+        >>> result.calibration(2)["positive_rate"].to_pylist()
+        [0.5, 0.5]
+        """
+        check_whole("bins", bins, 1, _MOST_BINS)
+        return calibration(self._result, bins)
+
+    def psi(self, reference: "Evaluation | str | PathLike[str]", bins: int = 10) -> float:
+        """Return the population stability index against another result, or a saved sweep.
+
+        It is the sum of (q - p) ln(q / p), where p and q are the weighted shares of the reference
+        and of this result between the thresholds of the reference's `gains(bins)`. An empty bin
+        counts as half a row. Labels and rows with no score play no part. With one bin it is NaN.
+
+        >>> later = ss.evaluate(score=[0.9, 0.8, 0.7, 0.2], label=[1, 0, 1, 0])
+        >>> round(later.psi(result, bins=2), 4)
+        0.2747
+        """
+        from scoresweep.engine.saved.sweep_file import load
+
+        check_whole("bins", bins, 1, _MOST_BINS)
+        other = unwrapped(reference)
+        if not isinstance(other, Result | str | PathLike):
+            raise InputError(
+                "The reference of psi is an Evaluation or the path of a saved sweep, not "
+                f"{type(other).__name__}. Evaluate it first."
+            )
+        before = other if isinstance(other, Result) else load(other, self._result.threads)
+        return Reference.of(before, bins).psi(self._result)
+
+    def to_dict(
+        self,
+        thresholds: Iterable[float] | float | None = None,
+        metrics: Iterable[str] = (),
+        intervals: bool = False,
+        require: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """Return what `scoresweep eval --json` prints: None for undefined, "inf" for infinity.
+
+        Without `thresholds`, the one point is at 0.5 if all scores lie in [0, 1].
+
+        >>> result.to_dict(require=["roc_auc >= 0.9"])["requirements"]
+        [{'requirement': 'roc_auc >= 0.9', 'value': 0.75, 'passed': False}]
+        """
+        settings = IntervalSettings() if intervals else None
+        return dict(evaluation_document(self._result, thresholds, metrics, settings, require))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures of `to_dict`, under names that MLflow and the like take.
+
+        >>> result.to_flat(metrics=["recall(fpr<=1%)"])["recall_fpr_le_0.01"]
+        0.5
+        """
+        return flat_evaluation(self._view(thresholds, metrics).document)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the sweep to one Parquet file, for `load` and `merge`."""
+        from scoresweep.engine.saved.sweep_file import save
+
+        save(path, self._result)
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        thresholds: Iterable[float] | float | None = None,
+        metrics: Iterable[str] = (),
+    ) -> None:
+        """Write one HTML page that works offline. It needs the `report` extra."""
+        from scoresweep.report.page import write_report
+
+        write_report(path, self._view(thresholds, metrics), model_curves([self._result]))
+
+    def charts(self) -> dict[str, Any]:
+        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
+        from scoresweep.report.charts.for_altair import charts
+
+        return charts(self._view(), model_curves([self._result]))
+
+    def close(self) -> None:
+        """Free the rows, and any spill files."""
+        self._result.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        shown = f"{self._provenance.score!r}, rows={self.rows:_}, positives={self.positives:_}"
+        try:
+            areas = f"roc_auc={self.roc_auc:.4f}, average_precision={self.average_precision:.4f}"
+        except InputError:
+            areas = "closed"
+        return f"Evaluation({shown}, {areas})"
+
+    def _repr_html_(self) -> str:
+        from scoresweep.report.markup import table
+
+        return table(self._view())
+
+    def _check_volume(self, asked: bool) -> None:
+        """A bare number cannot carry this warning, so it is raised, and kept for `warnings`."""
+        if asked and not self._raised:
+            self._raised = dropped_volume(self._provenance)
+            for sentence in self._raised:
+                warnings.warn(sentence, stacklevel=3)
+
+    def _view(self, *asked: Any) -> EvaluationView:
+        return EvaluationView(evaluation_document(self._result, *asked))
+
+    def _columns(self, columns: Iterable[str] | None) -> Columns:
+        names = DEFAULT_COLUMNS if columns is None else listed(columns)
+        if not names:
+            raise InputError("`columns` is empty. Name some, or leave it out for the usual ones.")
+        return {name: parser.parse_column(name, self._available) for name in names}
+
+
+def unwrapped(part: object) -> Any:
+    """Return the internal result of an `Evaluation`, and anything else as it is."""
+    return part._result if isinstance(part, Evaluation) else part  # noqa: SLF001

@@ -1,0 +1,1 @@
+"""Run a job file: evaluate, gate against a baseline, and write a folder."""

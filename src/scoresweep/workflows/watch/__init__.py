@@ -1,0 +1,1 @@
+"""Monitor the volume and scores of each day, without labels."""

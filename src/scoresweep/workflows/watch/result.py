@@ -1,0 +1,158 @@
+"""The morning check, and its result."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scoresweep.core.errors import InputError
+from scoresweep.core.outputs import StrPath
+from scoresweep.core.scalars import listed
+from scoresweep.engine.alloc import Array
+from scoresweep.io.arrow.convert import texts, to_arrow, wrap
+from scoresweep.report.views.watch import WatchView
+from scoresweep.scan.columns.temporal import day_number
+from scoresweep.workflows.evaluate.groups import keyed_table
+from scoresweep.workflows.flat import flat_watch
+from scoresweep.workflows.watch.alarms import WatchResult
+from scoresweep.workflows.watch.document import signal_histories, watch_document
+from scoresweep.workflows.watch.question import WatchQuery
+from scoresweep.workflows.watch.settings import CONFIDENCE, LAST
+
+
+class Watch:
+    """The signals of each day, and the alarms of the newest. `watch` returns one.
+
+    >>> import scoresweep as ss
+    >>> days = [f"2026-03-{day:02}" for day in range(1, 29) for _ in range(100)]
+    >>> log = {"ts": days, "p": [0.9, 0.1, 0.2, 0.3] * 700}
+    >>> found = ss.watch(log, score="p", time="ts", thresholds=[0.5], as_of="2026-03-30")
+    """
+
+    def __init__(self, result: WatchResult) -> None:
+        self._result = result
+
+    @property
+    def days(self) -> pa.Table:
+        """One row for each day, first of all rows (`overall`) and then of each group.
+
+        >>> found.days.column_names[2:]
+        ['volume', 'missing_score_rate', 'alert_rate(threshold=0.5)', 'psi']
+        """
+        result = self._result
+        series, day = np.indices(result.signals[0].values.shape, np.int32).reshape(2, -1)
+        columns = {"day": wrap(day + np.int32(day_number(result.days[0])), None, pa.date32())}
+        signals = {each.label: to_arrow(each.values.ravel()) for each in result.signals}
+        return self._table(series, columns | signals)
+
+    @property
+    def alarms(self) -> pa.Table:
+        """One row for each signal of the newest day that lies outside its usual range.
+
+        `low` is null where only a rise counts, and `threshold` for all but `alert_rate`.
+
+        >>> found.alarms.select(["overall", "signal", "value"]).to_pylist()
+        [{'overall': True, 'signal': 'volume', 'value': 0.0}]
+        """
+        alarms = self._result.alarms
+        numbers = {
+            "threshold": [each.threshold for _, each in alarms],
+            "value": [each.values[series, -1] for series, each in alarms],
+            "low": [each.low[series, -1] for series, each in alarms],
+            "high": [each.high[series, -1] for series, each in alarms],
+        }
+        columns = {"signal": texts([each.name for _, each in alarms])}
+        columns |= {name: to_arrow(np.array(each, np.float64)) for name, each in numbers.items()}
+        return self._table(np.array([series for series, _ in alarms], np.int32), columns)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What was not judged, and other reasons for doubt, as sentences."""
+        return self._result.warnings
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `scoresweep watch --json` prints."""
+        return dict(watch_document(self._result))
+
+    def to_flat(
+        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the number of alarms, and the newest day's signals, with groups as prefixes."""
+        if thresholds is not None or listed(metrics):
+            raise InputError(
+                "The morning check keeps no rows, and so has no other figures. Give the thresholds "
+                "to `watch`."
+            )
+        return flat_watch(watch_document(self._result))
+
+    def report(self, path: StrPath) -> None:
+        """Write one HTML page that works offline. It needs the `report` extra."""
+        from scoresweep.report.page import write_watch_report
+
+        result = self._result
+        write_watch_report(path, self._view(), signal_histories(result), result.provenance)
+
+    def charts(self) -> dict[str, Any]:
+        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
+        from scoresweep.report.charts.for_altair import watch_charts
+
+        return watch_charts(signal_histories(self._result))
+
+    def __repr__(self) -> str:
+        result = self._result
+        counts = f"groups={len(result.key_tuples):_}, alarms={len(result.alarms):_}"
+        return f"Watch({result.provenance.score!r}, day='{result.days[-1]}', {counts})"
+
+    def _repr_html_(self) -> str:
+        from scoresweep.report.markup import table
+
+        return table(self._view())
+
+    def _view(self) -> WatchView:
+        return WatchView(watch_document(self._result, groups_days=False))
+
+    def _table(self, series: Array, columns: dict[str, pa.Array]) -> pa.Table:
+        keys = self._result.keys.take(wrap(series - 1, series == 0))
+        return keyed_table(keys, columns, {"overall": wrap(series == 0)})
+
+
+def watch(
+    source: Any,
+    *,
+    score: str,
+    time: str,
+    thresholds: Iterable[float] | float | None = None,
+    by: str | Sequence[str] = (),
+    as_of: str | date | None = None,
+    last: str | timedelta = LAST,
+    confidence: float = CONFIDENCE,
+    **options: Any,
+) -> Watch:
+    """Judge the day before `as_of` against the earlier ones, with no labels and no stored state.
+
+    The signals are `volume`, `missing_score_rate`, `alert_rate` and `psi`, of all rows and of each
+    group. docs/watch.md has the method.
+
+    Args:
+        source: As for `evaluate`.
+        score: The column of scores. Rows with none are counted, and never flagged.
+        time: The column of times. Days are UTC.
+        thresholds: Where `alert_rate` is taken; by default, the earlier days' top 1% and 0.1%.
+        by: Columns whose groups are each judged too.
+        as_of: By default today, so that yesterday is judged.
+        last: How many days to read, the judged one among them.
+        confidence: The chance that a healthy day has no alarm at all.
+        options: Those of `evaluate` that choose and weigh rows, read files or set resources, and
+            `lower_is_positive`.
+
+    >>> import scoresweep as ss
+    >>> days = [f"2026-03-{day:02}" for day in range(1, 30) for _ in range(100)]
+    >>> log = {"ts": days, "p": [0.9, 0.1, 0.2, 0.3] * 700 + [None, 0.9, 0.1, 0.2, 0.3] * 20}
+    >>> ss.watch(log, score="p", time="ts", as_of="2026-03-30").alarms["signal"].to_pylist()
+    ['missing_score_rate']
+    """
+    arguments = {"score": score, "time": time, "as_of": as_of, "last": last, **options}
+    keys = [] if by is None else listed(by)
+    return Watch(WatchQuery(source, arguments, keys, thresholds, confidence).run())

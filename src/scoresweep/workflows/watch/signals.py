@@ -1,0 +1,260 @@
+"""The signals of each day, and the range in which each usually lies.
+
+A signal is forecast as its cube root, which makes counts and skewed noise nearly normal. Its range
+is that of Student's t, widened where counting noise alone would reach further.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from scoresweep.core.quantities import ratio
+from scoresweep.engine.alloc import Array
+from scoresweep.stats.curves.psi import psi_of_bins
+from scoresweep.workflows.watch.forecast import Forecast, forecast, optimism, weekday_medians
+
+LEAST_DAYS = 14
+_LEAST_ROWS = 10
+_LEAST_ROWS_A_BIN = 2
+_LEAST_SHARE = 0.25
+"""Of the risk of a false alarm, for all rows: many groups must not blunt those checks."""
+_BURSTS = 4
+"""Rows come in bursts, so up to this many times a Poisson count's variance is counting noise."""
+_OFFSET = 1 / 3
+"""Added to each count. The cube root is steep at 0, so days with none would swell the spread."""
+_SURGE = 10
+"""A group that is usually too small to judge is judged when it has this many times the least."""
+_BROKEN_RATIO, _BROKEN_PSI = 10, 0.1
+
+
+class Counted(NamedTuple):
+    """The weight of some rows, by series and day. Series 0 is all rows, and the others groups."""
+
+    weight: Array
+    unit: Array
+    """For each series, the weight of a row as counting noise sees it: sum w^2 / sum w."""
+
+
+class DailyCounts(NamedTuple):
+    volume: Counted
+    missing: Array
+    """The weight of the rows with no score."""
+    alerts: dict[float, Counted]
+    """By threshold, on the user's scale."""
+    bins: Array
+    """The weights by series, day and bin of psi."""
+    used_bins: Array
+    """By series and bin. Ties leave a series fewer."""
+    scored_rows: Array
+    reference: Array | slice = np.s_[:-1]
+    """The days against which psi sets each day."""
+
+
+@dataclass(frozen=True)
+class Signal(ABC):
+    """Arrays are by series and day, and NaN where there is no value."""
+
+    name: str
+    values: Array
+    rows: Array
+    """The effective rows that a value rests on; 0 where they are too few."""
+    threshold: float | None = None
+    falls: bool = True
+    """Whether a fall is an alarm too."""
+
+    @property
+    @abstractmethod
+    def fit(self) -> Forecast: ...
+
+    @abstractmethod
+    def limits(self, tail: Array) -> tuple[Array, Array]:
+        """Return what a healthy day stays within, but for its series' chance at each end."""
+
+    @cached_property
+    def typical_rows(self) -> Array:
+        """The harmonic mean over the days that were fitted, whose noise is the spread's."""
+        kept = self.fit.kept
+        inverses = np.where(kept, ratio(1, self.rows), 0)
+        return np.asarray(ratio(kept.sum(axis=1), inverses.sum(axis=1)))[:, None]
+
+    @property
+    def judged(self) -> Array:
+        return self.fit.known & (self.rows > 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountSignal(Signal):
+    """A weight of rows, or its share of all rows."""
+
+    counts: Array
+    """In effective rows. It is forecast as a multiple of `rows`."""
+    scale: Array | float = 1.0
+    """The value of a count that equals `rows`."""
+    weekly: bool = False
+    most: float = np.inf
+
+    @cached_property
+    def fit(self) -> Forecast:
+        shares = np.where(self.rows > 0, ratio(self.counts + _OFFSET, self.rows), np.nan)
+        return forecast(np.cbrt(shares), self.weekly)
+
+    def limits(self, tail: Array) -> tuple[Array, Array]:
+        fit = self.fit
+        offset = ratio(_OFFSET, self.rows)
+        reach, expected = fit.quantile(tail), np.maximum(fit.level**3 * self.rows - _OFFSET, 0)
+        counting = ratio(1, 9 * fit.level * self.typical_rows)
+        growing = np.fmin(fit.variance, _BURSTS * counting)
+        variance = fit.variance + growing * np.fmax(ratio(self.typical_rows, self.rows) - 1, 0)
+        low, high = (
+            (fit.level + sign * reach * np.sqrt(variance)) ** 3 - offset for sign in (-1, 1)
+        )
+        # Powers of 2/3 and 1/2 keep a Poisson count's lower and upper tails within a normal one's.
+        fewest = np.maximum(expected ** (2 / 3) - 2 / 3 * reach * expected ** (1 / 6), 0) ** 1.5
+        # A small group may not have had a burst yet, so it takes the dispersion of all.
+        dispersions = np.clip(ratio(fit.variance, counting), 1, _BURSTS)[
+            self.judged & (expected > 1)
+        ]
+        dispersion = dispersions.mean() if len(dispersions) else 1
+        most = (np.sqrt(expected + 1) + reach * np.sqrt(dispersion) / 2) ** 2
+        low = np.maximum(np.minimum(low, ratio(fewest, self.rows)), 0)
+        high = np.minimum(np.maximum(high, ratio(most, self.rows)), self.most)
+        return low * self.scale, high * self.scale
+
+
+@dataclass(frozen=True, kw_only=True)
+class PsiSignal(Signal):
+    bins: Array
+
+    @cached_property
+    def fit(self) -> Forecast:
+        return forecast(np.where(self.rows > 0, np.cbrt(self.values), np.nan))
+
+    def limits(self, tail: Array) -> tuple[Array, Array]:
+        fit, freedom = self.fit, np.maximum(self.bins - 1, 1)
+        reach = fit.quantile(tail)
+        # Counting alone gives chi-squared over the rows, here in Wilson and Hilferty's form.
+        noise = freedom * (1 - 2 / (9 * freedom) + reach * np.sqrt(2 / (9 * freedom))) ** 3
+        floor, usual = ratio(noise, self.rows), ratio(noise, self.typical_rows)
+        # Drift in one direction gives t squared, whose tail is longer than a cube root mends.
+        spread = np.sqrt(fit.variance)
+        drift = fit.level**3 + reach**2 * 3 * fit.level**2 * spread / np.sqrt(2)
+        high = np.maximum((fit.level + reach * spread) ** 3, drift) + np.maximum(floor - usual, 0)
+        return np.zeros_like(high), np.maximum(high, floor)
+
+
+class Verdicts(NamedTuple):
+    """One signal, judged. Arrays are by series and day."""
+
+    name: str
+    threshold: float | None
+    values: Array
+    low: Array
+    """NaN where only a rise counts; like `high`, also where there is no range."""
+    high: Array
+
+    @property
+    def label(self) -> str:
+        return self.name if self.threshold is None else f"{self.name}(threshold={self.threshold!r})"
+
+    @property
+    def judged(self) -> Array:
+        """For each series, on the newest day."""
+        return np.asarray(~np.isnan(self.high[:, -1]))
+
+    @property
+    def alarms(self) -> Array:
+        """For each series, on the newest day."""
+        return np.asarray(((self.values < self.low) | (self.values > self.high))[:, -1])
+
+    @property
+    def usual(self) -> Array:
+        return np.asarray(self.judged & ~self.alarms)
+
+
+def earlier_days(volume: Array) -> Array:
+    """Return for each series how many days before the newest it has existed."""
+    return np.asarray(np.logical_or.accumulate(volume[:, :-1] > 0, axis=1).sum(axis=1))
+
+
+def judge(counts: DailyCounts, confidence: float) -> list[Verdicts]:
+    """Give every signal a range, so that all of a healthy day's lie inside with this chance."""
+    ages = earlier_days(counts.volume.weight)
+    old_enough = ages[:, None] >= LEAST_DAYS
+    signals = [(each, each.judged & old_enough) for each in _signals(counts)]
+    # Bonferroni's bound holds however the signals and the groups depend on each other.
+    ends = np.sum([(1 + each.falls) * judged[:, -1] for each, judged in signals], axis=0)
+    own, others = max(ends[0], 1), max(ends[1:].sum(), 1)
+    risk = (1 - confidence) / optimism(max(int(ages[0]), LEAST_DAYS))
+    share = max(_LEAST_SHARE, ends[0] / max(ends.sum(), 1))
+    tails = np.append(share / own, [(1 - share) / others] * (len(ends) - 1))[:, None] * risk
+    verdicts = []
+    for each, judged in signals:
+        with np.errstate(invalid="ignore"):  # on days that are not judged
+            low, high = each.limits(tails)
+        limits = np.where(judged & each.falls, low, np.nan), np.where(judged, high, np.nan)
+        verdicts.append(Verdicts(each.name, each.threshold, each.values, *limits))
+    return verdicts
+
+
+def broken_days(verdicts: Sequence[Verdicts]) -> Array:
+    """Return the earlier days whose scores were so far off that they would spoil a reference."""
+    broken = np.zeros(verdicts[0].values.shape[1], bool)
+    for each in verdicts:
+        values, high = each.values[0, :-1], each.high[0, :-1]
+        if each.name in ("alert_rate", "psi") and (values > high).any():
+            far = max(_BROKEN_RATIO * np.nanmedian(values), _BROKEN_PSI * (each.name == "psi"))
+            broken[:-1] |= values > np.maximum(high, far)
+    return broken
+
+
+def _signals(counts: DailyCounts) -> list[Signal]:
+    volume = counts.volume
+    missing = Counted(counts.missing, volume.unit)
+    return [
+        _volume(volume),
+        _share("missing_score_rate", missing, volume),
+        *(_share("alert_rate", each, volume, at) for at, each in counts.alerts.items()),
+        _psi(counts),
+    ]
+
+
+def _volume(volume: Counted) -> Signal:
+    weight, unit = volume
+    # A day on which the whole log is empty says nothing of how many rows usually come.
+    existed = np.logical_or.accumulate(weight > 0, axis=1) & (weight[:1] > 0)
+    existed[:, -1] = False
+    usual = weekday_medians(weight, existed)
+    surged = (weight[:, -1:] >= _SURGE * _LEAST_ROWS * unit) & (usual[:, -1:] < _LEAST_ROWS * unit)
+    usual = np.where(surged, np.maximum(usual, unit), usual)
+    rows = np.where(surged | (usual / unit >= _LEAST_ROWS), usual / unit, 0)
+    counts = np.where(existed, weight / unit, np.nan)
+    # A log that stopped weeks ago leaves too few days to fit each weekday, and must still alarm.
+    stopped = not weight[0, -1] and existed[0].sum() < LEAST_DAYS
+    return CountSignal("volume", weight, rows, counts=counts, scale=usual, weekly=not stopped)
+
+
+def _share(name: str, part: Counted, whole: Counted, threshold: float | None = None) -> Signal:
+    rows = np.where(whole.weight / whole.unit >= _LEAST_ROWS, whole.weight / part.unit, 0)
+    values, falls = ratio(part.weight, whole.weight), threshold is not None
+    return CountSignal(name, values, rows, threshold, falls, counts=part.weight / part.unit, most=1)
+
+
+def _psi(counts: DailyCounts) -> Signal:
+    """Each day is set against the earlier days together, but for itself."""
+    bins, rows, used = counts.bins, counts.scored_rows, counts.used_bins
+    others, other_rows = (_other_days(each, counts.reference) for each in (bins, rows))
+    values = psi_of_bins(bins, rows, others, other_rows, used[:, None])
+    own, theirs = (each.sum(axis=2) / counts.volume.unit for each in (bins, others))
+    effective, count = ratio(own * theirs, own + theirs), used.sum(axis=1, keepdims=True)
+    enough = (own >= _LEAST_ROWS_A_BIN * count) & ~np.isnan(values)
+    return PsiSignal("psi", values, np.where(enough, effective, 0), falls=False, bins=count)
+
+
+def _other_days(daily: Array, reference: Array | slice) -> Array:
+    others = daily[:, reference].sum(axis=1, keepdims=True).repeat(daily.shape[1], axis=1)
+    others[:, reference] -= daily[:, reference]
+    return np.asarray(others)

@@ -1,0 +1,83 @@
+"""How well a control group recovers what blocking hides.
+
+`python -m tests.stats.inference.control_groups` prints the table of docs/live-logs.md.
+
+The logs are generated. A score is N(0, 1) for a negative and N(2.5, 1) for a positive, so every
+true value is known. Rows that score high are blocked and read as negative, but for a random share.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+import scoresweep as ss
+
+RATE, SHIFT, BLOCKED = 0.02, 2.5, 2.5
+PRECISION, RECALL = "precision(threshold=2.5)", "recall(threshold=2)"
+
+
+class Blocking(NamedTuple):
+    rows: int
+    control_rate: float
+    """About 1.6% of the rows are due to be blocked."""
+
+
+DESIGNS = {
+    "320 control rows": Blocking(100_000, 0.2),
+    "80 control rows": Blocking(50_000, 0.1),
+    "32 control rows": Blocking(40_000, 0.05),
+}
+
+
+def truths():
+    def curve(cuts):
+        recall = ndtr(SHIFT - cuts)
+        return recall, RATE * recall / (RATE * recall + (1 - RATE) * ndtr(-cuts))
+
+    recall, precision = curve(np.linspace(9, -6, 10_001))
+    return {
+        PRECISION: curve(2.5)[1],
+        RECALL: curve(2)[0],
+        "average_precision": np.trapezoid(precision, recall),
+    }
+
+
+def blocked_log(design, rng):
+    fraud = rng.random(design.rows) < RATE
+    score = rng.normal(size=design.rows) + SHIFT * fraud
+    risky = score >= BLOCKED
+    control = risky & (rng.random(design.rows) < design.control_rate)
+    return {"score": score, "label": fraud & (control | ~risky), "risky": risky, "control": control}
+
+
+def simulate(design, logs, replicates):
+    """Return each metric's mean and its intervals' coverage, and how many logs kept the budget."""
+    rng, true, found, kept = np.random.default_rng(0), truths(), defaultdict(list), 0
+    options = {"unknown": "risky=true", "control": "control=true", "threads": 1}
+    for seed in range(logs):
+        log = blocked_log(design, rng)
+        result = ss.evaluate(
+            log, score="score", label="label", control_rate=design.control_rate, **options
+        )
+        for name, value in true.items():
+            interval = result.interval(name, replicates=replicates, seed=seed)
+            found[name].append((result.metric(name), interval.low <= value <= interval.high))
+        budget = design.rows // 50
+        point = result.best("recall", [f"alerts<={budget}"])
+        kept += np.count_nonzero(log["score"] >= point.threshold) == point.alerts <= budget
+    return {name: tuple(np.mean(each, axis=0)) for name, each in found.items()}, kept
+
+
+def main():
+    found = [simulate(each, 1000, 199) for each in DESIGNS.values()]
+    print(f"| | truth | {' | '.join(DESIGNS)} |\n|---|--:|{'--:|' * len(DESIGNS)}")
+    for name, value in truths().items():
+        cells = ("{:.3f}; {:.1%}".format(*metrics[name]) for metrics, _ in found)
+        print(f"| `{name}` | {value:.3f} | {' | '.join(cells)} |")
+    print(f"| logs that kept the budget | | {' | '.join(f'{kept:,}' for _, kept in found)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import scoresweep as ss
+from scoresweep.stats.curves.downsample import downsample
+from tests.logs import shrunk
+
+SCORES = st.floats(allow_nan=False) | st.floats(0, 1) | st.sampled_from([0.0, 0.5, 1.0])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.tuples(SCORES, st.booleans(), st.integers(1, 9)), min_size=1, max_size=80),
+    st.integers(1, 100),
+    st.booleans(),
+)
+def test_points_and_bins_are_exact(rows, points, weighted):
+    scores, labels, weights = map(np.array, zip(*rows, strict=True))
+    result = ss.evaluate(score=scores, label=labels, weight=weights if weighted else None)
+    weights = weights if weighted else np.ones(len(rows))
+    found = downsample(result._sweep, points)
+
+    distinct = sorted(set(scores.tolist()), reverse=True)
+    kept = found.thresholds.tolist()
+    assert kept == [each for each in distinct if each in kept or len(distinct) <= points]
+    assert (kept[0], kept[-1]) == (distinct[0], distinct[-1])
+    bins = np.searchsorted(found.edges[1:-1], scores, "right")
+    for rows, tally, binned in zip((labels, ~labels), found.tally, found.histogram(), strict=False):
+        assert tally.tolist() == [weights[rows & (scores >= each)].sum() for each in kept]
+        assert binned.tolist() == np.bincount(bins[rows], weights[rows], len(binned)).tolist()
+
+
+@pytest.fixture(scope="module")
+def large():
+    random = np.random.default_rng(0)
+    labels = random.random(1_500_000) < 0.002
+    return ss.evaluate(score=random.normal(size=len(labels)) + 2.5 * labels, label=labels)
+
+
+def test_a_large_log_keeps_few_points_and_the_low_end(large):
+    assert len(large._sweep) > 1
+    found = downsample(large._sweep, 900)
+    assert 500 < len(found.thresholds) <= 1000
+    assert set(range(1, 21)) <= set(found.tally.fp.tolist())
+    fp = found.tally.fp[found.tally.fp >= 20]
+    assert (fp[1:] / fp[:-1]).max() < 1.1
+    assert np.diff(found.tally.tp).max() < 0.01 * large.positives
+    for i in range(0, len(found.thresholds), 25):
+        point = large.at(found.thresholds[i])
+        assert (point.tp, point.fp) == (found.tally.tp[i], found.tally.fp[i])
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("places", [None, 2])
+def test_the_subset_does_not_depend_on_the_spans(weighted, places):
+    random = np.random.default_rng(1)
+    labels, scores = random.random(3000) < 0.1, random.random(3000)
+    columns = {
+        "score": (scores if places is None else scores.round(places)).astype(np.float32),
+        "label": labels,
+        "weight": random.integers(1, 9, 3000) if weighted else None,
+        "amount": random.integers(1, 99, 3000),
+    }
+    whole = downsample(ss.evaluate(**columns)._sweep, 60)
+    with shrunk(span_rows=64):
+        sweep = ss.evaluate(**columns)._sweep
+        assert len(sweep) > 20
+        cut = downsample(sweep, 60)
+    assert 20 < len(whole.thresholds) < 80
+    np.testing.assert_equal([cut.thresholds, *cut.tally], [whole.thresholds, *whole.tally])

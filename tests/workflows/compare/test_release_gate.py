@@ -1,0 +1,189 @@
+"""`compare` with `at`, `by` and `require`, against counts made a row at a time."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import scoresweep as ss
+from tests.logs import assert_same_tables, shrunk
+from tests.workflows.compare import simulation
+
+MODELS, AT = ["old", "new"], "alerts<=400"
+REQUIRED = "change(recall) >= -0.05"
+
+
+def models(rows=4000, seed=0, weak=None):
+    """The new model is no better than chance in the shop `weak`."""
+    rng = np.random.default_rng(seed)
+    label, shop, shared = rng.random(rows) < 0.15, rng.integers(0, 5, rows), rng.normal(size=rows)
+    log = {"label": label, "shop": shop, "card": rng.integers(0, rows // 3, rows)}
+    log["old"] = shared + 0.3 * rng.normal(size=rows) + 2 * label
+    log["new"] = 10 * (shared + 0.3 * rng.normal(size=rows) + 2 * label * (shop != weak))
+    log |= {"weight": rng.integers(1, 4, rows) * 1.0, "amount": rng.lognormal(3, 1, rows)}
+    return pd.DataFrame(log)
+
+
+def compare(log, metrics=None, **options):
+    return ss.compare(log, MODELS, metrics, **{"label": "label", "at": AT} | options)
+
+
+def verdicts(log, require=REQUIRED, **options):
+    entries = compare(log, ["recall"], require=require, **options).to_dict()["requirements"]
+    return {each.get("key", {}).get("shop"): each for each in entries}
+
+
+def test_each_model_gets_its_own_threshold_in_every_group():
+    log = models()
+    found = compare(log, by="shop", amount="amount")
+    assert found.thresholds == {name: log[name].nlargest(400).min() for name in MODELS}
+    assert found.to_dict()["thresholds"] == found.thresholds
+    table = found.differences.to_pandas()
+    names = ["roc_auc", "average_precision", "recall", "precision", "amount_recall"]
+    assert list(table[table.overall].metric) == names
+    recalls, positives = table[~table.overall & (table.metric == "recall")], log[log.label]
+    for column, name in zip(("baseline_value", "value"), MODELS, strict=True):
+        caught = positives[name] >= found.thresholds[name]
+        assert list(recalls[column]) == list(caught.groupby(positives.shop).mean())
+
+
+@pytest.mark.parametrize("span_rows", [300, 2000, 10_000])
+@pytest.mark.parametrize("metric", ["recall", "amount_recall", "cost"])
+@pytest.mark.parametrize("options", [{}, {"weight": "weight"}, {"cluster": "card"}])
+def test_a_groups_error_is_that_of_the_rows_that_only_one_model_flags(span_rows, metric, options):
+    log, money = models(), {"amount": "amount", "costs": {"fp": 5, "fn_amount": 1}}
+    with shrunk(span_rows=span_rows):
+        found = compare(log, [metric], by="shop", replicates=9, **money, **options)
+    gained = 1 * (log.new >= found.thresholds["new"]) - (log.old >= found.thresholds["old"])
+    weight = log.weight if "weight" in options else 1
+    effect = weight * log.label * (1 if metric == "recall" else log.amount)
+    if metric == "cost":
+        effect = 5 * weight * ~log.label - effect
+    else:
+        effect = effect / effect.groupby(log.shop).transform("sum")
+    units = (gained * effect).groupby([log.shop, log.card if "cluster" in options else log.index])
+    errors = np.sqrt((units.sum() ** 2).groupby(level=0).sum())
+    table = found.differences.to_pandas().query("~overall")
+    assert list(table.high - table.difference) == pytest.approx(list(1.959964 * errors), rel=1e-6)
+
+
+def test_frequency_weights_are_repeated_rows():
+    log = models()
+    folded = compare(log, ["f1"], by="shop", weight="weight", weight_kind="frequency")
+    repeated = compare(log.loc[log.index.repeat(log.weight)], ["f1"], by="shop")
+    assert_same_tables(folded.differences[1:], repeated.differences[1:], 1e-6)
+
+
+def test_a_groups_area_is_tested_as_that_of_its_rows_alone():
+    log = models()
+    row = compare(log, ["roc_auc"], by="shop").differences.to_pylist()[3]
+    (alone,) = compare(log[log.shop == 2], ["roc_auc"]).differences.to_pylist()
+    widening = stats.t.ppf(0.975, log.label[log.shop == 2].sum() - 1) / stats.norm.ppf(0.975)
+    assert row["difference"] == pytest.approx(alone["difference"])
+    assert row["high"] - row["low"] == pytest.approx((alone["high"] - alone["low"]) * widening)
+
+
+def test_a_group_fails_by_mcnemars_test_with_holms_correction():
+    log = models(weak=3)
+    found, cuts = verdicts(log, by="shop"), compare(log).thresholds
+    assert [shop for shop, each in found.items() if not each["passed"] and shop is not None] == [3]
+    old, new = (log[log.label & (log.shop == 3)][name] >= cuts[name] for name in MODELS)
+    lost, gained = (old & ~new).sum(), (new & ~old).sum()
+    chance = stats.norm.sf((lost - gained) / math.sqrt(lost + gained))
+    assert found[3]["p_value"] == pytest.approx(5 * chance, rel=1e-4, abs=0)
+    assert found[3]["extra_missed"] == lost - gained
+
+
+def test_all_rows_pass_only_if_the_bound_does():
+    log = models()
+    passed = verdicts(log)[None]
+    assert passed["passed"]
+    assert -0.05 < passed["bound"] < passed["change"]
+    limit = (passed["bound"] + passed["change"]) / 2
+    unshown = verdicts(log, f"change(recall) >= {limit}")[None]
+    needed = f"about {round(4 * log.label.sum(), -2):,} positives"
+    assert (unshown["passed"], unshown["reason"][:9]) == (False, "not shown")
+    assert needed in unshown["reason"]
+    assert "reason" not in verdicts(log, "change(recall) >= 0.2")[None]
+
+
+def test_a_ceiling_takes_the_upper_bound():
+    found = verdicts(models(), "change(fnr) <= 0.05")[None]
+    assert found["bound"] == pytest.approx(-verdicts(models())[None]["bound"])
+
+
+@pytest.mark.parametrize("metric", ["recall", "roc_auc", "average_precision", "recall(top=2)"])
+def test_a_tiny_group_neither_fails_nor_hides(metric):
+    tiny = {"label": [True, True, False, False, False], "shop": [7, 7, 7, 7, 8]}
+    tiny |= {"old": [9, 9, -9, -9, 0], "new": [-90, -90, 90, 90, 0]}
+    log = pd.concat([models(), pd.DataFrame(tiny)])
+    found = verdicts(log, f"change({metric}) >= -0.05", by="shop")
+    assert "past the limit" in found[7]["reason"]
+    assert found[7]["passed"] is not False
+    assert found[8]["passed"] is None
+
+
+def test_a_budget_that_flags_nothing():
+    found = compare(models(), ["recall"], at="alerts<=0", by="shop", require=REQUIRED)
+    assert found.thresholds == {"old": None, "new": None}
+    assert set(found.differences["value"].to_pylist()) == {0}
+    assert "cannot catch" in found.to_dict()["warnings"][0]
+
+
+def test_lower_scores_give_the_same():
+    log = models()
+    turned = compare(log.assign(old=-log.old, new=-log.new), by="shop", lower_is_positive=True)
+    assert_same_tables(turned.differences, compare(log, by="shop").differences)
+
+
+@pytest.mark.parametrize(
+    ("require", "words"),
+    [("change(recall) <= 0.5", "better when higher"), ("change(recall) >= -2", "never below 0")],
+)
+def test_a_requirement_that_cannot_fail_warns(require, words):
+    assert words in verdicts(models(), require)[None]["cannot_fail"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"require": "recall >= 0.5"}, "scoresweep eval --require"),
+        ({"require": "change(recall) == 0"}, "at least or at most"),
+        ({"require": "change(rows) >= 0"}, "no interval or test"),
+        ({"require": REQUIRED, "at": None}, "--at"),
+        ({"require": REQUIRED, "level": 0.4}, "between 0.5 and 1"),
+        ({"at": "precision>=0.9"}, "one ceiling"),
+    ],
+)
+def test_refusals_come_before_any_reading(options, words):
+    with pytest.raises(ss.InputError, match=words):
+        compare("absent.parquet", **options)
+
+
+@pytest.mark.parametrize(
+    ("case", "logs", "least", "most"),
+    [(0, 100, 0, 0.1), (1, 200, 0.01, 0.09), (2, 50, 0.85, 1), (3, 20, 0.9, 1), (4, 10, 0.9, 1)],
+)
+def test_simulated_rates(case, logs, least, most):
+    assert least <= simulation.rate(list(simulation.CASES)[case], logs, replicates=99) <= most
+
+
+@pytest.mark.parametrize(
+    ("at", "words"), [("alerts<=4000", "flags every row"), ("alerts<=0", "flags no row")]
+)
+def test_a_budget_that_tells_no_models_apart_cannot_fail(at, words):
+    assert words in verdicts(models(), at=at)[None]["cannot_fail"]
+
+
+def test_a_threshold_beyond_the_challengers_scores_cannot_fail():
+    log = models().assign(new=lambda log: log.new - 1000)
+    found = verdicts(log, "change(fpr(threshold=1)) <= 0.001")
+    assert "beyond the scores" in found[None]["cannot_fail"]
+
+
+def test_a_group_need_not_show_a_gain():
+    found = verdicts(models(), "change(recall) >= 0.5", by="shop")
+    assert not found.pop(None)["passed"]
+    assert all(each["passed"] and "short of the gain" in each["reason"] for each in found.values())
