@@ -16,7 +16,7 @@ from scoresweep.engine.partition import batch_edges
 from scoresweep.engine.runs import Runs
 from scoresweep.engine.span import Ends, Tally, leading
 from scoresweep.engine.sweep import Sweep
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import parallel_map
 
 T = TypeVar("T")
 
@@ -139,7 +139,9 @@ class LocalGroups:
         with progress.silenced():
             done = {batch: task(batch, self._workspace) for batch in large}
         small = [batch for batch in self._batches if batch not in done]
-        done.update(zip(small, each(partial(task, workspace=one), small, threads), strict=True))
+        done.update(
+            zip(small, parallel_map(partial(task, workspace=one), small, threads), strict=True)
+        )
         return concatenated(done[batch] for batch in self._batches)
 
 

@@ -11,7 +11,7 @@ from scoresweep.engine.runs import Run
 from scoresweep.engine.sorting.collector import sorting_bytes
 from scoresweep.engine.sorting.sort import TASK_ROWS, scatter
 from scoresweep.engine.spill import SpillFile
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import parallel_map
 from scoresweep.kernels import sorting
 from scoresweep.kernels.jit import U, frozen
 
@@ -40,12 +40,12 @@ def partition(run: Run, buckets: Array, order: Array, threads: int) -> tuple[Run
     tasks = min(threads, 1 + len(run) // TASK_ROWS)
     parts = [slice(len(run) * i // tasks, len(run) * (i + 1) // tasks) for i in range(tasks)]
     buckets, counts = frozen(buckets), np.zeros((tasks, len(order)), U)
-    each(lambda i: sorting.count(buckets[parts[i]], counts[i]), range(tasks), threads)
+    parallel_map(lambda i: sorting.count(buckets[parts[i]], counts[i]), range(tasks), threads)
     sizes = counts.sum(axis=0)[order]
     cursors = np.cumsum(counts, axis=0) - counts
     cursors[:, order] += np.cumsum(sizes) - sizes
     out = run.empty_like(len(run), alloc.empty)
-    each(
+    parallel_map(
         lambda i: scatter(run[parts[i]], buckets[parts[i]], cursors[i], out), range(tasks), threads
     )
     return out, sizes.astype(np.int64)

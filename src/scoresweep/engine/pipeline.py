@@ -25,7 +25,7 @@ from scoresweep.engine.sorting.collector import TargetCollector
 from scoresweep.engine.sorting.rows import Rows, aggregated, coalesced, from_batch, unpooled
 from scoresweep.engine.spill import SpillFiles
 from scoresweep.engine.sweep import Sweep
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import parallel_map
 from scoresweep.engine.units.buckets import LocalBuckets
 from scoresweep.engine.units.cards import Cards
 from scoresweep.engine.units.ids import first_rows, row_ids
@@ -56,7 +56,7 @@ def sweep_locally(scan: Scanner, budget: Budget) -> list[SortedTarget]:
     order = None if scan.groups is None else key_order(scan.groups)
     provenances = scan.finish(all_stats)
     side_by_side = budget.threads if all(each.is_small for each in collectors) else 1
-    all_runs = each(TargetCollector.finish, collectors, side_by_side)
+    all_runs = parallel_map(TargetCollector.finish, collectors, side_by_side)
     held = sum(run.__sizeof__() for runs in all_runs for run in runs if run.in_memory)
     workspace = budget.workspace.less(held if order is None else 2 * held)
     targets = []
@@ -151,4 +151,4 @@ def _identify_rows(run: Run, starts: Array, threads: int) -> None:
         part = slice(start, start + span_store.SPAN_ROWS)
         column[part] = row_ids(column[part], starts)
 
-    each(rewrite, range(0, len(run), span_store.SPAN_ROWS), threads)
+    parallel_map(rewrite, range(0, len(run), span_store.SPAN_ROWS), threads)

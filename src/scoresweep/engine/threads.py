@@ -100,6 +100,6 @@ def stream(task: Callable[[A], T], items: Iterable[A], threads: int) -> Iterator
             yield pool.take()
 
 
-def each(task: Callable[[A], T], items: Iterable[A], threads: int) -> list[T]:
+def parallel_map(task: Callable[[A], T], items: Iterable[A], threads: int) -> list[T]:
     """Return `task(item)` for each item."""
     return list(stream(task, items, threads))

@@ -12,7 +12,7 @@ from scoresweep.engine.sorting.rows import Rows, aggregated, unify_layouts
 from scoresweep.engine.sorting.sort import sort
 from scoresweep.engine.span import Span
 from scoresweep.engine.sweep import Sweep
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import parallel_map
 from scoresweep.metrics.arguments import read_scores, read_weights
 
 BATCH_ROWS = 1 << 18
@@ -64,7 +64,7 @@ class Sorted:
             return aggregated(Rows.of(own, positive[part], columns))
 
         threads = Budget.of(Resources()).threads if len(scores) > BATCH_ROWS else 1
-        batches = each(batch, range(0, len(scores), BATCH_ROWS), threads)
+        batches = parallel_map(batch, range(0, len(scores), BATCH_ROWS), threads)
         unify_layouts(batches)
         self.sweep = Sweep.of(sort(batches, threads), Workspace(threads))
 

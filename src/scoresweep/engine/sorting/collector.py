@@ -23,7 +23,7 @@ from scoresweep.engine.sorting.rows import Rows, aggregated, coalesced, unify_la
 from scoresweep.engine.sorting.sort import TASK_ROWS, sort
 from scoresweep.engine.span_store import cut, single_score
 from scoresweep.engine.spill import SpillFiles
-from scoresweep.engine.threads import each, stream
+from scoresweep.engine.threads import parallel_map, stream
 
 SLICE_BYTES = 4 << 20
 """The least that one task merges. Sorting that again beats a heap of its runs several times."""
@@ -154,7 +154,7 @@ class Collector:
             for run, copy in zip(runs, copies, strict=True)
             for start in range(0, len(run), _WRITE_ROWS)
         ]
-        each(lambda job: job[0].write(*job[1:]), jobs, self._budget.threads)
+        parallel_map(lambda job: job[0].write(*job[1:]), jobs, self._budget.threads)
         self._spilled.append(copies)
         del runs, jobs
         alloc.release()

@@ -14,7 +14,7 @@ from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.runs import Allocator, Run, Runs
 from scoresweep.engine.sorting.rows import Rows
-from scoresweep.engine.threads import each, stream
+from scoresweep.engine.threads import parallel_map, stream
 from scoresweep.kernels import sorting, streaming
 from scoresweep.kernels.jit import U, bits, frozen
 
@@ -146,7 +146,7 @@ def sort(batches: list[Rows], threads: int, allocate: Allocator = alloc.empty) -
         # A large log finds its buckets again, rather than hold two more bytes a row.
         return [] if rows > alloc.LARGE_ROWS else list(buckets), np.sum(counts, axis=0)
 
-    buckets, by_task = zip(*each(locate, tasks, threads), strict=True)
+    buckets, by_task = zip(*parallel_map(locate, tasks, threads), strict=True)
     # Positives come first; then each range, and within it each task, has a segment of its own.
     counts = np.array(by_task)
     sizes = counts.sum(axis=0).reshape(-1, 2)[:, ::-1].T
@@ -162,7 +162,7 @@ def sort(batches: list[Rows], threads: int, allocate: Allocator = alloc.empty) -
             )
             cursors[i] = scatter(batch.entries, own, cursors[i], out)
 
-    each(scatter_task, range(len(tasks)), threads)
+    parallel_map(scatter_task, range(len(tasks)), threads)
 
     single = ranges.single_score
     for start, end in zip(starts[:, single].ravel(), ends[:, single].ravel(), strict=True):

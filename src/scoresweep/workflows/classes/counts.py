@@ -18,7 +18,7 @@ from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.span import Tally
 from scoresweep.engine.sweep import Sweep
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import parallel_map
 from scoresweep.scan.classes.codes import NO_CLASS, ClassCounts, listing, weight_of
 from scoresweep.scan.columns.label_text import canonical
 
@@ -114,7 +114,9 @@ class ClassesResult:
         chosen = range(len(self.classes)) if numbers is None else numbers
         small = not self.scored or len(self.scored[0].sweep) == 1
         with progress.silenced():
-            return each(lambda n: task(self[n]), chosen, self.budget.threads if small else 1)
+            return parallel_map(
+                lambda n: task(self[n]), chosen, self.budget.threads if small else 1
+            )
 
     @cached_property
     def pooled(self) -> Result:

@@ -17,7 +17,7 @@ from scoresweep.core.quantities import Quantity
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally
 from scoresweep.engine.result import Result
-from scoresweep.engine.threads import each
+from scoresweep.engine.threads import parallel_map
 from scoresweep.scan.classes.arguments import read_arguments
 from scoresweep.scan.classes.scanner import ClassScanner
 from scoresweep.stats.metrics import parser
@@ -126,5 +126,5 @@ class ClassQuery:
         def result(target: SortedTarget) -> Result:
             return Result(target.sweep, target.provenance, budget.threads)
 
-        scored = each(result, targets, budget.threads)
+        scored = parallel_map(result, targets, budget.threads)
         return ClassesResult(scan.counts, scored, scan.provenance, scan.threshold, budget)

@@ -230,7 +230,7 @@ def _settled(
     )
     targets = np.hstack([np.arange(1, BINS + 1) * scored / BINS, everything / _TOPS])
     find = partial(_cuts, blocks, cells, reference, targets)
-    highs, lows = threads.each(find, [blocks.high, blocks.low], groups.overall.threads)
+    highs, lows = threads.parallel_map(find, [blocks.high, blocks.low], groups.overall.threads)
     del blocks, find
 
     def with_shared(own: Array) -> Array:
