@@ -148,7 +148,7 @@ def test_a_full_disk(path, folder, tmp_path, monkeypatch, capsys, room):
 
 STOPPING = """
 import sys, time
-from scoresweep import progress
+from scoresweep.core import progress
 from scoresweep.cli import main
 from tests.engine.test_spill import short_of_memory
 
