@@ -18,7 +18,7 @@ OLD, NEW = ["a", "b", "c"], ["b", "d"]
 KILLER = """
 import os, signal, shutil, sys
 from pathlib import Path
-from scoresweep.job import folder
+from scoresweep.workflows.job import folder
 
 out, new, links = Path(sys.argv[1]), sys.argv[2], sys.argv[3] == "True"
 
