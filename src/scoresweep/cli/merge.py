@@ -7,9 +7,8 @@ import click
 from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command
 from scoresweep.cli.results import OutputRequest
-from scoresweep.core.available_inputs import EVERY_INPUT
 from scoresweep.core.costs import read_costs
-from scoresweep.core.options import Resources, declared
+from scoresweep.core.options import EVERY_INPUT, Resources, declared
 
 
 @click.command("merge", cls=Command)

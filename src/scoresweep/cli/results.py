@@ -15,9 +15,8 @@ from scoresweep.cli.command import Decorator, flag, together
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.process import UNMET, hide_progress
 from scoresweep.cli.table_files import OutcomesFile, check_table, write_curve
-from scoresweep.core.available_inputs import AvailableInputs
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import AREA_METHODS
+from scoresweep.core.options import AREA_METHODS, AvailableInputs
 from scoresweep.core.uris import without_secrets
 from scoresweep.report.text import plain
 

@@ -67,7 +67,7 @@ class Objective:
         return np.where(allowed, values, -np.inf)
 
 
-OWN_QUANTITIES = ("alerts", "alert_rate", "alerts_per_day", "precision")
+BAND_QUANTITIES = ("alerts", "alert_rate", "alerts_per_day", "precision")
 """Those whose constraints are the band's own. They limit the reviewers' work."""
 
 
@@ -107,7 +107,7 @@ def of_band(objective: Objective, declined: Declined) -> Objective:
     """Return an objective whose constraints on the reviewers' work count only the band."""
     constraints = (
         replace(each, quantity=BandQuantity(each.quantity.name, declined=declined))
-        if each.quantity.name in OWN_QUANTITIES
+        if each.quantity.name in BAND_QUANTITIES
         else each
         for each in objective.constraints
     )

@@ -69,3 +69,15 @@ def read_twice(source: str, purpose: str | None = None) -> InputError:
 def some_of(names: Sequence[str]) -> str:
     """List the first few names, and count the others."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def plural(count: float, one: str, many: str | None = None) -> str:
+    """Return the form of a word that goes with a count. By default the plural adds an "s"."""
+    if count == 1:
+        return one
+    return f"{one}s" if many is None else many
+
+
+def counted(count: int, noun: str, many: str | None = None) -> str:
+    """Return "1 row" or "2,000 rows". `many` is for an irregular plural."""
+    return f"{count:,} {plural(count, noun, many)}"

@@ -6,10 +6,15 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, NamedTuple
 
-from scoresweep.core.available_inputs import AvailableInputs, available_inputs
 from scoresweep.core.costs import Costs, charged
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import MEANINGS, OPTIONS, period_of_per
+from scoresweep.core.options import (
+    MEANINGS,
+    OPTIONS,
+    AvailableInputs,
+    available_inputs,
+    period_of_per,
+)
 from scoresweep.core.score_scale import MISSING_SCORES, ScoreScale
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scoresweep.core.options import KEEPING
+from scoresweep.core.options import HOW_TO_KEEP
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine.alloc import Array
@@ -179,7 +179,7 @@ def dropped_volume(provenance: Provenance) -> list[str]:
     return [
         f"Rows with no {' or no '.join(roles)} were dropped, so alerts, alert_rate, alerts_per_day "
         "and top leave them out, though production sees them. To keep them, pass "
-        f"{' and '.join(KEEPING[role] for role in roles)}."
+        f"{' and '.join(HOW_TO_KEEP[role] for role in roles)}."
     ]
 
 
@@ -188,7 +188,7 @@ def many_dropped(provenance: Provenance, kept: int) -> list[str]:
     dropped, roles = provenance.dropped, provenance.dropped_for
     if dropped < FEW_ROWS or (share := dropped / (dropped + kept)) < _MANY_DROPPED:
         return []
-    remedy = " and ".join(KEEPING[role] for role in roles)
+    remedy = " and ".join(HOW_TO_KEEP[role] for role in roles)
     return [
         f"{dropped:,} of the {dropped + kept:,} rows ({share:.0%}) were dropped for a missing "
         "value, so verdicts and alerts cover only the rest. "

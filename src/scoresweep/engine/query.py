@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from scoresweep.core.available_inputs import AvailableInputs, available_inputs
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import Options, as_given
+from scoresweep.core.options import AvailableInputs, Options, as_given, available_inputs
 from scoresweep.core.scalars import check_level
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.group_sweeps import figures

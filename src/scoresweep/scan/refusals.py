@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import KEEPING
+from scoresweep.core.options import HOW_TO_KEEP
 from scoresweep.io.source import Source
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.temporal import to_date
@@ -25,7 +25,7 @@ def missing_values(stats: ScanStats, roles: Roles, unnamed: Sequence[str]) -> In
             f"Column {name!r} has {_counted(count, 'missing value')} ({what}), first at {place}."
         )
     sentences.append('To leave such rows out, pass missing="drop" (--missing drop).')
-    if keeping := [KEEPING[role] for role in roles.lacking(stats.missing)]:
+    if keeping := [HOW_TO_KEEP[role] for role in roles.lacking(stats.missing)]:
         sentences.append(f"If production saw them, keep them with {' and '.join(keeping)}.")
     return InputError(" ".join(sentences))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scoresweep.core.confusion import Matrix
-from scoresweep.core.constraints import OWN_QUANTITIES
+from scoresweep.core.constraints import BAND_QUANTITIES
 from scoresweep.core.scalars import json_number
 from scoresweep.report.schema import (
     ChoiceChecks,
@@ -52,7 +52,7 @@ def choice_document(choice: ChoiceResult) -> ChoiceDocument:
 
 def band_figures(band: Matrix[float]) -> dict[str, float]:
     """Return what is shown of a band. Without days, `alerts_per_day` has no value."""
-    return {name: getattr(band, name, np.nan) for name in (*OWN_QUANTITIES, "tp", "fp")}
+    return {name: getattr(band, name, np.nan) for name in (*BAND_QUANTITIES, "tp", "fp")}
 
 
 def choice_curve(choice: ChoiceResult) -> ModelCurve:

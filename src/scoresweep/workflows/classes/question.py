@@ -9,10 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from scoresweep.core.available_inputs import AvailableInputs, available_inputs
 from scoresweep.core.constraints import Limit
 from scoresweep.core.errors import InputError, typo_of
-from scoresweep.core.options import as_given
+from scoresweep.core.options import AvailableInputs, as_given, available_inputs
 from scoresweep.core.quantities import Quantity
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from scoresweep.core.available_inputs import AvailableInputs
 from scoresweep.core.constraints import Constraint
+from scoresweep.core.options import AvailableInputs
 from scoresweep.core.scalars import listed
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.parser import Requirement, parse_ceiling, parse_change, parse_estimate

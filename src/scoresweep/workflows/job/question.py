@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from scoresweep.core.available_inputs import AvailableInputs
 from scoresweep.core.constraints import Constraint
 from scoresweep.core.errors import InputError, read_twice, typo_of
 from scoresweep.core.options import (
@@ -22,6 +21,7 @@ from scoresweep.core.options import (
     TEXT,
     TEXTS,
     WHOLE,
+    AvailableInputs,
     Events,
     LabelTable,
     Options,
