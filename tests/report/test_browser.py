@@ -14,9 +14,8 @@ from pypdf import PdfReader
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.report.page import write_report
+from scoresweep.report.files import write_report
 from scoresweep.report.views.evaluate import EvaluationView
-from scoresweep.workflows.evaluate.chart_data import model_curves
 from tests.workflows.watch.days import daily_log, on, watch
 
 pytest.importorskip("altair")
@@ -91,7 +90,7 @@ def test_the_verdict_leads_and_the_slider_is_exact(visit, report):
     options = {"amount": "amount", "time": "ts", "costs": ss.Costs(fp=5, fn_amount=1)}
     result = ss.evaluate(LOG, score="p_fraud", label="is_fraud", **options)
     view = EvaluationView(result.to_dict(require=["ks > 0.99"]))
-    write_report(report, view, model_curves([result._result]))
+    write_report(report, view, result._chart_data)
     page = visit()
     assert page.locator("h2").first.inner_text().startswith("FAILED")
     slider, handle = page.locator(".slider"), page.locator(RANGE)

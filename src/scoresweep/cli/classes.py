@@ -81,7 +81,7 @@ def command(
       scoresweep classes log.parquet --label kind --score stolen=p_stolen \\
           --score takeover=p_takeover --score clean=p_clean --require 'macro(f1) >= 0.8'
     """
-    from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView
+    from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView, shown_classes
     from scoresweep.stats.checks import make_strict
     from scoresweep.workflows.classes import document as of_classes
     from scoresweep.workflows.classes.question import (
@@ -101,11 +101,12 @@ def command(
         if strict:
             make_strict(document)
         if report is not None:
-            from scoresweep.report.page import write_classes_report
+            from scoresweep.report.files import write_report
+            from scoresweep.report.schema import ChartData
 
-            curves = of_classes.class_curves(result)
-            write_classes_report(report, ClassesView(document), curves, result.provenance)
-        shown = [] if as_json else of_classes.shown_classes(document, LEAST_SHOWN)
+            data = ChartData(result.provenance, classes=of_classes.class_curves(result))
+            write_report(report, ClassesView(document), lambda: data)
+        shown = [] if as_json else shown_classes(document, LEAST_SHOWN)
         view = ClassesView(document, of_classes.precisions(result, shown))
     show(view, as_json, [report])
 

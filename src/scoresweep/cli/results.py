@@ -168,10 +168,13 @@ def check_thresholds(thresholds: Iterable[float]) -> None:
 def write_report(path: str | None, view: "View", results: Sequence["Result"]) -> None:
     """Write the report, if one was asked for."""
     if path is not None:
-        from scoresweep.report import page
+        from scoresweep.report import files
+        from scoresweep.report.schema import ChartData
         from scoresweep.workflows.evaluate.chart_data import model_curves
 
-        page.write_report(path, view, model_curves(results))
+        files.write_report(
+            path, view, lambda: ChartData(results[0].provenance, model_curves(results))
+        )
 
 
 def show(view: "View", as_json: bool, written: Iterable[str | None] = ()) -> None:

@@ -72,7 +72,9 @@ def command(
     result = WatchQuery(list(sources), arguments, by, thresholds or None, confidence).run()
     view = WatchView(watch_document(result, groups_days=as_json), strict)
     if report is not None:
-        from scoresweep.report.page import write_watch_report
+        from scoresweep.report.files import write_report
+        from scoresweep.report.schema import ChartData
 
-        write_watch_report(report, view, signal_histories(result), result.provenance)
+        data = ChartData(result.provenance, signals=signal_histories(result))
+        write_report(report, view, lambda: data)
     show(view, as_json, [report])

@@ -2,18 +2,19 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from scoresweep.report.schema import EvaluationDocument, RequirementEntry
+from scoresweep.report.schema import RequirementEntry
 from scoresweep.report.text import figure, judged, key_value, plain
 from scoresweep.report.views.checks import reason, verdict
+from scoresweep.report.views.view import View
 
 # XML 1.0 cannot hold these two in any form; `plain` spells out the others that it cannot.
 _NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
 _TAGS = {False: "failure", None: "skipped", True: "system-out"}
 
 
-def junit(document: EvaluationDocument, name: str) -> str:
+def junit(view: View) -> str:
     """Return one test case for each requirement, and for each group that a gate names."""
-    entries = document["requirements"]
+    entries, name, warnings = view.checks, view.name, view.document["warnings"]
     counts = {
         "tests": str(max(1, len(entries))),
         "failures": str(sum(entry["passed"] is False for entry in entries)),
@@ -31,8 +32,8 @@ def junit(document: EvaluationDocument, name: str) -> str:
             outcome.set("message", outcome.text)
     if not entries:  # Jenkins fails a report with no test
         SubElement(suite, "testcase", classname=_text(f"{name}.run"), name="the log is evaluated")
-    if document["warnings"]:
-        SubElement(suite, "system-err").text = "\n".join(map(_text, document["warnings"]))
+    if warnings:
+        SubElement(suite, "system-err").text = "\n".join(map(_text, warnings))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from scoresweep import __version__
 from scoresweep.core.errors import missing_extra
-from scoresweep.core.outputs import StrPath, whole_file
 from scoresweep.core.provenance import Provenance
 from scoresweep.report.charts import vega
 from scoresweep.report.charts.class_curves import class_charts
@@ -16,7 +15,7 @@ from scoresweep.report.charts.curves import Spec, curve_charts
 from scoresweep.report.charts.daily import signal_rows, signal_specs
 from scoresweep.report.layout import Section, SectionStyle, Table
 from scoresweep.report.markup import section_html
-from scoresweep.report.schema import ClassCurve, ModelCurve, Point, SignalHistory
+from scoresweep.report.schema import ChartData, ModelCurve, Point, SignalHistory
 from scoresweep.report.text import plain
 from scoresweep.report.views.choose import holdout_section
 from scoresweep.report.views.classes import ClassesView
@@ -61,42 +60,24 @@ class _Drawn:
     """The charts of the morning check."""
 
 
-def write_report(
-    path: StrPath,
-    view: View,
-    curves: Sequence[ModelCurve],
-    histories: Sequence[SignalHistory] = (),
-) -> None:
-    """Write the report of a document and the curves of its models, and any morning check."""
-    with whole_file(path, [*curves[0].provenance.files, *_holdout_files(curves)]) as draft:
-        draft.write_text(render_report(view, curves, histories), encoding="utf-8")
+def render_page(view: View, data: ChartData) -> str:
+    """Return the page of any kind of result."""
+    provenance = data.provenance
+    if isinstance(view, ClassesView):
+        charts = class_charts(view.document, data.classes)
+        drawn = _Drawn(models=[provenance.options["label"]], **charts)
+        options = {name: each for name, each in provenance.options.items() if name != "one_vs_rest"}
+        return _page(view, replace(provenance, positive="", options=options), drawn)
+    if data.models:
+        return _page_with_curves(view, data.models, data.signals)
+    signals = signal_specs(data.signals, width="container")
+    drawn = _Drawn({}, signal_rows(data.signals), [provenance.score], signals=signals)
+    return _page(view, provenance, drawn)
 
 
-def write_watch_report(
-    path: StrPath, view: View, histories: Sequence[SignalHistory], provenance: Provenance
-) -> None:
-    """Write the report of the morning check."""
-    signals = signal_specs(histories, width="container")
-    drawn = _Drawn({}, signal_rows(histories), [provenance.score], signals=signals)
-    with whole_file(path, provenance.files) as draft:
-        draft.write_text(_page(view, provenance, drawn), encoding="utf-8")
-
-
-def write_classes_report(
-    path: StrPath, view: ClassesView, curves: Sequence[ClassCurve], provenance: Provenance
-) -> None:
-    """Write the report of many classes."""
-    drawn = _Drawn(models=[provenance.options["label"]], **class_charts(view.document, curves))
-    options = {name: each for name, each in provenance.options.items() if name != "one_vs_rest"}
-    inputs = replace(provenance, positive="", options=options)
-    with whole_file(path, provenance.files) as draft:
-        draft.write_text(_page(view, inputs, drawn), encoding="utf-8")
-
-
-def render_report(
-    view: View, curves: Sequence[ModelCurve], histories: Sequence[SignalHistory] = ()
+def _page_with_curves(
+    view: View, curves: Sequence[ModelCurve], histories: Sequence[SignalHistory]
 ) -> str:
-    """Return the page."""
     data = chart_rows(view, curves)
     charts = curve_charts(data, width="container")
     drawn = _Drawn(

@@ -1,6 +1,6 @@
 """The shapes of the JSON objects. Their keys are public, so they are only ever added to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from scoresweep.core.provenance import Provenance
@@ -307,3 +307,12 @@ class SignalHistory(NamedTuple):
     key: dict[str, Any]
     days: list[dict[str, Any]]
     """Each has "day", "value", "low", "high" and "alarm"."""
+
+
+class ChartData(NamedTuple):
+    """What a page shows beyond the document: the inputs, and the points of its charts."""
+
+    provenance: Provenance
+    models: Sequence[ModelCurve] = ()
+    classes: Sequence[ClassCurve] = ()
+    signals: Sequence[SignalHistory] = ()

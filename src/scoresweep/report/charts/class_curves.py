@@ -8,8 +8,7 @@ from scoresweep.report.charts.curve_rows import COLOURS
 from scoresweep.report.charts.curves import Spec
 from scoresweep.report.schema import ClassCurve, ClassesDocument
 from scoresweep.report.text import figure
-from scoresweep.report.views.classes import class_names, matrix_classes
-from scoresweep.workflows.classes.document import shown_classes
+from scoresweep.report.views.classes import class_names, matrix_classes, shown_classes
 
 _HEATMAP_CLASSES, _WRITTEN_CLASSES = 30, 10
 _NAME = "names[datum.value]"

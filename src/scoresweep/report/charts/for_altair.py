@@ -8,7 +8,7 @@ from scoresweep.core.errors import missing_extra
 from scoresweep.report.charts.curve_rows import ChartRows, Row, chart_rows
 from scoresweep.report.charts.curves import Chart, Spec, curve_charts
 from scoresweep.report.charts.daily import chart_name, signal_rows, signal_specs
-from scoresweep.report.schema import ModelCurve, SignalHistory
+from scoresweep.report.schema import ChartData, ModelCurve, SignalHistory
 from scoresweep.report.views.view import View
 
 try:
@@ -17,8 +17,13 @@ except ImportError as error:
     raise missing_extra("report", "A chart") from error
 
 
-def charts(view: View, curves: Sequence[ModelCurve]) -> dict[str, Any]:
+def charts(view: View, data: ChartData) -> dict[str, Any]:
     """Return each chart by name, with its data inside."""
+    of_models = _model_charts(view, data.models) if data.models else {}
+    return of_models | _signal_charts(data.signals)
+
+
+def _model_charts(view: View, curves: Sequence[ModelCurve]) -> dict[str, Any]:
     data = chart_rows(view, curves)
     rows = {
         name: [row | {"name": data.names[row["model"]]} if row else row for row in own]
@@ -49,7 +54,7 @@ def _with_legend(chart: Chart, data: ChartRows) -> Spec:
     return named(chart.spec)
 
 
-def watch_charts(histories: Sequence[SignalHistory]) -> dict[str, Any]:
+def _signal_charts(histories: Sequence[SignalHistory]) -> dict[str, Any]:
     """Return each chart of the morning check by name, with its data inside."""
     rows, specs = signal_rows(histories), signal_specs(histories, width=420).values()
     return {chart_name(h): _chart(spec, rows) for h, spec in zip(histories, specs, strict=True)}

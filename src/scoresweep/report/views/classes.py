@@ -17,8 +17,8 @@ from scoresweep.report.views.checks import requirements_section
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
 from scoresweep.stats.checks import any_failed
-from scoresweep.workflows.classes.document import RECALLS, shown_classes
 
+RECALLS = (0.25, 0.5, 0.75, 0.9)
 LEAST_SHOWN = 20
 """The classes that any medium has room for."""
 _MATRIX_CLASSES = 10
@@ -162,3 +162,14 @@ class ClassesView(View):
             yield requirements_section(self.document["requirements"], most)
         yield from warning_sections(self.document["warnings"], most)
         yield from class_sections(self.document, self.precisions, most)
+
+
+def shown_classes(document: ClassesDocument, most: int) -> list[int]:
+    """Return the numbers of all classes; or if they are too many, of those with the lowest f1."""
+    classes = document["classes"]
+    if len(classes) <= most:
+        return list(range(len(classes)))
+    keys = [
+        (each["positives"] == 0, each["metrics"]["f1"] or 0, -each["positives"]) for each in classes
+    ]
+    return sorted(range(len(classes)), key=keys.__getitem__)[:most]

@@ -125,6 +125,11 @@ class NightView(EvaluationView):
 
     baseline: ShownBaseline | None = None
     watched: WatchDocument | None = None
+    job_name: str = "job"
+
+    @property
+    def name(self) -> str:
+        return self.job_name
 
     def page_sections(self, most: int) -> Iterator[Section]:
         requirements, sections = self.document["requirements"], self.sections(most)

@@ -2,17 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from scoresweep.report.layout import Section
 from scoresweep.report.schema import (
     Point,
+    RequirementEntry,
 )
 
 
 class View(ABC):
     """A document of a known kind, and all that the media need to know about that kind."""
 
-    document: Mapping[str, object]
+    document: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        """What a CI server calls the suite of its checks."""
+        return "scoresweep"
+
+    @property
+    def checks(self) -> Sequence[RequirementEntry]:
+        """The entry of each check that was asked for."""
+        entries: Sequence[RequirementEntry] = self.document.get("requirements", ())
+        return entries
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether the run passed, or None if it has no checks."""
+        return not self.failed if self.checks or self.failed else None
 
     @property
     @abstractmethod

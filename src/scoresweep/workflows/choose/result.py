@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.confusion import Confusion
 from scoresweep.core.options import read_options
-from scoresweep.core.outputs import StrPath
 from scoresweep.io.arrow.convert import wrap
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.choose import ChoiceView
 from scoresweep.scan.columns.temporal import day_number
 from scoresweep.workflows.choose.document import band_figures, choice_curve, choice_document
@@ -19,6 +19,7 @@ from scoresweep.workflows.choose.policy import ChoiceResult, Trial, decide
 from scoresweep.workflows.choose.question import read_policy, read_with_holdout
 from scoresweep.workflows.evaluate.document import evaluation_document
 from scoresweep.workflows.flat import flat_choice
+from scoresweep.workflows.result import WorkflowResult
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Band:
     fp: float
 
 
-class Choice:
+class Choice(WorkflowResult):
     """A chosen threshold, and how it fares day by day and on a holdout. `choose` returns one.
 
     >>> import scoresweep as ss
@@ -47,6 +48,7 @@ class Choice:
 
     def __init__(self, result: ChoiceResult) -> None:
         self._result = result
+        self._provenance = result.chosen.result.provenance
 
     @property
     def threshold(self) -> float | None:
@@ -124,28 +126,13 @@ class Choice:
         )
         return flat_choice(choice_document(self._result), rows)
 
-    def report(self, path: StrPath) -> None:
-        """Write one HTML page that works offline. It needs the `report` extra."""
-        from scoresweep.report.page import write_report
-
-        write_report(path, self._view(), [choice_curve(self._result)])
-
-    def charts(self) -> dict[str, Any]:
-        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
-        from scoresweep.report.charts.for_altair import charts
-
-        return charts(self._view(), [choice_curve(self._result)])
-
     def close(self) -> None:
         """Free the rows, and any spill files. Only `report` and `charts` need them."""
         for trial in self._result.trials:
             trial.result.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, [choice_curve(self._result)])
 
     def __repr__(self) -> str:
         result, shown = self._result, [f"threshold={self.threshold!r}"]
@@ -159,11 +146,6 @@ class Choice:
             broken = [each.text for each in result.holdout.constraints if not each.passed]
             shown.append(f"broken_on_holdout={broken!r}")
         return f"Choice({', '.join(shown)})"
-
-    def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
-
-        return table(self._view())
 
     def _view(self) -> ChoiceView:
         return ChoiceView(choice_document(self._result))

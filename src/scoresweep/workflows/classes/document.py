@@ -12,6 +12,7 @@ from scoresweep.core.scalars import json_number, listed
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.report.schema import ClassCurve, ClassesDocument, ConfusedEntry, Number
+from scoresweep.report.views.classes import RECALLS
 from scoresweep.stats.cannot_fail import Side
 from scoresweep.stats.checks import blind_warnings, limit_entry
 from scoresweep.stats.curves.downsample import downsample
@@ -24,7 +25,6 @@ from scoresweep.workflows.classes.question import (
 )
 from scoresweep.workflows.evaluate.document import json_key, note_source, records
 
-RECALLS = (0.25, 0.5, 0.75, 0.9)
 _RATES = ("precision", "recall", "f1")
 _AREAS = ("roc_auc", "average_precision")
 _MOST_PAIRS = 100
@@ -111,17 +111,6 @@ def _confused(result: ClassesResult) -> list[ConfusedEntry]:
         }
         for each in np.lexsort((predicted, true, -shares, -weight))[:_MOST_PAIRS]
     ]
-
-
-def shown_classes(document: ClassesDocument, most: int) -> list[int]:
-    """Return the numbers of all classes; or if they are too many, of those with the lowest f1."""
-    classes = document["classes"]
-    if len(classes) <= most:
-        return list(range(len(classes)))
-    keys = [
-        (each["positives"] == 0, each["metrics"]["f1"] or 0, -each["positives"]) for each in classes
-    ]
-    return sorted(range(len(classes)), key=keys.__getitem__)[:most]
 
 
 def precisions(result: ClassesResult, numbers: list[int]) -> dict[int, list[Number]]:

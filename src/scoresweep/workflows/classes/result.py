@@ -1,14 +1,14 @@
 """The evaluation of many classes, and its result."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.io.arrow.convert import texts, to_arrow
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.classes import ClassesView
 from scoresweep.workflows.classes.counts import ClassesResult
 from scoresweep.workflows.classes.document import class_columns, class_curves, classes_document
@@ -20,9 +20,10 @@ from scoresweep.workflows.classes.question import (
 from scoresweep.workflows.evaluate.groups import keyed_table
 from scoresweep.workflows.evaluate.result import Evaluation
 from scoresweep.workflows.flat import flat_classes
+from scoresweep.workflows.result import WorkflowResult
 
 
-class Classes(Mapping[Any, Evaluation]):
+class Classes(WorkflowResult, Mapping[Any, Evaluation]):
     """A mapping from each class to its `Evaluation` against the rest, in the classes' order.
 
     `evaluate_classes` returns one. The examples use this one:
@@ -35,6 +36,7 @@ class Classes(Mapping[Any, Evaluation]):
 
     def __init__(self, result: ClassesResult) -> None:
         self._result, self._available = result, result.provenance.available
+        self._provenance = result.provenance
         self._evaluations: dict[int, Evaluation] = {}
         self._raised: list[str] = []
 
@@ -114,32 +116,19 @@ class Classes(Mapping[Any, Evaluation]):
         points = [self[each].to_dict(typed) for each in self if typed]
         return flat_classes(classes_document(self._result, metrics), points)
 
-    def report(self, path: StrPath, metrics: Iterable[str] = ()) -> None:
-        """Write one HTML page that works offline. It needs the `report` extra."""
-        from scoresweep.report.page import write_classes_report
-
-        result = self._result
-        view = ClassesView(classes_document(result, metrics))
-        write_classes_report(path, view, class_curves(result), result.provenance)
-
     def close(self) -> None:
         """Free the rows, and any spill files."""
         self._result.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, classes=class_curves(self._result))
 
     def __repr__(self) -> str:
         counts = f"classes={len(self):_}, rows={self.rows:_}"
         return f"Classes({counts}, accuracy={self.metric('accuracy'):.4f})"
 
-    def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
-
-        return table(ClassesView(classes_document(self._result)))
+    def _view(self) -> ClassesView:
+        return ClassesView(classes_document(self._result))
 
     def _keys(self, name: str) -> pa.Table:
         classes = self._result.classes

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.scalars import listed
 from scoresweep.io.arrow.convert import texts, to_arrow, wrap
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.compare import ComparisonView
 from scoresweep.workflows.compare.differences import Difference, PairedResult
 from scoresweep.workflows.compare.document import comparison_document
@@ -18,9 +18,10 @@ from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.groups import keyed_table
 from scoresweep.workflows.evaluate.result import Evaluation
 from scoresweep.workflows.flat import flat_comparison
+from scoresweep.workflows.result import WorkflowResult
 
 
-class Comparison:
+class Comparison(WorkflowResult):
     """Models side by side. The first is the baseline. `compare` returns one.
 
     >>> import scoresweep as ss
@@ -32,6 +33,7 @@ class Comparison:
 
     def __init__(self, paired: PairedResult) -> None:
         self._paired, self._results = paired, list(paired.models.values())
+        self._provenance = self._results[0].provenance
         self._models = {name: Evaluation(each) for name, each in paired.models.items()}
 
     @property
@@ -82,18 +84,6 @@ class Comparison:
         more = {name: each.to_dict([], names)["metrics"] for name, each in self._models.items()}
         return flat_comparison(comparison_document(self._paired, typed), more)
 
-    def report(self, path: str | PathLike[str]) -> None:
-        """Write one HTML page that works offline. It needs the `report` extra."""
-        from scoresweep.report.page import write_report
-
-        write_report(path, self._view(), model_curves(self._results))
-
-    def charts(self) -> dict[str, Any]:
-        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
-        from scoresweep.report.charts.for_altair import charts
-
-        return charts(self._view(), model_curves(self._results))
-
     def close(self) -> None:
         """Free the rows of every model."""
         closed = {name: each.closed() for name, each in self._paired.groups.items()}
@@ -101,11 +91,8 @@ class Comparison:
         for each in self._models.values():
             each.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, model_curves(self._results))
 
     def __repr__(self) -> str:
         names = ", ".join(map(repr, self._models))
@@ -115,11 +102,6 @@ class Comparison:
                 *(_sentence(each.overall) for each in self._paired.changes),
             ]
         )
-
-    def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
-
-        return table(self._view())
 
     def _view(self) -> ComparisonView:
         return ComparisonView(comparison_document(self._paired))

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 
-from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.io.arrow.convert import to_arrow
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.evaluate import EvaluationView
 from scoresweep.stats.metrics.parser import parse_metric
 from scoresweep.stats.metrics.whole_log import AREAS
@@ -17,11 +17,12 @@ from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import Thresholds, evaluation_document
 from scoresweep.workflows.evaluate.result import Evaluation
 from scoresweep.workflows.flat import flat_evaluation
+from scoresweep.workflows.result import WorkflowResult
 
 Key = tuple[Any, ...]
 
 
-class Groups(Mapping[Key, Evaluation]):
+class Groups(WorkflowResult, Mapping[Key, Evaluation]):
     """A mapping from each group's key, a tuple, to its `Evaluation`. Keys rise, and None is last.
 
     Rows that were dropped or left out belong to no group: `overall` accounts for them.
@@ -35,6 +36,11 @@ class Groups(Mapping[Key, Evaluation]):
 
     def __init__(self, groups: GroupedResult) -> None:
         self._groups, self._keys, self._overall = groups, groups.keys, Evaluation(groups.overall)
+        self._provenance = groups.overall.provenance
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._overall.warnings
 
     @property
     def overall(self) -> Evaluation:
@@ -82,33 +88,22 @@ class Groups(Mapping[Key, Evaluation]):
 
     def report(
         self,
-        path: StrPath,
+        path: Any,
         thresholds: Iterable[float] | float | None = None,
         metrics: Iterable[str] = (),
     ) -> None:
-        """Write one HTML page that works offline. It needs the `report` extra."""
-        from scoresweep.report.page import write_report
-
-        write_report(path, self._view(thresholds, metrics), model_curves([self._groups.overall]))
+        self._write_report(path, self._view(thresholds, metrics))
 
     def close(self) -> None:
         """Free the rows, and any spill files, once no group's result is held."""
         self._groups = self._groups.closed()
         self._overall.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, model_curves([self._groups.overall]))
 
     def __repr__(self) -> str:
         return f"Groups(by={self.by!r}, groups={len(self):_}, overall={self._overall!r})"
-
-    def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
-
-        return table(self._view())
 
     def _view(self, thresholds: Thresholds = None, metrics: Iterable[str] = ()) -> EvaluationView:
         groups = self._groups

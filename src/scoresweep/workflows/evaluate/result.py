@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from os import PathLike
-from typing import Any, Self
+from typing import Any
 
 import pyarrow as pa
 
@@ -13,6 +13,7 @@ from scoresweep.core.provenance import Window
 from scoresweep.core.scalars import check_whole, listed
 from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.result import Result
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.evaluate import EvaluationView
 from scoresweep.stats.curves.calibration import calibration
 from scoresweep.stats.curves.curve import DEFAULT_COLUMNS, Columns, batches, reader
@@ -25,11 +26,12 @@ from scoresweep.stats.metrics.operating_points import threshold_at
 from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import evaluation_document
 from scoresweep.workflows.flat import flat_evaluation
+from scoresweep.workflows.result import WorkflowResult
 
 _MOST_BINS = 100_000
 
 
-class Evaluation:
+class Evaluation(WorkflowResult):
     """One model's exact counts at every threshold. `evaluate`, `load` and `merge` return one.
 
     A figure with no value, such as `roc_auc` with one class, is NaN. The examples use this one:
@@ -332,30 +334,18 @@ class Evaluation:
 
     def report(
         self,
-        path: str | PathLike[str],
+        path: Any,
         thresholds: Iterable[float] | float | None = None,
         metrics: Iterable[str] = (),
     ) -> None:
-        """Write one HTML page that works offline. It needs the `report` extra."""
-        from scoresweep.report.page import write_report
-
-        write_report(path, self._view(thresholds, metrics), model_curves([self._result]))
-
-    def charts(self) -> dict[str, Any]:
-        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
-        from scoresweep.report.charts.for_altair import charts
-
-        return charts(self._view(), model_curves([self._result]))
+        self._write_report(path, self._view(thresholds, metrics))
 
     def close(self) -> None:
         """Free the rows, and any spill files."""
         self._result.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, model_curves([self._result]))
 
     def __repr__(self) -> str:
         shown = f"{self._provenance.score!r}, rows={self.rows:_}, positives={self.positives:_}"
@@ -364,11 +354,6 @@ class Evaluation:
         except InputError:
             areas = "closed"
         return f"Evaluation({shown}, {areas})"
-
-    def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
-
-        return table(self._view())
 
     def _check_volume(self, asked: bool) -> None:
         """A bare number cannot carry this warning, so it is raised, and kept for `warnings`."""

@@ -11,10 +11,10 @@ from scoresweep.core.outputs import whole_file
 from scoresweep.core.scalars import json_number
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
+from scoresweep.report.files import write_report
 from scoresweep.report.junit import junit
 from scoresweep.report.markdown import markdown
-from scoresweep.report.page import write_report
-from scoresweep.report.schema import EvaluationDocument, RequirementEntry
+from scoresweep.report.schema import ChartData, EvaluationDocument, RequirementEntry
 from scoresweep.report.views.evaluate import EvaluationView
 from scoresweep.report.views.job import NightView
 from scoresweep.stats.checks import any_failed, blind_warning, make_strict, ranked
@@ -90,14 +90,14 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
         curves = model_curves([overall])
         document["provenance"]["curve"] = outline(*curves)
         days = watch_document(watched, groups_days=False) if watched else None
-        view = NightView(document, baseline.shown() if baseline else None, days)
-        write_report(
-            draft / folder.REPORT, view, curves, signal_histories(watched) if watched else ()
-        )
+        view = NightView(document, baseline.shown() if baseline else None, days, job.name)
+        signals = signal_histories(watched) if watched else ()
+        chart_data = ChartData(overall.provenance, curves, signals=signals)
+        write_report(draft / folder.REPORT, view, lambda: chart_data)
     # Python indents JSON at a tenth of its usual speed.
     indent = 2 if len(entries) <= _MOST_INDENTED_GROUPS else None
     texts = {
-        folder.JUNIT: junit(document, job.name),
+        folder.JUNIT: junit(view),
         folder.SUMMARY: markdown(EvaluationView(document)),
         RESULT: json.dumps(document, allow_nan=False, indent=indent) + "\n",
     }

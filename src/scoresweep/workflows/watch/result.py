@@ -8,21 +8,22 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.errors import InputError
-from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.engine.alloc import Array
 from scoresweep.io.arrow.convert import texts, to_arrow, wrap
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.watch import WatchView
 from scoresweep.scan.columns.temporal import day_number
 from scoresweep.workflows.evaluate.groups import keyed_table
 from scoresweep.workflows.flat import flat_watch
+from scoresweep.workflows.result import WorkflowResult
 from scoresweep.workflows.watch.alarms import WatchResult
 from scoresweep.workflows.watch.document import signal_histories, watch_document
 from scoresweep.workflows.watch.question import WatchQuery
 from scoresweep.workflows.watch.settings import CONFIDENCE, LAST
 
 
-class Watch:
+class Watch(WorkflowResult):
     """The signals of each day, and the alarms of the newest. `watch` returns one.
 
     >>> import scoresweep as ss
@@ -33,6 +34,7 @@ class Watch:
 
     def __init__(self, result: WatchResult) -> None:
         self._result = result
+        self._provenance = result.provenance
 
     @property
     def days(self) -> pa.Table:
@@ -87,28 +89,16 @@ class Watch:
             )
         return flat_watch(watch_document(self._result))
 
-    def report(self, path: StrPath) -> None:
-        """Write one HTML page that works offline. It needs the `report` extra."""
-        from scoresweep.report.page import write_watch_report
+    def close(self) -> None:
+        """Do nothing, since monitoring keeps no rows."""
 
-        result = self._result
-        write_watch_report(path, self._view(), signal_histories(result), result.provenance)
-
-    def charts(self) -> dict[str, Any]:
-        """Return the report's charts by name, as Altair objects. They need the `report` extra."""
-        from scoresweep.report.charts.for_altair import watch_charts
-
-        return watch_charts(signal_histories(self._result))
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, signals=signal_histories(self._result))
 
     def __repr__(self) -> str:
         result = self._result
         counts = f"groups={len(result.key_tuples):_}, alarms={len(result.alarms):_}"
         return f"Watch({result.provenance.score!r}, day='{result.days[-1]}', {counts})"
-
-    def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
-
-        return table(self._view())
 
     def _view(self) -> WatchView:
         return WatchView(watch_document(self._result, groups_days=False))
