@@ -13,7 +13,7 @@ from sklearn import metrics
 
 import scoresweep as ss
 from scoresweep.stats.curves import search
-from scoresweep.stats.inference.proportions import binomial_tail
+from scoresweep.stats.inference.distributions import binomial_tail
 from tests.stats import brute
 
 NAME = st.sampled_from(brute.NAMES)

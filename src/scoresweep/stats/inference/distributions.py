@@ -1,25 +1,53 @@
-"""Student's t distribution."""
+"""The tails and quantiles of the normal, Student's and the binomial distribution.
+
+SciPy is imported on first use: it takes 0.2 s, and most runs need only the normal distribution.
+"""
 
 import math
-from functools import lru_cache
+from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
-from scoresweep.kernels.beta import incomplete_beta
+from scoresweep.engine.alloc import Array
+
+
+def normal_tail(z: float) -> float:
+    """Return the probability that a standard normal variable is above `z`."""
+    return math.erfc(z / math.sqrt(2)) / 2
+
+
+def normal_quantile(tail: float) -> float:
+    """Return the value that a standard normal variable is above with probability `tail`."""
+    return -NormalDist().inv_cdf(tail)
 
 
 def student_tail(t: float, freedom: float) -> float:
-    """Return the chance that Student's t is above a value."""
-    both = np.empty(1)
-    a, b, x = (np.array([each], float) for each in (freedom / 2, 0.5, freedom / (freedom + t * t)))
-    incomplete_beta(a, b, x, both)
-    return float(both[0] / 2 if t > 0 else 1 - both[0] / 2)
+    """Return the probability that Student's t is above a value."""
+    from scipy import special
+
+    return float(special.stdtr(freedom, -t))
 
 
-@lru_cache(maxsize=4096)
 def student_quantile(tail: float, freedom: float) -> float:
-    """Return the value that Student's t is above with a chance of `tail`, which is under 1/2."""
-    logarithm = 0.0
-    for step in (2.0**power for power in range(5, -40, -1)):
-        logarithm += step if student_tail(math.exp(logarithm), freedom) > tail else -step
-    return math.exp(logarithm)
+    """Return the value that Student's t is above with probability `tail`."""
+    from scipy import special
+
+    return -float(special.stdtrit(freedom, tail))
+
+
+def binomial_tail(successes: Any, failures: Any, probability: Any) -> Array:
+    """Return the probability of at least so many successes in as many trials; NaN stays NaN.
+
+    The counts need not be whole.
+    """
+    from scipy import special
+
+    arguments = np.array(np.broadcast_arrays(successes, failures, probability), np.float64)
+    arguments = arguments.reshape(3, -1)
+    # Recall stands still over most of a fraud log's thresholds, so repeats are computed once.
+    changed = np.diff(arguments, prepend=np.nan).any(axis=0)
+    successes, failures, probability = arguments[:, changed]
+    tails = np.where(successes <= 0, 1.0, special.betainc(successes, failures + 1, probability))
+    tails[np.isnan(successes + failures + probability)] = np.nan
+    return tails[np.cumsum(changed) - 1]

@@ -17,8 +17,8 @@ from scoresweep.engine.runs import Runs
 from scoresweep.engine.span import Tally
 from scoresweep.stats.curves.sums import times
 from scoresweep.stats.inference import covariance, delong
-from scoresweep.stats.inference.distributions import student_quantile, student_tail
-from scoresweep.stats.inference.proportions import binomial_tail, trials
+from scoresweep.stats.inference.distributions import binomial_tail, student_quantile, student_tail
+from scoresweep.stats.inference.proportions import trials
 from scoresweep.stats.inference.sampling_units import bessel, smaller_class, unit_sums, weights
 from scoresweep.stats.metric import Method
 

@@ -12,8 +12,8 @@ from scoresweep.core.quantities import Quantity, ratio
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.span import Tally
-from scoresweep.kernels.beta import incomplete_beta
 from scoresweep.stats.inference.covariance import Covariance, covariance, mean_row
+from scoresweep.stats.inference.distributions import binomial_tail
 
 
 class Trials(NamedTuple):
@@ -39,18 +39,6 @@ class Trials(NamedTuple):
         if is_floor:
             return binomial_tail(self.successes, self.failures, share)
         return binomial_tail(self.failures, self.successes, 1 - share)
-
-
-def binomial_tail(successes: Any, failures: Any, chance: Any) -> Array:
-    """Return the chance of at least so many successes in as many trials; NaN stays NaN."""
-    a, b, x = (
-        np.array(each, np.float64, ndmin=1)
-        for each in np.broadcast_arrays(successes, failures + 1, chance)
-    )
-    undefined = np.isnan(a + b + x)
-    tail = np.empty_like(x)
-    incomplete_beta(np.where(undefined, 0, a), b, x, tail)
-    return np.where(undefined, np.nan, tail)
 
 
 def trials(result: Result, quantity: Quantity, flagged: Tally, covariances: Covariance) -> Trials:
