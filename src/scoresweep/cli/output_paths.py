@@ -1,7 +1,7 @@
 """Checks on output files, made before any data is read."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -12,29 +12,42 @@ from scoresweep.core.outputs import check_output
 from scoresweep.core.uris import Uri, is_remote, local_path, without_secrets
 
 
-def check_targets(targets: Mapping[str, str | None], sources: Iterable[str]) -> None:
-    """Refuse an output, keyed by its flag, that cannot be written or that would become an input."""
+def check_targets(
+    targets: Mapping[str, str | Sequence[str] | None], sources: Iterable[str]
+) -> None:
+    """Refuse an output that cannot be written, or that would become an input.
+
+    `targets` has the file or files that each flag names.
+    """
     inputs = [os.path.expanduser(local_path(source)) for source in sources]
-    taken: dict[Path, str] = {}
-    for flag, typed in targets.items():
-        if typed is None:
-            continue
-        if not os.path.basename(path := without_secrets(typed)):
+    outputs = [(flag, typed) for flag, given in targets.items() for typed in _as_list(given)]
+    flag_of_target: dict[Path, str] = {}
+    for flag, typed in outputs:
+        path = without_secrets(typed)
+        if not os.path.basename(path):
             raise InputError(f"{flag} needs the name of a file, not {path!r}. Add one.")
         check_output(typed, inputs)
         target = Path(_place(typed))
-        if taken.setdefault(target, flag) != flag:
+        if target in flag_of_target:
             raise InputError(
-                f"{taken[target]} and {flag} both name {path}. Give each its own file."
+                f"{flag_of_target[target]} and {flag} both name {path}. Give each its own file."
             )
+        flag_of_target[target] = flag
         for source in inputs:
             if _covers(source, target):
                 raise InputError(
                     f"Cannot write {path}: it lies within the input {without_secrets(source)}, so "
                     "the next run would read it. Choose a place outside the input."
                 )
-    if targets.get("--report") is not None:
-        prepare_report()
+    if reports := _as_list(targets.get("--report")):
+        from scoresweep.report.files import report_format
+
+        if "html" in set(map(report_format, reports)):
+            prepare_report()
+
+
+def _as_list(given: str | Sequence[str] | None) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given or []
 
 
 def prepare_report() -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from scoresweep.engine.grouped_result import GroupedResult
     from scoresweep.engine.result import Result
     from scoresweep.report.views.view import View
+    from scoresweep.workflows.result import WorkflowResult
 
 figure_flag = partial(flag, "Figures")
 _output = partial(flag, "Output", metavar="FILE")
@@ -36,6 +37,13 @@ strict_option = flag(
     help="Also exit with 1 if a check was not judged, or cannot catch a regression.",
 )
 report_option = _output("--report", help="Write an HTML report. Needs the `report` extra.")
+reports_option = _output(
+    "--report",
+    "reports",
+    multiple=True,
+    help="Write a report: .html (needs the `report` extra), .md for a pull request, or .xml for "
+    "JUnit. Repeatable.",
+)
 thresholds_option = figure_flag(
     "--threshold",
     "thresholds",
@@ -191,3 +199,39 @@ def show(view: "View", as_json: bool, written: Iterable[str | None] = ()) -> Non
             click.echo("\n".join(["", *files]))
     if view.failed:
         raise click.exceptions.Exit(UNMET)
+
+
+def finish(
+    result: "WorkflowResult",
+    as_json: bool,
+    reports: Sequence[str] = (),
+    written: Iterable[str | None] = (),
+) -> None:
+    """Write a result's reports, print it and close it. Exit with 1 if it did not pass.
+
+    `written` names the files that the command has written already.
+    """
+    from scoresweep.workflows.result import document_of, view_of
+
+    with result:
+        for path in reports:
+            result.report(path)
+        if as_json:
+            text = json.dumps(document_of(result), allow_nan=False)
+        else:
+            text = _for_terminal(view_of(result), [*filter(None, written), *reports])
+        passed = result.passed
+    hide_progress()
+    click.echo(text)
+    if passed is False:
+        raise click.exceptions.Exit(UNMET)
+
+
+def _for_terminal(view: "View", files: Sequence[str]) -> str:
+    from scoresweep.report.terminal import render
+
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    lines = [render(view, colour=colour)]
+    if files:
+        lines += ["", *(f"Wrote {plain(without_secrets(path))}" for path in files)]
+    return "\n".join(lines)
