@@ -7,7 +7,7 @@ from typing import Any
 from scoresweep.report.schema import ModelCurve, Point
 from scoresweep.report.text import plain, threshold
 from scoresweep.report.views.choose import ChoiceView, days_title
-from scoresweep.report.views.job import NightView
+from scoresweep.report.views.job import JobView
 from scoresweep.report.views.operating_point import quantities
 from scoresweep.report.views.view import View
 
@@ -91,7 +91,7 @@ def chart_rows(view: View, curves: Sequence[ModelCurve]) -> ChartRows:
                 rows[name], titles[name] = own_days, days_title(document, held_out)
     rows["diagonal"] = [{}]
     areas = [curve.areas for curve in curves]
-    if isinstance(view, NightView) and view.baseline and (outline := view.baseline.curve):
+    if isinstance(view, JobView) and view.baseline and (outline := view.baseline.curve):
         for order, values in enumerate(zip(*outline.values(), strict=False)):
             own_row = dict(zip(outline, map(_drawable, values), strict=True))
             rows["baseline"].append(own_row | {"model": len(models), "order": order})

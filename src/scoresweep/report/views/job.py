@@ -120,7 +120,7 @@ _IN_THE_VERDICT, _GATE_ROWS = 5, 1000
 
 
 @dataclass(frozen=True)
-class NightView(EvaluationView):
+class JobView(EvaluationView):
     """A job's run, with what only its report shows."""
 
     baseline: ShownBaseline | None = None

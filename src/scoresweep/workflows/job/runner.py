@@ -16,7 +16,7 @@ from scoresweep.report.junit import junit
 from scoresweep.report.markdown import markdown
 from scoresweep.report.schema import ChartData, EvaluationDocument, RequirementEntry
 from scoresweep.report.views.evaluate import EvaluationView
-from scoresweep.report.views.job import NightView
+from scoresweep.report.views.job import JobView
 from scoresweep.stats.checks import any_failed, blind_warning, make_strict, ranked
 from scoresweep.stats.metrics.cautions import budgets_in_groups
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
@@ -90,7 +90,7 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
         curves = model_curves([overall])
         document["provenance"]["curve"] = outline(*curves)
         days = watch_document(watched, groups_days=False) if watched else None
-        view = NightView(document, baseline.shown() if baseline else None, days, job.name)
+        view = JobView(document, baseline.shown() if baseline else None, days, job.name)
         signals = signal_histories(watched) if watched else ()
         chart_data = ChartData(overall.provenance, curves, signals=signals)
         write_report(draft / folder.REPORT, view, lambda: chart_data)
