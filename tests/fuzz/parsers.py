@@ -80,7 +80,7 @@ def metric_names(text):
     for parse in (parser.parse_requirement, parser.parse_change):
         with suppress(ss.Error):
             parse(text, EVERY_INPUT, None)
-    parser.parse_ceiling(text, EVERY_INPUT)
+    parser.parse_alert_budget(text, EVERY_INPUT)
 
 
 def scan(**options):

@@ -8,7 +8,7 @@ from scoresweep.core.constraints import Limit
 from scoresweep.core.quantities import HIGHER, Range, Traits
 from scoresweep.engine.result import Result
 from scoresweep.stats.metric import Metric
-from scoresweep.stats.metrics.operating_points import At, AtCeiling
+from scoresweep.stats.metrics.operating_points import At, AtAlertBudget
 
 
 class Declared(Protocol):
@@ -47,15 +47,15 @@ def out_of_range(metric: Declared, limit: Limit) -> str | None:
 
 def beyond_scores(metric: Metric, result: Result) -> str | None:
     """Say so if a metric's threshold, typed or from a budget, cannot tell two models apart."""
-    if isinstance(metric, AtCeiling):
+    if isinstance(metric, AtAlertBudget):
         return _budget_beyond(metric, result)
     if not isinstance(metric, At) or result.provenance.hard_predictions:
         return None
     return threshold_beyond(metric.threshold, result)
 
 
-def _budget_beyond(metric: AtCeiling, result: Result) -> str | None:
-    point, ceiling = metric.point(result), metric.ceiling.text
+def _budget_beyond(metric: AtAlertBudget, result: Result) -> str | None:
+    point, ceiling = metric.point(result), metric.budget.text
     if not point.alerts:
         return f"{ceiling} flags no row. Raise `at` (--at)"
     if math.isclose(point.alert_rate, 1, rel_tol=1e-12):  # sums of weights are rounded

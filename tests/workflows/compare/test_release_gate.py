@@ -154,7 +154,7 @@ def test_a_requirement_that_cannot_fail_warns(require, words):
         ({"require": "change(rows) >= 0"}, "no interval or test"),
         ({"require": REQUIRED, "at": None}, "--at"),
         ({"require": REQUIRED, "level": 0.4}, "between 0.5 and 1"),
-        ({"at": "precision>=0.9"}, "one ceiling"),
+        ({"at": "precision>=0.9"}, "one budget"),
     ],
 )
 def test_refusals_come_before_any_reading(options, words):

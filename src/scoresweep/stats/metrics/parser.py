@@ -14,7 +14,13 @@ from scoresweep.core.scalars import listed
 from scoresweep.stats.inference.intervals import method_of
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.daily import TopPerDay
-from scoresweep.stats.metrics.operating_points import CEILINGS, At, AtCeiling, Best, Top
+from scoresweep.stats.metrics.operating_points import (
+    BUDGET_QUANTITIES,
+    At,
+    AtAlertBudget,
+    Best,
+    Top,
+)
 from scoresweep.stats.metrics.whole_log import STATISTICS
 
 _LONGEST = 1000
@@ -59,7 +65,7 @@ def check_names(
     at: str | None = None,
 ) -> None:
     """Raise for the first name that is wrong or needs an option, before any data is read."""
-    ceiling = None if at is None else parse_ceiling(at, available)
+    ceiling = None if at is None else parse_alert_budget(at, available)
     for text in listed(metrics):
         parse_metric(text, available, ceiling)
     for text in listed(requirements):
@@ -97,7 +103,7 @@ def parse_metric(text: str, available: AvailableInputs, at: Constraint | None = 
     if "threshold" in settings:
         return At(quantity, _number(text, settings["threshold"]))
     if at is not None:
-        return AtCeiling(quantity, at)
+        return AtAlertBudget(quantity, at)
     if "predicted" in available:  # there is only one threshold, so a bare `accuracy` is a metric
         return At(quantity, 0.5)
     start = f"{name}(" if quantity.beta is None else f"{str(quantity)[:-1]}, "
@@ -151,24 +157,24 @@ def parse_constraints(
         if comparison == "==":
             raise InputError(f"A threshold seldom meets {text!r} exactly. Use <= or >=.")
         quantity = parse_quantity(left, available)
-        check_ceiling(text, quantity.traits, comparison, limit)
+        check_upper_limit(text, quantity.traits, comparison, limit)
         constraints.append(Constraint(text, comparison, limit, quantity))
     return tuple(constraints)
 
 
-def parse_ceiling(text: str, available: AvailableInputs) -> Constraint:
+def parse_alert_budget(text: str, available: AvailableInputs) -> Constraint:
     """Read what `at` takes: `alerts_per_day<=500`."""
     is_limit = _is_limit(_text(text, "alerts_per_day<=500"))
     found = parse_constraints(text, available) if is_limit else ()
-    if len(found) != 1 or found[0].is_floor or found[0].quantity.name not in CEILINGS:
+    if len(found) != 1 or found[0].is_floor or found[0].quantity.name not in BUDGET_QUANTITIES:
         other = (
             "For other constraints, use `best` (scoresweep choose)."
             if is_limit
             else "For a fixed threshold, use `thresholds` (--threshold)."
         )
         raise InputError(
-            f"`at` (--at) takes one ceiling on {', '.join(CEILINGS[:-1])} or {CEILINGS[-1]}, as in "
-            f"'alerts_per_day<=500', not {text!r}. {other}"
+            f"`at` (--at) takes one budget on {', '.join(BUDGET_QUANTITIES[:-1])} or "
+            f"{BUDGET_QUANTITIES[-1]}, as in 'alerts_per_day<=500', not {text!r}. {other}"
         )
     return found[0]
 
@@ -186,7 +192,7 @@ def parse_requirement(
     """Read a name, a comparison and a number: `recall(fpr<=0.001) >= 0.6`."""
     left, comparison, limit = split_condition(text, "recall(fpr<=0.001) >= 0.6")
     metric = parse_metric(left, available, at)
-    check_ceiling(text, metric.traits, comparison, limit)
+    check_upper_limit(text, metric.traits, comparison, limit)
     return Requirement(text, comparison, limit, left, metric)
 
 
@@ -203,7 +209,7 @@ def parse_change(text: str, available: AvailableInputs, at: Constraint | None) -
     return Requirement(text, comparison, limit, name, parse_estimate(name, available, at))
 
 
-def check_ceiling(text: str, traits: Traits, comparison: str, limit: float) -> None:
+def check_upper_limit(text: str, traits: Traits, comparison: str, limit: float) -> None:
     # Such a floor plainly fails, but such a ceiling would be met in silence.
     if traits.range.is_share and limit > 1 and comparison in ("<", "<="):
         raise InputError(

@@ -99,7 +99,7 @@ def _unknown(text: str, available: AvailableInputs) -> InputError:
 def parse_classes_requirement(text: str, available: AvailableInputs) -> ClassesRequirement:
     left, comparison, limit = parser.split_condition(text, "macro(f1) >= 0.8")
     metric = parse_classes_metric(left, available)
-    parser.check_ceiling(text, metric.traits, comparison, limit)
+    parser.check_upper_limit(text, metric.traits, comparison, limit)
     return ClassesRequirement(text, comparison, limit, metric)
 
 

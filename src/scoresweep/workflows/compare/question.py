@@ -7,7 +7,12 @@ from scoresweep.core.constraints import Constraint
 from scoresweep.core.options import AvailableInputs
 from scoresweep.core.scalars import listed
 from scoresweep.stats.metric import Metric
-from scoresweep.stats.metrics.parser import Requirement, parse_ceiling, parse_change, parse_estimate
+from scoresweep.stats.metrics.parser import (
+    Requirement,
+    parse_alert_budget,
+    parse_change,
+    parse_estimate,
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ def read_questions(
     at: str | None = None,
     require: Iterable[str] | None = None,
 ) -> Questions:
-    ceiling = None if at is None else parse_ceiling(at, available)
+    ceiling = None if at is None else parse_alert_budget(at, available)
     typed = ([] if names is None else listed(names)) or _usual(available, ceiling is not None)
     metrics = {name: parse_estimate(name, available, ceiling) for name in typed}
     texts = [] if require is None else listed(require)

@@ -26,8 +26,8 @@ from scoresweep.stats.checks import blind_warnings, requirement_entries
 from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.cautions import budgets_in_groups, metric_cautions
-from scoresweep.stats.metrics.operating_points import At, AtCeiling, threshold_at
-from scoresweep.stats.metrics.parser import parse_ceiling, parse_metric, parse_requirement
+from scoresweep.stats.metrics.operating_points import At, AtAlertBudget, threshold_at
+from scoresweep.stats.metrics.parser import parse_alert_budget, parse_metric, parse_requirement
 from scoresweep.stats.metrics.whole_log import AREAS
 
 Thresholds = Iterable[float] | float | None
@@ -45,14 +45,14 @@ def evaluation_document(
 ) -> EvaluationDocument:
     """With a ceiling `at`, its point comes first, and bare quantities are taken there."""
     available = result.provenance.available
-    ceiling = None if at is None else parse_ceiling(at, available)
+    ceiling = None if at is None else parse_alert_budget(at, available)
     named = {name: parse_metric(name, available, ceiling) for name in (*AREAS, *listed(metrics))}
     requirements = [parse_requirement(text, available, ceiling) for text in listed(require)]
     typed = result.thresholds_or_default(thresholds)
     if ceiling is not None:
         chosen = result.scale.shown(threshold_at(result, ceiling))
         typed = [chosen, *([] if thresholds is None else typed)]
-        gated = [*gated, AtCeiling(ceiling.quantity, ceiling)]
+        gated = [*gated, AtAlertBudget(ceiling.quantity, ceiling)]
     values = {name: json_number(each.value(result)) for name, each in named.items()}
     points = [result.at(None if each is None else result.rounded(each)) for each in typed]
     extras: EvaluationExtras = {} if ceiling is None else {"at": ceiling.text}

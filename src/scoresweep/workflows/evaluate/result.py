@@ -157,7 +157,7 @@ class Evaluation(WorkflowResult):
         0.4
         """
         if isinstance(threshold, str) and {*threshold} & {*"<=>"}:
-            ceiling = parser.parse_ceiling(threshold, self._available)
+            ceiling = parser.parse_alert_budget(threshold, self._available)
             self._check_volume(ceiling.quantity.traits.is_volume)
             return self._result.at(threshold_at(self._result, ceiling))
         return self._result.at(None if threshold is None else self._result.rounded(threshold))

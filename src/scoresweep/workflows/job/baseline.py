@@ -21,7 +21,7 @@ from scoresweep.engine.threads import stream
 from scoresweep.io.column_paths import fold
 from scoresweep.report.baseline import ShownBaseline, shown_baseline
 from scoresweep.stats.curves.psi import Reference
-from scoresweep.stats.metrics.operating_points import AtCeiling
+from scoresweep.stats.metrics.operating_points import AtAlertBudget
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
 from scoresweep.workflows.job.gates import Gate, Key, Observation, Uncertainty, observed
 from scoresweep.workflows.job.manifest import (
@@ -170,7 +170,7 @@ class Baseline:
         for gate in gates:
             name = spelling(gate.name)
             measured, error = entry.measurements.get(name), entry.uncertainties.get(name)
-            if isinstance(gate.metric, AtCeiling) and not self._same_ceiling:
+            if isinstance(gate.metric, AtAlertBudget) and not self._same_ceiling:
                 error = None
             if gate.metric is None:
                 result = result or self._open(entry)

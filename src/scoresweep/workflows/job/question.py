@@ -37,7 +37,12 @@ from scoresweep.engine.result import Result
 from scoresweep.io.open import one_shot_source
 from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.stats.metrics.operating_points import typed_threshold
-from scoresweep.stats.metrics.parser import check_names, parse_ceiling, parse_estimate, parse_metric
+from scoresweep.stats.metrics.parser import (
+    check_names,
+    parse_alert_budget,
+    parse_estimate,
+    parse_metric,
+)
 from scoresweep.workflows.job.gates import Gate
 from scoresweep.workflows.job.manifest import spelling
 from scoresweep.workflows.watch.question import WatchQuery, is_period_of
@@ -155,7 +160,7 @@ def read_job(
             # No window will record the day, so fix it: midnight may pass before the read.
             query = Query(replace(query.options, as_of=as_of))
         available, at = query.available, top.get("at")
-        ceiling = None if at is None else parse_ceiling(at, available)
+        ceiling = None if at is None else parse_alert_budget(at, available)
         with within("`metrics`"):
             check_names(available, metrics=top.get("metrics", ()), at=at)
         with within("`require`"):

@@ -3,7 +3,7 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.stats.inference.bootstrap.replicates import replicate
-from scoresweep.stats.metrics.parser import parse_ceiling, parse_metric
+from scoresweep.stats.metrics.parser import parse_alert_budget, parse_metric
 from tests.logs import COLUMNS, fraud_log, shrunk
 
 
@@ -21,7 +21,7 @@ def lowest_threshold(log, name, limit, sign=1, no_score=False):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_threshold_is_the_lowest_that_meets_the_ceiling(seed):
+def test_the_threshold_is_the_lowest_that_meets_the_budget(seed):
     rng = np.random.default_rng(seed)
     log = fraud_log(150, seed, rate=0.3, places=[None, 2, 1][seed % 3])
     log |= {"weight": rng.integers(1, 2 + seed % 4, 150) * 1.0, "unknown": rng.random(150) < 0.1}
@@ -48,26 +48,26 @@ def test_a_tie_is_never_split():
 
 
 @pytest.mark.parametrize(
-    ("ceiling", "error", "words"),
+    ("budget", "error", "words"),
     [
-        ("precision>=0.9", ss.InputError, "one ceiling on alerts"),
-        ("alerts>=2", ss.InputError, "one ceiling on alerts"),
-        ("alerts=2", ss.InputError, "one ceiling on alerts"),
+        ("precision>=0.9", ss.InputError, "one budget on alerts"),
+        ("alerts>=2", ss.InputError, "one budget on alerts"),
+        ("alerts=2", ss.InputError, "one budget on alerts"),
         ("alerts_per_day<=2", ss.InputError, "needs `time`"),
         ("alerts<=0", ss.Infeasible, "rows with no score"),
         ("fpr<=0.1", ss.Infeasible, "no row is negative"),
     ],
 )
-def test_an_impossible_ceiling_says_why(ceiling, error, words):
+def test_an_impossible_budget_says_why(budget, error, words):
     result = ss.evaluate(score=[0.9, None], label=[1, 1], missing_score="always_flag")
     with pytest.raises(error, match=words):
-        result.at(ceiling)
+        result.at(budget)
 
 
 def test_replicates_choose_the_threshold_again():
     log = fraud_log(3000, rate=0.2)
     result = ss.evaluate(log, **COLUMNS)._result
-    at = parse_ceiling("alerts<=300", frozenset())
+    at = parse_alert_budget("alerts<=300", frozenset())
     names = ("alerts", "precision", "precision(top=300)")
     metrics = [parse_metric(name, frozenset(), at) for name in names]
     alerts, ours, top = replicate(result, metrics, 2000, 0).values()
