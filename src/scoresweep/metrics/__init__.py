@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from scoresweep.core.errors import InputError
 from scoresweep.metrics import arguments, averages
-from scoresweep.metrics.counts import Counts, Sorted
+from scoresweep.metrics.sweeps import ArraySweep, Counts
 
 __all__ = [
     "average_precision_score",
@@ -60,25 +60,26 @@ def roc_auc_score(
     arguments.check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < max_fpr <= 1):
         raise arguments.WrongType(f"max_fpr must be above 0 and at most 1, not {max_fpr!r}.")
-    area = averages.roc_auc(1 if max_fpr is None else float(max_fpr))
+    area = averages.RocArea(1 if max_fpr is None else float(max_fpr))
     if arguments.is_table(y_true):
-        found = averages.of_labels(area, y_true, y_score, sample_weight, average)
+        areas = averages.multilabel(area, y_true, y_score, sample_weight, average)
     else:
-        truth = arguments.read_labels(y_true, several=True)
+        truth = arguments.read_labels(y_true, multiclass=True)
         if len(truth.classes) > 2 or (arguments.is_table(y_score) and np.shape(y_score)[1] > 2):
             _check_multiclass(average, multi_class, max_fpr, sample_weight)
             scores = arguments.read_table("y_score", y_score, truth.values.shape)
             arguments.check_probabilities(scores)
             positive = arguments.indicators_of(truth, labels, scores.shape[1])
             if multi_class == "ovo":
-                found = averages.in_pairs(area, positive, scores, average)
+                areas = averages.one_vs_one(positive, scores, average)
             else:
-                found = averages.against_the_rest(area, positive, scores, sample_weight, average)
+                areas = averages.one_vs_rest(area, positive, scores, sample_weight, average)
         else:
-            found = area.alone(truth.equal_to(truth.classes[-1]), y_score, sample_weight)
-    if np.isnan(found.values).any():
+            positive = truth.equal_to(truth.classes[-1])
+            areas = averages.binary(area, positive, y_score, sample_weight)
+    if np.isnan(areas.values).any():
         arguments.warn_undefined("Only one class has any rows or weight, so ROC AUC is undefined.")
-    return found.result()
+    return areas.result()
 
 
 def _check_multiclass(average: Any, multi_class: str, max_fpr: Any, sample_weight: Any) -> None:
@@ -89,11 +90,14 @@ def _check_multiclass(average: Any, multi_class: str, max_fpr: Any, sample_weigh
             'The input is multiclass. Give multi_class="ovr" to take each class against the rest, '
             'or "ovo" to take them in pairs.'
         )
-    taken = ("macro", "weighted", *(("micro", None) if multi_class == "ovr" else ()))
-    if average not in taken:
-        raise (arguments.NotAvailable if average is None else InputError)(
+    allowed = (
+        ["macro", "weighted", "micro", None] if multi_class == "ovr" else ["macro", "weighted"]
+    )
+    if average not in allowed:
+        error_type = arguments.NotAvailable if average is None else InputError
+        raise error_type(
             f"With multi_class={multi_class!r}, average must be one of "
-            f"{', '.join(map(repr, taken))}, not {average!r}."
+            f"{', '.join(map(repr, allowed))}, not {average!r}."
         )
     if multi_class == "ovo" and sample_weight is not None:
         raise InputError('multi_class="ovo" takes no sample_weight. Use "ovr".')
@@ -119,26 +123,27 @@ def average_precision_score(
     """
     arguments.check_choice("average", average, _AVERAGES)
     arguments.check_label(pos_label)
-    area = averages.AVERAGE_PRECISION
-    truth = None if arguments.is_table(y_true) else arguments.read_labels(y_true, several=True)
+    area = averages.PrecisionRecallArea()
+    truth = None if arguments.is_table(y_true) else arguments.read_labels(y_true, multiclass=True)
     if truth is not None and len(truth.classes) <= 2:
         if len(truth.classes) == 2 and pos_label not in truth.classes:
             raise InputError(
                 f"pos_label is {pos_label!r}, but y_true has {truth}. Give one of those."
             )
-        found = area.alone(truth.equal_to(pos_label), y_score, sample_weight)
+        areas = averages.binary(area, truth.equal_to(pos_label), y_score, sample_weight)
     elif pos_label != 1:
         raise InputError("With several classes, each is the positive in turn. Leave pos_label out.")
     elif truth is None:
-        found = averages.of_labels(area, y_true, y_score, sample_weight, average)
+        areas = averages.multilabel(area, y_true, y_score, sample_weight, average)
     else:
         scores = arguments.read_table("y_score", y_score, truth.values.shape)
         positive = arguments.indicators_of(truth, None, scores.shape[1])
-        found = averages.against_the_rest(area, positive, scores, sample_weight, average)
-    if (undefined := np.isnan(found.values)).any():
+        areas = averages.one_vs_rest(area, positive, scores, sample_weight, average)
+    undefined = np.isnan(areas.values)
+    if undefined.any():
         warnings.warn(_NO_POSITIVES, stacklevel=2)
-        found.values[undefined] = 0
-    return found.result()
+        areas.values[undefined] = 0
+    return areas.result()
 
 
 @arguments.also_by_position
@@ -182,8 +187,9 @@ def roc_curve(
     arguments.check_flag("drop_intermediate", drop_intermediate)
     counts = _counts(y_true, y_score, pos_label, sample_weight)
     if drop_intermediate:
-        counts = counts.only((np.diff(counts.tp, 2) != 0) | (np.diff(counts.fp, 2) != 0))
+        counts = counts.without_midpoints()
     thresholds, tp, fp = counts.from_nothing()
+    # The counts become rates in place, which spares a copy of each.
     for flagged, side, rate in ((fp, "negatives", "fpr"), (tp, "positives", "tpr")):
         if not flagged[-1]:
             arguments.warn_undefined(f"y_true has no {side}, so {rate} is undefined.")
@@ -211,9 +217,10 @@ def precision_recall_curve(
     arguments.check_flag("drop_intermediate", drop_intermediate)
     counts = _counts(y_true, y_score, pos_label, sample_weight)
     if drop_intermediate:
-        counts = counts.where_tp_turns()
-    thresholds, tp, fp = (each[::-1] for each in counts)
-    precision, recall = np.ones(len(tp) + 1), np.ones(len(tp) + 1)
+        counts = counts.without_level_points()
+    thresholds, tp, fp = counts.pick(np.s_[::-1])
+    precision = np.ones(len(tp) + 1)
+    recall = np.ones(len(tp) + 1)
     np.divide(tp, tp + fp, out=precision[:-1])
     if tp[0]:
         np.divide(tp, tp[0], out=recall[:-1])
@@ -243,18 +250,18 @@ def det_curve(
     truth = arguments.read_labels(y_true)
     if len(truth.classes) == 1:
         raise InputError(f"Only one class, {truth}, is in y_true. A DET curve needs two.")
-    counts = Sorted(arguments.positives(truth, pos_label), y_score, sample_weight).counts()
+    counts = ArraySweep(arguments.positive_rows(truth, pos_label), y_score, sample_weight).counts()
     counts = counts.from_nothing()
     if drop_intermediate:
-        counts = counts.where_tp_turns()
+        counts = counts.without_level_points()
     positives, negatives = counts.tp[-1], counts.fp[-1]
     start = np.searchsorted(counts.fp, 0, "right") - 1
     stop = np.searchsorted(counts.tp, positives) + 1
-    thresholds, tp, fp = (each[start:stop][::-1] for each in counts)
+    thresholds, tp, fp = counts.pick(np.s_[start:stop]).pick(np.s_[::-1])
     return fp / negatives, (positives - tp) / positives, thresholds
 
 
 def _counts(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Counts:
     # With a pos_label, scikit-learn's curves take that class against all the others.
-    truth = arguments.read_labels(y_true, several=pos_label is not None)
-    return Sorted(arguments.positives(truth, pos_label), y_score, sample_weight).counts()
+    truth = arguments.read_labels(y_true, multiclass=pos_label is not None)
+    return ArraySweep(arguments.positive_rows(truth, pos_label), y_score, sample_weight).counts()

@@ -15,18 +15,20 @@ from scoresweep.engine.alloc import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_LISTED = 10
+_MOST_CLASSES_SHOWN = 10
 
 
 class WrongType(InputError, TypeError):
-    """scikit-learn raises a TypeError for such an argument, which callers may catch."""
+    """An argument for which scikit-learn raises a TypeError, which callers may catch."""
 
 
 class NotAvailable(InputError, NotImplementedError):
-    """Likewise, a NotImplementedError."""
+    """An argument for which scikit-learn raises a NotImplementedError."""
 
 
 class TrueLabels(NamedTuple):
+    """One column of labels."""
+
     values: Array
     classes: list[Any]
     """The distinct values, lowest first."""
@@ -38,26 +40,26 @@ class TrueLabels(NamedTuple):
         return matches
 
     def __str__(self) -> str:
-        more = ", ..." if len(self.classes) > _LISTED else ""
-        return ", ".join(map(repr, self.classes[:_LISTED])) + more
+        more = ", ..." if len(self.classes) > _MOST_CLASSES_SHOWN else ""
+        return ", ".join(map(repr, self.classes[:_MOST_CLASSES_SHOWN])) + more
 
 
-def read_labels(y_true: Any, *, several: bool = False) -> TrueLabels:
-    """Return the labels. With `several`, there may be more than two classes."""
+def read_labels(y_true: Any, *, multiclass: bool = False) -> TrueLabels:
+    """Return the labels. With `multiclass`, there may be more than two classes."""
     values = _column("y_true", y_true, "a curve is of one class. Give its column")
     kind = values.dtype.kind
-    if kind not in "biufU" and not all(isinstance(each, str) for each in values):
+    if kind not in "biufU" and not all(isinstance(label, str) for label in values):
         raise WrongType(
             f"y_true has the type {'bytes' if kind == 'S' else values.dtype}, and is not all text. "
             "Remove any missing labels, and convert the rest to numbers, booleans or strings."
         )
     labels = TrueLabels(values, _classes(values))
-    if kind == "f" and not all(float(each).is_integer() for each in labels.classes):
+    if kind == "f" and not all(float(label).is_integer() for label in labels.classes):
         _check_finite("y_true", values)
         raise InputError(
             f"y_true is continuous ({labels}), not labels. It comes first, and y_score second."
         )
-    if len(labels.classes) > 2 and not several:
+    if len(labels.classes) > 2 and not multiclass:
         raise InputError(
             f"y_true has the classes {labels}: it is multiclass, and a curve is of one class "
             "against the rest. Compare y_true with that class first."
@@ -65,7 +67,7 @@ def read_labels(y_true: Any, *, several: bool = False) -> TrueLabels:
     return labels
 
 
-def positives(labels: TrueLabels, pos_label: Any) -> Array:
+def positive_rows(labels: TrueLabels, pos_label: Any) -> Array:
     """Return which rows are positive. Without a `pos_label`, the labels must leave no doubt."""
     if pos_label is None:
         if not any(set(labels.classes) <= usual for usual in ({0, 1}, {-1, 1})):
@@ -79,28 +81,28 @@ def positives(labels: TrueLabels, pos_label: Any) -> Array:
 
 
 def read_scores(y_score: Any, rows: int) -> Array:
-    """Return finite scores, in their own type."""
+    """Return finite scores, in the type that they were given in."""
     hint = "with two classes, pass the column [:, 1] of predict_proba's"
     return _numbers("y_score", _column("y_score", y_score, hint), rows)
 
 
-def is_table(given: Any) -> bool:
+def is_table(argument: Any) -> bool:
     """Say whether an argument has several columns."""
     try:
-        shape = np.shape(given)
-    except ValueError:  # ragged, which is refused when it is read
+        shape = np.shape(argument)
+    except ValueError:  # Its rows differ in length, which is refused when it is read.
         return False
-    return len(shape) == 2 and shape[1] > 1 and not hasattr(given, "toarray")
+    return len(shape) == 2 and shape[1] > 1 and not hasattr(argument, "toarray")
 
 
-def read_table(name: str, given: Any, shape: tuple[int, ...] | None = None) -> Array:
-    """Return finite numbers with a column for each class."""
-    if not is_table(given):
+def read_table(name: str, argument: Any, shape: tuple[int, ...] | None = None) -> Array:
+    """Return finite numbers with a column for each class. `shape` is that of y_true."""
+    if not is_table(argument):
         raise InputError(
             f"y_true is multiclass or multilabel, so {name} needs the shape (rows, classes), as "
             "predict_proba gives it."
         )
-    table = np.asarray(given)
+    table = np.asarray(argument)
     if not len(table):
         raise InputError(f"{name} is empty. Give at least one row.")
     if shape and len(shape) == 2 and table.shape[1] != shape[1]:
@@ -111,34 +113,40 @@ def read_table(name: str, given: Any, shape: tuple[int, ...] | None = None) -> A
 def read_indicators(y_true: Any) -> Array:
     """Return which of several labels each row has."""
     table = read_table("y_true", y_true)
-    if not ((ones := table == 1) | (table == 0)).all():
+    indicators: Array = table == 1
+    if not (indicators | (table == 0)).all():
         raise InputError(
             "y_true has several columns, and more than 0 and 1 in them. Give a column of classes, "
             "or a 0 or a 1 for each label."
         )
-    indicators: Array = ones
     return indicators
 
 
 def indicators_of(truth: TrueLabels, labels: Any, columns: int) -> Array:
     """Return a column for each class: those in `labels`, or else those that rows have."""
     classes = truth.classes if labels is None else _column("labels", labels, "list them").tolist()
-    if len({type(each) is str for each in classes}) > 1 or classes != sorted({*classes}):
+    mixes_text_and_numbers = len({type(label) is str for label in classes}) > 1
+    if mixes_text_and_numbers or classes != sorted(set(classes)):
         raise InputError(f"labels must rise, and have each class once, not {classes!r}.")
     if len(classes) != columns:
         raise InputError(
             f"There are {len(classes):,} classes, and y_score has {columns:,} columns. Give one "
             "for each class; if some have no rows, name all as the labels of roc_auc_score."
         )
-    if unnamed := [each for each in truth.classes if each not in classes]:
+    unnamed = [label for label in truth.classes if label not in classes]
+    if unnamed:
         raise InputError(f"y_true has the class {unnamed[0]!r}, and labels has not. Add it.")
-    return np.array([truth.equal_to(each) for each in classes]).T
+    return np.array([truth.equal_to(label) for label in classes]).T
 
 
 def check_probabilities(scores: Array) -> None:
-    sums = (scores.astype(np.float64) if scores.dtype == object else scores).sum(axis=1)
-    if not (near := np.isclose(1, sums)).all():
-        row = int(near.argmin())
+    """Refuse a table of scores whose rows do not add up to 1."""
+    if scores.dtype == object:
+        scores = scores.astype(np.float64)
+    sums = scores.sum(axis=1)
+    adds_up = np.isclose(1, sums)
+    if not adds_up.all():
+        row = int(adds_up.argmin())
         raise InputError(
             f"y_score adds up to {sums[row]:g} at index {row}, but the multiclass area is of "
             "probabilities, which add up to 1. For any scores, use scoresweep.evaluate_classes."
@@ -191,20 +199,20 @@ def also_by_position(function: F) -> F:
     def call(*arguments: Any, **named: Any) -> Any:
         if not 2 < len(arguments) <= 4:
             return function(*arguments, **named)
-        late = dict(zip(("pos_label", "sample_weight"), arguments[2:], strict=False))
-        warnings.warn(f"Give {' and '.join(late)} by name.", FutureWarning, stacklevel=2)
-        return function(*arguments[:2], **late, **named)
+        positional = dict(zip(("pos_label", "sample_weight"), arguments[2:], strict=False))
+        warnings.warn(f"Give {' and '.join(positional)} by name.", FutureWarning, stacklevel=2)
+        return function(*arguments[:2], **positional, **named)
 
     return cast(F, call)
 
 
-def _column(name: str, given: Any, why_one_column: str) -> Array:
+def _column(name: str, argument: Any, why_one_column: str) -> Array:
     try:
-        values = np.asarray(given)
+        values = np.asarray(argument)
     except ValueError:
         raise InputError(f"{name} has rows of different lengths: {why_one_column}.") from None
     if values.ndim == 0:
-        raise WrongType(f"{name} must be a dense array or a list, not {type(given).__name__}.")
+        raise WrongType(f"{name} must be a dense array or a list, not {type(argument).__name__}.")
     if values.shape[1:] not in ((), (1,)):
         raise InputError(f"{name} has the shape {values.shape}, not one column: {why_one_column}.")
     if not len(values):
@@ -213,10 +221,12 @@ def _column(name: str, given: Any, why_one_column: str) -> Array:
 
 
 def _classes(values: Array) -> list[Any]:
-    # Two comparisons settle the usual case, which np.unique would sort or hash.
-    same = values == values[0]
-    other = int(same.argmin())
-    if same[other] or np.count_nonzero(same | (values == values[other])) == len(values):
+    """Return the distinct values, lowest first."""
+    # Two comparisons find one or two classes, where np.unique would sort or hash every row.
+    like_first = values == values[0]
+    other = int(like_first.argmin())
+    has_one_class = like_first[other]
+    if has_one_class or (like_first | (values == values[other])).all():
         values = values[[0, other]]
     classes: list[Any] = np.unique(values).tolist()
     return classes
@@ -225,9 +235,9 @@ def _classes(values: Array) -> list[Any]:
 def _numbers(name: str, values: Array, rows: int) -> Array:
     if len(values) != rows:
         raise InputError(f"y_true has {rows:,} rows and {name} has {len(values):,}.")
-    if values.dtype == object and all(isinstance(each, Real | Decimal) for each in values.flat):
+    if values.dtype == object and all(isinstance(value, Real | Decimal) for value in values.flat):
         values = np.array(values.tolist())
-        if values.dtype == object:  # decimals or huge integers, which are ranked as they are
+        if values.dtype == object:  # Decimals and huge integers are ranked as they are.
             _check_finite(name, values.astype(np.float64))
             return values
     if values.dtype.kind not in "biuf":
@@ -240,7 +250,10 @@ def _numbers(name: str, values: Array, rows: int) -> Array:
 
 
 def _check_finite(name: str, values: Array) -> None:
-    if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+    if values.dtype.kind != "f":
+        return
+    finite = np.isfinite(values)
+    if not finite.all():
         place = np.unravel_index(finite.argmin(), values.shape)
-        found = "NaN" if np.isnan(values[place]) else "infinity"
-        raise InputError(f"{name} contains {found}, first at index {place[0]}. Remove such rows.")
+        fault = "NaN" if np.isnan(values[place]) else "infinity"
+        raise InputError(f"{name} contains {fault}, first at index {place[0]}. Remove such rows.")

@@ -1,121 +1,151 @@
 """The areas of several classes: a binary area for each class, row or pair, and then their mean."""
 
 import math
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from scoresweep.core.provenance import Provenance
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.group_sweeps import GroupBatch, figures_of_batch
+from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.sweep import Sweep
 from scoresweep.metrics.arguments import read_indicators, read_table, read_weights
-from scoresweep.metrics.counts import BATCH_ROWS, Sorted, comparable
+from scoresweep.metrics.sweeps import BATCH_ROWS, ArraySweep, comparable
 from scoresweep.stats.curves import ranks
-from scoresweep.stats.metric import group_curves
+from scoresweep.stats.curves.group_curves import group_curves
+from scoresweep.stats.metrics.pairwise import outscored_weights, pair_areas
 
 
-class Area(NamedTuple):
-    """An area of one sweep, and of each small group in a batch. It is NaN where undefined."""
+class Area(ABC):
+    """An area under a curve of two classes. It is NaN where it is undefined."""
 
-    of_sweep: Callable[[Sweep], Any]
-    of_batch: Callable[[GroupBatch], Any]
+    @abstractmethod
+    def of_sweep(self, sweep: Sweep) -> Any: ...
 
-    def of(self, positive: Array, scores: Any, weights: Any = None) -> float:
-        return float(self.of_sweep(Sorted(positive, scores, weights).sweep))
+    @abstractmethod
+    def of_batch(self, batch: GroupBatch) -> Any:
+        """Return the area of each small group in a batch."""
 
-    def alone(self, positive: Array, scores: Any, weights: Any) -> "Areas":
-        return Areas(np.array([self.of(positive, scores, weights)]))
-
-
-AVERAGE_PRECISION = Area(
-    lambda sweep: sweep.summary.average_precision,
-    lambda batch: figures_of_batch(batch).summary.average_precision,
-)
+    def of_arrays(self, positive: Array, scores: Any, weights: Any) -> float:
+        return float(self.of_sweep(ArraySweep(positive, scores, weights).sweep))
 
 
-def roc_auc(max_fpr: float) -> Area:
-    if max_fpr == 1:
-        return Area(lambda s: s.summary.roc_auc, lambda b: figures_of_batch(b).summary.roc_auc)
+class PrecisionRecallArea(Area):
+    def of_sweep(self, sweep: Sweep) -> Any:
+        return sweep.summary.average_precision
 
-    def of_batch(batch: GroupBatch) -> Any:
+    def of_batch(self, batch: GroupBatch) -> Any:
+        return figures_of_batch(batch).summary.average_precision
+
+
+@dataclass(frozen=True)
+class RocArea(Area):
+    max_fpr: float
+    """Below 1, the area is partial and standardised."""
+
+    def of_sweep(self, sweep: Sweep) -> Any:
+        if self.max_fpr == 1:
+            return sweep.summary.roc_auc
+        return ranks.standardised(ranks.partial_area(sweep, self.max_fpr), self.max_fpr)
+
+    def of_batch(self, batch: GroupBatch) -> Any:
+        if self.max_fpr == 1:
+            return figures_of_batch(batch).summary.roc_auc
         areas = np.empty(len(batch.ends[0]))
-        for some, flagged in group_curves(batch, every_score=False):
-            areas[some] = ranks.partial_areas(flagged, flagged.pick(np.s_[:, -1:]), max_fpr)
-        return ranks.standardised(areas, max_fpr)
-
-    return Area(lambda s: ranks.standardised(ranks.partial_area(s, max_fpr), max_fpr), of_batch)
+        for groups, flagged in group_curves(batch, every_score=False):
+            total = flagged.pick(np.s_[:, -1:])
+            areas[groups] = ranks.partial_areas(flagged, total, self.max_fpr)
+        return ranks.standardised(areas, self.max_fpr)
 
 
 class Areas(NamedTuple):
-    """What is to be averaged."""
+    """Some areas, and how they are to be averaged."""
 
     values: Array
     weights: Array | None = None
-    apart: bool = False
-    """Whether the values themselves are wanted."""
+    unaveraged: bool = False
+    """Whether the caller wants the values themselves."""
 
     def result(self) -> float | Array:
-        """One with no weight has no say, even if it is NaN; with none left, the mean is 0."""
-        if self.apart:
+        """Return the mean. An area with no weight is left out, and the mean of none is 0."""
+        if self.unaveraged:
             return self.values
         if self.weights is None:
             return float(self.values.mean())
         kept = self.weights > 0
-        return (
-            float(np.average(self.values[kept], weights=self.weights[kept])) if kept.any() else 0.0
-        )
+        if not kept.any():
+            return 0.0
+        return float(np.average(self.values[kept], weights=self.weights[kept]))
 
 
-def of_labels(area: Area, y_true: Any, y_score: Any, weights: Any, average: str | None) -> Areas:
+def binary(area: Area, positive: Array, scores: Any, weights: Any) -> Areas:
+    """Return the one area of two classes."""
+    return Areas(np.array([area.of_arrays(positive, scores, weights)]))
+
+
+def multilabel(area: Area, y_true: Any, y_score: Any, weights: Any, average: str | None) -> Areas:
+    """Return the areas to average, where `y_true` has a column for each label."""
     positive = read_indicators(y_true)
     scores = read_table("y_score", y_score, positive.shape)
-    return against_the_rest(area, positive, scores, weights, average)
+    return one_vs_rest(area, positive, scores, weights, average)
 
 
-def against_the_rest(
+def one_vs_rest(
     area: Area, positive: Array, scores: Array, sample_weight: Any, average: str | None
 ) -> Areas:
-    """Return what an average is of. `positive` and `scores` have a column for each class."""
-    classes, weights = scores.shape[1], read_weights(sample_weight, len(scores))
+    """Return the areas to average. `positive` and `scores` have a column for each class."""
+    rows, classes = scores.shape
+    weights = read_weights(sample_weight, rows)
     if average == "micro":
         repeated = None if weights is None else weights.repeat(classes)
-        return area.alone(positive.ravel(), scores.ravel(), repeated)
+        return binary(area, positive.ravel(), scores.ravel(), repeated)
     if average == "samples":
         step = math.ceil(BATCH_ROWS / classes)
-        parts = (slice(start, start + step) for start in range(0, len(scores), step))
-        batches = (_rows_as_groups(positive[part], scores[part]) for part in parts)
-        return Areas(np.concatenate(list(map(area.of_batch, batches))), weights)
-    sizes = None
+        parts = (slice(start, start + step) for start in range(0, rows, step))
+        by_part = [area.of_batch(_rows_as_groups(positive[part], scores[part])) for part in parts]
+        return Areas(np.concatenate(by_part), weights)
+    class_weights = None
     if average == "weighted":
-        sizes = np.array([c.sum() if weights is None else weights[c].sum() for c in positive.T])
-        if not sizes.any():
-            return Areas(np.zeros(classes), sizes)
-    columns = zip(positive.T, scores.T, strict=True)
-    return Areas(
-        np.array([area.of(*column, weights) for column in columns]), sizes, average is None
-    )
+        class_weights = np.array(
+            [members.sum() if weights is None else weights[members].sum() for members in positive.T]
+        )
+        if not class_weights.any():
+            return Areas(np.zeros(classes), class_weights)
+    values = [area.of_arrays(positive[:, i], scores[:, i], weights) for i in range(classes)]
+    return Areas(np.array(values), class_weights, unaveraged=average is None)
 
 
-def in_pairs(area: Area, positive: Array, scores: Array, average: str | None) -> Areas:
-    """Return the mean of both areas for each pair of classes that have rows (Hand and Till)."""
-    members = {own: np.flatnonzero(each) for own, each in enumerate(positive.T) if each.any()}
-    values, sizes = [], []
-    for pair in combinations(members, 2):
-        rows = np.concatenate([members[own] for own in pair])
-        values.append(sum(area.of(positive[rows, own], scores[rows, own]) for own in pair) / 2)
-        sizes.append(len(rows))
-    if not values:
+def one_vs_one(positive: Array, scores: Array, average: str | None) -> Areas:
+    """Return Hand and Till's area for each pair of classes that have rows."""
+    present = np.flatnonzero(positive.any(axis=0))
+    if len(present) < 2:
         return Areas(np.array([math.nan]))
-    return Areas(np.array(values), np.array(sizes) if average == "weighted" else None)
+    class_of_row = positive[:, present].argmax(axis=1).astype(np.int32)
+    provenance = Provenance(score="y_score", score_type="float64", positive="1")
+    outscored = []
+    for column in present:
+        sweep = ArraySweep(positive[:, column], scores[:, column], None, class_of_row).sweep
+        outscored.append(outscored_weights(len(present), Result(sweep, provenance)))
+    class_rows = np.bincount(class_of_row)
+    areas = pair_areas(outscored, class_rows)
+    if average != "weighted":
+        return Areas(areas)
+    return Areas(areas, np.array([sum(pair) for pair in combinations(class_rows, 2)]))
 
 
 def _rows_as_groups(positive: Array, scores: Array) -> GroupBatch:
-    floats = comparable(scores)[0].astype(np.float64)
+    """Return a batch in which each row of the tables is a group, with an entry for each class."""
+    distinct, _ = comparable(scores)
+    floats = distinct.astype(np.float64) + 0.0  # Adding zero turns minus zero into zero.
     order = floats.argsort(axis=1)[:, ::-1]
-    floats, positive = (np.take_along_axis(each, order, 1) for each in (floats + 0.0, positive))
-    sides = positive, ~positive
-    runs = Runs(*(Run(floats[side]) for side in sides)).load()
-    return GroupBatch(runs, tuple(side.sum(axis=1).cumsum() for side in sides), 0)
+    floats = np.take_along_axis(floats, order, axis=1)
+    positive = np.take_along_axis(positive, order, axis=1)
+    negative = ~positive
+    runs = Runs(Run(floats[positive]), Run(floats[negative])).load()
+    ends = positive.sum(axis=1).cumsum(), negative.sum(axis=1).cumsum()
+    return GroupBatch(runs, ends, first=0)

@@ -1,7 +1,4 @@
-"""The metrics of many classes together.
-
-The mean area over all pairs of classes, of Hand and Till (2001).
-"""
+"""The metrics of many classes together."""
 
 import math
 from abc import ABC, abstractmethod
@@ -27,38 +24,12 @@ from scoresweep.core.quantities import (
 )
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
-from scoresweep.engine.runs import Runs
-from scoresweep.engine.span import Span, Tally, running_sums
+from scoresweep.engine.span import Span
 from scoresweep.stats.curves.sums import times
-from scoresweep.stats.inference.delong import above_slices
 from scoresweep.stats.metric import Metric
+from scoresweep.stats.metrics.pairwise import outscored_weights, pair_areas
 from scoresweep.stats.metrics.whole_log import FromSummary, LogLoss
 from scoresweep.workflows.classes.counts import ClassesResult
-
-
-def pairwise_area(result: ClassesResult) -> float:
-    """Return the mean chance that a class's score is higher in its own row than in another's."""
-    count, sizes = len(result.classes), result.total.tp
-    areas = np.array(result.map(partial(_beaten, count))) / sizes
-    return float(areas.sum() / (count * (count - 1)))
-
-
-def _beaten(count: int, result: Result) -> Array:
-    """Return how much of each other class a row of this one outscores, on average."""
-    task = partial(_of_slice, count, result.sweep.total.tp)
-    beaten: Array = np.sum(list(result.row_store().map(task, enumerate(above_slices(result)))), 0)
-    return beaten
-
-
-def _of_slice(count: int, total: float, runs: Runs, above: Tally) -> Array:
-    positives, negatives = runs.load()
-    weight = positives.measure("weight")
-    sums = np.arange(len(positives) + 1) if weight is None else running_sums(weight)
-    rising, scores = -positives.scores, -negatives.scores
-    ahead = sums[rising.searchsorted(scores, "left")] + sums[rising.searchsorted(scores, "right")]
-    shares = times((above.tp + ahead / 2) / total, negatives.measure("weight"))
-    return np.bincount(negatives.columns["class"], shares, count)
-
 
 OfOneClass = Quantity | Metric
 """A bare quantity is that of the predicted class."""
@@ -237,7 +208,8 @@ def _positives_loss(span: Span) -> float:
 def _pairwise(result: ClassesResult) -> Measured:
     if (absent := result.positives == 0).any():
         return Measured(math.nan, f"no row is of {result.named(absent)}")
-    return Measured(pairwise_area(result))
+    outscored = result.map(partial(outscored_weights, len(result.classes)))
+    return Measured(float(pair_areas(outscored, result.total.tp).mean()))
 
 
 def _of_the_log(metric: Metric, result: ClassesResult) -> Measured:
