@@ -86,22 +86,8 @@ def test_a_job_folder_serves_as_the_same_baseline(release, stored, name, tmp_pat
     assert_kept(now, then)
 
 
-def test_the_release_reads_what_is_saved_here(release, stored, tmp_path, monkeypatch):
-    monkeypatch.chdir(release)
-    ss.evaluate(store_results.LOG, **store_results.SWEEPS["weighted"]).save(tmp_path / "new")
-    script = (
-        "import json, sys, scoresweep as ss; from store_results import figures; "
-        "print(json.dumps(figures(ss.load(sys.argv[1]))))"
-    )
-    path = os.pathsep.join([str(release / "src"), str(Path(__file__).parent)])
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, tmp_path / "new"], env=os.environ | {"PYTHONPATH": path}
-    )
-    assert_kept(json.loads(printed), stored["weighted"])
-
-
-@pytest.mark.parametrize(("key", "code"), [("", 0), ("sweeps = false", 2)])
-def test_the_release_refuses_only_a_folder_with_a_new_meaning(release, stored, tmp_path, key, code):
+@pytest.mark.parametrize("key", ["", "sweeps = false"])
+def test_the_release_refuses_a_new_folder(release, stored, tmp_path, key):
     (release / "new.toml").write_text(store_results.JOB.format(key))
     assert execute(["run", str(release / "new.toml"), "--no-baseline", "--out", str(tmp_path)]) == 0
     (release / "old.toml").write_text(store_results.JOB.format("").replace("0.0", "0.001"))
@@ -112,7 +98,7 @@ def test_the_release_refuses_only_a_folder_with_a_new_meaning(release, stored, t
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, "Upgrade scoresweep" in done.stderr) == (code, bool(code))
+    assert (done.returncode, "Upgrade scoresweep" in done.stderr) == (2, True)
 
 
 LOG = {"s": [1, 2.0, 3], "y": [0, 1, 0], "k": [1, 2, 3], "t": [20260301] * 3}
@@ -142,7 +128,7 @@ print(json.dumps({p.name: outcome(read_record if p.is_dir() else ss.load, p) for
 """
 
 
-def test_the_release_refuses_each_new_meaning_and_reads_the_rest(release, tmp_path):
+def test_the_release_refuses_what_is_stored_here(release, tmp_path):
     assert MEANINGS.keys() == {*options.MEANINGS}
     (kept := tmp_path / "kept").mkdir()
     pq.write_table(pa.table(LOG), log := tmp_path / "log.parquet")
@@ -165,10 +151,7 @@ def test_the_release_refuses_each_new_meaning_and_reads_the_rest(release, tmp_pa
     environment = os.environ | {"PYTHONPATH": str(release / "src")}
     command = [sys.executable, "-c", READ_BY_THE_RELEASE, kept]
     for name, found in json.loads(subprocess.check_output(command, env=environment)).items():
-        if name.removesuffix(".sweep") in MEANINGS:
-            assert "Upgrade scoresweep" in found, name
-        else:
-            assert found == (0.5 if name.endswith(".sweep") else True), name
+        assert "Upgrade scoresweep" in found, name
 
 
 def test_the_examples_in_its_docs_still_run(release, tmp_path, monkeypatch):

@@ -92,7 +92,7 @@ class Option:
     merge: MustAgree | None = None
     is_meaning: bool = False
     """Whether a release that does not know it would misread a stored result that has it. Such a
-    result is of format 2, and lists the option under "requires"."""
+    result lists the option under "requires"."""
 
     @property
     def is_condition(self) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import scoresweep as ss
+from scoresweep.core.options import MEANINGS, OPTIONS
 from tests.logs import COLUMNS, assert_same, fraud_log, shrunk, write
 
 HERE = Path(__file__).parent
@@ -89,8 +90,31 @@ def test_the_file_has_one_row_for_each_score(tmp_path):
 
 
 def test_a_newer_format_is_refused(saved):
-    with pytest.raises(ss.InputError, match=r"day.sweep is a saved sweep of format 2.*Upgrade"):
-        ss.load(rewritten(saved, format=2))
+    with pytest.raises(ss.InputError, match=r"day.sweep is a saved sweep of format 4.*Upgrade"):
+        ss.load(rewritten(saved, format=4))
+
+
+def test_a_plain_sweep_is_written_in_the_newest_format(saved):
+    footer = json.loads(pq.read_metadata(saved).metadata[b"scoresweep"])
+    assert (footer["format"], footer["requires"]) == (3, [])
+
+
+def test_an_unknown_option_is_refused_only_if_it_is_required(saved):
+    expected = ss.load(saved).curve()
+    assert ss.load(rewritten(saved, options={"later": 1}, later_key=1)).curve() == expected
+    with pytest.raises(ss.InputError, match=r"format 3, which requires 'later'.*Upgrade"):
+        ss.load(rewritten(saved, requires=["later"]))
+
+
+def test_format_2_opens(tmp_path):
+    result = ss.evaluate(fraud_log(100), lower_is_positive=True, **COLUMNS)
+    result.save(tmp_path / "day.sweep")
+    assert_same(ss.load(rewritten(tmp_path / "day.sweep", format=2)), result)
+
+
+def test_every_meaning_is_recorded_in_sweeps():
+    """One that a sweep did not record would be missing from what it requires."""
+    assert {OPTIONS[name].stored for name in MEANINGS} == {"sweep"}
 
 
 @pytest.mark.parametrize("kept", [0, 0.5, 0.999])

@@ -194,7 +194,7 @@ def test_parts_with_other_periods_merge(tmp_path, period, time):
     first, second = halves(["card", period], [period.upper()[:-4] + "( ts )", "card"], time=time)
     first.save(path := tmp_path / "first.parquet")
     footer = json.loads(pq.read_metadata(path).metadata[b"scoresweep"])
-    assert (footer["format"], footer["requires"]) == (2, ["per"])
+    assert (footer["format"], footer["requires"]) == (3, ["per"])
     merged, whole = ss.merge([path, second]), ss.evaluate(LOG, per=["card", period], **COLUMNS)
     assert_same(merged, whole)
     assert [merged.to_dict()[key] for key in ("per", "source_rows")] == [["card", period], 900]

@@ -109,7 +109,7 @@ def _flip(path, place):
     [
         (lambda: Path("approved/result.json").write_text('{"rows": 3'), "damaged"),
         (lambda: Path("approved/result.json").write_text('{"rows": 3}'), "not written by"),
-        (lambda: _edit(lambda run: run.update(format=2)), "Upgrade scoresweep"),
+        (lambda: _edit(lambda run: run.update(format=4)), "Upgrade scoresweep"),
         (lambda: _edit(lambda run: run["sweeps"][1].update(file="../log.parquet")), "damaged"),
         (lambda: Path("approved/groups/2.parquet").unlink(), "lacks"),
         (lambda: Path("approved/groups/2.parquet").write_bytes(b"PAR1"), "cut short"),
@@ -229,10 +229,10 @@ def test_a_run_without_sweeps_judges_and_is_no_baseline(run):
         with_sweeps.result["warnings"],
     )
     assert [name for name in contents("out") if name.endswith(".parquet")] == []
-    assert bare.result["provenance"].items() > {"format": 2}.items()
+    assert bare.result["provenance"].items() > {"format": 3}.items()
     assert bare.result["provenance"]["requires"] == ["no_sweeps"]
     assert "`sweeps = false`" in run(JOB + GATE, "--baseline out --out next").refusal
-    assert run(JOB + GATE).result["provenance"]["format"] == 1
+    assert run(JOB + GATE).result["provenance"]["requires"] == []
     first = run(JOB + "sweeps = false\n" + GATE, "--no-baseline")
     assert any("cannot be a baseline" in each for each in first.result["warnings"])
 

@@ -20,7 +20,7 @@ RESULT = "result.json"
 GROUPS = "groups"
 SWEEP_NAME = re.compile(rf"sweep\.parquet|{GROUPS}/[0-9]+\.parquet")
 NO_SWEEPS = "no_sweeps"
-"""What a folder of format 2 may require, beside the options that are meanings."""
+"""What a folder may require, beside the options that are meanings."""
 
 
 class SweepEntry(NamedTuple):
