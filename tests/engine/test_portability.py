@@ -18,7 +18,7 @@ ctypes.CDLL = lambda name, *more, **named: library(name + "", *more, **named)
 
 import scoresweep as ss
 from scoresweep.engine import budget
-from scoresweep.engine.spill import SpillFile
+from scoresweep.io.spill_file import SpillFile
 
 rng = np.random.default_rng(0)
 log = {"score": rng.random(1_200_000), "label": rng.random(1_200_000) < 0.1}

@@ -65,7 +65,7 @@ class OutcomesFile:
     """What --outcomes writes. Making one refuses all that can be without reading a row."""
 
     def __init__(self, path: str, keep: Sequence[str], options: Options) -> None:
-        from scoresweep.io.arrow.text import inert_schema
+        from scoresweep.io.arrow.spreadsheet import inert_schema
         from scoresweep.scan.rereading import Rereading
         from scoresweep.workflows.evaluate.outcome_rows import OutcomeRows
 
@@ -77,7 +77,7 @@ class OutcomesFile:
 
     def write(self, result: "Result", points: Sequence["Point"]) -> None:
         """Write the rows that the first point flags or misses."""
-        from scoresweep.io.arrow.text import inert_batch
+        from scoresweep.io.arrow.spreadsheet import inert_batch
         from scoresweep.workflows.evaluate.outcome_rows import OutcomeRows
 
         if not points:

@@ -10,7 +10,7 @@ from scoresweep.engine.budget import Budget
 from scoresweep.engine.runs import Run
 from scoresweep.engine.sorting.collector import sorting_bytes
 from scoresweep.engine.sorting.sort import TASK_ROWS, scatter
-from scoresweep.engine.spill import SpillFile
+from scoresweep.engine.spill import ColumnFile
 from scoresweep.engine.threads import parallel_map
 from scoresweep.kernels import sorting
 from scoresweep.kernels.jit import U, frozen
@@ -64,7 +64,7 @@ def regroup(run: Run, order: Array, budget: Budget) -> tuple[Run, Array]:
     batch_of[order] = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
     starts = np.concatenate([[0], np.cumsum(sizes)])[edges]
     out, cursors = (
-        run.empty_like(len(run), SpillFile(budget.spill_folder).column),
+        run.empty_like(len(run), ColumnFile(budget.spill_folder).column),
         starts[:-1].copy(),
     )
     for start in range(0, len(run), rows):

@@ -23,7 +23,7 @@ from scoresweep.engine.reading import read
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.sorting.collector import TargetCollector
 from scoresweep.engine.sorting.rows import Rows, aggregated, coalesced, from_batch, unpooled
-from scoresweep.engine.spill import SpillFiles
+from scoresweep.engine.spill import SortFiles
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.threads import parallel_map
 from scoresweep.engine.units.buckets import LocalBuckets
@@ -112,7 +112,7 @@ def _collected(
     scan: Scanner, steps: Iterable[tuple[tuple[int, ...], list[list[list[Rows]]]]], budget: Budget
 ) -> list[TargetCollector]:
     share = budget.share(max(1, len(scan.score_dtypes)))
-    files = SpillFiles(budget.spill_folder) if len(scan.score_dtypes) > _MOST_FILES else None
+    files = SortFiles(budget.spill_folder) if len(scan.score_dtypes) > _MOST_FILES else None
     collectors = [TargetCollector(share, scan.has_unknown, files) for _ in scan.score_dtypes]
     for place, prepared in steps:
         for collector, batches in zip(collectors, prepared, strict=True):

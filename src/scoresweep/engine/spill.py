@@ -1,83 +1,19 @@
-"""Columns in a temporary file, for runs that do not fit in memory."""
+"""Columns in a spill file, which stand in for arrays that do not fit in memory."""
 
-import os
-import tempfile
-import weakref
 from dataclasses import dataclass
-from functools import cached_property, partial
-from threading import Lock
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from scoresweep.core.errors import ResourceError
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
-
-
-class SpillFile:
-    """A file with no name: only this process can reach it, and any exit frees it, even a kill.
-
-    It is closed when the last of its columns is dropped, and so never under a thread that reads it.
-    """
-
-    def __init__(self, folder: str) -> None:
-        self._folder, self._size, self._lock = folder, 0, Lock()
-        try:
-            self._file = tempfile.TemporaryFile(prefix="scoresweep-", dir=folder, buffering=0)  # noqa: SIM115
-        except OSError as error:
-            raise self._failure(error) from error
-        weakref.finalize(self, self._file.close)
-
-    def column(self, length: int, dtype: Any) -> "FileColumn":
-        """Return an unwritten column."""
-        column = FileColumn(self, self._size, length, np.dtype(dtype))
-        self._size += length * column.dtype.itemsize
-        return column
-
-    def transfer(self, values: Array, offset: int, *, write: bool) -> None:
-        """Write all of `values` at an offset, or read them from it."""
-        call, left = getattr(os, "pwritev" if write else "preadv", None), values.view(np.uint8).data
-        call = call or partial(self._in_turn, write)
-        try:
-            while left:
-                if not (done := call(self._file.fileno(), [left], offset)):
-                    raise OSError("the file ends early")
-                left, offset = left[done:], offset + done
-        except OSError as error:
-            raise self._failure(error) from error
-
-    def _in_turn(self, write: bool, _: int, buffers: list[memoryview], offset: int) -> int | None:
-        """Stand in for `os.pwritev` and `os.preadv`, one thread at a time."""
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.write(buffers[0]) if write else self._file.readinto(buffers[0])
-
-    def _failure(self, error: OSError) -> ResourceError:
-        return ResourceError(
-            f"Cannot use a spill file in {self._folder}: {error.strerror or error}. Free some "
-            "space, give another folder as spill_dir (--spill-dir), or raise the memory limit."
-        )
-
-
-class SpillFiles:
-    """The two files of any number of collectors. A process may hold only so many open."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-
-    @cached_property
-    def parts(self) -> SpillFile:
-        return SpillFile(self._folder)
-
-    @cached_property
-    def merged(self) -> SpillFile:
-        return SpillFile(self._folder)
+from scoresweep.io.spill_file import SpillFile
 
 
 @dataclass(frozen=True)
 class FileColumn:
-    """Stands in for an array. A slice is another column; `np.asarray` reads one."""
+    """An array in a spill file. A slice is another such column, and `np.asarray` reads one."""
 
     file: SpillFile
     offset: int
@@ -97,12 +33,43 @@ class FileColumn:
         return FileColumn(self.file, offset, max(0, stop - start), self.dtype)
 
     def __setitem__(self, index: slice, values: Array) -> None:
-        self.file.transfer(np.ascontiguousarray(values, self.dtype), self[index].offset, write=True)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return np.asarray, (np.asarray(self),)  # a pickle holds the rows
+        values = np.ascontiguousarray(values, self.dtype)
+        self.file.write(values.view(np.uint8).data, self[index].offset)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         values = alloc.empty(self.length, self.dtype)
-        self.file.transfer(values, self.offset, write=False)
+        self.file.read_into(values.view(np.uint8).data, self.offset)
         return values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the values, since no other process can reach the file."""
+        return np.asarray, (np.asarray(self),)
+
+
+class ColumnFile(SpillFile):
+    """A spill file that hands out its space as columns."""
+
+    def column(self, length: int, dtype: Any) -> FileColumn:
+        """Return an unwritten column."""
+        dtype = np.dtype(dtype)
+        return FileColumn(self, self.reserve(length * dtype.itemsize), length, dtype)
+
+
+class SortFiles:
+    """The two files of a sort that spills, each opened on first use.
+
+    Many collectors can share them, since a process may hold only so many files open.
+    """
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    @cached_property
+    def parts(self) -> ColumnFile:
+        """The file for the sorted parts, before they are merged."""
+        return ColumnFile(self._folder)
+
+    @cached_property
+    def merged(self) -> ColumnFile:
+        """The file for the merged runs."""
+        return ColumnFile(self._folder)

@@ -11,7 +11,8 @@ import pyarrow as pa
 from scoresweep.core.options import Events, Options
 from scoresweep.core.provenance import DroppedWeights, Provenance
 from scoresweep.io.arrow.convert import Mask, either
-from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder, key_ids, key_type
+from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder
+from scoresweep.io.arrow.key_hash import key_ids, key_type
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.column_paths import fold
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source

@@ -68,7 +68,7 @@ def test_amounts_add_up_alike_on_any_threads_and_through_spill_files(tmp_path):
 
 
 def test_keys_whose_ids_collide_stay_apart():
-    with mock.patch.object(cards, "_ids", lambda first, others: np.zeros_like(first)):
+    with mock.patch.object(cards, "ids_of_words", lambda words, out: np.zeros_like(out)):
         result = ss.evaluate(LOG, per="name", **COLUMNS)
     assert_same(result, ss.evaluate(LOG, per="card", **COLUMNS))
 

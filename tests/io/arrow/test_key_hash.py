@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from scoresweep.io.arrow.key_encoder import key_ids
+from scoresweep.io.arrow.key_hash import key_ids
 from tests.scan.reading import read, refusal, says, write
 
 
@@ -44,3 +44,19 @@ def test_texts_that_are_nearly_alike_have_ids_of_their_own():
     padded = pa.array([letter * n for n in range(1, 20) for letter in "\0a"] + ["", None])
     for texts in (cards.cast(pa.string()), padded, padded[3:]):
         assert len(np.unique(key_ids("card", texts, pa.string()))) == len(texts)
+
+
+def test_ids_never_change():
+    """Bootstrap draws are made from ids, so other ids would give other intervals."""
+    texts = pa.array(["", "card", "a card of 18 bytes", None])
+    assert key_ids("card", texts, pa.string()).tolist() == [
+        18089718073533997538,
+        968748373765036960,
+        3375591368188717416,
+        5143399525212159436,
+    ]
+    numbers = pa.array([0, -1])
+    assert key_ids("card", numbers, pa.int64()).tolist() == [
+        5878998237028904013,
+        7385244275461353434,
+    ]

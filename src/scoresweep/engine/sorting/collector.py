@@ -22,7 +22,7 @@ from scoresweep.engine.runs import Allocator, Run, Runs, copied, joined
 from scoresweep.engine.sorting.rows import Rows, aggregated, coalesced, unify_layouts
 from scoresweep.engine.sorting.sort import TASK_ROWS, sort
 from scoresweep.engine.span_store import cut, single_score
-from scoresweep.engine.spill import SpillFiles
+from scoresweep.engine.spill import SortFiles
 from scoresweep.engine.threads import parallel_map, stream
 
 SLICE_BYTES = 4 << 20
@@ -82,8 +82,8 @@ def sorting_bytes(entries: int, entry_bytes: int) -> int:
 class Collector:
     """Takes batches in any order, each with a number that says where it belongs."""
 
-    def __init__(self, budget: Budget, files: SpillFiles | None = None) -> None:
-        self._budget, self._files = budget, files or SpillFiles(budget.spill_folder)
+    def __init__(self, budget: Budget, files: SortFiles | None = None) -> None:
+        self._budget, self._files = budget, files or SortFiles(budget.spill_folder)
         self._waiting: list[tuple[tuple[int, ...], Rows]] = []
         self._entries = self._entry_bytes = 0
         self._spilled: list[Runs] = []
@@ -121,7 +121,7 @@ class Collector:
             return self._sorted(alloc.empty)
         self._spill()
         parts, file, self._spilled = self._spilled, self._files.merged, []
-        self._buffers, self._files = [], SpillFiles(self._budget.spill_folder)  # frees the parts'
+        self._buffers, self._files = [], SortFiles(self._budget.spill_folder)  # frees the parts'
         alloc.release()
         merged = merge(parts, file.column, self._budget)
         alloc.release()
@@ -163,7 +163,7 @@ class Collector:
 class TargetCollector:
     """Collects one target's labelled rows, and apart from them any unknown ones."""
 
-    def __init__(self, budget: Budget, has_unknown: bool, files: SpillFiles | None = None) -> None:
+    def __init__(self, budget: Budget, has_unknown: bool, files: SortFiles | None = None) -> None:
         self._collectors = [
             Collector(budget.share(1 + has_unknown), files) for _ in range(1 + has_unknown)
         ]

@@ -16,7 +16,7 @@ from scoresweep.engine import alloc, span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Workspace
 from scoresweep.engine.partition import batch_edges
-from scoresweep.engine.spill import SpillFile
+from scoresweep.engine.spill import ColumnFile
 from scoresweep.engine.threads import stream
 from scoresweep.kernels import shuffling, sorting
 from scoresweep.kernels.jit import U, frozen
@@ -112,7 +112,7 @@ class LocalBuckets:
         self._count = min(MOST_BUCKETS, 1 + 4 * rows // span_store.SPAN_ROWS)
         self._width, self._level, self._workspace = width, level, workspace
         self._pieces: list[tuple[tuple[int, ...], Piece]] = []
-        self._file: SpillFile | None = None
+        self._file: ColumnFile | None = None
         self._lock, self._size = threading.Lock(), 0
         for number, piece in enumerate(
             stream(lambda c: self.piece(c()), chunks, workspace.threads)
@@ -135,7 +135,7 @@ class LocalBuckets:
                 self._size += made.nbytes
                 return Piece(made.ravel(), edges)
             if self._file is None:
-                self._file = SpillFile(self._workspace.folder)
+                self._file = ColumnFile(self._workspace.folder)
                 alloc.release()
             words = self._file.column(made.size, U)
         words[:] = made.ravel()

@@ -16,6 +16,7 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.reading import read
 from scoresweep.engine.units.buckets import Chunk, LocalBuckets, Piece, empty_records
+from scoresweep.io.arrow.key_hash import ids_of_words
 from scoresweep.kernels import shuffling
 from scoresweep.kernels.jit import U, frozen
 from scoresweep.kernels.shuffling import POSITIVE, UNKNOWN
@@ -56,7 +57,11 @@ class Cards:
         for batch in batches:
             own, start = made[start : start + batch.rows], start + batch.rows
             first, *others = (batch.columns[name] for name in self._key.words)
-            words = [_ids(first, others), *others, *map(batch.columns.get, self._fixed)]
+            words = [
+                ids_of_words([first, *others], alloc.empty(batch.rows, U)),
+                *others,
+                *map(batch.columns.get, self._fixed),
+            ]
             floats = [_classes(batch.targets[0]), *(target.scores for target in batch.targets)]
             floats += [batch.columns["amount"]] if self._scan.has_amount else []
             for place, column in enumerate([*words, *floats]):
@@ -122,15 +127,6 @@ class Cards:
             f"The `by` column {name!r} varies {within}: one has rows with {values}, so it would "
             f"be in two groups. Add {name!r} to `per` (--per), or group by another column."
         )
-
-
-def _ids(first: Array, others: Sequence[Array]) -> Array:
-    """Return evenly spread ids. An id and the other words give back the first, so none is lost."""
-    ids = alloc.empty(len(first), U)
-    shuffling.spread(frozen(first), ids)
-    for words in others:
-        shuffling.spread(frozen(ids ^ words), ids)
-    return ids
 
 
 def _classes(target: TargetValues) -> Array:

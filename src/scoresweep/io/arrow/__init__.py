@@ -1,1 +1,1 @@
-"""Arrow arrays as NumPy views, and tables of keys."""
+"""Arrow's types and layouts, its arrays as NumPy views, and hashes and tables of keys."""

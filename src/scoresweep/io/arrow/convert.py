@@ -3,9 +3,11 @@
 Arrow's own `to_numpy`, `pa.array` and `pa.scalar` import pandas where it is installed, which takes
 longer than evaluating ten million rows. These functions work on the buffers instead.
 
-The distinct values of a column, so that slow work is done once for each and not once a row.
+`factorize` and `spread` convert a column through its distinct values, so that slow work is done
+once for each value and not once for each row.
 """
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -19,9 +21,10 @@ from scoresweep.io.arrow.types import kind_of
 
 Mask = NDArray[np.bool_]
 
-_NUMBERS = [np.dtype(code) for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]  # noqa: SIM905
-_TO_ARROW = {dtype: pa.from_numpy_dtype(dtype) for dtype in [*_NUMBERS, np.dtype(bool)]}
-_TO_NUMPY = {kind.id: dtype for dtype, kind in _TO_ARROW.items()}
+_DTYPES = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "bool"]
+_TO_ARROW = {dtype: pa.from_numpy_dtype(dtype) for dtype in map(np.dtype, _DTYPES)}
+_TO_NUMPY = {data_type.id: dtype for dtype, data_type in _TO_ARROW.items()}
+_SMALL_DICTIONARY = 4096
 
 
 @cache
@@ -37,12 +40,11 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     """
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    dtype = _TO_NUMPY.get(kind.id)
+    dtype = _TO_NUMPY.get(array.type.id)
     if dtype is None:
-        if not pa.types.is_temporal(kind):
-            raise TypeError(f"An array of {kind} has no NumPy view.")
-        dtype = np.dtype(f"i{kind.byte_width}")
+        if not pa.types.is_temporal(array.type):
+            raise TypeError(f"An array of {array.type} has no NumPy view.")
+        dtype = np.dtype(f"i{array.type.byte_width}")
     if dtype.kind == "b":
         return _unpack(array.buffers()[1], array.offset, len(array))
     if len(array) == 0:
@@ -77,13 +79,14 @@ def to_arrow(values: NDArray[Any]) -> pa.Array:
 def nans(values: NDArray[Any]) -> Mask | None:
     """Return where the values are NaN, or None if they are nowhere."""
     # A minimum propagates NaN, and allocates nothing.
-    if values.dtype.kind != "f" or not len(values) or (least := values.min()) == least:
+    if values.dtype.kind != "f" or not len(values) or not math.isnan(values.min()):
         return None
-    found: Mask = np.isnan(values)
-    return found
+    is_nan: Mask = np.isnan(values)
+    return is_nan
 
 
 def arrow_type(dtype: np.dtype[Any]) -> pa.DataType:
+    """Return the Arrow type for NumPy's numbers or booleans, of either byte order."""
     return _TO_ARROW[dtype if dtype.isnative else dtype.newbyteorder("=")]
 
 
@@ -92,12 +95,15 @@ def wrap(
 ) -> pa.Array:
     """Wrap numbers or booleans as they are, with the given nulls and type."""
     if values.dtype.kind == "b":
-        kind, data = pa.bool_(), _pack(values)
+        kind = pa.bool_()
+        data = _pack(values)
     else:
         if not (values.flags.c_contiguous and values.flags.aligned and values.dtype.isnative):
             values = values.astype(values.dtype.newbyteorder("="), order="C")
-        kind, data = kind or _TO_ARROW[values.dtype], pa.py_buffer(values)
-    return pa.Array.from_buffers(kind, len(values), [None if null is None else _pack(~null), data])
+        kind = kind or _TO_ARROW[values.dtype]
+        data = pa.py_buffer(values)
+    validity = None if null is None else _pack(~null)
+    return pa.Array.from_buffers(kind, len(values), [validity, data])
 
 
 def texts(values: Sequence[str | bytes | None], kind: pa.DataType | None = None) -> pa.Array:
@@ -123,12 +129,9 @@ def _pack(bits: Mask) -> pa.Buffer:
 def _unpack(bitmap: pa.Buffer, offset: int, length: int) -> Mask:
     if length == 0:
         return np.empty(0, bool)
-    first, lead = divmod(offset, 8)
-    packed = np.frombuffer(bitmap, np.uint8, (lead + length + 7) // 8, first)
-    return np.unpackbits(packed, count=lead + length, bitorder="little")[lead:].view(bool)
-
-
-_FEW = 4096
+    first_byte, skipped = divmod(offset, 8)
+    packed = np.frombuffer(bitmap, np.uint8, (skipped + length + 7) // 8, first_byte)
+    return np.unpackbits(packed, count=skipped + length, bitorder="little")[skipped:].view(bool)
 
 
 def decoded(array: pa.Array) -> pa.Array:
@@ -137,9 +140,10 @@ def decoded(array: pa.Array) -> pa.Array:
 
 
 def factorize(array: pa.Array) -> tuple[pa.Array, NDArray[np.intp], NDArray[np.intp]]:
-    """Return `values`, each row's index into a table, and the table's places that rows use.
+    """Return a column's distinct values, each row's index, and the indices that are in use.
 
-    `values[i]` belongs at `used[i]`, which ascends, and may be null. See `spread`.
+    The rows whose index is `used[i]` have `values[i]`, which may be null. `used` ascends, and skips
+    the entries of a dictionary that no row has. `spread` takes the last two results.
     """
     if not isinstance(array, pa.DictionaryArray):
         if kind_of(array.type) == "null":
@@ -155,13 +159,15 @@ def factorize(array: pa.Array) -> tuple[pa.Array, NDArray[np.intp], NDArray[np.i
     used = places_used(indices, size + 1)
     if len(used) == size and null is None:
         return dictionary, indices, used
-    if size <= _FEW and kind_of(dictionary.type) == "text":  # spares the import of compute
+    if size <= _SMALL_DICTIONARY and kind_of(dictionary.type) == "text":
+        # This spares the import of `pyarrow.compute`, which `take` needs.
         words = [*dictionary.to_pylist(), None]
-        return texts([words[place] for place in used.tolist()]), indices, used
+        return texts([words[index] for index in used.tolist()]), indices, used
     return dictionary.take(wrap(used, used == size)), indices, used
 
 
 def places_used(indices: NDArray[np.intp], size: int) -> NDArray[np.intp]:
+    """Return the distinct indices in rising order. All must be below `size`."""
     seen = np.zeros(size, bool)
     seen[indices] = True
     return np.flatnonzero(seen)
@@ -170,7 +176,7 @@ def places_used(indices: NDArray[np.intp], size: int) -> NDArray[np.intp]:
 def spread(
     results: NDArray[Any], indices: NDArray[np.intp], used: NDArray[np.intp]
 ) -> NDArray[Any]:
-    """Give each row the result of its value."""
+    """Give each row the result of its value, given one for each value from `factorize`."""
     table = np.empty(used[-1] + 1 if len(used) else 0, results.dtype)
     table[used] = results
-    return table.take(indices, mode="clip")  # "clip" skips a check that `used` has made
+    return table.take(indices, mode="clip")  # "clip" skips a needless check of bounds.

@@ -12,7 +12,9 @@ Kind = Literal[
 _EXAMPLES: dict[Kind, list[pa.DataType]] = {
     "null": [pa.null()],
     "bool": [pa.bool_()],
-    "integer": [pa.type_for_alias(f"{u}int{n}") for u in ("", "u") for n in (8, 16, 32, 64)],
+    "integer": [
+        pa.type_for_alias(f"{name}{bits}") for name in ("int", "uint") for bits in (8, 16, 32, 64)
+    ],
     "float": [pa.float16(), pa.float32(), pa.float64()],
     "decimal": [pa.decimal32(1), pa.decimal64(1), pa.decimal128(1), pa.decimal256(1)],
     "text": [pa.string(), pa.large_string(), pa.string_view()],
@@ -22,39 +24,58 @@ _EXAMPLES: dict[Kind, list[pa.DataType]] = {
 }
 _KINDS = {example.id: kind for kind, examples in _EXAMPLES.items() for example in examples}
 _WRAPPERS = (pa.DictionaryType, pa.RunEndEncodedType, pa.BaseExtensionType)
+_LISTS = (
+    pa.ListType,
+    pa.LargeListType,
+    pa.FixedSizeListType,
+    pa.ListViewType,
+    pa.LargeListViewType,
+)
+_SPARK_VECTOR_FIELDS = ["type", "size", "indices", "values"]
 
 
-def value_type(kind: pa.DataType) -> pa.DataType:
+def value_type(data_type: pa.DataType) -> pa.DataType:
     """Return the type of the values, whatever encoding or extension wraps them."""
-    while isinstance(kind, _WRAPPERS):
-        kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind.value_type
-    return kind
+    while isinstance(data_type, _WRAPPERS):
+        if isinstance(data_type, pa.BaseExtensionType):
+            data_type = data_type.storage_type
+        else:
+            data_type = data_type.value_type
+    return data_type
 
 
-def kind_of(kind: pa.DataType) -> Kind:
-    return _KINDS.get(kind.id) or _KINDS.get(value_type(kind).id, "other")
+def kind_of(data_type: pa.DataType) -> Kind:
+    """Return the kind of a type's values."""
+    return _KINDS.get(data_type.id) or _KINDS.get(value_type(data_type).id, "other")
 
 
-def is_list(kind: pa.DataType) -> bool:
-    plain = pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    views = pa.ListViewType | pa.LargeListViewType
-    return isinstance(kind, plain | views) and not isinstance(kind, pa.MapType)
+def is_list(data_type: pa.DataType) -> bool:
+    """Whether a type is any of Arrow's lists. A map is not counted as one."""
+    return isinstance(data_type, _LISTS) and not isinstance(data_type, pa.MapType)
 
 
-def class_fields(kind: pa.DataType) -> tuple[int, int] | None:
-    """Return the places of the class and its value in the entries of a map, or of a list of
-    structs that each hold one label and one number."""
-    if isinstance(kind, pa.MapType):
+def class_fields(data_type: pa.DataType) -> tuple[int, int] | None:
+    """Return which field of a column's entries holds the class, and which its score.
+
+    The column must be a map, or a list of structs that each hold one label and one number. Any
+    other gives None.
+    """
+    if isinstance(data_type, pa.MapType):
         return 0, 1
-    if not (is_list(kind) and isinstance(entry := value_type(kind.value_type), pa.StructType)):
+    if not is_list(data_type):
+        return None
+    entry = value_type(data_type.value_type)
+    if not isinstance(entry, pa.StructType):
         return None
     kinds = [kind_of(field.type) for field in entry]
-    numbers = [place for place, each in enumerate(kinds) if each in ("float", "decimal")]
-    numbers = numbers or [place for place, each in enumerate(kinds) if each == "integer"]
-    if len(kinds) != 2 or len(numbers) != 1 or "other" in kinds:
+    fractions = [field for field, kind in enumerate(kinds) if kind in ("float", "decimal")]
+    integers = [field for field, kind in enumerate(kinds) if kind == "integer"]
+    score_fields = fractions or integers
+    if len(kinds) != 2 or len(score_fields) != 1 or "other" in kinds:
         return None
-    return 1 - numbers[0], numbers[0]
+    return (1, 0) if score_fields == [0] else (0, 1)
 
 
-def is_spark_vector(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.StructType) and kind.names == ["type", "size", "indices", "values"]
+def is_spark_vector(data_type: pa.DataType) -> bool:
+    """Whether a type is the struct in which Spark stores a dense or sparse vector."""
+    return isinstance(data_type, pa.StructType) and data_type.names == _SPARK_VECTOR_FIELDS

@@ -17,7 +17,7 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.result import Result
 from scoresweep.io.arrow.convert import texts, wrap
-from scoresweep.io.arrow.key_encoder import key_type
+from scoresweep.io.arrow.key_hash import key_type
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.column_paths import fold
