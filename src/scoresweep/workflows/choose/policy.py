@@ -1,14 +1,10 @@
-"""Choose a threshold, or a review band, and try it day by day and on a holdout.
-
-Each day's alerts against a daily budget, and how low a threshold enough days can bear.
-"""
+"""Choose a threshold, or a review band, and try it day by day and on a holdout."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
-from functools import partial
 from typing import NamedTuple
 
 from scoresweep.core.confusion import Confusion, Matrix
@@ -23,12 +19,6 @@ from scoresweep.stats.inference.margin import choose
 from scoresweep.stats.metrics.cautions import unlabelled_alerts
 
 _ALERTS = Quantity("alerts")
-
-
-def budgets_of(constraints: Sequence[Constraint]) -> list[Constraint]:
-    """Return the ceilings on alerts a day, the tightest first."""
-    found = [c for c in constraints if c.quantity.name == "alerts_per_day" and not c.is_floor]
-    return sorted(found, key=lambda each: (each.limit, each.comparison))
 
 
 def days_needed(share: float, days: int) -> int:
@@ -56,14 +46,18 @@ class DailyAlerts:
         alerts = days.at(threshold).alerts
         if declined_at is not None:
             alerts = alerts - days.at(declined_at).alerts
-        found = dict(zip((day for (day,) in days.key_tuples), alerts.tolist(), strict=True))
-        none = alerts.dtype.type(0).item()
-        return cls({day: found.get(day, none) for day in sorted(result.provenance.day_set)}, budget)
+        zero = alerts.dtype.type(0).item()  # a whole number, unless the rows have weights
+        by_day = dict.fromkeys(sorted(result.provenance.day_set), zero)
+        for (day,), count in zip(days.key_tuples, alerts.tolist(), strict=True):
+            if day in by_day:
+                by_day[day] = count
+        return cls(by_day, budget)
 
     @property
     def over_budget(self) -> list[bool | None]:
-        budget = self.budget
-        return [None if budget is None else not budget.met_by(e) for e in self.alerts.values()]
+        if self.budget is None:
+            return [None for _ in self.alerts]
+        return [not self.budget.met_by(alerts) for alerts in self.alerts.values()]
 
     def quantile(self, share: float) -> float:
         """Return the alerts that this share of the days do not exceed."""
@@ -75,14 +69,14 @@ def highest_overrun(
 ) -> float | None:
     """Return the highest score at which less than a share of the days meet the budget, if any.
 
-    A day's alerts only grow as the threshold falls, so each day has one score from which down it
-    is over budget. Enough days are within it exactly above the right one of those scores.
+    A day's alerts only grow as the threshold falls, so each day has a highest score at which it
+    is over budget. If k days may be over, the answer is the (k + 1)-th highest of those scores.
     """
     window = len(result.provenance.day_set)
-    spare = window - days_needed(share, window)
-    overruns = map(partial(_overrun, budget, declined_at), map(days.__getitem__, range(len(days))))
-    falling = sorted((each for each in overruns if each is not None), reverse=True)
-    return falling[spare] if spare < len(falling) else None
+    days_allowed_over = window - days_needed(share, window)
+    overruns = (_overrun(budget, declined_at, days[number]) for number in range(len(days)))
+    scores = sorted((score for score in overruns if score is not None), reverse=True)
+    return scores[days_allowed_over] if days_allowed_over < len(scores) else None
 
 
 def declined_rows(result: Result, threshold: float) -> Declined:
@@ -90,19 +84,21 @@ def declined_rows(result: Result, threshold: float) -> Declined:
 
 
 def _overrun(budget: Constraint, declined_at: float | None, day: Result) -> float | None:
+    """Return the highest score at which a day is over budget, or None if it never is."""
     over = Constraint(
         budget.text, ">" if budget.comparison == "<=" else ">=", budget.limit, _ALERTS
     )
     fewest = Objective(_ALERTS, (over,))
     if declined_at is not None:
         fewest = of_band(fewest, declined_rows(day, declined_at))
-    if (point := search.best(day, fewest)) is None:
+    point = search.best(day, fewest)
+    if point is None:
         return None
     return math.inf if point.threshold is None else float(day.scale.turned(point.threshold))
 
 
 ByDay = tuple[Result, GroupedResult | None]
-"""Some rows; with a time column, also day by day."""
+"""The result of some rows, and of each of their days if they have a time column."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +113,13 @@ class Policy:
 
     @property
     def budget(self) -> Constraint | None:
-        return next(iter(budgets_of(self.objective.constraints)), None)
+        """The tightest limit on alerts a day, if there is any."""
+        budgets = [
+            constraint
+            for constraint in self.objective.constraints
+            if constraint.quantity.name == "alerts_per_day" and not constraint.is_floor
+        ]
+        return min(budgets, key=lambda budget: (budget.limit, budget.comparison), default=None)
 
     @property
     def on_most_days(self) -> str:
@@ -161,7 +163,9 @@ class ChoiceResult:
 
 def decide(policy: Policy, rows: ByDay, holdout: ByDay | None) -> ChoiceResult:
     """Return the best threshold on some rows, or raise `Infeasible`."""
-    (result, days), objective, warnings = rows, policy.objective, rows[0].warnings
+    result, days = rows
+    objective = policy.objective
+    warnings = result.warnings
     declined_at = None if policy.declined_at is None else result.rounded(policy.declined_at)
     if declined_at is not None:
         warnings += _check_band(result, policy.declined_at, declined_at)
@@ -179,7 +183,7 @@ def decide(policy: Policy, rows: ByDay, holdout: ByDay | None) -> ChoiceResult:
     if objective.uses_volume:
         warnings += dropped_volume(result.provenance)
     if tried:
-        warnings += [f"In the holdout: {each}" for each in tried.result.warnings]
+        warnings += [f"In the holdout: {warning}" for warning in tried.result.warnings]
     return ChoiceResult(policy, chosen, tried, warnings)
 
 
@@ -201,12 +205,15 @@ def _check_band(result: Result, typed: float | None, declined_at: float) -> list
 def _trial(
     policy: Policy, rows: ByDay, threshold: float | None, declined_at: float | None
 ) -> Trial:
-    (result, groups), objective, band, days = rows, policy.objective, None, None
+    result, groups = rows
+    objective = policy.objective
+    band = days = None
     point = result.at(threshold)
     if declined_at is not None:
         declined = declined_rows(result, declined_at)
-        objective, band = of_band(objective, declined), declined.band(point)
-    values = [(each.text, each, each.quantity.of(point)) for each in objective.constraints]
+        objective = of_band(objective, declined)
+        band = declined.band(point)
+    values = [(limit.text, limit, limit.quantity.of(point)) for limit in objective.constraints]
     if groups is not None:
         days = DailyAlerts.of(result, groups, threshold, declined_at, policy.budget)
         if policy.day_quantile is not None and policy.budget is not None:

@@ -1,7 +1,7 @@
 """The reads behind `choose`: the rows that choose a threshold, and those that then try it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
@@ -64,7 +64,9 @@ def read_policy(
         objective,
         None if confidence is None else float(confidence),
         None if declined_at is None else float(declined_at),
-        None if day_quantile is None else float(str(day_quantile)),  # a float32's own digits
+        None
+        if day_quantile is None
+        else float(str(day_quantile)),  # the digits that a float32 shows
     )
     if day_quantile is not None and policy.budget is None:
         raise InputError(
@@ -78,7 +80,9 @@ def read_with_holdout(options: Options, holdout: Any, last: Any) -> tuple[ByDay,
     """Return the rows to choose on, and those of another source or of the window's last days."""
     if options.source is None:  # days and holdouts need columns with names
         _, arrays = assign_roles(options)
-        names: dict[str, Any] = {n: (n,) if OPTIONS[n].per_model else n for n in arrays}
+        names: dict[str, Any] = {
+            role: (role,) if OPTIONS[role].per_model else role for role in arrays
+        }
         options = replace(options, source=arrays, **names)
     if last is not None:
         if holdout is not None:
@@ -99,19 +103,17 @@ def read_with_holdout(options: Options, holdout: Any, last: Any) -> tuple[ByDay,
 
 
 def _share_a_file(options: Options, holdout: Any) -> bool:
-    ours, theirs = (_paths(each) for each in (options.source, holdout))
-    if not (ours and theirs):
-        return False
-    first, second = (
-        identified_files(each, options.delimiter is not None, options.format)[0].keys()
-        for each in (ours, theirs)
-    )
-    return not first.isdisjoint(second)
+    def files(paths: list[str]) -> set[Hashable]:
+        return set(identified_files(paths, options.delimiter is not None, options.format)[0])
+
+    source_paths = _paths(options.source)
+    holdout_paths = _paths(holdout)
+    return bool(source_paths and holdout_paths and files(source_paths) & files(holdout_paths))
 
 
 def _paths(source: Any) -> list[str]:
-    several = source if isinstance(source, list | tuple | set) else [source]
-    return [os.fsdecode(each) for each in several if isinstance(each, str | os.PathLike)]
+    parts = source if isinstance(source, list | tuple | set) else [source]
+    return [os.fsdecode(part) for part in parts if isinstance(part, str | os.PathLike)]
 
 
 def _read(options: Options) -> ByDay:
@@ -120,36 +122,42 @@ def _read(options: Options) -> ByDay:
 
 
 def _split(options: Options, last: Any) -> tuple[ByDay, ByDay]:
+    """Return the rows before the window's last days, and those of its last days."""
     if options.time is None:
         raise InputError(f"{_LAST} {_NEEDS_TIME}")
     check_days(_LAST, Query(options).available)
-    if (days := parse_days(last, _LAST)) == 0:
+    days = parse_days(last, _LAST)
+    if days == 0:
         raise InputError(f"{_LAST} must be at least one day, such as 14d.")
     options = Rereading(options).options(_LAST)
     # Only the data can say where an open window ends.
     with closing(Query(options).run()[0]) as result:
         whole = result.provenance
     assert whole.calendar is not None
-    window, used = whole.calendar.window, whole.calendar.days_with_rows
-    first = window.end - timedelta(min(days, window.days) - 1)
-    if not min(used) < first <= max(used):
+    window = whole.calendar.window
+    first_row = min(whole.calendar.days_with_rows)
+    last_row = max(whole.calendar.days_with_rows)
+    holdout_start = window.end - timedelta(min(days, window.days) - 1)
+    if not first_row < holdout_start <= last_row:
+        lacking = "try" if first_row < holdout_start else "choose"
         raise InputError(
-            f"{_LAST} {days}d leaves no rows to {'try' if min(used) < first else 'choose'} "
-            f"a threshold on: the window is {window.start} to {window.end}, with rows from "
-            f"{min(used)} to {max(used)}. Hold out another number of days."
+            f"{_LAST} {days}d leaves no rows to {lacking} a threshold on: the window is "
+            f"{window.start} to {window.end}, with rows from {first_row} to {last_row}. Hold out "
+            "another number of days."
         )
-    parts = []
-    for sign, days_read in (("<", "before"), (">=", "of")):
-        where = [*listed(options.where), f"{options.time}{sign}{first}"]
+
+    def read_days(comparison: str, which: str) -> ByDay:
+        where = [*listed(options.where), f"{options.time}{comparison}{holdout_start}"]
         try:
-            parts.append(_read(replace(options, where=where)))
+            return _read(replace(options, where=where))
         except InputError as error:
-            raise InputError(f"On the days {days_read} the holdout: {error}") from None
-    # Our condition is not the user's: the parts share out the provenance of the whole.
-    earlier, later = (
-        (replace(result, provenance=provenance), daily)
-        for (result, daily), provenance in zip(
-            parts, whole.split(first, parts[1][0].rows), strict=True
-        )
+            raise InputError(f"On the days {which} the holdout: {error}") from None
+
+    earlier, earlier_days = read_days("<", "before")
+    later, later_days = read_days(">=", "of")
+    # The condition on days is ours and not the user's, so each part records its share of the whole.
+    earlier_provenance, later_provenance = whole.split(holdout_start, later.rows)
+    return (
+        (replace(earlier, provenance=earlier_provenance), earlier_days),
+        (replace(later, provenance=later_provenance), later_days),
     )
-    return earlier, later

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 class _ClassTotals(NamedTuple):
-    """Each has the lines of `PairSums.sums`, and a column for each class."""
+    """Arrays with a column for each class. Their lines hold rows, weights and squared weights."""
 
     tp: Array
     fn: Array
@@ -78,9 +78,11 @@ class ClassesResult:
         return Tally(weight_of(self._cells.tp), weight_of(self._cells.fp))
 
     def point(self, summed: bool = False) -> Matrix[Any]:
-        """Return each class's confusion against the rest; `summed`, that of all together."""
-        tallies = (self.flagged, self.total)
-        flagged, total = (Tally(t.tp.sum(), t.fp.sum()) if summed else t for t in tallies)
+        """Return each class's confusion against the rest, or with `summed` the sum of those."""
+        flagged, total = self.flagged, self.total
+        if summed:
+            flagged = Tally(flagged.tp.sum(), flagged.fp.sum())
+            total = Tally(total.tp.sum(), total.fp.sum())
         return Matrix(flagged, total, None, self.provenance.days)
 
     def matrix(self) -> Array:
@@ -90,7 +92,7 @@ class ClassesResult:
                 "Rows with several labels have no one matrix. `table()` has each class's cells."
             )
         cells = self.counts.cells
-        matrix = np.zeros((len(self.classes),) * 2, cells.weight.dtype)
+        matrix = np.zeros((len(self.classes), len(self.classes)), cells.weight.dtype)
         matrix[cells.first, cells.second] = cells.weight
         return matrix
 
@@ -98,25 +100,22 @@ class ClassesResult:
         """Return a class's result against the rest. Hard predictions score 1 and 0."""
         if self.scored:
             return self.scored[number]
-        runs = []
-        for pair in (self._cells[:2], self._cells[2:]):
-            sums = np.column_stack([each[:, number] for each in pair])
-            rows, *weights = sums[:, sums[0] > 0].copy()
-            columns = dict(
-                zip(("rows", "weight", "w2"), [rows.astype(np.int64), *weights], strict=False)
-            )
-            runs.append(Run(np.array([1.0, 0.0])[sums[0] > 0], columns))
+        cells = self._cells
+        positives = _run_of_predictions(cells.tp[:, number], cells.fn[:, number])
+        negatives = _run_of_predictions(cells.fp[:, number], cells.tn[:, number])
         provenance = replace(self.provenance, positive=str(canonical(self.classes[number])))
-        return Result(Sweep.of(Runs(*runs).load(), self.budget.workspace), provenance)
+        return Result(
+            Sweep.of(Runs(positives, negatives).load(), self.budget.workspace), provenance
+        )
 
     def map(self, task: Callable[[Result], T], numbers: Iterable[int] | None = None) -> list[T]:
         """Return what a task finds in the result of each class, or of these."""
         chosen = range(len(self.classes)) if numbers is None else numbers
-        small = not self.scored or len(self.scored[0].sweep) == 1
+        # A sweep of several spans uses the threads itself.
+        is_small = not self.scored or len(self.scored[0].sweep) == 1
+        threads = self.budget.threads if is_small else 1
         with progress.silenced():
-            return parallel_map(
-                lambda n: task(self[n]), chosen, self.budget.threads if small else 1
-            )
+            return parallel_map(lambda number: task(self[number]), chosen, threads)
 
     @cached_property
     def pooled(self) -> Result:
@@ -124,48 +123,52 @@ class ClassesResult:
         from scoresweep.engine.saved.merging import merge_results
 
         parts = (self[number] for number in range(len(self.classes)))
-        alike = (replace(p, provenance=replace(p.provenance, positive="1")) for p in parts)
+        alike = (replace(part, provenance=replace(part.provenance, positive="1")) for part in parts)
         merged = merge_results(alike, None, self.budget)
         provenance = replace(self[0].provenance, score_type=merged.provenance.score_type)
         return replace(merged, provenance=provenance)
 
     @property
     def warnings(self) -> list[str]:
-        found, rows = self.provenance.all_warnings, self.positives
-        if (absent := rows == 0).any():
-            found.append(f"No row is of {self.named(absent)}, so some figures are undefined.")
-        if (few := (rows > 0) & (rows < FEW_ROWS)).any():
-            found.append(
+        warnings = self.provenance.all_warnings
+        rows = self.positives
+        absent = rows == 0
+        if absent.any():
+            warnings.append(f"No row is of {self.named(absent)}, so some figures are undefined.")
+        few = (rows > 0) & (rows < FEW_ROWS)
+        if few.any():
+            warnings.append(
                 f"Under {FEW_ROWS} rows are of {self.named(few)}: too few to conclude anything."
             )
-        areas = np.array([each.sweep.summary.roc_auc for each in self.scored])
+        areas = np.array([result.sweep.summary.roc_auc for result in self.scored])
         if self.scored and (chance := (areas <= 0.5) & (rows >= FEW_ROWS)).any():
-            found.append(
+            warnings.append(
                 f"roc_auc is no better than chance for {self.named(chance)}: are the scores in the "
                 "order of the classes? See classes (--class)."
             )
         if self.scored and (areas == 1).all():
-            found.append(
+            warnings.append(
                 "roc_auc is exactly 1 for every class: is there leakage from the label, or are "
                 "these training rows?"
             )
         if self.threshold == 0.5 and not self.probabilities:
-            found.append(
+            warnings.append(
                 "The scores do not all lie in [0, 1], and each class is flagged at 0.5. For "
                 "logits, give threshold=0 (--threshold 0)."
             )
         if not self.scored and not self.flagged.tp.any():
-            found.append("No prediction is right: are the classes spelt alike in both columns?")
-        return found
+            warnings.append("No prediction is right: are the classes spelt alike in both columns?")
+        return warnings
 
     @property
     def probabilities(self) -> bool:
-        return all(each.probabilities for each in self.scored)
+        return all(result.probabilities for result in self.scored)
 
     def named(self, which: Array) -> str:
         """Return "the class 'a'" or "the classes 'a', 'b'", for a mask of them."""
         classes = [self.classes[number] for number in np.flatnonzero(which)]
-        return f"the class{'es' * (len(classes) > 1)} {listing(classes)}"
+        noun = "classes" if len(classes) > 1 else "class"
+        return f"the {noun} {listing(classes)}"
 
     def close(self) -> None:
         """Free the rows, and any spill files."""
@@ -183,13 +186,24 @@ class ClassesResult:
     def _cells(self) -> _ClassTotals:
         true, predicted, sums = self.counts.cells
 
-        def by_class(classes: Array, some: Array) -> Array:
-            some = some & (classes != NO_CLASS)
-            lines = [np.bincount(classes[some], e[some], len(self.classes)) for e in sums]
+        def by_class(classes: Array, chosen: Array) -> Array:
+            chosen = chosen & (classes != NO_CLASS)
+            lines = [np.bincount(classes[chosen], line[chosen], len(self.classes)) for line in sums]
             return np.array(lines, np.float64)
 
         right = true == predicted
-        tp, fn, fp = by_class(true, right), by_class(true, ~right), by_class(predicted, ~right)
+        tp = by_class(true, right)
+        fn = by_class(true, ~right)
+        fp = by_class(predicted, ~right)
         with np.errstate(invalid="ignore"):  # squares of weights may be infinite
             tn = np.maximum(self._total[:, None] - (tp + fn + fp), 0)
         return _ClassTotals(tp, fn, fp, np.where(tn[0] > 0, tn, 0))
+
+
+def _run_of_predictions(flagged: Array, cleared: Array) -> Run:
+    """Return a run with the scores 1 and 0, from one column of two of the `_ClassTotals`."""
+    sums = np.column_stack([flagged, cleared])
+    has_rows = sums[0] > 0
+    rows, *weights = sums[:, has_rows].copy()
+    columns = {"rows": rows.astype(np.int64), **dict(zip(("weight", "w2"), weights, strict=False))}
+    return Run(np.array([1.0, 0.0])[has_rows], columns)

@@ -62,7 +62,7 @@ def of_classes(metric: OfOneClass, result: ClassesResult) -> Array:
     if isinstance(metric, Quantity):
         return np.asarray(metric.of(result.point()))
     if isinstance(metric, FromSummary):  # too quick for threads
-        return np.array([metric.value(each) for each in result.scored])
+        return np.array([metric.value(of_class) for of_class in result.scored])
     return np.array(result.map(metric.value))
 
 
@@ -87,9 +87,10 @@ class Average(ClassesMetric):
         used = weights > 0
         if not used.any():
             return Measured(math.nan, "no row has a class")
-        if (undefined := np.isnan(values) & used).any():
+        undefined = np.isnan(values) & used
+        if undefined.any():
             why = self._why_undefined(result, int(undefined.argmax()))
-            first = " for the first" * (int(undefined.sum()) > 1)
+            first = " for the first" if undefined.sum() > 1 else ""
             named = result.named(undefined)
             return Measured(math.nan, f"{self.name} is undefined for {named}, since{first} {why}")
         return Measured(math.fsum(values[used] * weights[used]) / math.fsum(weights[used]))
@@ -99,11 +100,9 @@ class Average(ClassesMetric):
             point = result.point(summed=True)
             return Measured(float(self.metric.of(point)), self.metric.traits.undefined(point))
         value = self.metric.value(result.pooled)
-        return (
-            Measured(value)
-            if value == value
-            else Measured(value, self.metric.why_undefined(result.pooled))
-        )
+        if math.isnan(value):
+            return Measured(value, self.metric.why_undefined(result.pooled))
+        return Measured(value)
 
     def _why_undefined(self, result: ClassesResult, number: int) -> str:
         if not isinstance(self.metric, Quantity):
@@ -119,14 +118,14 @@ class Overall(ClassesMetric):
     traits: Traits
     function: Callable[[ClassesResult], Measured]
     needs_scores: bool = False
-    multilabel: str | None = None
+    with_several_labels: str | None = None
     """What to ask for in its place, if rows with several labels do not have it."""
 
     def measure(self, result: ClassesResult) -> Measured:
-        if result.multilabel and self.multilabel:
+        if result.multilabel and self.with_several_labels:
             raise InputError(
                 f"{self.traits.name} needs one true class in each row, and these rows have lists "
-                f"of them. Use {self.multilabel}."
+                f"of them. Use {self.with_several_labels}."
             )
         return self.function(result)
 
@@ -145,7 +144,7 @@ _FAR_FROM_ONE = 0.02
 
 
 def _accuracy(result: ClassesResult) -> Measured:
-    """Of several labels, it is the share of the rows that have all of them right."""
+    """With several labels, this is the share of the rows that have all of them right."""
     cells, ranks = result.counts.cells, result.counts.ranks
     if result.multilabel and ranks is not None:
         return Measured(_share(ranks.weight, ranks.first == 0))
@@ -155,7 +154,10 @@ def _accuracy(result: ClassesResult) -> Measured:
 def _top_accuracy(k: int, result: ClassesResult) -> Measured:
     ranks = result.counts.ranks
     assert ranks is not None
-    return Measured(_share(ranks.weight, np.clip((float(k) - ranks.first) / ranks.second, 0, 1)))
+    # A true class that ties with others at the k-th place gets its share of the credit.
+    classes_above, classes_tied = ranks.first, ranks.second
+    credit = np.clip((float(k) - classes_above) / classes_tied, 0, 1)
+    return Measured(_share(ranks.weight, credit))
 
 
 def _share(weight: Array, credit: Array) -> float:
@@ -168,35 +170,47 @@ def _balanced_accuracy(result: ClassesResult) -> Measured:
     return Measured(math.fsum(recalls) / len(recalls))
 
 
-def _agreement(result: ClassesResult) -> tuple[float, Array, Array, Array, Array]:
-    """Return the agreement beyond chance; and the shares that are, and are not, of each class: in
-    truth, and as predicted. All but the first are sums, so that none cancels."""
-    point, total = result.point(), result.total.tp.sum()
-    tp, fp, fn, tn = (each / total for each in (point.tp, point.fp, point.fn, point.tn))
-    return math.fsum(tp * tn - fp * fn), tp + fn, fp + tn, tp + fp, fn + tn
+class _Agreement(NamedTuple):
+    """Shares of all rows. Each array is a sum and not 1 less another, so that no digits cancel."""
+
+    beyond_chance: float
+    in_class: Array
+    not_in_class: Array
+    predicted: Array
+    not_predicted: Array
+
+
+def _agreement(result: ClassesResult) -> _Agreement:
+    point = result.point()
+    total = result.total.tp.sum()
+    tp, fp, fn, tn = (cell / total for cell in (point.tp, point.fp, point.fn, point.tn))
+    return _Agreement(math.fsum(tp * tn - fp * fn), tp + fn, fp + tn, tp + fp, fn + tn)
 
 
 def _mcc(result: ClassesResult) -> Measured:
-    """Gorodkin's (2004). It is 0 where either side has only one class."""
-    beyond, true, untrue, predicted, unpredicted = _agreement(result)
+    """Gorodkin's (2004) form of Matthews' coefficient. It is 0 where either side has one class."""
     cells = result.counts.cells
     if np.ptp(cells.first) == 0 or np.ptp(cells.second) == 0:
         return Measured(0.0)
-    spread = math.sqrt(math.fsum(true * untrue) * math.fsum(predicted * unpredicted))
-    return Measured(float(np.clip(ratio(beyond, spread), -1, 1)))
+    shares = _agreement(result)
+    true_variance = math.fsum(shares.in_class * shares.not_in_class)
+    predicted_variance = math.fsum(shares.predicted * shares.not_predicted)
+    value = ratio(shares.beyond_chance, math.sqrt(true_variance * predicted_variance))
+    return Measured(float(np.clip(value, -1, 1)))
 
 
 def _kappa(result: ClassesResult) -> Measured:
-    """Cohen's (1960)."""
-    beyond, true, _, _, unpredicted = _agreement(result)
-    value = ratio(beyond, math.fsum(true * unpredicted))
+    """Cohen's (1960) kappa."""
+    shares = _agreement(result)
+    chance_disagreement = math.fsum(shares.in_class * shares.not_predicted)
+    value = ratio(shares.beyond_chance, chance_disagreement)
     return Measured(float(np.clip(value, -1, 1)), "every row and prediction is of one class")
 
 
 def _log_loss(result: ClassesResult) -> Measured:
     if not result.probabilities:
         return Measured(math.nan, "a score lies outside [0, 1]")
-    losses = result.map(lambda each: math.fsum(each.sweep.map(_positives_loss)))
+    losses = result.map(lambda of_class: math.fsum(of_class.sweep.map(_positives_loss)))
     return Measured(math.fsum(losses) / float(result.total.tp.sum()))
 
 
@@ -206,7 +220,8 @@ def _positives_loss(span: Span) -> float:
 
 
 def _pairwise(result: ClassesResult) -> Measured:
-    if (absent := result.positives == 0).any():
+    absent = result.positives == 0
+    if absent.any():
         return Measured(math.nan, f"no row is of {result.named(absent)}")
     outscored = result.map(partial(outscored_weights, len(result.classes)))
     return Measured(float(pair_areas(outscored, result.total.tp).mean()))
@@ -219,7 +234,12 @@ def _of_the_log(metric: Metric, result: ClassesResult) -> Measured:
 
 def top_accuracy(k: int) -> Overall:
     traits = Traits(f"accuracy(k={k})", HIGHER, SHARE)
-    return Overall(traits, partial(_top_accuracy, k), True, "accuracy or micro(recall)")
+    return Overall(
+        traits,
+        partial(_top_accuracy, k),
+        needs_scores=True,
+        with_several_labels="accuracy or micro(recall)",
+    )
 
 
 def of_the_log(metric: Metric) -> Overall:
@@ -228,13 +248,22 @@ def of_the_log(metric: Metric) -> Overall:
 
 
 OVERALL = {
-    each.traits.name: each
-    for each in (
+    metric.traits.name: metric
+    for metric in (
         Overall(QUANTITIES["accuracy"], _accuracy),
-        Overall(QUANTITIES["balanced_accuracy"], _balanced_accuracy, False, "macro(recall)"),
-        Overall(QUANTITIES["mcc"], _mcc, False, "macro(mcc)"),
-        Overall(Traits("kappa", HIGHER, SIGNED_UNIT), _kappa, False, "macro(mcc)"),
-        Overall(LogLoss.traits, _log_loss, True, "macro(log_loss)"),
-        Overall(Traits("pairwise(roc_auc)", HIGHER, SHARE), _pairwise, True, "macro(roc_auc)"),
+        Overall(
+            QUANTITIES["balanced_accuracy"], _balanced_accuracy, with_several_labels="macro(recall)"
+        ),
+        Overall(QUANTITIES["mcc"], _mcc, with_several_labels="macro(mcc)"),
+        Overall(Traits("kappa", HIGHER, SIGNED_UNIT), _kappa, with_several_labels="macro(mcc)"),
+        Overall(
+            LogLoss.traits, _log_loss, needs_scores=True, with_several_labels="macro(log_loss)"
+        ),
+        Overall(
+            Traits("pairwise(roc_auc)", HIGHER, SHARE),
+            _pairwise,
+            needs_scores=True,
+            with_several_labels="macro(roc_auc)",
+        ),
     )
 }

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from scoresweep.core import progress
+from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.report.schema import ModelCurve, Outline
 from scoresweep.stats.curves.calibration import calibration_between
 from scoresweep.stats.curves.downsample import downsample
 from scoresweep.workflows.evaluate.document import records
 
-_POINTS_A_MODEL = 900
+_POINTS_PER_MODEL = 900
 _POINTS_IN_ALL = 1500
 _OUTLINE_POINTS = 120
 _OUTLINED = ("alert_rate", "alerts", "alerts_per_day", "precision", "recall", "fpr", "lift")
@@ -23,35 +24,50 @@ _RARE = 0.05
 def model_curves(results: Sequence[Result]) -> list[ModelCurve]:
     """Return what is drawn of each of the open results that share a page."""
     progress.report("drawing the report", 0, None)
-    return [_curve(each, min(_POINTS_A_MODEL, _POINTS_IN_ALL // len(results))) for each in results]
+    most_points = min(_POINTS_PER_MODEL, _POINTS_IN_ALL // len(results))
+    return [_curve(result, most_points) for result in results]
 
 
 def outline(curve: ModelCurve) -> Outline:
+    """Return a few of a curve's points, which a job keeps for later runs to draw."""
     places = np.unique(np.linspace(0, len(curve.points) - 1, _OUTLINE_POINTS).round().astype(int))
     names = [name for name in (*_OUTLINED, "amount_recall") if name in curve.points[0]]
     return {name: [curve.points[place][name] for place in places] for name in names}
 
 
-def _curve(result: Result, points: int) -> ModelCurve:
+def _curve(result: Result, most_points: int) -> ModelCurve:
     scale = result.scale
-    kept = downsample(result.sweep, points, scale)
-    real, order = scale.real(kept.thresholds), slice(None, None, -1 if scale.reversed else 1)
-    quantities = result.totals.matrix(kept.tally.pick(real)).quantities()
-    columns = {"threshold": scale.turned(kept.thresholds[real]), **quantities}
-    positives, negatives = (each[order] for each in kept.histogram(scale))
-    total, summary = result.sweep.total, result.sweep.summary
-    # Where positives are rare, the first tenth of the scale would hold nearly every row.
-    near = _NEAR_ZERO if total.tp < _RARE * (total.tp + total.fp) else _NEAR_ZERO[:0]
-    bins = np.union1d(_TENTHS, np.subtract(1, near) if scale.reversed else near)
+    sample = downsample(result.sweep, most_points, scale)
+    is_score = scale.real(sample.thresholds)  # the others stand for rows with no score
+    columns = {
+        "threshold": scale.turned(sample.thresholds[is_score]),
+        **result.totals.matrix(sample.tally.pick(is_score)).quantities(),
+    }
+    step = -1 if scale.reversed else 1
+    positives, negatives = sample.histogram(scale)
+    histograms = {"negatives": negatives[::step], "positives": positives[::step]}
+    bins = calibration_between(result, _calibration_edges(result)).to_pylist()
+    summary = result.sweep.summary
     return ModelCurve(
-        result.provenance,
-        [result.at(None).to_dict(), *records(columns)],
-        [each for each in calibration_between(result, bins).to_pylist() if each["rows"]],
-        scale.turned(kept.edges[order]).tolist(),
-        {
+        provenance=result.provenance,
+        points=[result.at(None).to_dict(), *records(columns)],
+        calibration=[row for row in bins if row["rows"]],
+        edges=scale.turned(sample.edges[::step]).tolist(),
+        histograms={
             name: (counts / counts.sum()).tolist()
-            for name, counts in (("negatives", negatives), ("positives", positives))
+            for name, counts in histograms.items()
             if counts.sum()
         },
-        {name: float(getattr(summary, name)) for name in ("roc_auc", "average_precision")},
+        areas={
+            "roc_auc": float(summary.roc_auc),
+            "average_precision": float(summary.average_precision),
+        },
     )
+
+
+def _calibration_edges(result: Result) -> Array:
+    """Return tenths of the scale. Where positives are rare, the safest tenth is split further."""
+    total = result.sweep.total
+    if total.tp >= _RARE * (total.tp + total.fp):
+        return _TENTHS
+    return np.union1d(_TENTHS, 1 - _NEAR_ZERO if result.scale.reversed else _NEAR_ZERO)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,31 +31,34 @@ from scoresweep.scan.stats import ScanStats
 PURPOSE = "`outcomes` (--outcomes)"
 _OUTCOME = "outcome"
 _OUTCOMES = ("tp", "fp", "unknown", "fn")
-"""First those of a flagged row of each class, in the order of a sweep's runs."""
+"""The first three are those of a flagged positive, negative and unknown row."""
+_POSITIVE, _NEGATIVE, _UNKNOWN = range(3)
 
 
-class _Listed(NamedTuple):
+class _ListedBatch(NamedTuple):
     """What one batch of the scan gives."""
 
     rows: pa.RecordBatch
     counts: Array
     """Its rows of each class."""
     flagged: Array
-    """The weight that is flagged of each."""
+    """The flagged weight of each class."""
 
 
 class OutcomeRows:
     """A source, opened again with the columns to keep. No row is read until `reader` is."""
 
     def __init__(self, rereading: Rereading, keep: str | Iterable[str] | None) -> None:
-        options, self._target = replace(rereading.options(PURPOSE), by=()), rereading.target
+        options = replace(rereading.options(PURPOSE), by=())
+        self._target = rereading.target
         roles, _ = assign_roles(options)
         if roles.per:
             raise InputError(
                 f"{PURPOSE} lists rows of the log, and with `per` (--per) only a whole card has an "
                 "outcome. Leave out `per`, and keep the card's column."
             )
-        score, given = roles.models[self._target], [] if keep is None else listed(keep)
+        score = roles.models[self._target]
+        given = [] if keep is None else listed(keep)
         if not all(isinstance(name, str) for name in given):
             raise InputError(
                 "`keep` holds the names of columns. To keep an array, give a mapping of arrays "
@@ -62,12 +66,15 @@ class OutcomeRows:
             )
         self._kept = [name for name in dict.fromkeys(given) if fold(name) != fold(score)]
         names = [*self._kept, score]
-        self._kept += [score] * roles.hard  # a predicted label is shown as it is stored
-        self._threads = (budget := Budget.of(options)).threads
+        if roles.hard:
+            self._kept.append(score)  # a predicted label is shown as it is stored
+        budget = Budget.of(options)
+        self._threads = budget.threads
         key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
-        self._scan = scan = Scanner(options, (), budget.threads, key_limit, self._kept)
-        types = list(map(_one_type, self._kept, scan.kept_types))
-        types += [pa.from_numpy_dtype(scan.score_dtypes[self._target])] * (not roles.hard)
+        self._scan = Scanner(options, (), budget.threads, key_limit, self._kept)
+        types = list(map(_one_type, self._kept, self._scan.kept_types))
+        if not roles.hard:
+            types.append(pa.from_numpy_dtype(self._scan.score_dtypes[self._target]))
         names = [f"keep.{name}" if fold(name) == _OUTCOME else name for name in names]
         self.schema = pa.schema([*zip(names, types, strict=True), (_OUTCOME, pa.string())])
 
@@ -75,28 +82,30 @@ class OutcomeRows:
         """Return the result's rows at a threshold, in the source's order."""
         threshold = result.scale.highest if typed is None else result.rounded(typed)
         point = result.at(threshold)
-        expected = result.sweep.counts, (point.tp, point.fp, point.unknown_alerts)
-        batches = self._checked(self._read(result.scale, threshold), *expected)
+        flagged = point.tp, point.fp, point.unknown_alerts
+        batches = self._checked(self._read(result.scale, threshold), result.sweep.counts, flagged)
         return pa.RecordBatchReader.from_batches(self.schema, batches)
 
-    def _read(self, scale: ScoreScale, threshold: float | None) -> Iterator[_Listed]:
-        def of_fragment(number: int) -> Iterator[_Listed]:
+    def _read(self, scale: ScoreScale, threshold: float | None) -> Iterator[_ListedBatch]:
+        def of_fragment(number: int) -> Iterator[_ListedBatch]:
             batches = self._scan.read(number, ScanStats())
             return (self._listed(batch, scale, threshold) for batch in batches)
 
         numbers = range(len(self._scan.fragments))
-        parts: Iterator[Iterable[_Listed]] = map(of_fragment, numbers)
+        parts: Iterator[Iterable[_ListedBatch]] = map(of_fragment, numbers)
         if self._scan.rows is not None:  # a fragment of unknown length may not fit in memory
             parts = threads.stream(list, parts, self._threads)
-        return (each for part in parts for each in part)
+        return chain.from_iterable(parts)
 
     def _checked(
-        self, parts: Iterator[_Listed], counts: tuple[int, ...], flagged: tuple[float, ...]
+        self, parts: Iterator[_ListedBatch], counts: tuple[int, ...], flagged: tuple[float, ...]
     ) -> Iterator[pa.RecordBatch]:
         """Yield the rows, and then make sure that they were the result's."""
-        seen, weights = np.zeros(3, np.int64), np.zeros(3)
+        seen = np.zeros(3, np.int64)
+        weights = np.zeros(3)
         for part in parts:
-            seen, weights = seen + part.counts, weights + part.flagged
+            seen += part.counts
+            weights += part.flagged
             progress.report("listing the outcomes", int(seen.sum()), sum(counts))
             if len(part.rows):
                 yield part.rows
@@ -106,13 +115,16 @@ class OutcomeRows:
                 "changed, or can be read only once. Evaluate a copy that stays as it is."
             )
 
-    def _listed(self, batch: Batch, scale: ScoreScale, threshold: float | None) -> _Listed:
+    def _listed(self, batch: Batch, scale: ScoreScale, threshold: float | None) -> _ListedBatch:
         scores, positive, unknown = batch.targets[self._target]
-        classes = np.full(batch.rows, 2, np.uint8) if positive is None else 1 - positive
+        if positive is None:
+            classes = np.full(batch.rows, _UNKNOWN, np.uint8)
+        else:
+            classes = np.where(positive, np.uint8(_POSITIVE), np.uint8(_NEGATIVE))
         if unknown is not None:
-            classes[unknown] = 2
+            classes[unknown] = _UNKNOWN
         flagged = scores >= np.float64(np.nan if threshold is None else threshold)
-        rows = np.flatnonzero(flagged | (classes == 0))
+        rows = np.flatnonzero(flagged | (classes == _POSITIVE))
         codes = np.where(flagged[rows], classes[rows], _OUTCOMES.index("fn"))
         weights = batch.columns["weight"][rows] if "weight" in batch.columns else None
         columns = [
@@ -123,9 +135,9 @@ class OutcomeRows:
             missing = None if scale.missing is None else scores[rows] == scale.missing
             columns.append(wrap(scale.turned(scores[rows]), missing))
         columns.append(texts(_OUTCOMES).take(wrap(codes)))
-        return _Listed(
+        return _ListedBatch(
             pa.RecordBatch.from_arrays(columns, schema=self.schema),
-            np.array([np.count_nonzero(classes == each) for each in range(3)]),
+            np.array([np.count_nonzero(classes == code) for code in range(3)]),
             np.bincount(codes, weights, len(_OUTCOMES))[:3],
         )
 
@@ -133,8 +145,10 @@ class OutcomeRows:
 def _one_type(name: str, types: list[pa.DataType]) -> pa.DataType:
     """Return the type that holds a column of all files, and that any writer takes."""
     stored = set(types) - {pa.null()}
-    if len(stored) == 1 and kind_of(only := next(iter(stored))) not in ("text", "binary"):
-        return only
+    if len(stored) == 1:
+        (only,) = stored
+        if kind_of(only) not in ("text", "binary"):
+            return only
     try:
         return key_type(name, stored)
     except InputError:

@@ -28,7 +28,8 @@ class Scorer:
                 f"{type(estimator).__name__} has {len(classes)}."
             )
         labels = np.asarray(y_true)
-        if not (known := (labels == classes[0]) | (labels == classes[1])).all():
+        known = (labels == classes[0]) | (labels == classes[1])
+        if not known.all():
             raise InputError(
                 f"y has the label {labels[~known].tolist()[0]!r}, but the classifier was fitted "
                 f"on {classes[0]!r} and {classes[1]!r}. Give it labels of those classes."
@@ -43,11 +44,11 @@ class Scorer:
         return -math.inf if math.isnan(value) else self.sign * value
 
     def _accept_sample_weight(self) -> bool:
-        """A search with several scorers asks this of each."""
+        """Tell a search with several scorers that this one takes weights."""
         return True
 
     def get_metadata_routing(self) -> Any:
-        """With scikit-learn's metadata routing, ask for the weights. Only it calls this."""
+        """Ask scikit-learn's metadata routing for the weights."""
         request = import_module("sklearn.utils.metadata_routing").MetadataRequest(owner=repr(self))
         request.score.add_request(param="sample_weight", alias=True)
         return request
