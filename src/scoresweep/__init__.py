@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from scoresweep.core.options import Events, LabelTable
     from scoresweep.workflows.choose.result import Choice, choose
     from scoresweep.workflows.classes.result import Classes, evaluate_classes
-    from scoresweep.workflows.compare.result import Comparison
+    from scoresweep.workflows.compare.result import Comparison, compare
     from scoresweep.workflows.evaluate.accumulator import Accumulator
-    from scoresweep.workflows.evaluate.functions import compare, evaluate, evaluate_by, load, merge
+    from scoresweep.workflows.evaluate.functions import evaluate, evaluate_by, load, merge
     from scoresweep.workflows.evaluate.groups import Groups
     from scoresweep.workflows.evaluate.result import Evaluation
     from scoresweep.workflows.evaluate.scorer import scorer
@@ -49,12 +49,12 @@ __all__ = [
 
 # Names load on first use, so that `--help` pays for neither Arrow nor Numba.
 _HOMES = {
-    "workflows.evaluate.functions": ("compare", "evaluate", "evaluate_by", "load", "merge"),
+    "workflows.evaluate.functions": ("evaluate", "evaluate_by", "load", "merge"),
     "workflows.evaluate.accumulator": ("Accumulator",),
     "workflows.evaluate.scorer": ("scorer",),
     "workflows.choose.result": ("Choice", "choose"),
     "workflows.classes.result": ("Classes", "evaluate_classes"),
-    "workflows.compare.result": ("Comparison",),
+    "workflows.compare.result": ("Comparison", "compare"),
     "core.errors": ("Error", "Infeasible", "InputError", "ResourceError"),
     "workflows.evaluate.result": ("Evaluation",),
     "workflows.evaluate.groups": ("Groups",),

@@ -112,10 +112,11 @@ def command(
         confidence=confidence,
         holdout=list(holdout) or None,
         holdout_last=holdout_last,
+        require_holdout=require_holdout,
         declined_at=declined_at,
         day_quantile=day_quantile,
         **flags.arguments(given),
     ) as choice:
         if report is not None:
             choice.report(report)
-    show(ChoiceView(cast("ChoiceDocument", choice.to_dict()), require_holdout), as_json, [report])
+    show(ChoiceView(cast("ChoiceDocument", choice.to_dict())), as_json, [report])

@@ -82,7 +82,6 @@ def command(
           --score takeover=p_takeover --score clean=p_clean --require 'macro(f1) >= 0.8'
     """
     from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView, shown_classes
-    from scoresweep.stats.checks import make_strict
     from scoresweep.workflows.classes import document as of_classes
     from scoresweep.workflows.classes.question import (
         ClassQuery,
@@ -97,9 +96,7 @@ def command(
         parse_classes_requirement(text, query.available)
     check_targets({"--report": report}, sources)
     with closing(query.run()) as result:
-        document = of_classes.classes_document(result, metrics, require)
-        if strict:
-            make_strict(document)
+        document = of_classes.classes_document(result, metrics, require, strict)
         if report is not None:
             from scoresweep.report.files import write_report
             from scoresweep.report.schema import ChartData

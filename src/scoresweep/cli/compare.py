@@ -12,17 +12,16 @@ from scoresweep.cli.results import (
     by_option,
     check_thresholds,
     figure_flag,
+    finish,
     json_option,
     metrics_option,
-    report_option,
-    show,
+    reports_option,
     strict_option,
     thresholds_option,
-    write_report,
 )
 from scoresweep.core.options import paths_read
 
-_require = figure_flag(
+_require_option = figure_flag(
     "--require",
     metavar="REQUIREMENT",
     multiple=True,
@@ -37,9 +36,9 @@ _require = figure_flag(
     metrics_option,
     thresholds_option,
     by_option,
-    _require,
+    _require_option,
     strict_option,
-    report_option,
+    reports_option,
     json_option,
     models=True,
 )
@@ -51,7 +50,7 @@ def command(
     by: tuple[str, ...],
     require: tuple[str, ...],
     strict: bool,
-    report: str | None,
+    reports: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -68,19 +67,21 @@ def command(
           --label is_fraud --time ts --at 'alerts_per_day<=500' --by country \\
           --require 'change(recall) >= -0.02'
     """
-    options = flags.options(sources, given, by, models=True)
     check_thresholds(thresholds)
-    check_targets({"--report": report}, paths_read(options))
+    check_targets({"--report": reports}, paths_read(flags.options(sources, given, by, models=True)))
 
-    from scoresweep.engine.query import Query
-    from scoresweep.report.views.compare import ComparisonView
-    from scoresweep.stats.checks import make_strict
-    from scoresweep.stats.inference.intervals import IntervalSettings
-    from scoresweep.workflows.compare.document import comparison_document
+    from scoresweep.workflows.compare.result import compare
 
-    paired = Query(options).compare(metrics, IntervalSettings(), at, require)
-    view = ComparisonView(comparison_document(paired, thresholds or None))
-    if strict:
-        make_strict(view.document)
-    write_report(report, view, list(paired.models.values()))
-    show(view, as_json, [report])
+    arguments = flags.arguments(given)
+    comparison = compare(
+        list(sources),
+        scores=arguments.pop("score", None),
+        metrics=metrics,
+        thresholds=thresholds or None,
+        at=at,
+        by=by,
+        require=require,
+        strict=strict,
+        **arguments,
+    )
+    finish(comparison, as_json, reports)

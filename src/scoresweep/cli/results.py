@@ -141,7 +141,6 @@ class OutputRequest:
     ) -> None:
         """Write the files, close the result, and print it."""
         from scoresweep.report.views.evaluate import EvaluationView
-        from scoresweep.stats.checks import make_strict
         from scoresweep.stats.inference.intervals import IntervalSettings
         from scoresweep.workflows.evaluate.document import evaluation_document
 
@@ -149,9 +148,8 @@ class OutputRequest:
             wanted = self.intervals or self.interval_method is not None
             intervals = IntervalSettings(method=self.interval_method) if wanted else None
             asked = self.thresholds or None, self.metrics, intervals, self.require
-            view = EvaluationView(evaluation_document(result, *asked, groups, at=self.at))
-            if self.strict:
-                make_strict(view.document)
+            document = evaluation_document(result, *asked, groups, at=self.at, strict=self.strict)
+            view = EvaluationView(document)
             if outcomes is not None:
                 outcomes.write(result, view.document["points"])
             if self.curve is not None:
@@ -197,7 +195,7 @@ def show(view: "View", as_json: bool, written: Iterable[str | None] = ()) -> Non
         click.echo(render(view, colour=colour))
         if files := [f"Wrote {plain(without_secrets(path))}" for path in written if path]:
             click.echo("\n".join(["", *files]))
-    if view.failed:
+    if view.passed is False:
         raise click.exceptions.Exit(UNMET)
 
 

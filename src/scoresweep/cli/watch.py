@@ -7,11 +7,18 @@ import click
 from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
-from scoresweep.cli.results import check_thresholds, json_option, report_option, show, strict_option
+from scoresweep.cli.results import (
+    check_thresholds,
+    finish,
+    json_option,
+    reports_option,
+    strict_option,
+)
 from scoresweep.workflows.watch.settings import CONFIDENCE, LAST, WATCH_OPTIONS
 
-_HEADING = "The check"
-_OWN_HELP = ("score", "time", "as_of", "last")
+_HEADING = "Monitoring"
+_DECLARED_HERE = ("score", "time", "as_of", "last")
+"""These options mean something a little different to `watch`, so their help is its own."""
 
 
 @click.command("watch", cls=Command)
@@ -39,16 +46,16 @@ _OWN_HELP = ("score", "time", "as_of", "last")
     help=f"The chance that a healthy day has no alarm at all. Default: {CONFIDENCE}.",
 )
 @strict_option
-@report_option
+@reports_option
 @json_option
-@flags.named(name for name in WATCH_OPTIONS if name not in _OWN_HELP)
+@flags.named(name for name in WATCH_OPTIONS if name not in _DECLARED_HERE)
 def command(
     sources: tuple[str, ...],
     by: tuple[str, ...],
     thresholds: tuple[float, ...],
     confidence: float,
     strict: bool,
-    report: str | None,
+    reports: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -62,19 +69,16 @@ def command(
       scoresweep watch logs/ --score p_fraud --time ts --by country --threshold 0.3
     """
     check_thresholds(thresholds)
-    check_targets({"--report": report}, sources)
+    check_targets({"--report": reports}, sources)
 
-    from scoresweep.report.views.watch import WatchView
-    from scoresweep.workflows.watch.document import signal_histories, watch_document
-    from scoresweep.workflows.watch.question import WatchQuery
+    from scoresweep.workflows.watch.result import watch
 
-    arguments = flags.arguments(given)
-    result = WatchQuery(list(sources), arguments, by, thresholds or None, confidence).run()
-    view = WatchView(watch_document(result, groups_days=as_json), strict)
-    if report is not None:
-        from scoresweep.report.files import write_report
-        from scoresweep.report.schema import ChartData
-
-        data = ChartData(result.provenance, signals=signal_histories(result))
-        write_report(report, view, lambda: data)
-    show(view, as_json, [report])
+    result = watch(
+        list(sources),
+        by=by,
+        thresholds=thresholds or None,
+        confidence=confidence,
+        strict=strict,
+        **flags.arguments(given),
+    )
+    finish(result, as_json, reports)

@@ -1,13 +1,10 @@
 """One read of a log: options in, results out."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from scoresweep.core.errors import InputError
 from scoresweep.core.options import AvailableInputs, Options, as_given, available_inputs
-from scoresweep.core.scalars import check_level
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.group_sweeps import figures
 from scoresweep.engine.grouped_result import GroupedResult
@@ -17,9 +14,6 @@ from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.scan.rereading import Rereading
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.settings import job_settings
-from scoresweep.stats.inference.intervals import IntervalSettings
-from scoresweep.workflows.compare.differences import PairedResult, compare_results
-from scoresweep.workflows.compare.question import read_questions
 
 
 class Query:
@@ -41,29 +35,6 @@ class Query:
         """Return the result of the one model, and its groups if the options have `by`."""
         (found,) = self.run_models()
         return found
-
-    def compare(
-        self,
-        metrics: Iterable[str] | None,
-        settings: IntervalSettings,
-        at: str | None = None,
-        require: Iterable[str] | None = None,
-    ) -> PairedResult:
-        """Return the results of several models, each tested against the first."""
-        columns = self.options.score or self.options.predicted
-        names = [name for name in columns if isinstance(name, str)]
-        if len(columns) < 2 or len(set(names)) < len(names):
-            raise InputError(
-                "A comparison needs two or more different columns, as scores (--score, repeated) "
-                "or as predicted (--predicted, repeated)."
-            )
-        questions = read_questions(self.available, metrics, at, require)
-        if questions.requirements:
-            check_level("With `require`, level", settings.level, above=0.5)
-        found = {result.provenance.score: (result, groups) for result, groups in self.run_models()}
-        results = {name: result for name, (result, _) in found.items()}
-        grouped = {name: groups for name, (_, groups) in found.items() if groups is not None}
-        return compare_results(results, grouped, questions, settings)
 
     def run_models(self) -> list[tuple[Result, GroupedResult | None]]:
         if self.options.scheduler is None:

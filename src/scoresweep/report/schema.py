@@ -80,6 +80,8 @@ class RequirementEntry(TypedDict):
 class Judged(TypedDict):
     """The part of a document that sets the exit code."""
 
+    passed: bool | None
+    """None if there are no checks."""
     requirements: list[RequirementEntry]
     warnings: list[str]
 
@@ -175,8 +177,8 @@ class ChoiceChecks(TypedDict, total=False):
     holdout_counts: RowCounts
 
 
-class ChoiceDocument(RowCounts, ChoiceChecks):
-    """What `choose` prints."""
+class ChoiceDocument(RowCounts, ChoiceChecks, Judged):
+    """What `choose` prints. Its requirements are the holdout's constraints, if those must hold."""
 
     best: str
     confidence: float | None
@@ -184,7 +186,6 @@ class ChoiceDocument(RowCounts, ChoiceChecks):
     day_quantile: float | None
     point: Point
     constraints: list[ConstraintEntry]
-    warnings: list[str]
 
 
 class CheckEntry(TypedDict):
@@ -211,10 +212,13 @@ class WatchDocument(TypedDict):
     """What `watch` prints."""
 
     schema: int
+    passed: bool | None
     day: str
     confidence: float
     checks: int
     """How many were judged."""
+    failures: int
+    """How many fail the run: the alarms, and those that only `strict` fails."""
     alarms: list[AlarmEntry]
     not_judged: list[UnjudgedEntry]
     cannot_fail: NotRequired[list[str]]
@@ -242,7 +246,7 @@ class ConfusedEntry(TypedDict):
     """Of the true class."""
 
 
-class ClassesDocument(TypedDict):
+class ClassesDocument(Judged):
     """What `classes` prints. Rows with several labels have no `matrix` and no `confused`."""
 
     schema: int
@@ -259,8 +263,6 @@ class ClassesDocument(TypedDict):
     classes: list[ClassEntry]
     matrix: NotRequired[list[list[float]]]
     confused: NotRequired[list[ConfusedEntry]]
-    requirements: list[RequirementEntry]
-    warnings: list[str]
 
 
 def typed_thresholds(document: Mapping[str, Any]) -> list[Any]:

@@ -1,117 +1,261 @@
-"""The entries of "requirements": those of fixed limits, and what applies to every kind.
+"""The one judge of requirements, gates and monitoring.
 
-Verdicts on several tests at once, where any one of them could give a false alarm.
+A workflow states each limit and its evidence as a `Check`, and `judge` returns the `Verdict`s.
+It works in two steps: what the evidence shows, and then what that means for the run.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from scoresweep.core.constraints import Limit
-from scoresweep.core.scalars import json_number
 from scoresweep.engine.result import Result
-from scoresweep.report.schema import Judged, RequirementEntry
-from scoresweep.stats.cannot_fail import Side, beyond_scores, out_of_range, wrong_way
+from scoresweep.stats.cannot_fail import AnyMetric, Side, sides_of, why_it_cannot_fail
 from scoresweep.stats.metrics.parser import Requirement
+
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class UsualRange(NamedTuple):
+    """A limit on both sides, as monitoring has. `low` is NaN where only a rise counts."""
+
+    low: float
+    high: float
+
+    def met_by(self, value: float) -> bool:
+        return not (value < self.low or value > self.high)
+
+
+class Bound(NamedTuple):
+    """Evidence for a pass: the one-sided bound of the change must meet the limit too."""
+
+    change: float
+    positives: float
+    """How many the bound rests on, from which to say how many more would be enough."""
+
+
+class PValue(NamedTuple):
+    """Evidence for a failure: a change past its limit fails only if it is also significant."""
+
+    value: float
+    """One-sided, against no change. It is NaN where there are too few rows for a test."""
+    confidence: float
+    name: str = "p"
+    """What the reason for a failure calls it."""
+
+
+class Check(NamedTuple):
+    """One limit, on all rows or on one group, and what the data says about it."""
+
+    name: str
+    """The limit in words, such as "roc_auc >= 0.9"."""
+    value: float
+    limit: Limit | UsualRange
+    key: Mapping[str, Any] = _EMPTY
+    """The group's columns and values. It is empty for all rows."""
+    subject: Mapping[str, Any] = _EMPTY
+    """What else tells this check from others, such as its "model" or "signal"."""
+    why_not_judged: str | None = None
+    """Set where there is too little data for any verdict, as in a small or a new group."""
+    why_undefined: str | None = None
+    """Set where a value is missing that should be there."""
+    why_it_cannot_fail: str | None = None
+    baseline: float | None = None
+    """With a baseline, the limit is on the value's change from it."""
+    evidence: Bound | PValue | None = None
+    """Without any, the value alone decides."""
+    extra_missed: float | None = None
+    """How many more positives are missed than in the baseline. It ranks the failures."""
+
+
+class Verdict(NamedTuple):
+    """What the evidence shows about a check, and what that means for the run."""
+
+    check: Check
+    met: bool | None
+    """Whether the evidence meets the limit. It is None if the check is not judged."""
+    passed: bool | None
+    """False fails the run. It differs from `met` where the run demands more than that."""
+    reason: str | None
+    within_chance: bool
+    """Whether it is met only because chance could explain a change past the limit."""
+    cannot_fail: str | None
+    """For a check that is met, why it could not have caught a regression."""
+
+
+def judge(checks: Sequence[Check], strict: bool = False) -> list[Verdict]:
+    """Return the verdict on each check.
+
+    Give the checks that belong together in one call: those of one gate on all its groups, say, or
+    all those of monitoring. `strict` also fails what is not judged, and what cannot fail.
+    """
+    findings = [_weigh(check) for check in checks]
+    broken_by_a_group = {
+        check.name
+        for check, finding in zip(checks, findings, strict=True)
+        if finding.met is False and check.key
+    }
+    verdicts = []
+    for check, (met, reason, within_chance) in zip(checks, findings, strict=True):
+        cannot_fail = check.why_it_cannot_fail if met else None
+        if cannot_fail and check.key and check.name in broken_by_a_group:
+            cannot_fail = None  # Another group has just shown that it can.
+        passed = met
+        if strict and met is None:
+            passed = False
+            reason = f"strict, and not judged: {reason}"
+        elif strict and cannot_fail:
+            passed = False
+            reason = "strict, and it cannot catch a regression"
+        verdicts.append(Verdict(check, met, passed, reason, within_chance, cannot_fail))
+    return verdicts
+
+
+def run_passed(verdicts: Collection[Verdict]) -> bool | None:
+    """Return whether a run with these verdicts passed, or None if it has no checks."""
+    if not verdicts:
+        return None
+    return not any(verdict.passed is False for verdict in verdicts)
+
+
+def judged_nowhere(verdicts: Iterable[Verdict]) -> bool:
+    """Return whether every one of these checks had too little data."""
+    return all(verdict.met is None for verdict in verdicts)
+
+
+def worst_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """Return the broken limits, those that are met, and then those that are not judged.
+
+    Each kind is in order of the extra positives missed. A check that has no such figure, as a
+    model's on all rows, comes before those of the groups; one whose figure is undefined comes last.
+    """
+
+    def rank(verdict: Verdict) -> tuple[int, float]:
+        kind = (False, True, None).index(verdict.met)
+        missed = verdict.check.extra_missed
+        if missed is None:
+            return kind, -math.inf
+        return kind, math.inf if math.isnan(missed) else -missed
+
+    return sorted(verdicts, key=rank)
+
+
+# What the evidence shows
+
+
+class _Finding(NamedTuple):
+    met: bool | None
+    reason: str | None = None
+    within_chance: bool = False
+
+
+_MET = _Finding(True)
+_BROKEN = _Finding(False)
+
+
+def _weigh(check: Check) -> _Finding:
+    if check.why_not_judged is not None:
+        return _Finding(None, check.why_not_judged)
+    if check.why_undefined is not None:
+        return _Finding(False, check.why_undefined)
+    limit = check.limit
+    if check.baseline is None or isinstance(limit, UsualRange):
+        return _MET if limit.met_by(check.value) else _BROKEN
+
+    change = check.value - check.baseline
+    if not _change_meets(limit, change, check.baseline):
+        if isinstance(check.evidence, PValue) and math.isfinite(change):
+            return _weigh_p_value(check.evidence, limit)
+        return _BROKEN
+    if isinstance(check.evidence, Bound):
+        return _weigh_bound(check.evidence, limit, change, check.baseline)
+    return _MET
+
+
+def _change_meets(limit: Limit, change: float, baseline: float) -> bool:
+    """Return whether a change meets its limit, allowing for the rounding of the subtraction.
+
+    In floats, 0.35 - 0.4 is a little under -0.05. It counts as exactly that.
+    """
+    rounding = 4 * math.ulp(max(abs(baseline), abs(limit.limit)))
+    on_the_limit = math.isfinite(rounding) and abs(change - limit.limit) <= rounding
+    return bool(limit.met_by(limit.limit if on_the_limit else change))
+
+
+def _weigh_p_value(p_value: PValue, limit: Limit) -> _Finding:
+    """Judge a change that is past its limit."""
+    if math.isnan(p_value.value):
+        return _Finding(None, "past the limit, with too few rows to tell it from chance")
+    if p_value.value > 1 - p_value.confidence:
+        if limit.met_by(0):
+            reason = f"past the limit, but within chance (p = {p_value.value:.2g})"
+        else:
+            reason = "short of the gain that is asked, but not shown to be worse"
+        return _Finding(True, reason, within_chance=True)
+    size = f"= {p_value.value:.2g}" if p_value.value >= 1e-9 else "< 1e-09"
+    return _Finding(False, f"{p_value.name} {size}")
+
+
+def _weigh_bound(bound: Bound, limit: Limit, change: float, baseline: float) -> _Finding:
+    """Judge a change that meets its limit."""
+    if _change_meets(limit, bound.change, baseline):
+        return _MET
+    if math.isnan(bound.change):
+        return _Finding(False, "not shown: the change has no bound")
+    room = abs(change - limit.limit)
+    margin = abs(change - bound.change)
+    if room > 1e-3 * margin:
+        # The margin shrinks with the square root of the number of rows.
+        positives = bound.positives * (margin / room) ** 2
+        two_digits = float(f"{positives:.2g}")
+        enough = f"about {math.ceil(two_digits):,} positives would"
+    else:
+        enough = "no number of positives could"
+    reason = f"not shown: the change meets the limit, but its bound does not; {enough} show it"
+    return _Finding(False, reason)
+
+
+# Helpers for the workflows that state checks
+
+
+def requirement_checks(requirements: Sequence[Requirement], result: Result) -> list[Check]:
+    """Return the checks of fixed limits on one model's metrics."""
+    sides = sides_of(requirements)
+    checks = []
+    for requirement in requirements:
+        metric = requirement.metric
+        value = metric.value(result)
+        why_undefined = metric.why_undefined(result) if math.isnan(value) else None
+        checks.append(limit_check(requirement, metric, sides, value, why_undefined, [result]))
+    return checks
+
+
+def limit_check(
+    limit: Limit,
+    metric: AnyMetric,
+    sides: Collection[Side],
+    value: float,
+    why_undefined: str | None,
+    results: Iterable[Result] = (),
+) -> Check:
+    """Return the check of a fixed limit on a metric's value.
+
+    `why_undefined` counts only if the value is NaN. The other arguments are those of
+    `why_it_cannot_fail`.
+    """
+    if math.isnan(value):
+        return Check(limit.text, value, limit, why_undefined=why_undefined)
+    why = why_it_cannot_fail(metric, limit, sides, results)
+    return Check(limit.text, value, limit, why_it_cannot_fail=why)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Return Holm's adjusted p-values. A NaN is no test, and stays NaN."""
-    tests = sorted((p, place) for place, p in enumerate(p_values) if not math.isnan(p))
-    adjusted, highest = list(p_values), 0.0
-    for rank, (p, place) in enumerate(tests):
-        adjusted[place] = highest = min(1.0, max(highest, (len(tests) - rank) * p))
+    """Return Holm's (1979) adjusted p-values. A NaN is no test, and stays NaN."""
+    tests = sorted((p, index) for index, p in enumerate(p_values) if not math.isnan(p))
+    adjusted = list(p_values)
+    highest = 0.0
+    for rank, (p_value, index) in enumerate(tests):
+        highest = min(1.0, max(highest, (len(tests) - rank) * p_value))
+        adjusted[index] = highest
     return adjusted
-
-
-def past_limit(chance: float, confidence: float) -> tuple[bool | None, str]:
-    """Return whether a change that breaks its limit passes, given its p-value; and the reason."""
-    if math.isnan(chance):
-        return None, "past the limit, with too few rows to tell it from chance"
-    if chance > 1 - confidence:
-        return True, f"past the limit, but within chance (p = {chance:.2g})"
-    return False, f"p = {chance:.2g}" if chance >= 1e-9 else "p < 1e-09"
-
-
-def requirement_entries(
-    requirements: Sequence[Requirement], result: Result
-) -> list[RequirementEntry]:
-    sides = [Side(each.metric, each.is_floor) for each in requirements]
-    return [
-        limit_entry(
-            each,
-            side,
-            sides,
-            each.metric.value(result),
-            partial(each.metric.why_undefined, result),
-            partial(beyond_scores, each.metric, result),
-        )
-        for each, side in zip(requirements, sides, strict=True)
-    ]
-
-
-def limit_entry(
-    limit: Limit,
-    side: Side,
-    sides: Collection[Side],
-    value: float,
-    why_undefined: Callable[[], str],
-    beyond: Callable[[], str | None] = lambda: None,
-) -> RequirementEntry:
-    """Judge one limit among `sides`. `beyond` says if its threshold lies beyond the scores."""
-    entry: RequirementEntry = {
-        "requirement": limit.text,
-        "value": json_number(value),
-        "passed": bool(limit.met_by(value)),
-    }
-    if entry["value"] is None:
-        entry["reason"] = why_undefined()
-    elif entry["passed"] and (
-        why := out_of_range(side.metric, limit)
-        or beyond()
-        or (limit.comparison != "==" and wrong_way(side, sides))
-    ):
-        entry["cannot_fail"] = why
-    return entry
-
-
-def any_failed(entries: Iterable[Mapping[str, object]]) -> bool:
-    """Tell whether any failed. One that was not judged did not."""
-    return any(each["passed"] is False for each in entries)
-
-
-def ranked(entries: Iterable[RequirementEntry]) -> list[RequirementEntry]:
-    """Return the failures, then the passes, then the rest; each by extra positives missed.
-
-    A model's verdict on all rows leads those on its groups.
-    """
-
-    def rank(entry: RequirementEntry) -> tuple[int, float]:
-        missed = entry.get("extra_missed", math.inf)
-        return (False, True, None).index(entry["passed"]), math.inf if missed is None else -missed
-
-    return sorted(entries, key=rank)
-
-
-def blind_warning(check: str, why: str) -> str:
-    return f"'{check}' cannot catch a regression: {why}."
-
-
-def blind_warnings(entries: Iterable[RequirementEntry]) -> list[str]:
-    """Return one warning for each check that has an entry which cannot fail."""
-    blind = {each["requirement"]: each["cannot_fail"] for each in entries if "cannot_fail" in each}
-    return [blind_warning(*each) for each in blind.items()]
-
-
-def make_strict(document: Judged) -> None:
-    """Fail what was not judged, and what cannot catch a regression."""
-    if not document["requirements"]:
-        document["warnings"].append("`strict` (--strict) does nothing, since nothing is judged.")
-    for entry in document["requirements"]:
-        if entry["passed"] is None:
-            entry["reason"] = f"strict, and not judged: {entry.get('reason', 'it has no value')}"
-        elif "cannot_fail" in entry:
-            entry["reason"] = "strict, and it cannot catch a regression"
-        else:
-            continue
-        entry["passed"] = False

@@ -60,30 +60,6 @@ def own_figures(document: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     return ((name, value) for name, value in document.items() if name not in _SETTINGS)
 
 
-def flat_comparison(document: Mapping[str, Any], more: Mapping[str, Mapping[str, Any]]) -> Flat:
-    """Return each model's figures, with `more` of them, and its differences from the first.
-
-    The point that `at` chose has bare names, since its threshold changes from run to run.
-    """
-    models: dict[str, list[tuple[str, Any]]] = {}
-    for name, own in document["models"].items():
-        typed, chosen = typed_thresholds(own), int("at" in document)
-        others = {**own, "points": own["points"][chosen:]}
-        models[name] = [*_figures(others, typed[chosen:]), *more[name].items()]
-        models[name] += own["points"][0].items() if chosen else ()
-    groups: dict[str, dict[str, tuple[Any, list[tuple[str, Any]]]]] = {name: {} for name in models}
-    for entry in document["differences"]:
-        if key := entry.get("key"):
-            groups[entry["model"]].setdefault(repr(key), (key, []))[1].extend(_difference(entry))
-        else:
-            models[entry["model"]] += _difference(entry)
-    parts = (
-        (name, flat(own, ((key, flat(figures)) for key, figures in groups[name].values())))
-        for name, own in models.items()
-    )
-    return flat(own_figures(document), parts)
-
-
 def flat_choice(document: Mapping[str, Any], rows: Mapping[str, Any]) -> Flat:
     """Return the chosen point under bare names, with the evaluation of the `rows` that chose it."""
     names = ("band", "daily", "holdout", "holdout_band", "holdout_daily")
@@ -99,18 +75,6 @@ def flat_classes(document: Mapping[str, Any], evaluations: Sequence[Mapping[str,
         figures = [("positives", own["positives"]), *own["point"].items(), *own["metrics"].items()]
         parts.append((str(own["class"]), flat([*figures, *points])))
     return flat([*own_figures(document), *document["metrics"].items()], parts)
-
-
-def flat_watch(document: Mapping[str, Any]) -> Flat:
-    """Return the number of alarms, and the signals of the day that was judged."""
-    overall, *groups = (each for each in document["days"] if each["day"] == document["day"])
-    counts = {"alarms": len(document["alarms"]), "checks": document["checks"]}
-    return flat((counts | overall).items(), ((each["key"], flat(each.items())) for each in groups))
-
-
-def _difference(entry: Mapping[str, Any]) -> Figures:
-    names = {"difference": "", "low": " low", "high": " high", "p_value": " p_value"}
-    return [(f"{entry['metric']} difference{end}", entry[key]) for key, end in names.items()]
 
 
 def _prefix(key: Mapping[str, Any] | str) -> str:

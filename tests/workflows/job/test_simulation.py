@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 import scoresweep as ss
+from scoresweep.stats.checks import judge
 from scoresweep.stats.metrics.parser import parse_metric
-from scoresweep.workflows.job.gates import Gate, Observation, judge
+from scoresweep.workflows.checks import requirement_entry
+from scoresweep.workflows.job.gates import Gate, Observation, gate_checks
 from scoresweep.workflows.job.measurements import measure, uncertainty_of
 from tests.workflows.job.shops import FIRST, JOB, gate, log
 
@@ -47,6 +49,10 @@ def observed(result):
     return Observation.of(found, error, result.provenance.day_set, result.counted)
 
 
+def judged(rule, before, now):
+    return judge(gate_checks(rule, before, now))
+
+
 def failures(rule, later, broken=None, nights=NIGHTS):
     """Yield the segments that fail, on nights whose window starts so many days later."""
     random = np.random.RandomState(later + 100 * (broken or 0))
@@ -60,7 +66,7 @@ def failures(rule, later, broken=None, nights=NIGHTS):
             counts = zip(daily[start : start + DAYS].sum(0), POSITIVES, strict=True)
             readings = [measured(int(caught), int(n), start) for caught, n in counts]
             windows.append(dict(zip(SEGMENTS, readings, strict=True)))
-        yield {e["key"]["segment"] for e in judge(rule, *windows) if e["passed"] is False}
+        yield {v.check.key["segment"] for v in judged(rule, *windows) if v.passed is False}
 
 
 @pytest.mark.parametrize("later", [30, 15, 5, 1])
@@ -103,7 +109,7 @@ def test_frauds_in_bursts_need_the_cluster(cluster, low, high):
         result = ss.evaluate(bursts(random), score="score", label="label", cluster=cluster)
         pool.append({SEGMENTS[0]: observed(result._result)})
     pairs = random.randint(len(pool), size=(4000, 2))
-    rate = np.mean([judge(TESTED, pool[i], pool[j])[0]["passed"] is False for i, j in pairs])
+    rate = np.mean([judged(TESTED, pool[i], pool[j])[0].passed is False for i, j in pairs])
     print(f"healthy bursts, cluster {cluster}: {rate:.1%} fail")
     assert low <= rate <= high
 
@@ -123,6 +129,6 @@ def test_the_command_judges_as_the_simulation_does(run):
     _, before = night(None, 0, FIRST)
     gates, now = night(17, DAYS)
     assert (gates[None]["passed"], gates[17]["passed"]) == (True, False)
-    for entry in judge(TESTED, before, now):
+    for entry in map(requirement_entry, judged(TESTED, before, now)):
         found = gates[entry["key"]["segment"]]
         assert (found["passed"], found["p_value"]) == (entry["passed"], entry["p_value"])

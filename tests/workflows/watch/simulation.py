@@ -13,7 +13,8 @@ from functools import partial
 import numpy as np
 from scipy.stats import norm
 
-from scoresweep.workflows.watch.signals import Counted, DailyCounts, judge
+from scoresweep.stats.checks import UsualRange
+from scoresweep.workflows.watch.signals import Counted, DailyCounts, usual_ranges
 
 ROWS = np.append(20_000, np.geomspace(2_000, 60_000, 17))
 SEGMENT = 0
@@ -89,19 +90,28 @@ FAULTS = {
 DAYS = {"first day": (-1,), "third day": (-3, -2, -1), "again a week later": (-8, -1)}
 
 
+def alarms(counts, confidence):
+    """Return the signal and the series of each alarm on the newest day."""
+    return {
+        (signal.name, series)
+        for signal in usual_ranges(counts, confidence)
+        for series, value in enumerate(signal.values[:, -1])
+        if not UsualRange(signal.low[series, -1], signal.high[series, -1]).met_by(value)
+    }
+
+
 def false_alarms(nights, confidence=0.99, seed=0, **settings):
     """Return the share of healthy nights with any alarm."""
     rng = np.random.default_rng(seed)
-    verdicts = (judge(night(rng, **settings), confidence) for _ in range(nights))
-    return np.mean([any(each.alarms.any() for each in found) for found in verdicts])
+    return np.mean([bool(alarms(night(rng, **settings), confidence)) for _ in range(nights)])
 
 
 def named(name, nights, on=(-1,), seed=1):
     """Return the share of nights on which a fault is named."""
     (fault, signal, series), rng = FAULTS[name], np.random.default_rng(seed)
     weekday = BUSIEST if "third of" in name else None
-    verdicts = (judge(night(rng, fault, on, weekday=weekday), 0.99) for _ in range(nights))
-    return np.mean([any(v.alarms[series] for v in found if v.name == signal) for found in verdicts])
+    windows = (night(rng, fault, on, weekday=weekday) for _ in range(nights))
+    return np.mean([(signal, series) in alarms(counts, 0.99) for counts in windows])
 
 
 if __name__ == "__main__":

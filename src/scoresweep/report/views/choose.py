@@ -205,12 +205,6 @@ def slider_note(document: ChoiceDocument) -> str:
 @dataclass(frozen=True)
 class ChoiceView(View):
     document: ChoiceDocument
-    require_holdout: bool = False
-
-    @property
-    def failed(self) -> bool:
-        tried = self.document.get("holdout_constraints", ())
-        return self.require_holdout and not all(each["passed"] for each in tried)
 
     @property
     def slider_note(self) -> str:

@@ -16,7 +16,6 @@ from scoresweep.report.text import counted, figure, key_value, percent, threshol
 from scoresweep.report.views.checks import requirements_section
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
-from scoresweep.stats.checks import any_failed
 
 RECALLS = (0.25, 0.5, 0.75, 0.9)
 LEAST_SHOWN = 20
@@ -149,10 +148,6 @@ class ClassesView(View):
     @property
     def points(self) -> list[list[Point]]:
         return []
-
-    @property
-    def failed(self) -> bool:
-        return any_failed(self.document["requirements"])
 
     def title(self, models: Sequence[str]) -> str:
         return f"The classes of {models[0]}"

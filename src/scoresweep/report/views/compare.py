@@ -19,7 +19,6 @@ from scoresweep.report.views.evaluate import bounds
 from scoresweep.report.views.operating_point import as_typed, side_by_side
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
-from scoresweep.stats.checks import any_failed
 
 _STAKES = {"recall": "cases", "amount_recall": "money", "cost": "money"}
 
@@ -180,10 +179,6 @@ class ComparisonView(View):
     @property
     def points(self) -> list[list[Point]]:
         return [each["points"] for each in self.document["models"].values()]
-
-    @property
-    def failed(self) -> bool:
-        return any_failed(self.document["requirements"])
 
     def title(self, models: Sequence[str]) -> str:
         return f"Comparison of {', '.join(models[:-1])} and {models[-1]}"

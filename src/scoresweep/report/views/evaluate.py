@@ -21,7 +21,6 @@ from scoresweep.report.views.checks import requirements_section
 from scoresweep.report.views.operating_point import as_typed, ceiling_section, point_sections
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
-from scoresweep.stats.checks import any_failed
 
 _MEANINGS = {
     "roc_auc": "chance that a positive outscores a negative",
@@ -146,10 +145,6 @@ class EvaluationView(View):
     @property
     def points(self) -> list[list[Point]]:
         return [self.document["points"]]
-
-    @property
-    def failed(self) -> bool:
-        return any_failed(self.document["requirements"])
 
     def title(self, models: Sequence[str]) -> str:
         return f"Evaluation of {models[0]}"

@@ -30,17 +30,13 @@ class View(ABC):
     @property
     def passed(self) -> bool | None:
         """Whether the run passed, or None if it has no checks."""
-        return not self.failed if self.checks or self.failed else None
+        passed: bool | None = self.document["passed"]
+        return passed
 
     @property
     @abstractmethod
     def points(self) -> list[list[Point]]:
         """Each model's reported points."""
-
-    @property
-    def failed(self) -> bool:
-        """Whether the command that prints it exits with 1."""
-        return False
 
     @property
     def slider_note(self) -> str:

@@ -1,7 +1,7 @@
 """The morning check: its alarms, and then its days."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from statistics import median
@@ -11,6 +11,7 @@ from scoresweep.report.schema import (
     CheckEntry,
     Number,
     Point,
+    RequirementEntry,
     WatchDocument,
 )
 from scoresweep.report.text import EVERY_GROUP, WEEKDAYS, counted, figure, group_name, threshold
@@ -109,25 +110,22 @@ def _short(at: Number) -> str:
 @dataclass(frozen=True)
 class WatchView(View):
     document: WatchDocument
-    strict: bool = False
+    list_checks: Callable[[], Sequence[RequirementEntry]] = tuple
+    """Returns an entry for every signal of every group. The document leaves out those that pass."""
+
+    @property
+    def checks(self) -> Sequence[RequirementEntry]:
+        return self.list_checks()
 
     @property
     def points(self) -> list[list[Point]]:
         return []
 
-    @property
-    def failed(self) -> bool:
-        return bool(self.document["alarms"]) or self._fails_strictly
-
-    @property
-    def _fails_strictly(self) -> bool:
-        return self.strict and bool(self.document["not_judged"] or "cannot_fail" in self.document)
-
     def title(self, models: Sequence[str]) -> str:
         return f"The morning check of {models[0]}"
 
     def sections(self, most: int) -> Iterator[Section]:
-        if self._fails_strictly:
+        if self.document["failures"] > len(self.document["alarms"]):
             yield unjudged_section(self.document, most)
         yield alarms_section(self.document, most)
         yield from warning_sections(self.document["warnings"], most)

@@ -16,12 +16,13 @@ from scoresweep.report.schema import (
     Point,
 )
 from scoresweep.stats.curves.sums import tallies_at
+from scoresweep.workflows.checks import judged_part
 from scoresweep.workflows.choose.policy import ChoiceResult, DailyAlerts, Trial
 from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import records, row_counts
 
 
-def choice_document(choice: ChoiceResult) -> ChoiceDocument:
+def choice_document(choice: ChoiceResult, require_holdout: bool = False) -> ChoiceDocument:
     policy, chosen = choice.policy, choice.chosen
     checks: ChoiceChecks = {}
     if chosen.band is not None:
@@ -37,6 +38,7 @@ def choice_document(choice: ChoiceResult) -> ChoiceDocument:
             checks["holdout_daily"] = _daily(tried.days)
             checks["days"] += _days(tried.days, True)
         checks["holdout_counts"] = row_counts(tried.result)
+    required = tried.constraints if tried is not None and require_holdout else []
     return {
         **row_counts(chosen.result),
         "best": policy.best,
@@ -46,7 +48,7 @@ def choice_document(choice: ChoiceResult) -> ChoiceDocument:
         "point": chosen.point.to_dict(),
         "constraints": _constraints(chosen),
         **checks,
-        "warnings": list(choice.warnings),
+        **judged_part(required, choice.warnings),
     }
 
 
@@ -77,8 +79,12 @@ def _band(band: Matrix[float]) -> Point:
 
 def _constraints(trial: Trial) -> list[ConstraintEntry]:
     return [
-        {"constraint": text, "value": json_number(value), "passed": passed}
-        for text, value, passed in trial.constraints
+        {
+            "constraint": verdict.check.name,
+            "value": json_number(verdict.check.value),
+            "passed": bool(verdict.passed),
+        }
+        for verdict in trial.constraints
     ]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from fractions import Fraction
-from typing import NamedTuple
 
 from scoresweep.core.confusion import Confusion, Matrix
 from scoresweep.core.constraints import Constraint, Declined, Objective, of_band
@@ -14,6 +13,7 @@ from scoresweep.core.quantities import Quantity
 from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
+from scoresweep.stats.checks import Check, Verdict, judge
 from scoresweep.stats.curves import search
 from scoresweep.stats.inference.margin import choose
 from scoresweep.stats.metrics.cautions import unlabelled_alerts
@@ -130,14 +130,6 @@ class Policy:
         return f"{self.budget.text} on {days}"
 
 
-class Tested(NamedTuple):
-    """A constraint at the chosen threshold."""
-
-    text: str
-    value: float
-    passed: bool
-
-
 @dataclass(frozen=True)
 class Trial:
     """How the chosen threshold fares on some rows."""
@@ -145,7 +137,7 @@ class Trial:
     result: Result
     point: Confusion
     band: Matrix[float] | None
-    constraints: Sequence[Tested]
+    constraints: Sequence[Verdict]
     days: DailyAlerts | None
 
 
@@ -213,10 +205,10 @@ def _trial(
         declined = declined_rows(result, declined_at)
         objective = of_band(objective, declined)
         band = declined.band(point)
-    values = [(limit.text, limit, limit.quantity.of(point)) for limit in objective.constraints]
+    checks = [Check(limit.text, limit.quantity.of(point), limit) for limit in objective.constraints]
     if groups is not None:
         days = DailyAlerts.of(result, groups, threshold, declined_at, policy.budget)
         if policy.day_quantile is not None and policy.budget is not None:
-            values.append((policy.on_most_days, policy.budget, days.quantile(policy.day_quantile)))
-    tested = [Tested(text, value, bool(limit.met_by(value))) for text, limit, value in values]
-    return Trial(result, point, band, tested, days)
+            alerts = days.quantile(policy.day_quantile)
+            checks.append(Check(policy.on_most_days, alerts, policy.budget))
+    return Trial(result, point, band, judge(checks), days)

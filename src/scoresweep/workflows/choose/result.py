@@ -46,7 +46,8 @@ class Choice(WorkflowResult):
     ... )
     """
 
-    def __init__(self, result: ChoiceResult) -> None:
+    def __init__(self, result: ChoiceResult, require_holdout: bool = False) -> None:
+        self._require_holdout = require_holdout
         self._result = result
         self._provenance = result.chosen.result.provenance
 
@@ -112,7 +113,7 @@ class Choice(WorkflowResult):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `scoresweep choose --json` prints."""
-        return dict(choice_document(self._result))
+        return dict(choice_document(self._result, self._require_holdout))
 
     def to_flat(
         self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
@@ -124,7 +125,7 @@ class Choice(WorkflowResult):
         rows = evaluation_document(
             self._result.chosen.result, () if thresholds is None else thresholds, metrics
         )
-        return flat_choice(choice_document(self._result), rows)
+        return flat_choice(choice_document(self._result, self._require_holdout), rows)
 
     def close(self) -> None:
         """Free the rows, and any spill files. Only `report` and `charts` need them."""
@@ -143,12 +144,12 @@ class Choice(WorkflowResult):
         if result.policy.budget and (days := self.days) is not None:
             shown.append(f"days_over_budget={sum(days['over_budget'].to_pylist())}/{len(days)}")
         if result.holdout and result.holdout.constraints:
-            broken = [each.text for each in result.holdout.constraints if not each.passed]
+            broken = [v.check.name for v in result.holdout.constraints if not v.passed]
             shown.append(f"broken_on_holdout={broken!r}")
         return f"Choice({', '.join(shown)})"
 
     def _view(self) -> ChoiceView:
-        return ChoiceView(choice_document(self._result))
+        return ChoiceView(choice_document(self._result, self._require_holdout))
 
 
 def _band(trial: Trial | None) -> Band | None:
@@ -165,6 +166,7 @@ def choose(
     confidence: float | None = None,
     holdout: Any = None,
     holdout_last: str | timedelta | None = None,
+    require_holdout: bool = False,
     declined_at: float | None = None,
     day_quantile: float | None = None,
     **options: Any,
@@ -178,6 +180,7 @@ def choose(
         confidence: Constraints on rates must hold at their one-sided bound at this level.
         holdout: Another source, read with the same options, on which to try the threshold.
         holdout_last: Choose without the window's last days, such as "14d", and try it on them.
+        require_holdout: Let `passed` be false if a constraint breaks on the holdout.
         declined_at: Rows from this score on are already declined; choose a review band under it.
             Constraints on `alerts`, `alert_rate`, `alerts_per_day` and `precision` are then the
             band's own, and all else counts both levels.
@@ -197,4 +200,4 @@ def choose(
     """
     read = read_options(source, options)
     policy = read_policy(read, best, subject_to, confidence, declined_at, day_quantile)
-    return Choice(decide(policy, *read_with_holdout(read, holdout, holdout_last)))
+    return Choice(decide(policy, *read_with_holdout(read, holdout, holdout_last)), require_holdout)

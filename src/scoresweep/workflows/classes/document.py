@@ -1,7 +1,6 @@
 """What `scoresweep classes --json` prints, and what is drawn of each class."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,10 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.report.schema import ClassCurve, ClassesDocument, ConfusedEntry, Number
 from scoresweep.report.views.classes import RECALLS
-from scoresweep.stats.cannot_fail import Side
-from scoresweep.stats.checks import blind_warnings, limit_entry
+from scoresweep.stats.cannot_fail import sides_of
+from scoresweep.stats.checks import judge, limit_check
 from scoresweep.stats.curves.downsample import downsample
+from scoresweep.workflows.checks import judged_part
 from scoresweep.workflows.classes.counts import ClassesResult
 from scoresweep.workflows.classes.metrics import Average, OfOneClass, of_classes
 from scoresweep.workflows.classes.question import (
@@ -32,7 +32,10 @@ _POINTS_IN_ALL, _FEWEST_POINTS, _MOST_POINTS = 40_000, 40, 400
 
 
 def classes_document(
-    result: ClassesResult, metrics: Iterable[str] = (), require: Iterable[str] = ()
+    result: ClassesResult,
+    metrics: Iterable[str] = (),
+    require: Iterable[str] = (),
+    strict: bool = False,
 ) -> ClassesDocument:
     provenance, available = result.provenance, result.provenance.available
     named = {
@@ -48,13 +51,12 @@ def classes_document(
         columns.pop("positives").tolist(),
         {name: columns.pop(name) for name in CELLS},
     )
-    sides = [Side(each.metric, each.is_floor) for each in requirements]
-    entries = [
-        limit_entry(
-            each, side, sides, found[each.metric].value, partial(str, found[each.metric].reason)
-        )
-        for each, side in zip(requirements, sides, strict=True)
-    ]
+    sides = sides_of(requirements)
+    checks = []
+    for requirement in requirements:
+        metric = requirement.metric
+        measured = found[metric]
+        checks.append(limit_check(requirement, metric, sides, measured.value, measured.reason))
     cautions = [note for each in asked for note in each.cautions(result)]
     document: ClassesDocument = {
         "schema": 1,
@@ -69,8 +71,7 @@ def classes_document(
                 result.classes, positives, records(cells), records(columns), strict=True
             )
         ],
-        "requirements": entries,
-        "warnings": blind_warnings(entries) + result.warnings + cautions,
+        **judged_part(judge(checks, strict), result.warnings + cautions, strict),
     }
     if undefined := [name for name, value in values.items() if value is None]:
         document["undefined"] = {name: found[named[name]].reason for name in undefined}

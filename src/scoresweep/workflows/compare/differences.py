@@ -1,10 +1,10 @@
-"""How far a model differs from a baseline on the same rows, and whether that could be chance."""
+"""How far each challenger differs from the first model, and whether that could be chance."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,12 +26,13 @@ from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.cautions import budgets_in_groups, metric_cautions
 from scoresweep.stats.metrics.operating_points import threshold_at
 from scoresweep.workflows.compare.group_changes import GroupChanges, group_changes
-from scoresweep.workflows.compare.question import Questions
-
-_UNTESTED: Test = (math.nan, math.nan, math.nan)
+from scoresweep.workflows.compare.question import ComparisonQuestion
+from scoresweep.workflows.evaluate.document import json_keys
 
 
 class Difference(NamedTuple):
+    """A row of `Comparison.differences`."""
+
     model: str
     baseline: str
     metric: str
@@ -47,148 +48,221 @@ class Difference(NamedTuple):
 
 
 class Change(NamedTuple):
-    """One later model against the baseline, on one metric."""
+    """One challenger against the first model, on one metric."""
 
     metric: Metric
     overall: Difference
-    bounds: tuple[float, float]
-    """The one-sided ones, for a metric that has a requirement."""
+    lower_bound: float
+    """One-sided, like `upper_bound`. Both are NaN unless the metric has a requirement."""
+    upper_bound: float
     groups: GroupChanges | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PairedResult:
     """Several models on the same rows. The first is the baseline."""
 
+    question: ComparisonQuestion
     models: Mapping[str, Result]
     groups: Mapping[str, GroupedResult]
-    """Empty without `by`."""
-    questions: Questions
-    settings: IntervalSettings
+    """By model. It is empty without `by`."""
+    group_keys: Sequence[Mapping[str, Any]]
     thresholds: Mapping[str, float | None]
-    """Those that the ceiling gives, on the user's scale."""
-    changes: tuple[Change, ...]
-    warnings: tuple[str, ...]
+    """Those that the budget gives, on the user's scale."""
+    changes: Sequence[Change]
+    warnings: Sequence[str]
+
+    @property
+    def champion(self) -> Result:
+        return next(iter(self.models.values()))
 
     def differences(self) -> Iterator[tuple[int | None, Difference]]:
-        """Yield those of all rows, and then those of the groups with their numbers."""
-        yield from ((None, each.overall) for each in self.changes)
-        for each in self.changes:
-            yield from enumerate(_of_groups(each, self.settings))
+        """Yield those of all rows, and then those of the groups with each group's number."""
+        for change in self.changes:
+            yield None, change.overall
+        for change in self.changes:
+            yield from enumerate(_group_differences(change, self.question.settings))
+
+
+def compare_models(question: ComparisonQuestion) -> PairedResult:
+    """Read the log, and test each later model against the first."""
+    results: dict[str, Result] = {}
+    groups: dict[str, GroupedResult] = {}
+    for result, grouped in question.query.run_models():
+        results[result.provenance.score] = result
+        if grouped is not None:
+            groups[result.provenance.score] = grouped
+    first, *later = results
+    check_scale(results[first].sweep)
+    thresholds = {}
+    if question.budget is not None:
+        for name, result in results.items():
+            thresholds[name] = result.scale.shown(threshold_at(result, question.budget))
+
+    champion = _Model(results[first], groups.get(first), question)
+    warnings = _model_warnings(results, question) + few_clusters(champion.result)
+    if groups:
+        warnings += budgets_in_groups(groups[first], question.metrics)
+    changes = []
+    for name in later:
+        challenger = _Model(results[name], groups.get(name), question)
+        for metric_name in question.metrics:
+            change, doubts = _change(metric_name, champion, challenger, question)
+            changes.append(change)
+            warnings += [doubt[0].upper() + doubt[1:] for doubt in doubts]
+    return PairedResult(
+        question=question,
+        models=results,
+        groups=groups,
+        group_keys=list(json_keys(groups[first])) if groups else [],
+        thresholds=thresholds,
+        changes=changes,
+        warnings=warnings,
+    )
 
 
 class _Model:
     """One model's values, and its replicates of those that are bootstrapped."""
 
     def __init__(
-        self, result: Result, metrics: Mapping[str, Metric], settings: IntervalSettings
+        self, result: Result, groups: GroupedResult | None, question: ComparisonQuestion
     ) -> None:
+        self.name = result.provenance.score
         self.result = result
-        self.values = {metric: metric.value(result) for metric in metrics.values()}
-        wanted = [
+        self.groups = groups
+        self.values = {metric: metric.value(result) for metric in question.metrics.values()}
+        bootstrapped = [
             metric
             for metric, value in self.values.items()
             if method_of(metric).test_name(result) == "bootstrap" and math.isfinite(value)
         ]
-        self.drawn = replicate(result, wanted, settings.replicates, settings.seed, paired=True)
+        settings = question.settings
+        self.replicates = replicate(
+            result, bootstrapped, settings.replicates, settings.seed, paired=True
+        )
 
 
-def compare_results(
-    results: Mapping[str, Result],
-    groups: Mapping[str, GroupedResult],
-    questions: Questions,
-    settings: IntervalSettings,
-) -> PairedResult:
-    """Test each later model against the first."""
-    (baseline, *others), metrics, ceiling = results, questions.metrics, questions.ceiling
-    check_scale(results[baseline].sweep)
-    thresholds = {
-        name: each.scale.shown(threshold_at(each, ceiling))
-        for name, each in results.items()
-        if ceiling is not None
-    }
-    first, required = _Model(results[baseline], metrics, settings), questions.requirements
-    found, notes = [], _all_warnings(results, questions) + few_clusters(first.result)
-    notes += budgets_in_groups(groups[baseline], metrics) if groups else []
-    for model in others:
-        second = _Model(results[model], metrics, settings)
-        for name, metric in metrics.items():
-            old, new = first.values[metric], second.values[metric]
-            subject = f"the difference in {name} between {model} and {baseline}"
-            test, remarks = _remarked_test(subject, metric, first, second, settings.level)
-            notes += [remark[0].upper() + remark[1:] for remark in remarks]
-            method = method_of(metric).test_name(first.result)
-            overall = Difference(model, baseline, name, new - old, *test, method, new, old, None)
-            bounds = _UNTESTED[:2]
-            if math.isfinite(old + new) and any(each.metric == metric for each in required):
-                bounds = _test(metric, first, second, 2 * settings.level - 1)[:2]
-            own = (
-                group_changes(groups[baseline], groups[model], metric, settings.seed)
-                if groups
-                else None
-            )
-            found.append(Change(metric, _decided(overall, metric, settings.level), bounds, own))
-    return PairedResult(
-        results, groups, questions, settings, thresholds, tuple(found), tuple(notes)
+def _change(
+    metric_name: str, champion: _Model, challenger: _Model, question: ComparisonQuestion
+) -> tuple[Change, list[str]]:
+    """Return the change in one metric, and any doubts about its test."""
+    metric = question.metrics[metric_name]
+    level = question.settings.level
+    old = champion.values[metric]
+    new = challenger.values[metric]
+    subject = f"the difference in {metric_name} between {challenger.name} and {champion.name}"
+    (low, high, p_value), doubts = _test_with_doubts(subject, metric, champion, challenger, level)
+    overall = Difference(
+        model=challenger.name,
+        baseline=champion.name,
+        metric=metric_name,
+        difference=new - old,
+        low=low,
+        high=high,
+        p_value=p_value,
+        method=method_of(metric).test_name(champion.result),
+        value=new,
+        baseline_value=old,
+        winner=None,
     )
+    lower_bound = upper_bound = math.nan
+    is_required = any(requirement.metric == metric for requirement in question.requirements)
+    if is_required and math.isfinite(old + new):
+        # Each end of this two-sided interval is a one-sided bound at `level`.
+        lower_bound, upper_bound, _ = _test(metric, champion, challenger, 2 * level - 1)
+    groups = None
+    if champion.groups is not None and challenger.groups is not None:
+        groups = group_changes(champion.groups, challenger.groups, metric, question.settings.seed)
+    return Change(
+        metric, _with_winner(overall, metric, level), lower_bound, upper_bound, groups
+    ), doubts
 
 
-def _decided(found: Difference, metric: Metric, level: float) -> Difference:
-    if not (found.p_value < 1 - level and found.difference):
-        return found._replace(winner=None)
-    better = metric.traits.better * found.difference > 0
-    return found._replace(winner=found.model if better else found.baseline)
-
-
-def _of_groups(change: Change, settings: IntervalSettings) -> Iterator[Difference]:
-    """Yield each group's difference. Its p-value has Holm's correction over the groups."""
-    if (groups := change.groups) is None:
-        return
-    gaps, margins = groups.changes, groups.margins(settings)
-    chances = holm([2 * each for each in groups.chances(np.sign(gaps))])
-    columns = (each.tolist() for each in (gaps, gaps - margins, gaps + margins))
-    names = change.overall[:3]
-    for *test, new, old in zip(
-        *columns, chances, groups.new.tolist(), groups.old.tolist(), strict=True
-    ):
-        found = Difference._make((*names, *test, groups.method, new, old, None))
-        yield _decided(found, change.metric, settings.level)
-
-
-def _all_warnings(results: Mapping[str, Result], questions: Questions) -> list[str]:
-    """Return the models' warnings; one that is not about all of them names its model."""
-    metrics, judged = questions.metrics.values(), bool(questions.requirements)
-    each = {
-        name: result.warnings + metric_cautions(result, metrics, judged=judged)
-        for name, result in results.items()
-    }
-    shared = [w for w in next(iter(each.values())) if all(w in own for own in each.values())]
-    return shared + [f"{name}: {w}" for name in each for w in each[name] if w not in shared]
-
-
-def _remarked_test(
-    subject: str, metric: Metric, first: _Model, second: _Model, level: float
+def _test_with_doubts(
+    subject: str, metric: Metric, champion: _Model, challenger: _Model, level: float
 ) -> tuple[Test, list[str]]:
-    for model in (first, second):
-        if not math.isfinite(value := model.values[metric]):
-            reason = (
-                metric.why_undefined(model.result) if math.isnan(value) else "a value is infinite"
-            )
-            return _UNTESTED, [f"{subject} cannot be tested: {reason}."]
-    test, notes = _test(metric, first, second, level), []
-    if metric in first.drawn:
-        notes = undefined_replicates(subject, second.drawn[metric] - first.drawn[metric])
-    return test, notes + odd_ends(subject, *test[:2])
+    for model in (champion, challenger):
+        value = model.values[metric]
+        if not math.isfinite(value):
+            why = metric.why_undefined(model.result) if math.isnan(value) else "a value is infinite"
+            return (math.nan, math.nan, math.nan), [f"{subject} cannot be tested: {why}."]
+    low, high, p_value = _test(metric, champion, challenger, level)
+    doubts = []
+    if metric in champion.replicates:
+        differences = challenger.replicates[metric] - champion.replicates[metric]
+        doubts = undefined_replicates(subject, differences)
+    return (low, high, p_value), doubts + odd_ends(subject, low, high)
 
 
-def _test(metric: Metric, first: _Model, second: _Model, level: float) -> Test:
-    if metric not in first.drawn:
+def _test(metric: Metric, champion: _Model, challenger: _Model, level: float) -> Test:
+    """Return the two-sided interval of the difference, and its p-value."""
+    if metric not in champion.replicates:
         z = NormalDist().inv_cdf((1 + level) / 2)
-        return method_of(metric).test(first.result, second.result, z)
-    drawn = second.drawn[metric] - first.drawn[metric]
+        return method_of(metric).test(champion.result, challenger.result, z)
+    differences = challenger.replicates[metric] - champion.replicates[metric]
     if metric.rests_on_top_negatives:
-        excess = drawn - (second.values[metric] - first.values[metric])
-        drawn += excess * (widening(first.result, second.result, level) - 1)
+        deviations = differences - (challenger.values[metric] - champion.values[metric])
+        differences += deviations * (widening(champion.result, challenger.result, level) - 1)
     # Models that agree may still add their rows in another order.
-    drawn[np.abs(drawn) <= 1e-12 * np.abs(first.drawn[metric])] = 0
-    return difference_test(drawn, level)
+    differences[np.abs(differences) <= 1e-12 * np.abs(champion.replicates[metric])] = 0
+    return difference_test(differences, level)
+
+
+def _with_winner(row: Difference, metric: Metric, level: float) -> Difference:
+    significant = row.p_value < 1 - level and row.difference != 0
+    if not significant:
+        return row
+    challenger_is_better = metric.traits.better * row.difference > 0
+    return row._replace(winner=row.model if challenger_is_better else row.baseline)
+
+
+def _group_differences(change: Change, settings: IntervalSettings) -> Iterator[Difference]:
+    """Yield each group's difference. Its p-value has Holm's correction over the groups."""
+    groups = change.groups
+    if groups is None:
+        return
+    differences = groups.changes
+    margins = groups.margins(settings)
+    two_sided = [2 * p_value for p_value in groups.p_values(np.sign(differences))]
+    for difference, low, high, p_value, new, old in zip(
+        differences.tolist(),
+        (differences - margins).tolist(),
+        (differences + margins).tolist(),
+        holm(two_sided),
+        groups.new.tolist(),
+        groups.old.tolist(),
+        strict=True,
+    ):
+        row = Difference(
+            model=change.overall.model,
+            baseline=change.overall.baseline,
+            metric=change.overall.metric,
+            difference=difference,
+            low=low,
+            high=high,
+            p_value=p_value,
+            method=groups.method,
+            value=new,
+            baseline_value=old,
+            winner=None,
+        )
+        yield _with_winner(row, change.metric, settings.level)
+
+
+def _model_warnings(results: Mapping[str, Result], question: ComparisonQuestion) -> list[str]:
+    """Return the models' warnings. One that is not about all of them names its model."""
+    metrics = question.metrics.values()
+    judged = bool(question.requirements)
+    by_model = {
+        model: result.warnings + metric_cautions(result, metrics, judged=judged)
+        for model, result in results.items()
+    }
+    of_first, *of_others = by_model.values()
+    shared = [warning for warning in of_first if all(warning in other for other in of_others)]
+    particular = [
+        f"{model}: {warning}"
+        for model, warnings in by_model.items()
+        for warning in warnings
+        if warning not in shared
+    ]
+    return shared + particular

@@ -1,70 +1,106 @@
-"""What `scoresweep compare --json` prints."""
+"""What `scoresweep compare --json` prints, and the same figures under flat names."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-from scoresweep.core.scalars import json_number, listed
+from scoresweep.core.scalars import json_number
 from scoresweep.report.schema import (
     ComparisonDocument,
     DifferenceEntry,
     ModelThresholds,
-    RequirementEntry,
+    typed_thresholds,
 )
-from scoresweep.stats.checks import blind_warnings, ranked
-from scoresweep.workflows.compare.differences import PairedResult
-from scoresweep.workflows.compare.release_gate import Verdict, verdicts
-from scoresweep.workflows.evaluate.document import (
-    Thresholds,
-    evaluation_document,
-    json_keys,
-    row_counts,
-)
+from scoresweep.stats.checks import Verdict
+from scoresweep.workflows.checks import judged_part
+from scoresweep.workflows.compare.differences import Difference, PairedResult
+from scoresweep.workflows.evaluate.document import evaluation_document, row_counts
+from scoresweep.workflows.flat import Flat, _figures, flat, own_figures
+
+_Figure = tuple[str, Any]
 
 
-def comparison_document(paired: PairedResult, thresholds: Thresholds = None) -> ComparisonDocument:
-    typed = None if thresholds is None else listed(thresholds)
-    counts = row_counts(next(iter(paired.models.values())))
+def comparison_document(
+    paired: PairedResult, verdicts: Sequence[Verdict], thresholds: Sequence[float] | None
+) -> ComparisonDocument:
+    question = paired.question
+    counts = row_counts(paired.champion)
+    # Each model has these two of its own.
     del counts["distinct_scores"]
-    counts.pop("missing_score_rate", None)  # each model has its own
-    keys = list(json_keys(next(iter(paired.groups.values())))) if paired.groups else []
-    metrics, ceiling = paired.questions.metrics, paired.questions.ceiling
-    at = None if ceiling is None else ceiling.text
-    requirements = ranked(_requirement(each, keys) for each in verdicts(paired))
+    counts.pop("missing_score_rate", None)
+    at = None if question.budget is None else question.budget.text
     chosen: ModelThresholds = {}
     if at is not None:
-        chosen = {"at": at, "thresholds": {m: json_number(t) for m, t in paired.thresholds.items()}}
+        by_model = {model: json_number(threshold) for model, threshold in paired.thresholds.items()}
+        chosen = {"at": at, "thresholds": by_model}
     return {
         **counts,
         **chosen,
-        "level": paired.settings.level,
+        "level": question.settings.level,
         "models": {
-            name: evaluation_document(each, typed, metrics, groups=paired.groups.get(name), at=at)
-            for name, each in paired.models.items()
+            model: evaluation_document(
+                result, thresholds, question.metrics, groups=paired.groups.get(model), at=at
+            )
+            for model, result in paired.models.items()
         },
         "differences": [
-            cast(DifferenceEntry, _entry(each._asdict(), number, keys))
-            for number, each in paired.differences()
+            _difference_entry(paired, group, difference)
+            for group, difference in paired.differences()
         ],
-        "requirements": requirements,
-        "warnings": blind_warnings(requirements) + list(paired.warnings),
+        **judged_part(verdicts, paired.warnings, question.strict),
     }
 
 
-def _entry(values: dict[str, Any], group: int | None, keys: list[dict[str, Any]]) -> dict[str, Any]:
-    key = {} if group is None else {"key": keys[group]}
-    return key | {name: json_number(value) for name, value in values.items()}
+def _difference_entry(
+    paired: PairedResult, group: int | None, difference: Difference
+) -> DifferenceEntry:
+    entry: dict[str, Any] = {} if group is None else {"key": dict(paired.group_keys[group])}
+    for name, value in difference._asdict().items():
+        entry[name] = json_number(value)
+    return cast(DifferenceEntry, entry)
 
 
-def _requirement(verdict: Verdict, keys: list[dict[str, Any]]) -> RequirementEntry:
-    notes = {
-        "reason": verdict.reason,
-        "within_chance": bool(verdict.passed and verdict.reason),
-        "cannot_fail": verdict.cannot_fail,
-    }
-    entry = {
-        "requirement": verdict.requirement.text,
-        "model": verdict.model,
-        "metric": verdict.requirement.name,
-        **_entry(verdict.figures, verdict.group, keys),
-        "passed": verdict.passed,
-    }
-    return cast(RequirementEntry, entry | {name: note for name, note in notes.items() if note})
+def flat_comparison(
+    document: ComparisonDocument, extra_metrics: Mapping[str, Mapping[str, Any]]
+) -> Flat:
+    """Return each model's figures, with its `extra_metrics` and its differences from the first."""
+    parts = []
+    for model in document["models"]:
+        figures = _model_figures(document, model, extra_metrics[model])
+        figures_by_group: dict[str, tuple[Mapping[str, Any], list[_Figure]]] = {}
+        for entry in document["differences"]:
+            if entry["model"] != model:
+                continue
+            if key := entry.get("key"):
+                _, group_figures = figures_by_group.setdefault(repr(key), (key, []))
+                group_figures += _difference_figures(entry)
+            else:
+                figures += _difference_figures(entry)
+        groups = [(key, flat(group_figures)) for key, group_figures in figures_by_group.values()]
+        parts.append((model, flat(figures, groups)))
+    return flat(own_figures(document), parts)
+
+
+def _model_figures(
+    document: ComparisonDocument, model: str, extra_metrics: Mapping[str, Any]
+) -> list[_Figure]:
+    evaluation = document["models"][model]
+    thresholds = typed_thresholds(evaluation)
+    if "at" not in document:
+        return [*_figures(evaluation, thresholds), *extra_metrics.items()]
+    # The point that `at` chose has bare names, since its threshold changes from run to run.
+    chosen_point, *other_points = evaluation["points"]
+    return [
+        *_figures({**evaluation, "points": other_points}, thresholds[1:]),
+        *extra_metrics.items(),
+        *chosen_point.items(),
+    ]
+
+
+def _difference_figures(entry: DifferenceEntry) -> list[_Figure]:
+    name = f"{entry['metric']} difference"
+    return [
+        (name, entry["difference"]),
+        (f"{name} low", entry["low"]),
+        (f"{name} high", entry["high"]),
+        (f"{name} p_value", entry["p_value"]),
+    ]

@@ -152,7 +152,7 @@ class GroupChanges(NamedTuple):
         with np.errstate(invalid="ignore"):
             return self.new - self.old
 
-    def chances(self, signs: Array | int) -> list[float]:
+    def p_values(self, signs: Array | int) -> list[float]:
         """Return the chance of so large a change, this way, between equally good models."""
         with np.errstate(invalid="ignore", divide="ignore"):
             ratios = np.where(self.errors == 0, 0, signs * self.changes / self.errors)

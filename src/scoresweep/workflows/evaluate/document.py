@@ -22,13 +22,14 @@ from scoresweep.report.schema import (
     RowCounts,
     WindowEntry,
 )
-from scoresweep.stats.checks import blind_warnings, requirement_entries
+from scoresweep.stats.checks import judge, requirement_checks
 from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.cautions import budgets_in_groups, metric_cautions
 from scoresweep.stats.metrics.operating_points import At, AtAlertBudget, threshold_at
 from scoresweep.stats.metrics.parser import parse_alert_budget, parse_metric, parse_requirement
 from scoresweep.stats.metrics.whole_log import AREAS
+from scoresweep.workflows.checks import judged_part
 
 Thresholds = Iterable[float] | float | None
 
@@ -42,6 +43,7 @@ def evaluation_document(
     groups: GroupedResult | None = None,
     gated: Iterable[Metric] = (),
     at: str | None = None,
+    strict: bool = False,
 ) -> EvaluationDocument:
     """With a ceiling `at`, its point comes first, and bare quantities are taken there."""
     available = result.provenance.available
@@ -69,17 +71,18 @@ def evaluation_document(
             name: cast(IntervalEntry, each.to_dict()) for name, each in found.items()
         }
         warnings += dict.fromkeys(note for each in found.values() for note in each.warnings)
+    if groups is not None:
+        warnings += budgets_in_groups(groups, named)
+    verdicts = judge(requirement_checks(requirements, result), strict)
     document: EvaluationDocument = {
         **row_counts(result),
         "metrics": values,
         "points": [point.to_dict() for point in points],
         **extras,
-        "requirements": (entries := requirement_entries(requirements, result)),
-        "warnings": blind_warnings(entries) + warnings,
+        **judged_part(verdicts, warnings, strict),
     }
     if groups is not None:
         document["groups"] = _groups(groups, typed, named)
-        document["warnings"] += budgets_in_groups(groups, named)
     return document
 
 

@@ -11,8 +11,6 @@ from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.query import Query
-from scoresweep.stats.inference.intervals import IntervalSettings
-from scoresweep.workflows.compare.result import Comparison
 from scoresweep.workflows.evaluate.accumulator import Accumulator
 from scoresweep.workflows.evaluate.groups import Groups
 from scoresweep.workflows.evaluate.result import Evaluation, unwrapped
@@ -146,49 +144,6 @@ def evaluate_by(
     _, groups = Query(read_options(source, arguments, names)).run()
     assert groups is not None
     return Groups(groups)
-
-
-def compare(
-    source: Any = None,
-    scores: Sequence[Any] | None = None,
-    metrics: Sequence[str] | None = None,
-    *,
-    predicted: Sequence[Any] | None = None,
-    level: float = 0.95,
-    replicates: int = 1000,
-    seed: int = 0,
-    at: str | None = None,
-    by: str | Sequence[str] = (),
-    require: str | Sequence[str] = (),
-    **options: Any,
-) -> Comparison:
-    """Evaluate several models on the same rows, and test each against the first.
-
-    `scores`, or else `predicted`, names one column per model. A row that lacks one model's score is
-    missing for all. `level`, `replicates` and `seed` are those of `Evaluation.interval`, and the
-    other arguments those of `evaluate`.
-
-    `at`, such as "alerts_per_day<=500", gives each model its own threshold, and a bare quantity is
-    taken there. `by` compares each group too, at those same thresholds. `require` holds limits such
-    as "change(recall) >= -0.02", whose verdicts are in `to_dict()["requirements"]`.
-
-    Areas are tested as in DeLong, DeLong and Clarke-Pearson (1988), accuracy as in McNemar (1947),
-    and all else by a paired bootstrap.
-
-    >>> import scoresweep as ss
-    >>> log = {"old": [0.9, 0.7, 0.4, 0.2], "new": [0.9, 0.3, 0.4, 0.2], "y": [1, 0, 1, 0]}
-    >>> ss.compare(log, ["old", "new"], ["roc_auc"], label="y").differences["difference"][0].as_py()
-    0.25
-    """
-    if "score" in options:
-        raise InputError("There is no option 'score'. Did you mean 'scores'?")
-    columns = {"score": scores, "predicted": predicted}
-    arguments = {name: listed(each) for name, each in columns.items() if each is not None}
-    keys = [] if by is None else listed(by)
-    query = Query(read_options(source, arguments | options, keys, models=True))
-    return Comparison(
-        query.compare(metrics, IntervalSettings(level, replicates, seed), at, require)
-    )
 
 
 def load(path: StrPath) -> Evaluation:

@@ -23,7 +23,7 @@ from scoresweep.report.baseline import ShownBaseline, shown_baseline
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.metrics.operating_points import AtAlertBudget
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
-from scoresweep.workflows.job.gates import Gate, Key, Observation, Uncertainty, observed
+from scoresweep.workflows.job.gates import Gate, Key, Observation
 from scoresweep.workflows.job.manifest import (
     NO_SWEEPS,
     RESULT,
@@ -32,8 +32,9 @@ from scoresweep.workflows.job.manifest import (
     read_manifest,
     spelling,
 )
-from scoresweep.workflows.job.measurements import measure, uncertainty_of
+from scoresweep.workflows.job.measurements import measure, observe_psi, uncertainty_of
 from scoresweep.workflows.job.question import Job
+from scoresweep.workflows.job.significance import Uncertainty
 from scoresweep.workflows.job.sweep_files import checksum
 
 Settings = Mapping[str, Any]
@@ -175,7 +176,7 @@ class Baseline:
             if gate.metric is None:
                 result = result or self._open(entry)
                 self.references[key] = Reference.of(result)
-                found = observed(result, self.references[key])
+                found = observe_psi(result, self.references[key])
             elif (
                 measured
                 and (error or not gate.confidence)

@@ -14,7 +14,8 @@ from scoresweep import __version__
 from scoresweep.core.errors import InputError
 from scoresweep.core.format_version import check_format, stored_format
 from scoresweep.core.scalars import json_number
-from scoresweep.workflows.job.gates import Key, Measurement, Uncertainty
+from scoresweep.workflows.job.gates import Key, Measurement
+from scoresweep.workflows.job.significance import Uncertainty
 
 RESULT = "result.json"
 GROUPS = "groups"

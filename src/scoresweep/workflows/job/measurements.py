@@ -11,10 +11,12 @@ from scoresweep.core import progress
 from scoresweep.core.quantities import Formulas
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
+from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of, standard_error
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.operating_points import At
-from scoresweep.workflows.job.gates import Measurement, Uncertainty
+from scoresweep.workflows.job.gates import Measurement, Observation
+from scoresweep.workflows.job.significance import Uncertainty
 
 _ONE_SIGMA = IntervalSettings(2 * NormalDist().cdf(1) - 1, replicates=2)
 
@@ -44,6 +46,17 @@ def measure_groups(
     for number in np.flatnonzero(np.isnan(values)).tolist():
         reasons[number] = metric.why_undefined(groups[number])
     return list(map(Measurement, values.tolist(), caught.tolist(), positives.tolist(), reasons))
+
+
+def observe_psi(result: Result, reference: Reference | None) -> Observation:
+    """Return a result's psi, as a gate compares it. A new group has no reference."""
+    value = math.nan if reference is None else reference.psi(result)
+    why = None
+    if math.isnan(value):
+        why = "its scores fill only one bin" if result.distinct_scores else "no row has a score"
+    # With no positives, no misses are put down to it.
+    measured = Measurement(value, caught=math.nan, positives=0, undefined=why)
+    return Observation.of(measured, None, frozenset(), counted=True)
 
 
 def _threshold(result: Result, metric: Metric, thresholds: Sequence[float]) -> float | None:

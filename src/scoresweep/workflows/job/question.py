@@ -45,7 +45,7 @@ from scoresweep.stats.metrics.parser import (
 )
 from scoresweep.workflows.job.gates import Gate
 from scoresweep.workflows.job.manifest import spelling
-from scoresweep.workflows.watch.question import WatchQuery, is_period_of
+from scoresweep.workflows.watch.question import WatchQuestion, is_period_of, read_question
 from scoresweep.workflows.watch.settings import CONFIDENCE, WATCH_OPTIONS
 
 
@@ -119,7 +119,7 @@ class Job:
     metrics: list[str]
     require: list[str]
     gates: list[Gate]
-    watch: WatchQuery | None
+    watch: WatchQuestion | None
     sweeps: bool
     strict: bool
     baseline: Path | None
@@ -170,7 +170,9 @@ def read_job(
             with within(f"[[gate]] {number}"):
                 gates += _gates(each, available, ceiling, grouped=bool(by))
         with within("[watch]"):
-            watch = _watch(top, query) if "watch" in top else None
+            watch = (
+                _watch(top, query, strict or top.get("strict", False)) if "watch" in top else None
+            )
         return Job(
             name=Path(path).stem,
             query=query,
@@ -248,7 +250,7 @@ def _folder(key: str, typed: str | None, folder: str, in_file: str | None) -> Pa
     return None if path is None else Path(local_path(path))
 
 
-def _watch(top: Mapping[str, Any], query: Query) -> WatchQuery:
+def _watch(top: Mapping[str, Any], query: Query, strict: bool) -> WatchQuestion:
     """Return the morning check of a job's rows. Labels, and so their maturity, play no part."""
     own, options = checked(top["watch"], WATCH), query.options
     if not options.score or options.time is None:
@@ -259,7 +261,14 @@ def _watch(top: Mapping[str, Any], query: Query) -> WatchQuery:
     arguments |= {"score": options.score[0], "last": own.get("last")}
     by = [each for each in options.by if not is_period_of(options.time, each)]
     thresholds, confidence = top.get("thresholds") or None, own.get("confidence", CONFIDENCE)
-    return WatchQuery(options.source, arguments, by, thresholds, confidence)
+    return read_question(
+        options.source,
+        arguments,
+        by=by,
+        thresholds=thresholds,
+        confidence=confidence,
+        strict=strict,
+    )
 
 
 def _gates(

@@ -4,7 +4,7 @@ import json
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from scoresweep.core.errors import InputError
 from scoresweep.core.outputs import whole_file
@@ -14,11 +14,13 @@ from scoresweep.engine.result import Result
 from scoresweep.report.files import write_report
 from scoresweep.report.junit import junit
 from scoresweep.report.markdown import markdown
-from scoresweep.report.schema import ChartData, EvaluationDocument, RequirementEntry
+from scoresweep.report.schema import ChartData, EvaluationDocument
 from scoresweep.report.views.evaluate import EvaluationView
 from scoresweep.report.views.job import JobView
-from scoresweep.stats.checks import any_failed, blind_warning, make_strict, ranked
+from scoresweep.stats.checks import Verdict, judge, judged_nowhere, requirement_checks, worst_first
 from scoresweep.stats.metrics.cautions import budgets_in_groups
+from scoresweep.stats.metrics.parser import parse_requirement
+from scoresweep.workflows.checks import cannot_fail_warning, judged_part
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
 from scoresweep.workflows.evaluate.document import evaluation_document, json_keys
 from scoresweep.workflows.job import folder
@@ -27,21 +29,22 @@ from scoresweep.workflows.job.gates import (
     Key,
     Measurement,
     Observation,
-    Uncertainty,
-    judge,
-    observed,
-    why_blind,
+    gate_checks,
+    why_gate_cannot_fail,
 )
 from scoresweep.workflows.job.manifest import RESULT, SweepEntry, recorded, spelling, sweep_name
 from scoresweep.workflows.job.measurements import (
     measure,
     measure_groups,
+    observe_psi,
     uncertainties_of,
     uncertainty_of,
 )
 from scoresweep.workflows.job.question import Job, within
+from scoresweep.workflows.job.significance import Uncertainty
 from scoresweep.workflows.job.sweep_files import saving
-from scoresweep.workflows.watch.document import signal_histories, watch_document, watch_requirements
+from scoresweep.workflows.watch.alarms import monitor
+from scoresweep.workflows.watch.document import alarms_first, signal_histories, watch_document
 
 _MOST_INDENTED_GROUPS = 1000
 
@@ -65,31 +68,41 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
     """Write the job's outputs in a folder, and return what result.json holds."""
     # It goes first, since its result holds no rows.
     with within("In the morning check"):
-        watched = job.watch.run() if job.watch else None
+        watched = monitor(job.watch) if job.watch else None
     overall, groups = job.query.run()
     with ExitStack() as stack:
         stack.callback(overall.close)
         checksums = stack.enter_context(saving(draft, overall, groups)) if job.sweeps else {}
-        asked = job.thresholds or None, job.metrics, None, job.require
-        gated = [gate.metric for gate in job.gates if gate.metric]
+        requirements = [
+            parse_requirement(text, overall.provenance.available, job.ceiling)
+            for text in job.require
+        ]
+        asked = job.thresholds or None, job.metrics, None, ()
+        gated = [r.metric for r in requirements] + [
+            gate.metric for gate in job.gates if gate.metric
+        ]
         document = evaluation_document(overall, *asked, groups, gated, job.at)
         entries = [_measure_overall(job, overall), *_measure_groups(job, groups, baseline)]
         for number, checksum in checksums.items():
             entries[number] = entries[number]._replace(file=sweep_name(number), crc32=checksum)
         verdicts, warnings = _verdicts(job, baseline, entries, overall, groups)
-        document["requirements"] += ranked(cast(list[RequirementEntry], verdicts))
+        verdicts = judge(requirement_checks(requirements, overall), job.strict) + worst_first(
+            verdicts
+        )
         document["warnings"] += _saving_warnings(job, baseline, len(checksums), entries) + warnings
         if watched:
-            document["requirements"] += watch_requirements(watched)
+            verdicts += alarms_first(watched)
             own = [each for each in watched.warnings if each not in document["warnings"]]
             document["warnings"] += [f"In the morning check: {each}" for each in own]
         # The first baseline is made with the same file, and its gates are skipped on purpose.
-        if job.strict and (document["requirements"] or not job.gates):
-            make_strict(document)
+        document = {
+            **document,
+            **judged_part(verdicts, document["warnings"], job.strict and not job.gates),
+        }
         document["provenance"] = _provenance(job, baseline, overall, entries)
         curves = model_curves([overall])
         document["provenance"]["curve"] = outline(*curves)
-        days = watch_document(watched, groups_days=False) if watched else None
+        days = watch_document(watched, days_of_groups=False) if watched else None
         view = JobView(document, baseline.shown() if baseline else None, days, job.name)
         signals = signal_histories(watched) if watched else ()
         chart_data = ChartData(overall.provenance, curves, signals=signals)
@@ -168,13 +181,15 @@ def _verdicts(
     entries: list[SweepEntry],
     overall: Result,
     groups: GroupedResult | None,
-) -> tuple[list[dict[str, Any]], list[str]]:
+) -> tuple[list[Verdict], list[str]]:
     """Return the gates' entries of "requirements", and warnings."""
     of_groups = {gate.name: gate.metric for gate in job.gates if gate.metric and gate.per_group}
     verdicts, warnings = [], budgets_in_groups(groups, of_groups) if groups else []
     if baseline is None:
-        blind = {str(gate): why_blind(gate, job.gates, overall, ()) for gate in job.gates}
-        warnings += [blind_warning(gate, why) for gate, why in blind.items() if why]
+        blind = {
+            str(gate): why_gate_cannot_fail(gate, job.gates, overall, {}) for gate in job.gates
+        }
+        warnings += [cannot_fail_warning(gate, why) for gate, why in blind.items() if why]
         return [], ["The gates were skipped (--no-baseline)."] * bool(job.gates) + warnings
     warnings += baseline.warnings
     for gate, before in baseline.observations.items():
@@ -182,20 +197,15 @@ def _verdicts(
         for number, entry in enumerate(entries[1:] if gate.per_group else entries[:1]):
             if gate.metric is None:
                 own = groups[number] if groups is not None and gate.per_group else overall
-                now[entry.key] = observed(own, baseline.references.get(entry.key))
+                now[entry.key] = observe_psi(own, baseline.references.get(entry.key))
             else:
                 measured, error = entry.measurements[name], entry.uncertainties.get(name)
                 now[entry.key] = Observation.of(measured, error, entry.days, overall.counted)
-        verdicts += (found := judge(gate, before, now))
-        if all(each["passed"] is None for each in found):
+        why = why_gate_cannot_fail(gate, job.gates, overall, before)
+        verdicts += (found := judge(gate_checks(gate, before, now, why), job.strict))
+        if judged_nowhere(found):
             remedy = "Check `min_positives`, and that the baseline has a value."
             warnings.append(f"The gate on {gate.name} judged nothing. {remedy}")
-        elif not any_failed(found):
-            passed = [each for each in found if each["passed"]]
-            if why := why_blind(gate, job.gates, overall, [each["baseline"] for each in passed]):
-                warnings.append(blind_warning(str(gate), why))
-                for each in passed:
-                    each["cannot_fail"] = why
     return verdicts, warnings
 
 

@@ -1,128 +1,232 @@
-"""The internal result of the morning check. It holds no rows."""
+"""Monitoring: count each day of a log, and judge the newest against the earlier ones.
 
-from collections.abc import Mapping, Sequence
+A series is the days of all rows, which have the number 0, or of one group, numbered from 1.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.core.errors import plural
 from scoresweep.core.provenance import Provenance
+from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.io.arrow.convert import to_numpy, wrap
 from scoresweep.scan.columns.temporal import day_number
-from scoresweep.stats.cannot_fail import threshold_beyond
+from scoresweep.stats.cannot_fail import threshold_beyond_scores
+from scoresweep.stats.checks import Check, UsualRange, Verdict, judge
+from scoresweep.workflows.evaluate.document import json_key
 from scoresweep.workflows.watch.daily_counts import Cells, daily_counts
+from scoresweep.workflows.watch.question import WatchQuestion
 from scoresweep.workflows.watch.signals import (
     LEAST_DAYS,
-    Verdicts,
+    SignalRanges,
     broken_days,
     earlier_days,
-    judge,
+    usual_ranges,
 )
 
-Key = tuple[object, ...]
+_NO_ROWS = "no rows"
+_TOO_FEW_ROWS = "too few rows"
 
 
 @dataclass(frozen=True, kw_only=True)
 class WatchResult:
-    """Series 0 is all rows, and series n the n-th group."""
+    """The signals of each series and day. It holds no rows."""
 
     provenance: Provenance
     rows: int
     confidence: float
+    strict: bool
     days: Sequence[date]
-    keys: pa.Table
-    key_tuples: Sequence[Key]
-    """Those of the groups, like `keys`."""
-    signals: Sequence[Verdicts]
-    """The volume comes first, and then the share with no score."""
-    blind: Mapping[float | None, str]
+    group_keys: pa.Table
+    keys: Sequence[dict[str, Any]]
+    """For each series, ready for JSON. That of all rows is empty."""
+    signals: Sequence[SignalRanges]
+    """The volume comes first, and then the share of rows with no score."""
+    beyond_scores: Mapping[float | None, str]
     """For each threshold that lies beyond the scores, a clause that says so."""
 
-    @property
-    def alarms(self) -> list[tuple[int, Verdicts]]:
-        """Each alarm's series and signal: those of all rows, and then the largest groups'."""
-        found = [(n, each) for each in self.signals for n in np.flatnonzero(each.alarms).tolist()]
-        sizes = self._volume.sum(axis=1)
-        return sorted(found, key=lambda alarm: (-sizes[alarm[0]], alarm[0]))
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        """Those on the newest day: of the first signal in each series, then of the second..."""
+        checks = [check for signal in self.signals for check in self._checks(signal)]
+        return judge(checks, self.strict)
 
-    @property
-    def unjudged(self) -> list[tuple[int, Verdicts, str]]:
-        """Each series and signal that has no verdict, and why."""
-        ages, volume, found = earlier_days(self._volume).tolist(), self._volume[:, -1], []
-        for each in self.signals:
-            for series in np.flatnonzero(~each.judged).tolist():
-                if ages[series] < LEAST_DAYS:
-                    why = f"under {LEAST_DAYS} earlier days"
-                elif not volume[series] and each.name != "volume":
-                    why = "no rows"
-                elif each.name == "psi" and self.signals[1].values[series, -1] == 1:
-                    why = "no scores"
-                elif each.name == "psi" and np.isnan(each.values[series, -1]):
-                    why = "too few distinct scores"
-                else:
-                    why = "too few rows"
-                found.append((series, each, why))
-        return sorted(found, key=lambda entry: entry[0])
+    def verdict(self, series: int, signal: SignalRanges) -> Verdict:
+        number = next(number for number, other in enumerate(self.signals) if other is signal)
+        return self.verdicts[number * len(self.keys) + series]
+
+    @cached_property
+    def alarms(self) -> list[tuple[int, SignalRanges, Verdict]]:
+        """Each with its series and signal: those of all rows, and then the largest groups'."""
+        alarms = []
+        for index, verdict in enumerate(self.verdicts):
+            if verdict.met is False:
+                signal, series = divmod(index, len(self.keys))
+                alarms.append((series, self.signals[signal], verdict))
+        sizes = self._volume.sum(axis=1)
+        return sorted(alarms, key=lambda alarm: (-sizes[alarm[0]], alarm[0]))
+
+    @cached_property
+    def not_judged(self) -> list[Verdict]:
+        """Those that had too little data, in order of series."""
+        count = len(self.keys)
+        return [
+            verdict
+            for series in range(count)
+            for verdict in self.verdicts[series::count]
+            if verdict.met is None
+        ]
 
     @property
     def warnings(self) -> list[str]:
-        found, volume = list(self.provenance.warnings), self.signals[0]
-        found += [f"An alert rate cannot alarm: {why}." for why in self.blind.values()]
-        if not volume.values[0, -1]:
-            found.append(
+        warnings = list(self.provenance.warnings)
+        warnings += [f"An alert rate cannot alarm: {why}." for why in self.beyond_scores.values()]
+        if not self._volume[0, -1]:
+            warnings.append(
                 f"{self.days[-1]} has no rows. If it is not due yet, give an earlier as_of "
                 "(--as-of): the day before as_of is judged."
             )
-        if (age := earlier_days(volume.values[:1])[0]) < LEAST_DAYS:
-            return [
-                *found,
+        age = earlier_days(self._volume[:1])[0]
+        if age < LEAST_DAYS:
+            warnings.append(
                 f"The newest day is not judged: that needs {LEAST_DAYS} earlier days, and the "
-                f"window has {age}. Give a longer last (--last), or more of the log.",
-            ]
-        # A series with no rows is judged by its volume.
-        if unjudged := [why for _, _, why in self.unjudged if why != "no rows"]:
-            one, reasons = len(unjudged) == 1, ", or ".join(sorted(set(unjudged)))
-            small = bool(self.key_tuples) and "too few rows" in unjudged
-            found.append(
-                f"{len(unjudged):,} of the {len(self.signals) * len(volume.values):,} checks "
-                f"{'is' if one else 'are'} not judged, for having {reasons}. The JSON lists "
-                f"{'it' if one else 'them'}.{' Larger groups would help.' * small}"
+                f"window has {age}. Give a longer last (--last), or more of the log."
             )
-        return found
+        else:
+            warnings += self._not_judged_warnings()
+        return warnings
 
     @property
     def _volume(self) -> Array:
         return self.signals[0].values
 
+    def _checks(self, signal: SignalRanges) -> Iterator[Check]:
+        name = f"{signal.label} must be in its usual range"
+        subject: dict[str, Any] = {"signal": signal.name, "day": self.days[-1].isoformat()}
+        if signal.threshold is not None:
+            subject["threshold"] = json_number(signal.threshold)
+        why_it_cannot_fail = self.beyond_scores.get(signal.threshold)
+        for key, value, low, high, why_not_judged in zip(
+            self.keys,
+            signal.values[:, -1].tolist(),
+            signal.low[:, -1].tolist(),
+            signal.high[:, -1].tolist(),
+            self._why_not_judged(signal),
+            strict=True,
+        ):
+            yield Check(
+                name,
+                value,
+                UsualRange(low, high),
+                key,
+                subject,
+                why_not_judged,
+                why_it_cannot_fail=why_it_cannot_fail,
+            )
 
-def watched(
-    groups: GroupedResult, thresholds: Sequence[float] | None, confidence: float
-) -> WatchResult:
-    """Judge the newest day of a result whose keys end with the day."""
-    provenance, keys = groups.overall.provenance, groups.keys
-    days, by = sorted(provenance.day_set), keys.num_columns - 1
-    day = to_numpy(keys.column(by).combine_chunks()).astype(np.int64) - day_number(days[0])
-    # Keys rise, so a group's days are neighbours. NaN is a key, and its text equals itself.
-    own = [key[:by] for key in groups.key_tuples]
-    starts = np.array(
-        [a != b and repr(a) != repr(b) for a, b in zip(own, [(), *own], strict=False)]
-    )
-    cells, earlier = Cells(np.cumsum(starts), day, len(days)), np.arange(len(days)) < len(days) - 1
-    signals = judge(daily_counts(groups, cells, thresholds, earlier), confidence)
-    if (broken := broken_days(signals)).any():
-        signals = judge(daily_counts(groups, cells, thresholds, earlier & ~broken), confidence)
-    beyond = {float(e): threshold_beyond(e, groups.overall) for e in thresholds or ()}
-    firsts = np.flatnonzero(starts)
+    def _why_not_judged(self, signal: SignalRanges) -> list[str | None]:
+        """Return for each series why the signal has no range on the newest day, if it has none."""
+        # The first case that applies gives the reason.
+        cases: dict[str | None, Array] = {
+            None: ~np.isnan(signal.high[:, -1]),
+            f"under {LEAST_DAYS} earlier days": earlier_days(self._volume) < LEAST_DAYS,
+        }
+        if signal.name != "volume":
+            cases[_NO_ROWS] = self._volume[:, -1] == 0
+        if signal.name == "psi":
+            cases["no scores"] = self.signals[1].values[:, -1] == 1
+            cases["too few distinct scores"] = np.isnan(signal.values[:, -1])
+        cases[_TOO_FEW_ROWS] = np.ones(len(self.keys), bool)
+        reasons = list(cases)
+        first_cases = np.argmax(list(cases.values()), axis=0)
+        return [reasons[case] for case in first_cases.tolist()]
+
+    def _not_judged_warnings(self) -> list[str]:
+        # A series with no rows is judged by its volume.
+        reasons = [
+            str(verdict.check.why_not_judged)
+            for verdict in self.not_judged
+            if verdict.check.why_not_judged != _NO_ROWS
+        ]
+        if not reasons:
+            return []
+        count = len(reasons)
+        warning = (
+            f"{count:,} of the {len(self.verdicts):,} checks {plural(count, 'is', 'are')} not "
+            f"judged, for having {', or '.join(sorted(set(reasons)))}. The JSON lists "
+            f"{plural(count, 'it', 'them')}."
+        )
+        if len(self.keys) > 1 and _TOO_FEW_ROWS in reasons:
+            warning += " Larger groups would help."
+        return [warning]
+
+
+def monitor(question: WatchQuestion) -> WatchResult:
+    """Read the log, and find the usual range of each signal."""
+    overall, groups = question.query.run()
+    assert groups is not None
+    with closing(overall):
+        return _monitored(groups, question)
+
+
+def _monitored(groups: GroupedResult, question: WatchQuestion) -> WatchResult:
+    """The last column of the groups' keys is the day."""
+    provenance = groups.overall.provenance
+    days = sorted(provenance.day_set)
+    day_column = groups.keys.num_columns - 1
+    day_numbers = to_numpy(groups.keys.column(day_column).combine_chunks()).astype(np.int64)
+    keys_without_day = [key[:day_column] for key in groups.key_tuples]
+    starts_series = _differs_from_previous(keys_without_day)
+    cells = Cells(np.cumsum(starts_series), day_numbers - day_number(days[0]), len(days))
+
+    reference_days = np.arange(len(days)) < len(days) - 1
+    counts = daily_counts(groups, cells, question.thresholds, reference_days)
+    signals = usual_ranges(counts, question.confidence)
+    broken = broken_days(signals)
+    if broken.any():
+        counts = daily_counts(groups, cells, question.thresholds, reference_days & ~broken)
+        signals = usual_ranges(counts, question.confidence)
+
+    beyond_scores: dict[float | None, str] = {}
+    for threshold in question.thresholds or ():
+        if why := threshold_beyond_scores(threshold, groups.overall):
+            beyond_scores[float(threshold)] = why
+    first_groups = np.flatnonzero(starts_series)
+    group_keys = groups.keys.take(wrap(first_groups)).remove_column(day_column)
+    names = group_keys.column_names
+    json_keys = [
+        dict(zip(names, map(json_key, keys_without_day[group]), strict=True))
+        for group in first_groups.tolist()
+    ]
     return WatchResult(
         provenance=provenance,
         rows=groups.overall.rows,
-        confidence=float(confidence),
+        confidence=float(question.confidence),
+        strict=question.strict,
         days=days,
-        keys=keys.take(wrap(firsts)).remove_column(by),
-        key_tuples=[own[each] for each in firsts.tolist()],
+        group_keys=group_keys,
+        keys=[{}, *json_keys],
         signals=signals,
-        blind={typed: why for typed, why in beyond.items() if why},
+        beyond_scores=beyond_scores,
+    )
+
+
+def _differs_from_previous(keys: Sequence[tuple[object, ...]]) -> Array:
+    """Mark where a new series starts. Keys are sorted, so a series' days are neighbours."""
+    previous_keys = [(), *keys[:-1]]
+    # NaN is a key too. It is not equal to itself, but its text is.
+    return np.array(
+        [
+            key != previous and repr(key) != repr(previous)
+            for key, previous in zip(keys, previous_keys, strict=True)
+        ]
     )

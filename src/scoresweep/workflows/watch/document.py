@@ -1,112 +1,106 @@
-"""What `scoresweep watch --json` prints, what a job takes of it, and what its charts draw."""
+"""What `scoresweep watch --json` prints, its figures under flat names, and what its charts draw."""
 
 from itertools import product
 from typing import Any
 
 from scoresweep.core.scalars import json_number
-from scoresweep.report.schema import (
-    AlarmEntry,
-    CheckEntry,
-    RequirementEntry,
-    SignalHistory,
-    WatchDocument,
-)
-from scoresweep.workflows.evaluate.document import json_key, records, window_entry
+from scoresweep.report.schema import AlarmEntry, CheckEntry, SignalHistory, WatchDocument
+from scoresweep.stats.checks import Check, UsualRange, Verdict, run_passed
+from scoresweep.workflows.evaluate.document import records, window_entry
+from scoresweep.workflows.flat import Flat, flat
 from scoresweep.workflows.watch.alarms import WatchResult
-from scoresweep.workflows.watch.signals import Verdicts
 
-_DRAWN_ALARMS = 12
+_MOST_CHARTS_OF_GROUPS = 12
 
 
-def watch_document(result: WatchResult, groups_days: bool = True) -> WatchDocument:
-    """Without `groups_days`, which only the JSON shows, "days" has those of all rows."""
-    keys, days = _keys(result), [day.isoformat() for day in result.days]
-    listed = keys if groups_days else keys[:1]
-    values = records({each.label: each.values[: len(listed)].ravel() for each in result.signals})
+def watch_document(result: WatchResult, *, days_of_groups: bool) -> WatchDocument:
+    """Return the JSON. Only it shows the days of each group, so a view can do without them."""
     assert result.provenance.calendar is not None
+    thresholds = [signal.threshold for signal in result.signals if signal.threshold is not None]
     document: WatchDocument = {
         "schema": 1,
-        "day": days[-1],
+        "passed": run_passed(result.verdicts),
+        "day": result.days[-1].isoformat(),
         "confidence": result.confidence,
-        "checks": sum(int(each.judged.sum()) for each in result.signals),
-        "alarms": [_alarm(each, keys[series], series) for series, each in result.alarms],
+        "checks": len(result.verdicts) - len(result.not_judged),
+        "failures": sum(verdict.passed is False for verdict in result.verdicts),
+        "alarms": [_alarm_entry(verdict.check) for _, _, verdict in result.alarms],
         "not_judged": [
-            {**_check(each, keys[series]), "reason": why} for series, each, why in result.unjudged
+            {**_check_entry(verdict.check), "reason": str(verdict.check.why_not_judged)}
+            for verdict in result.not_judged
         ],
-        "thresholds": [json_number(e.threshold) for e in result.signals if e.threshold is not None],
-        "days": [
-            {"key": key, "day": day, **own}
-            for (key, day), own in zip(product(listed, days), values, strict=True)
-        ],
+        "thresholds": [json_number(threshold) for threshold in thresholds],
+        "days": _day_entries(result, len(result.keys) if days_of_groups else 1),
         "rows": result.rows,
         "dropped": result.provenance.dropped,
         "window": window_entry(result.provenance.calendar.window),
         "warnings": result.warnings,
     }
-    if result.blind:
-        document["cannot_fail"] = list(result.blind.values())
+    if result.beyond_scores:
+        document["cannot_fail"] = list(result.beyond_scores.values())
     return document
 
 
-def watch_requirements(result: WatchResult) -> list[RequirementEntry]:
-    """Return an entry for each signal of all rows and of each group, with the alarms first."""
-    keys, day, entries = _keys(result), result.days[-1], []
-    usual = [(n, each, "") for each in result.signals for n in each.usual.nonzero()[0].tolist()]
-    alarms = [(*each, "") for each in result.alarms]
-    for outcome, checks in ((False, alarms), (True, usual), (None, result.unjudged)):
-        for series, each, why in checks:
-            found = _alarm(each, keys[series], series)
-            entry: RequirementEntry = {
-                "requirement": f"{each.label} must be in its usual range",
-                "signal": each.name,
-                "day": day.isoformat(),
-                "value": found["value"],
-                "low": found["low"],
-                "high": found["high"],
-                "passed": outcome,
-            }
-            if series:
-                entry["key"] = keys[series]
-            if "threshold" in found:
-                entry["threshold"] = found["threshold"]
-            if outcome and each.threshold in result.blind:
-                entry["cannot_fail"] = result.blind[each.threshold]
-            if why:
-                entry["reason"] = why
-            entries.append(entry)
-    return entries
+def alarms_first(result: WatchResult) -> list[Verdict]:
+    """Return every verdict, as a job and JUnit list them."""
+    alarms = [verdict for _, _, verdict in result.alarms]
+    usual = [verdict for verdict in result.verdicts if verdict.met]
+    return alarms + usual + result.not_judged
+
+
+def flat_watch(result: WatchResult) -> Flat:
+    """Return the number of alarms, and the signals of the day that was judged."""
+    overall, *groups = records({signal.label: signal.values[:, -1] for signal in result.signals})
+    counts = {"alarms": len(result.alarms), "checks": len(result.verdicts) - len(result.not_judged)}
+    parts = [
+        (key, flat(values.items())) for key, values in zip(result.keys[1:], groups, strict=True)
+    ]
+    return flat((counts | overall).items(), parts)
 
 
 def signal_histories(result: WatchResult) -> list[SignalHistory]:
     """Return each signal of all rows that has a value, and then the first alarms of groups."""
-    keys, histories = _keys(result), []
-    of_groups = [alarm for alarm in result.alarms if alarm[0]][:_DRAWN_ALARMS]
-    for series, each in [*((0, each) for each in result.signals), *of_groups]:
-        columns = {"value": each.values[series], "low": each.low[series], "high": each.high[series]}
+    of_all_rows = [(0, signal, result.verdict(0, signal)) for signal in result.signals]
+    of_groups = [(series, signal, alarm) for series, signal, alarm in result.alarms if series]
+    histories = []
+    for series, signal, verdict in of_all_rows + of_groups[:_MOST_CHARTS_OF_GROUPS]:
+        columns = {
+            "value": signal.values[series],
+            "low": signal.low[series],
+            "high": signal.high[series],
+        }
         days = [
-            {"day": day.isoformat(), **own, "alarm": False}
-            for day, own in zip(result.days, records(columns), strict=True)
+            {"day": day.isoformat(), **figures, "alarm": False}
+            for day, figures in zip(result.days, records(columns), strict=True)
         ]
-        days[-1]["alarm"] = bool(each.alarms[series])
+        days[-1]["alarm"] = verdict.met is False
         if any(day["value"] is not None for day in days):
-            histories.append(SignalHistory(each.label, keys[series], days))
+            histories.append(SignalHistory(signal.label, result.keys[series], days))
     return histories
 
 
-def _keys(result: WatchResult) -> list[dict[str, Any]]:
-    names = result.keys.column_names
-    return [{}, *(dict(zip(names, map(json_key, key), strict=True)) for key in result.key_tuples)]
+def _day_entries(result: WatchResult, series_count: int) -> list[dict[str, Any]]:
+    keys = [dict(key) for key in result.keys[:series_count]]
+    days = [day.isoformat() for day in result.days]
+    columns = {signal.label: signal.values[:series_count].ravel() for signal in result.signals}
+    return [
+        {"key": key, "day": day, **values}
+        for (key, day), values in zip(product(keys, days), records(columns), strict=True)
+    ]
 
 
-def _check(signal: Verdicts, key: dict[str, Any]) -> CheckEntry:
-    entry: CheckEntry = {"signal": signal.name, "key": key}
-    if signal.threshold is not None:
-        entry["threshold"] = json_number(signal.threshold)
+def _check_entry(check: Check) -> CheckEntry:
+    entry: CheckEntry = {"signal": check.subject["signal"], "key": dict(check.key)}
+    if "threshold" in check.subject:
+        entry["threshold"] = check.subject["threshold"]
     return entry
 
 
-def _alarm(signal: Verdicts, key: dict[str, Any], series: int) -> AlarmEntry:
-    value, low, high = (
-        json_number(each[series, -1].item()) for each in (signal.values, signal.low, signal.high)
-    )
-    return {**_check(signal, key), "value": value, "low": low, "high": high}
+def _alarm_entry(check: Check) -> AlarmEntry:
+    assert isinstance(check.limit, UsualRange)
+    return {
+        **_check_entry(check),
+        "value": json_number(check.value),
+        "low": json_number(check.limit.low),
+        "high": json_number(check.limit.high),
+    }

@@ -1,8 +1,7 @@
-"""The read behind the morning check: a log with no labels, grouped by day."""
+"""What `watch` is asked, checked before any data is read."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scoresweep.core.errors import InputError
@@ -11,58 +10,65 @@ from scoresweep.core.scalars import check_level, listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine.query import Query
 from scoresweep.io.column_paths import fold
-from scoresweep.workflows.watch.alarms import WatchResult, watched
+from scoresweep.workflows.result import Thresholds
 from scoresweep.workflows.watch.settings import LAST, check_supported
 
 _MOST_DAYS = 1000
 
 
-class WatchQuery:
-    """The arguments of `watch`, checked as far as they can be without the data."""
+@dataclass(frozen=True)
+class WatchQuestion:
+    query: Query
+    """It reads the log without labels, and groups it by day as well."""
+    thresholds: list[float] | None
+    confidence: float
+    strict: bool
 
-    def __init__(
-        self,
-        source: Any,
-        arguments: Mapping[str, Any],
-        by: Sequence[str],
-        thresholds: Any,
-        confidence: float,
-    ) -> None:
-        check_supported(arguments)
-        check_level("confidence", confidence, above=0.5)
-        options = read_options(source, arguments, by)
-        if source is None:
-            raise InputError("watch needs a source. For arrays, give a mapping of them by name.")
-        if not options.score or not isinstance(time := options.time, str):
-            raise InputError("watch needs score (--score) and time (--time): two columns' names.")
-        if periods := [each for each in by if is_period_of(time, each)]:
-            raise InputError(f"watch goes day by day already. Leave {periods[0]!r} out of `by`.")
-        if twice := [e for e in by if isinstance(e, str) and list(by).count(e) > 1]:
-            raise InputError(f"`by` (--by) names {twice[0]!r} twice. Give each column once.")
-        self._thresholds = None if thresholds is None else listed(thresholds)
-        for each in self._thresholds or ():
-            ScoreScale().rounded(each)
-        self._query = Query(
-            replace(
-                options,
-                by=(*by, f"day({time})"),
-                last=LAST if options.last is None else options.last,
-                no_labels=True,
-                missing_score="never_flag",
-            )
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a job records of it."""
+        return {"last": self.query.settings["last"], "confidence": self.confidence}
+
+
+def read_question(
+    source: Any,
+    arguments: Mapping[str, Any],
+    *,
+    by: Sequence[str],
+    thresholds: Thresholds,
+    confidence: float,
+    strict: bool,
+) -> WatchQuestion:
+    """Return the arguments of `watch`, or refuse them. `arguments` are those of `evaluate`."""
+    check_supported(arguments)
+    check_level("confidence", confidence, above=0.5)
+    options = read_options(source, arguments, by)
+    if source is None:
+        raise InputError("watch needs a source. For arrays, give a mapping of them by name.")
+    if not options.score or not isinstance(options.time, str):
+        raise InputError("watch needs score (--score) and time (--time): two columns' names.")
+    for column in by:
+        if is_period_of(options.time, column):
+            raise InputError(f"watch goes day by day already. Leave {column!r} out of `by`.")
+        if isinstance(column, str) and by.count(column) > 1:
+            raise InputError(f"`by` (--by) names {column!r} twice. Give each column once.")
+    typed_thresholds = None if thresholds is None else listed(thresholds)
+    for threshold in typed_thresholds or ():
+        ScoreScale().rounded(threshold)  # This refuses what is not a number.
+    query = Query(
+        replace(
+            options,
+            by=(*by, f"day({options.time})"),
+            last=LAST if options.last is None else options.last,
+            no_labels=True,
+            missing_score="never_flag",
         )
-        last = self._query.settings["last"]
-        self.settings = {"last": last, "confidence": confidence}
-        if int(last[:-1]) > _MOST_DAYS:
-            raise InputError(f'watch reads at most {_MOST_DAYS:,} days. Give a last such as "29d".')
-
-    def run(self) -> WatchResult:
-        overall, groups = self._query.run()
-        assert groups is not None
-        with closing(overall):
-            return watched(groups, self._thresholds, self.settings["confidence"])
+    )
+    if int(query.settings["last"].removesuffix("d")) > _MOST_DAYS:
+        raise InputError(f'watch reads at most {_MOST_DAYS:,} days. Give a last such as "29d".')
+    return WatchQuestion(query, typed_thresholds, confidence, strict)
 
 
 def is_period_of(time: str, key: Any) -> bool:
-    """Say whether a group's key is the time itself, or its day, week or month."""
+    """Return whether a key of `by` is the time column itself, or its day, week or month."""
     return isinstance(key, str) and fold(split_period(key)[0]) == fold(time)

@@ -146,8 +146,8 @@ class PsiSignal(Signal):
         return np.zeros_like(high), np.maximum(high, floor)
 
 
-class Verdicts(NamedTuple):
-    """One signal, judged. Arrays are by series and day."""
+class SignalRanges(NamedTuple):
+    """One signal, and its usual range. Arrays are by series and day."""
 
     name: str
     threshold: float | None
@@ -160,27 +160,13 @@ class Verdicts(NamedTuple):
     def label(self) -> str:
         return self.name if self.threshold is None else f"{self.name}(threshold={self.threshold!r})"
 
-    @property
-    def judged(self) -> Array:
-        """For each series, on the newest day."""
-        return np.asarray(~np.isnan(self.high[:, -1]))
-
-    @property
-    def alarms(self) -> Array:
-        """For each series, on the newest day."""
-        return np.asarray(((self.values < self.low) | (self.values > self.high))[:, -1])
-
-    @property
-    def usual(self) -> Array:
-        return np.asarray(self.judged & ~self.alarms)
-
 
 def earlier_days(volume: Array) -> Array:
     """Return for each series how many days before the newest it has existed."""
     return np.asarray(np.logical_or.accumulate(volume[:, :-1] > 0, axis=1).sum(axis=1))
 
 
-def judge(counts: DailyCounts, confidence: float) -> list[Verdicts]:
+def usual_ranges(counts: DailyCounts, confidence: float) -> list[SignalRanges]:
     """Give every signal a range, so that all of a healthy day's lie inside with this chance."""
     ages = earlier_days(counts.volume.weight)
     old_enough = ages[:, None] >= LEAST_DAYS
@@ -191,19 +177,19 @@ def judge(counts: DailyCounts, confidence: float) -> list[Verdicts]:
     risk = (1 - confidence) / optimism(max(int(ages[0]), LEAST_DAYS))
     share = max(_LEAST_SHARE, ends[0] / max(ends.sum(), 1))
     tails = np.append(share / own, [(1 - share) / others] * (len(ends) - 1))[:, None] * risk
-    verdicts = []
+    ranges = []
     for each, judged in signals:
         with np.errstate(invalid="ignore"):  # on days that are not judged
             low, high = each.limits(tails)
         limits = np.where(judged & each.falls, low, np.nan), np.where(judged, high, np.nan)
-        verdicts.append(Verdicts(each.name, each.threshold, each.values, *limits))
-    return verdicts
+        ranges.append(SignalRanges(each.name, each.threshold, each.values, *limits))
+    return ranges
 
 
-def broken_days(verdicts: Sequence[Verdicts]) -> Array:
+def broken_days(ranges: Sequence[SignalRanges]) -> Array:
     """Return the earlier days whose scores were so far off that they would spoil a reference."""
-    broken = np.zeros(verdicts[0].values.shape[1], bool)
-    for each in verdicts:
+    broken = np.zeros(ranges[0].values.shape[1], bool)
+    for each in ranges:
         values, high = each.values[0, :-1], each.high[0, :-1]
         if each.name in ("alert_rate", "psi") and (values > high).any():
             far = max(_BROKEN_RATIO * np.nanmedian(values), _BROKEN_PSI * (each.name == "psi"))

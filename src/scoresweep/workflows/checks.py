@@ -1,0 +1,72 @@
+"""Verdicts as every JSON document has them: "passed", "requirements" and their warnings."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
+
+from scoresweep.core.scalars import json_number
+from scoresweep.report.schema import Judged, RequirementEntry
+from scoresweep.stats.checks import Bound, PValue, UsualRange, Verdict, run_passed
+
+
+def judged_part(
+    verdicts: Sequence[Verdict], warnings: Iterable[str], strict: bool = False
+) -> Judged:
+    """Return the keys of a document that say whether it passed.
+
+    `warnings` are the run's other ones, and `strict` is what the verdicts were judged with.
+    """
+    return {
+        "passed": run_passed(verdicts),
+        "requirements": [requirement_entry(verdict) for verdict in verdicts],
+        "warnings": with_verdict_warnings(verdicts, warnings, strict),
+    }
+
+
+def with_verdict_warnings(
+    verdicts: Sequence[Verdict], warnings: Iterable[str], strict: bool = False
+) -> list[str]:
+    """Return a run's warnings, with those about its checks added."""
+    # Monitoring has a warning of its own for a threshold at which it cannot alarm.
+    cannot_fail = {
+        verdict.check.name: verdict.cannot_fail
+        for verdict in verdicts
+        if verdict.cannot_fail and not isinstance(verdict.check.limit, UsualRange)
+    }
+    sentences = [cannot_fail_warning(name, why) for name, why in cannot_fail.items()]
+    sentences += warnings
+    if strict and not verdicts:
+        sentences.append("`strict` (--strict) does nothing, since nothing is judged.")
+    return sentences
+
+
+def cannot_fail_warning(check_name: str, why: str) -> str:
+    return f"'{check_name}' cannot catch a regression: {why}."
+
+
+def requirement_entry(verdict: Verdict) -> RequirementEntry:
+    """Return a verdict with the figures on which it rests."""
+    check = verdict.check
+    entry: dict[str, Any] = {"requirement": check.name, **check.subject}
+    if check.key:
+        entry["key"] = dict(check.key)
+    entry["value"] = json_number(check.value)
+    if check.baseline is not None:
+        entry["baseline"] = json_number(check.baseline)
+        entry["change"] = json_number(check.value - check.baseline)
+    if isinstance(check.limit, UsualRange):
+        entry["low"] = json_number(check.limit.low)
+        entry["high"] = json_number(check.limit.high)
+    if isinstance(check.evidence, Bound):
+        entry["bound"] = json_number(check.evidence.change)
+    if isinstance(check.evidence, PValue):
+        entry["p_value"] = json_number(check.evidence.value)
+    if check.extra_missed is not None:
+        entry["extra_missed"] = json_number(check.extra_missed)
+    entry["passed"] = verdict.passed
+    if verdict.reason:
+        entry["reason"] = verdict.reason
+    if verdict.within_chance:
+        entry["within_chance"] = True
+    if verdict.cannot_fail:
+        entry["cannot_fail"] = verdict.cannot_fail
+    return cast(RequirementEntry, entry)
