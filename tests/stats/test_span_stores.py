@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import scoresweep as ss
-from scoresweep.stats.inference.bootstrap import replicates as threshold_grid
+from scoresweep.stats.inference.bootstrap import thresholds as threshold_grid
 from tests.logs import COLUMNS, fraud_log, is_spilled, shrunk
 
 ROWS = 4000

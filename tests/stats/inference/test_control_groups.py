@@ -10,6 +10,7 @@ from tests.stats.inference.control_groups import Blocking, simulate, truths
 LIVE = Path(__file__).resolve().parents[3] / "data" / "live_log.parquet"
 
 
+@pytest.mark.slow
 def test_estimates_coverage_and_budgets_on_generated_logs():
     # With 300 logs a rate of 5% is known to 1.3 points. Of 79 replicates, the second from either
     # end bounds exactly 95% on average.

@@ -14,6 +14,8 @@ from tests.stats.inference.simulation import (
     simulate,
 )
 
+pytestmark = pytest.mark.slow
+
 ESTIMATED = ["roc_auc", PRECISION, RECALL]
 CLOSED = ["roc_auc", "accuracy(threshold=1.5)"]
 

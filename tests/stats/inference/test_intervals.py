@@ -12,7 +12,7 @@ from scipy import stats
 
 import scoresweep as ss
 from scoresweep.core.options import EVERY_INPUT
-from scoresweep.stats.inference.bootstrap import replicates as threshold_grid
+from scoresweep.stats.inference.bootstrap import thresholds as threshold_grid
 from scoresweep.stats.inference.intervals import standard_error
 from scoresweep.stats.metrics.parser import parse_metric
 from tests.logs import COLUMNS, fraud_log

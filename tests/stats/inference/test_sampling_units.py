@@ -92,6 +92,6 @@ def test_one_weight_for_a_class_is_drawn_like_any_weights():
 def test_the_digits_do_not_depend_on_the_replicates_of_a_pass(most, weight):
     result = ss.evaluate(LOG | {"score": LOG["old"]}, cluster="card", weight=weight, **COLUMNS)
     wanted = result.interval("average_precision", replicates=300)
-    with mock.patch.object(unit_draws.ByUnits, "_most", return_value=most):
+    with mock.patch.object(unit_draws.ByUnits, "_replicates_per_pass", return_value=most):
         found = result.interval("average_precision", replicates=300)
     assert (found.low, found.high) == pytest.approx((wanted.low, wanted.high), rel=1e-12)

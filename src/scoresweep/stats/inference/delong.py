@@ -1,7 +1,8 @@
 """The variance of ROC AUC by DeLong's method, with weights and clusters.
 
-The area is the mean, over either class, of each row's placement: the share of the other class that
-it ranks correctly against.
+A row's placement is the share of the other class that it ranks correctly against. The area is the
+mean placement of either class, so a row's influence on it is its placement less the area, over its
+class's total weight. The variance is the sum of the squared influences of the sampling units.
 """
 
 import math
@@ -20,32 +21,33 @@ from scoresweep.stats.curves.sums import times
 from scoresweep.stats.inference.sampling_units import (
     UnitSums,
     bessel,
-    each_slice,
-    remembered,
+    cached,
+    map_slices,
     scale,
     unit_sums,
     weights,
 )
 
 
-class _Context(NamedTuple):
-    """What a slice must know of its log, to tell how far each row moves the area."""
-
-    total: Tally
-    area: float
-    above: Tally
-    factors: list[float]
-    """For each class."""
-    counted: bool
-
-
 def variance(result: Result) -> float:
     """Return the variance of a log's area, which must be defined."""
     if result.provenance.clustered:
-        return (sums := _of_clusters(result)).squares * bessel(sums.units)
-    task = partial(_squares, result.sweep.total, result.sweep.summary.roc_auc, result.squares[0])
-    by_class = zip(*result.sweep.map(task), strict=True)
-    return sum(math.fsum(sums) * bessel(n) for sums, n in zip(by_class, result.sizes, strict=True))
+        sums = _cluster_sums(result)
+        return sums.squares * bessel(sums.units)
+    area = result.sweep.summary.roc_auc
+    task = partial(_squared_influences, result.sweep.total, area, result.squares[0])
+    squares_by_class = zip(*result.sweep.map(task), strict=True)
+    return sum(
+        math.fsum(squares) * bessel(size)
+        for squares, size in zip(squares_by_class, result.sizes, strict=True)
+    )
+
+
+def paired_variance(first: Result, second: Result) -> float:
+    """Return the variance of the difference between the areas of two models on the same rows."""
+    sources = [(first, _slice_contexts(first, -1)), (second, _slice_contexts(second, 1))]
+    sums = unit_sums(_weighted_influences, sources)
+    return sums.squares * bessel(sums.units) if first.provenance.clustered else sums.squares
 
 
 def freedom(result: Result) -> float:
@@ -54,52 +56,77 @@ def freedom(result: Result) -> float:
     They are half of Satterthwaite's, since a small log understates the fourth powers.
     """
     if result.provenance.clustered:
-        fourths = _of_clusters(result).fourth_powers
+        fourths = _cluster_sums(result).fourth_powers
     else:
         task = partial(_fourths, result.sweep.total, result.sweep.summary.roc_auc, result.counted)
         fourths = math.fsum(result.sweep.map(task))
     return variance(result) ** 2 / fourths
 
 
-def _of_clusters(result: Result) -> UnitSums:
-    return remembered(
-        result, "area", lambda: unit_sums(_deviations, [(result, _contexts(result, 1))])
-    )
-
-
-def variance_of_sum(terms: list[tuple[Result, int]]) -> float:
-    """Return the variance of a sum of areas, each with its sign, of models on the same rows."""
-    sums = unit_sums(_deviations, [(result, _contexts(result, sign)) for result, sign in terms])
-    return sums.squares * (bessel(sums.units) if terms[0][0].provenance.clustered else 1)
+def _fourths(total: Tally, area: float, counted: bool, span: Span) -> float:
+    fourths = 0.0
+    for run, influence in zip(span.runs, _influences(total, area, span), strict=False):
+        if counted:
+            fourths += times(influence**4, run.measure("weight")).sum()
+        else:  # the rows of one entry are taken to have one weight
+            rows = run.measure("rows")
+            squares = times(influence**2, run.measure("w2"))
+            fourths += (squares**2 / (1 if rows is None else rows)).sum()
+    return fourths
 
 
 def above_slices(result: Result) -> list[Tally]:
     """Return the weight of each class that outscores each slice of the rows."""
-    extents = np.array(list(each_slice(result, _extent)))
-    own = extents[:, 1:]
-    # Slices that share a score each count half of the others, as a tie does.
-    new = np.append(True, extents[1:, 0] != extents[:-1, 0])
-    ties, tie = np.add.reduceat(own, np.flatnonzero(new)), np.cumsum(new) - 1
-    above = np.cumsum([[0, 0], *ties], axis=0)[tie] + (ties[tie] - own) / 2
-    return [Tally(*each) for each in above.tolist()]
+    extents = np.array(list(map_slices(result, _highest_score_and_weights)))
+    highest, slice_weights = extents[:, 0], extents[:, 1:]
+    # Slices that share a score each count half of the others, as tied rows do.
+    starts_tie = np.append(True, highest[1:] != highest[:-1])
+    tie_of_slice = np.cumsum(starts_tie) - 1
+    tie_weights = np.add.reduceat(slice_weights, np.flatnonzero(starts_tie))
+    above_ties = np.cumsum([[0, 0], *tie_weights], axis=0)
+    above = above_ties[tie_of_slice] + (tie_weights[tie_of_slice] - slice_weights) / 2
+    return [Tally(positives, negatives) for positives, negatives in above.tolist()]
 
 
-def _contexts(result: Result, sign: int) -> list[_Context]:
-    # Independent rows vary about a mean in each class.
-    clustered = result.provenance.clustered
-    factors = [sign * (1.0 if clustered else bessel(size) ** 0.5) for size in result.sizes]
+def _highest_score_and_weights(runs: Runs, _: None) -> list[float]:
+    extent = [max(float(run.scores[0]) for run in runs if len(run))]
+    for run in runs[:2]:
+        weight = weights(run)
+        extent.append(len(run) if weight is None else weight.sum())
+    return extent
+
+
+class _SliceContext(NamedTuple):
+    """What a slice must know of its log, to tell how far each of its rows moves the area."""
+
+    total: Tally
+    area: float
+    above: Tally
+    factors: list[float]
+    """What the influences of the positives, and of the negatives, are multiplied by."""
+    counted: bool
+
+
+def _cluster_sums(result: Result) -> UnitSums:
+    def compute() -> UnitSums:
+        return unit_sums(_weighted_influences, [(result, _slice_contexts(result, 1))])
+
+    return cached(result, "area", compute)
+
+
+def _slice_contexts(result: Result, sign: int) -> list[_SliceContext]:
+    if result.provenance.clustered:
+        factors = [float(sign), float(sign)]
+    else:  # independent rows vary about a mean in each class
+        factors = [sign * bessel(size) ** 0.5 for size in result.sizes]
     total, area = result.sweep.total, result.sweep.summary.roc_auc
-    return [_Context(total, area, each, factors, result.counted) for each in above_slices(result)]
+    return [
+        _SliceContext(total, area, above, factors, result.counted) for above in above_slices(result)
+    ]
 
 
-def _extent(runs: Runs, _: None) -> list[float]:
-    """Return a slice's highest score, and the weight of each class."""
-    sizes = (len(run) if (weight := weights(run)) is None else weight.sum() for run in runs[:2])
-    return [max(float(run.scores[0]) for run in runs if len(run)), *sizes]
-
-
-def _deviations(runs: Runs, context: _Context) -> list[Array]:
-    """Return what each row adds to the error of the area."""
+def _weighted_influences(runs: Runs, context: _SliceContext) -> list[Array]:
+    """Return what each row of a slice adds to the error of the area."""
     positives, negatives = (without_ids(run).without("amount").load() for run in runs[:2])
     span = Span(positives, negatives, context.above)
     influences = _influences(context.total, context.area, span, context.factors)
@@ -109,37 +136,35 @@ def _deviations(runs: Runs, context: _Context) -> list[Array]:
     ]
 
 
+def _squared_influences(total: Tally, area: float, measure: str, span: Span) -> list[float]:
+    """Return a span's sum for each class. `measure` names the variance of an entry's weight."""
+    influences = _influences(total, area, span)
+    return [
+        float(times(influence * influence, run.measure(measure)).sum())
+        for run, influence in zip(span.runs[:2], influences, strict=True)
+    ]
+
+
 def _influences(
     total: Tally, area: float, span: Span, factors: Sequence[float] = (1, 1)
 ) -> tuple[Array, Array]:
-    """Return each entry's placement less the area, times its class's factor over its total."""
-    through, before, level, *_ = span.corners()
-    runs = span.positives.without("amount"), span.negatives.without("amount")
-    # A corner has a stretch of negatives above it and one level with it; a last lies below all.
-    ends = np.column_stack([before, level]).ravel()
-    tp, fp, *_ = Span(*runs, Tally(span.above.tp, span.above.fp)).tally(np.append(0, through), ends)
-    beaten = 1 - (fp[::2] + fp[1::2]) / (2 * total.fp)
-    sides = np.repeat(tp, 2)
-    beating = (sides[:-1] + sides[1:]) / (2 * total.tp)
-    return (
-        np.repeat((beaten - area) / total.tp * factors[0], np.diff(through, prepend=0)),
-        np.repeat(
-            (beating - area) / total.fp * factors[1], np.diff(ends, prepend=0, append=len(runs[1]))
-        ),
+    """Return the influence of one unit of each entry's weight, times its class's factor."""
+    corners = span.corners()
+    counts = Span(
+        span.positives.without("amount"),
+        span.negatives.without("amount"),
+        Tally(span.above.tp, span.above.fp),
     )
-
-
-def _squares(total: Tally, area: float, measure: str, span: Span) -> list[float]:
-    pairs = zip((span.positives, span.negatives), _influences(total, area, span), strict=True)
-    return [float(times(each * each, run.measure(measure)).sum()) for run, each in pairs]
-
-
-def _fourths(total: Tally, area: float, counted: bool, span: Span) -> float:
-    found = 0.0
-    for run, each in zip(span.runs, _influences(total, area, span), strict=False):
-        if counted:
-            found += times(each**4, run.measure("weight")).sum()
-        else:  # the rows of one entry are taken to have one weight
-            rows = run.measure("rows")
-            found += (times(each**2, run.measure("w2")) ** 2 / (1 if rows is None else rows)).sum()
-    return found
+    # Each corner has a stretch of negatives above it, and one that is tied with it. A last stretch
+    # lies below all the corners. The negatives of a stretch have one placement.
+    stretch_ends = np.column_stack([corners.before, corners.level]).ravel()
+    flagged = counts.tally(np.append(0, corners.through), stretch_ends)
+    corner_placements = 1 - (flagged.fp[::2] + flagged.fp[1::2]) / (2 * total.fp)
+    positives_above = np.repeat(flagged.tp, 2)
+    stretch_placements = (positives_above[:-1] + positives_above[1:]) / (2 * total.tp)
+    corner_sizes = np.diff(corners.through, prepend=0)
+    stretch_sizes = np.diff(stretch_ends, prepend=0, append=len(span.negatives))
+    return (
+        np.repeat((corner_placements - area) / total.tp * factors[0], corner_sizes),
+        np.repeat((stretch_placements - area) / total.fp * factors[1], stretch_sizes),
+    )

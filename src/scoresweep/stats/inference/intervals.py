@@ -1,7 +1,4 @@
-"""Confidence intervals and standard errors, for any metric.
-
-The warnings that go with an interval or a test which promises more than it can keep.
-"""
+"""Confidence intervals and standard errors, for any metric."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Choose a threshold, with a safety margin if one is asked for."""
+"""Choose a threshold, with a safety margin if one is asked for.
+
+With a margin, each constraint on a rate must hold at its one-sided confidence bound.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +16,16 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result, check_scale, numbers
 from scoresweep.engine.span import Tally
 from scoresweep.stats.curves import search
-from scoresweep.stats.inference.covariance import CellCovariances, standard_error, unseen_error
-from scoresweep.stats.inference.proportions import Trials, trials
+from scoresweep.stats.inference.covariance import (
+    CellCovariances,
+    Covariance,
+    empty_cell_error,
+    linearised_error,
+)
+from scoresweep.stats.inference.distributions import normal_tail
+from scoresweep.stats.inference.proportions import Trials, effective_trials
 
-_erfc = np.vectorize(math.erfc, [np.float64])
+_normal_tails = np.vectorize(normal_tail, [np.float64])
 
 
 def choose(
@@ -29,31 +38,21 @@ def choose(
     margin = None
     if confidence is not None:
         check_level("confidence", confidence, above=0.5)
-        if rates := [each for each in goal.constraints if _needs_margin(each)]:
+        rate_constraints = list(filter(_needs_margin, goal.constraints))
+        if rate_constraints:
             check_scale(result.sweep)
-            _check_volume(result, rates)
-            margin = _Margin(result, rates, confidence)
-    if point := search.best(result, goal, margin, scope):
+            _check_volume(result, rate_constraints)
+            margin = _Margin(result, rate_constraints, confidence)
+    point = search.best(result, goal, margin, scope)
+    if point is not None:
         return point
-    if margin is None or margin.nearest is None:
+    if margin is None or margin.nearest_miss is None:
         raise search.infeasible(result, goal, scope)
     raise Infeasible(
         f"No threshold meets {search.wanted(goal, scope)} with {confidence:.4g} confidence. "
-        f"{search.nearest_miss(goal, margin.nearest)} That holds with a confidence of only "
-        f"{1 - margin.least_risk:.4g}: use more rows, a looser limit or a lower confidence."
+        f"{search.nearest_miss(goal, margin.nearest_miss)} That holds with a confidence of only "
+        f"{1 - margin.least_p_value:.4g}: use more rows, a looser limit or a lower confidence."
     )
-
-
-def _check_volume(result: Result, rates: Sequence[Constraint]) -> None:
-    """The cells say nothing of how unknown rows vary, so their count must be binomial."""
-    provenance = result.provenance
-    sampled = provenance.clustered or ("weight" in provenance.options and not result.frequency)
-    for each in rates:
-        if each.quantity.traits.is_volume and provenance.has_unknown and sampled:
-            raise InputError(
-                f"With unknown rows, and weight or cluster, `confidence` cannot give {each.text} a "
-                "margin. Limit alerts or alerts_per_day instead."
-            )
 
 
 def _needs_margin(constraint: Constraint) -> bool:
@@ -63,8 +62,22 @@ def _needs_margin(constraint: Constraint) -> bool:
     return traits.is_rate
 
 
-def _under(constraint: Constraint) -> float | None:
-    """Return the threshold of the declined rows, if a constraint is a review band's own."""
+def _check_volume(result: Result, constraints: Sequence[Constraint]) -> None:
+    """The cells say nothing of how unknown rows vary, so their count must be binomial."""
+    provenance = result.provenance
+    has_sampling_weights = "weight" in provenance.options and not result.frequency
+    if not provenance.has_unknown or not (provenance.clustered or has_sampling_weights):
+        return
+    for constraint in constraints:
+        if constraint.quantity.traits.is_volume:
+            raise InputError(
+                "With unknown rows, and weight or cluster, `confidence` cannot give "
+                f"{constraint.text} a margin. Limit alerts or alerts_per_day instead."
+            )
+
+
+def _band_top(constraint: Constraint) -> float | None:
+    """Return the threshold of the declined rows, if a constraint is on a review band alone."""
     quantity = constraint.quantity
     return quantity.declined.threshold if isinstance(quantity, BandQuantity) else None
 
@@ -75,40 +88,51 @@ class _Margin:
     def __init__(
         self, result: Result, constraints: Sequence[Constraint], confidence: float
     ) -> None:
-        self._result, self._constraints, self._allowed = result, constraints, 1 - confidence
-        money = any(each.quantity.money for each in constraints)
+        self._result = result
+        self._constraints = constraints
+        self._largest_p_value = 1 - confidence
+        money = any(constraint.quantity.money for constraint in constraints)
         self._cells = {
-            under: CellCovariances(result, money and under is None, under)
-            for under in {_under(each) for each in constraints}
+            band_top: CellCovariances(result, money and band_top is None, band_top)
+            for band_top in set(map(_band_top, constraints))
         }
-        self.least_risk = math.inf
-        self.nearest: Confusion | None = None
+        self.least_p_value = math.inf
+        self.nearest_miss: Confusion | None = None
 
     def __call__(self, thresholds: Array | None, tally: Tally) -> Array:
-        result, risks, known = self._result, [], {}
-        for each in self._constraints:
-            quantity, flagged = each.quantity, tally
-            if isinstance(quantity, BandQuantity):
-                flagged = Tally(*quantity.declined.beyond(result.totals.matrix(tally)))
-            if (under := _under(each)) not in known:
-                known[under] = self._cells[under].at(thresholds, flagged)
-            covariances = known[under]
-            if quantity.traits.is_volume and result.provenance.has_unknown:
-                alerts = 1.0 * flagged.alerts
-                counts = Trials(alerts, result.volume - alerts, np.ones(len(alerts)))
-                risks.append(counts.risk(each.limit, each.is_floor))
-            elif quantity.traits.proportion:
-                counts = trials(result, quantity, flagged, covariances)
-                risks.append(counts.risk(each.limit, each.is_floor))
-            else:
-                room = np.abs(quantity.of(result.totals.matrix(flagged)) - each.limit)
-                seen = standard_error(result, quantity, flagged, covariances)
-                with np.errstate(invalid="ignore", divide="ignore"):
-                    z = room / np.hypot(seen, unseen_error(result, quantity, flagged))
-                    risks.append(_erfc(z / math.sqrt(2)) / 2)
-        risk: Array = np.nan_to_num(np.max(risks, axis=0), nan=1.0)
-        if risk[index := risk.argmin()] < self.least_risk:
-            threshold = None if thresholds is None else float(thresholds[index])
-            self.least_risk = float(risk[index])
-            self.nearest = result.point(threshold, numbers(tally.pick(index)))
-        return risk <= self._allowed
+        """Return which of these thresholds are safe. None is the point that flags nothing."""
+        covariances = {}
+        by_constraint = []
+        for constraint in self._constraints:
+            flagged = tally
+            if isinstance(constraint.quantity, BandQuantity):
+                both_levels = self._result.totals.matrix(tally)
+                flagged = Tally(*constraint.quantity.declined.beyond(both_levels))
+            band_top = _band_top(constraint)
+            if band_top not in covariances:
+                covariances[band_top] = self._cells[band_top].at(thresholds, flagged)
+            by_constraint.append(self._p_values(constraint, flagged, covariances[band_top]))
+        p_values: Array = np.nan_to_num(np.max(by_constraint, axis=0), nan=1.0)
+        safest = p_values.argmin()
+        if p_values[safest] < self.least_p_value:
+            threshold = None if thresholds is None else float(thresholds[safest])
+            self.least_p_value = float(p_values[safest])
+            self.nearest_miss = self._result.point(threshold, numbers(tally.pick(safest)))
+        return p_values <= self._largest_p_value
+
+    def _p_values(self, constraint: Constraint, flagged: Tally, covariances: Covariance) -> Array:
+        """Return the probability of figures this good, if the truth were at the limit."""
+        result, quantity = self._result, constraint.quantity
+        if quantity.traits.is_volume and result.provenance.has_unknown:
+            alerts = 1.0 * flagged.alerts
+            trials = Trials(alerts, result.volume - alerts, np.ones(len(alerts)))
+            return trials.p_value(constraint.limit, constraint.is_floor)
+        if quantity.traits.proportion:
+            trials = effective_trials(result, quantity, flagged, covariances)
+            return trials.p_value(constraint.limit, constraint.is_floor)
+        room = np.abs(quantity.of(result.totals.matrix(flagged)) - constraint.limit)
+        seen_error = linearised_error(result, quantity, flagged, covariances)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            error = np.hypot(seen_error, empty_cell_error(result, quantity, flagged))
+            p_values: Array = _normal_tails(room / error)
+        return p_values

@@ -1,7 +1,4 @@
-"""The closed forms of intervals, standard errors and paired tests. A metric names its own.
-
-Intervals and tests that take whole days as the sampling units, by leaving out each in turn.
-"""
+"""The closed forms of intervals, standard errors and paired tests. A metric names its method."""
 
 import math
 from collections.abc import Callable
@@ -16,15 +13,23 @@ from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Runs
 from scoresweep.engine.span import Tally
 from scoresweep.stats.curves.sums import times
-from scoresweep.stats.inference import covariance, delong
-from scoresweep.stats.inference.distributions import binomial_tail, student_quantile, student_tail
-from scoresweep.stats.inference.proportions import trials
+from scoresweep.stats.inference import delong
+from scoresweep.stats.inference.covariance import CellCovariances, Covariance, linearised_error
+from scoresweep.stats.inference.distributions import (
+    binomial_tail,
+    normal_tail,
+    student_quantile,
+    student_tail,
+)
+from scoresweep.stats.inference.proportions import effective_trials
 from scoresweep.stats.inference.sampling_units import bessel, smaller_class, unit_sums, weights
 from scoresweep.stats.metric import Method
 
 Test = tuple[float, float, float]
 """The ends of a difference's interval, and its p-value."""
 
+_ROUNDING_ERROR = 1e-14
+"""A standard error below this comes from rounding alone."""
 _AMPLE_UNITS = 100_000
 
 
@@ -44,8 +49,8 @@ class DeLong(Method):
     test_name = interval_name
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
-        half = z * math.sqrt(delong.variance(result))
-        ends = np.clip(result.sweep.summary.roc_auc + np.array([-half, half]), 0, 1)
+        half_width = z * math.sqrt(delong.variance(result))
+        ends = np.clip(result.sweep.summary.roc_auc + np.array([-half_width, half_width]), 0, 1)
         low, high = self.of_area(ends).tolist()
         return low, high
 
@@ -53,13 +58,14 @@ class DeLong(Method):
         return math.sqrt(delong.variance(result)) * self.slope
 
     def test(self, first: Result, second: Result, z: float) -> Test:
-        old, new = (self.of_area(each.sweep.summary.roc_auc) for each in (first, second))
-        variance = delong.variance_of_sum([(first, -1), (second, 1)])
-        return _normal(new - old, variance * self.slope**2, z)
+        old = self.of_area(first.sweep.summary.roc_auc)
+        new = self.of_area(second.sweep.summary.roc_auc)
+        error, _ = self.paired_error(first, second)
+        return _normal_test(new - old, error, z)
 
     def paired_error(self, first: Result, second: Result) -> tuple[float, float]:
-        variance = delong.variance_of_sum([(first, -1), (second, 1)])
-        return math.sqrt(variance) * self.slope, max(min(first.sizes) - 1, 1)
+        error = math.sqrt(delong.paired_variance(first, second)) * self.slope
+        return error, max(min(first.sizes) - 1, 1)
 
 
 class Logit(DeLong):
@@ -69,7 +75,7 @@ class Logit(DeLong):
         return "logit"
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
-        area, tail = result.sweep.summary.roc_auc, math.erfc(z / math.sqrt(2)) / 2
+        area, tail = result.sweep.summary.roc_auc, normal_tail(z)
         if area in (0, 1):  # the exact binomial bound, had each unit been one trial
             reach = tail ** (1 / smaller_class(result, _AMPLE_UNITS))
             ends = np.array([reach, 1] if area else [0, 1 - reach])
@@ -84,96 +90,95 @@ class Logit(DeLong):
 
 @dataclass(frozen=True)
 class FixedThreshold(Method):
-    """For a quantity at a typed threshold: Wilson's interval for a proportion of rows, McNemar's
-    test for the share that is classed correctly, and a linearised standard error for all."""
+    """For a quantity at a typed threshold.
+
+    A proportion of rows has Wilson's interval, accuracy has McNemar's test, and every quantity of
+    the cells has a linearised standard error.
+    """
 
     quantity: Quantity
     threshold: float
 
     def interval_name(self, result: Result) -> str:
-        if not self.quantity.traits.proportion or self.quantity.money or self._beyond_cells(result):
+        is_share_of_rows = self.quantity.traits.proportion and not self.quantity.money
+        if not is_share_of_rows or self._counts_unknown_rows(result):
             return "bootstrap"
         return "wilson" if result.counted else "linearised"
 
     def test_name(self, result: Result) -> str:
-        if self.quantity.traits.proportion != (("tp", "tn"), ("fp", "fn")):
+        if self.quantity.name != "accuracy":
             return "bootstrap"
         return "mcnemar" if result.counted else "linearised"
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
-        low, high = trials(result, self.quantity, *self._covariance(result)).wilson(z)
+        flagged, covariances = self._cells(result)
+        low, high = effective_trials(result, self.quantity, flagged, covariances).wilson(z)
         return low.item(), high.item()
 
     def standard_error(self, result: Result) -> float | None:
-        if self._beyond_cells(result):
+        if self._counts_unknown_rows(result):
             return None
-        return float(covariance.standard_error(result, self.quantity, *self._covariance(result))[0])
+        flagged, covariances = self._cells(result)
+        return float(linearised_error(result, self.quantity, flagged, covariances)[0])
 
     def test(self, first: Result, second: Result, z: float) -> Test:
-        models, total = (first, second), first.sweep.total.tp + first.sweep.total.fp
-        old, new = (self.quantity.of(each.at(each.rounded(self.threshold))) for each in models)
-        terms = (
-            [(0.0, -1.0), (0.0, 1.0)] if first.counted else [(old, -1 / total), (new, 1 / total)]
-        )
-        sources = [
-            (each, [_Correct(each.rounded(self.threshold), *term)] * len(each.row_store()))
-            for each, term in zip(models, terms, strict=True)
-        ]
-        sums = unit_sums(_weight_correct, sources)
+        total_weight = first.sweep.total.tp + first.sweep.total.fp
+        accuracies, sources = [], []
+        for result, sign in ((first, -1.0), (second, 1.0)):
+            threshold = result.rounded(self.threshold)
+            accuracy = self.quantity.of(result.at(threshold))
+            if result.counted:
+                marks = _Marks(threshold, right=sign, wrong=0.0)
+            else:
+                factor = sign / total_weight
+                marks = _Marks(threshold, right=(1 - accuracy) * factor, wrong=-accuracy * factor)
+            accuracies.append(accuracy)
+            sources.append((result, [marks] * len(result.row_store())))
+        sums = unit_sums(_weighted_marks, sources)
         if first.counted:
-            return _mcnemar(sums.gains, sums.losses, sum(first.sizes), z)
-        return _normal(new - old, sums.squares * bessel(sums.units), z)
+            return _mcnemar_test(sums.gains, sums.losses, sum(first.sizes), z)
+        error = math.sqrt(sums.squares * bessel(sums.units))
+        return _normal_test(accuracies[1] - accuracies[0], error, z)
 
-    def _beyond_cells(self, result: Result) -> bool:
+    def _counts_unknown_rows(self, result: Result) -> bool:
+        """Unknown rows lie in no cell, so the cells' covariance leaves them out."""
         return self.quantity.traits.is_volume and result.provenance.has_unknown
 
-    def _covariance(self, result: Result) -> tuple[Tally, covariance.Covariance]:
+    def _cells(self, result: Result) -> tuple[Tally, Covariance]:
+        """Return the tally and the covariance at the threshold, as arrays of one value."""
         threshold = result.rounded(self.threshold)
-        flagged = Tally(*(None if e is None else np.array([e]) for e in result.sweep.at(threshold)))
-        cells = covariance.CellCovariances(result, self.quantity.money and result.sweep.has_amount)
+        sums = result.sweep.at(threshold)
+        flagged = Tally(*(None if value is None else np.array([value]) for value in sums))
+        cells = CellCovariances(result, self.quantity.money and result.sweep.has_amount)
         return flagged, cells.at(np.array([threshold]), flagged)
 
 
-class _Correct(NamedTuple):
-    """How to count a row that is classed correctly, as 1, or not, as 0."""
+class _Marks(NamedTuple):
+    """What a row counts for when a threshold classes it rightly, and when wrongly."""
 
     threshold: float
-    mean: float
-    factor: float
+    right: float
+    wrong: float
 
 
-def _weight_correct(runs: Runs, count: _Correct) -> list[Array]:
-    right, wrong = ((each - count.mean) * count.factor for each in (1, 0))
+def _weighted_marks(runs: Runs, marks: _Marks) -> list[Array]:
     values = []
-    for run, sides in zip(runs[:2], ((right, wrong), (wrong, right)), strict=True):
-        flagged = run.flagged(count.threshold)
-        values.append(times(np.repeat(sides, [flagged, len(run) - flagged]), weights(run)))
+    for run, if_flagged, if_not in (
+        (runs.positives, marks.right, marks.wrong),
+        (runs.negatives, marks.wrong, marks.right),
+    ):
+        flagged = run.flagged(marks.threshold)
+        row_marks = np.repeat([if_flagged, if_not], [flagged, len(run) - flagged])
+        values.append(times(row_marks, weights(run)))
     return values
-
-
-def _normal(difference: float, variance: float, z: float) -> Test:
-    error = math.sqrt(variance)
-    if error < 1e-14:  # rounding alone
-        return difference, difference, float(abs(difference) < 1e-12)
-    p_value = math.erfc(abs(difference) / error / math.sqrt(2))
-    return difference - z * error, difference + z * error, p_value
-
-
-def _mcnemar(gained: float, lost: float, rows: float, z: float) -> Test:
-    """Test exactly on the rows that only one model gets right."""
-    p_value = min(1.0, 2 * binomial_tail(max(gained, lost), min(gained, lost), 0.5).item())
-    # Bonett and Price's interval adds one row of each kind, so that it agrees with the exact test.
-    rows += 2
-    centre = (gained - lost) / rows
-    half = z * math.sqrt(((gained + lost + 2) / rows - centre**2) / rows)
-    return max(-1.0, centre - half), min(1.0, centre + half), p_value
 
 
 @dataclass(frozen=True)
 class Jackknife(Method):
+    """Takes whole days as the sampling units, and leaves out each in turn."""
+
     value: Callable[[Result], float]
-    without_each: Callable[[Result], Array]
-    """Gives the value without each day."""
+    without_each_day: Callable[[Result], Array]
 
     def interval_name(self, result: Result) -> str:
         return "jackknife"
@@ -181,29 +186,54 @@ class Jackknife(Method):
     test_name = interval_name
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
-        return _student(self.value(result), *_error(self.without_each(result)), z)[:2]
+        error, freedom = _jackknife_error(self.without_each_day(result))
+        low, high, _ = _student_test(self.value(result), error, freedom, z)
+        return low, high
 
     def standard_error(self, result: Result) -> float:
-        return _error(self.without_each(result))[0]
+        error, _ = _jackknife_error(self.without_each_day(result))
+        return error
 
     def paired_error(self, first: Result, second: Result) -> tuple[float, float]:
-        return _error(self.without_each(second) - self.without_each(first))
+        return _jackknife_error(self.without_each_day(second) - self.without_each_day(first))
 
     def test(self, first: Result, second: Result, z: float) -> Test:
-        difference = self.value(second) - self.value(first)
-        return _student(difference, *self.paired_error(first, second), z)
+        error, freedom = self.paired_error(first, second)
+        return _student_test(self.value(second) - self.value(first), error, freedom, z)
 
 
-def _error(values: Array) -> tuple[float, float]:
+def _jackknife_error(values: Array) -> tuple[float, float]:
     """Return the standard error, and its degrees of freedom."""
     freedom = len(values) - 1
-    return (float(values.std()) * math.sqrt(freedom), freedom) if freedom > 0 else (math.nan, 1)
+    if freedom < 1:
+        return math.nan, 1
+    return float(values.std()) * math.sqrt(freedom), freedom
 
 
-def _student(value: float, error: float, freedom: float, z: float) -> Test:
-    if math.isnan(error):
-        return math.nan, math.nan, math.nan
-    if error < 1e-14:  # rounding alone
-        return value, value, float(abs(value) < 1e-12)
-    half = error * student_quantile(math.erfc(z / math.sqrt(2)) / 2, freedom)
-    return value - half, value + half, 2 * student_tail(abs(value) / error, freedom)
+def _normal_test(difference: float, error: float, z: float) -> Test:
+    if error < _ROUNDING_ERROR:
+        return _without_error(difference)
+    p_value = 2 * normal_tail(abs(difference) / error)
+    return difference - z * error, difference + z * error, p_value
+
+
+def _student_test(difference: float, error: float, freedom: float, z: float) -> Test:
+    if error < _ROUNDING_ERROR:
+        return _without_error(difference)
+    half_width = error * student_quantile(normal_tail(z), freedom)
+    p_value = 2 * student_tail(abs(difference) / error, freedom)
+    return difference - half_width, difference + half_width, p_value
+
+
+def _without_error(difference: float) -> Test:
+    return difference, difference, 1.0 if abs(difference) < 1e-12 else 0.0
+
+
+def _mcnemar_test(gained: float, lost: float, rows: float, z: float) -> Test:
+    """Test exactly, on the rows that only one model gets right."""
+    p_value = min(1.0, 2 * binomial_tail(max(gained, lost), min(gained, lost), 0.5).item())
+    # Bonett and Price's interval adds one row of each kind, so that it agrees with the exact test.
+    rows += 2
+    centre = (gained - lost) / rows
+    half_width = z * math.sqrt(((gained + lost + 2) / rows - centre**2) / rows)
+    return max(-1.0, centre - half_width), min(1.0, centre + half_width), p_value

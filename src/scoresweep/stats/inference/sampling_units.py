@@ -1,6 +1,7 @@
-"""Rows that vary together: those of one cluster, or one row as several models scored it.
+"""Sums over sampling units: the rows that vary together.
 
-What is summed over units adds up over any split of them, so it is found bucket by bucket.
+A unit is a cluster, or one row as several models scored it. The rows are shuffled into buckets by
+their unit's id, so that a sum over units can be added up one bucket at a time.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -21,71 +22,102 @@ from scoresweep.kernels.resampling import sign_sums, value_totals
 
 T = TypeVar("T")
 
-Values = Callable[[Runs, Any], Sequence[Array]]
-"""Takes a slice and an argument, and gives the values of its positives, and of any negatives."""
+RowValues = Callable[[Runs, Any], Sequence[Array]]
+"""Takes a slice of the rows and an argument. It returns a value for each positive and, if they
+count, for each negative."""
 
 _PROBE_ROWS = 1 << 10
-_remembered: WeakKeyDictionary[RowStore, dict[Hashable, Any]] = WeakKeyDictionary()
+"""The first rows of a slice usually show that a class has enough units."""
+
+_cache: WeakKeyDictionary[RowStore, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 class UnitSums(NamedTuple):
-    """Sums over units, of a value that was first summed within each."""
+    """Sums over the units of a value that was first summed within each unit."""
 
     units: float
     squares: float
     fourth_powers: float
     gains: float
-    """Of the values above 0."""
+    """The sum of the values above 0."""
     losses: float
-    """Of those below 0, without the sign."""
+    """The sum of the values below 0, without the sign."""
 
 
-def each_slice(result: Result, task: Callable[[Runs, Any], T], argument: Any = None) -> Iterator[T]:
-    """Yield `task(slice, argument)` for the slices of the rows that have their units' ids."""
+def map_slices(result: Result, task: Callable[[Runs, Any], T], argument: Any = None) -> Iterator[T]:
+    """Yield `task(slice, argument)` for each slice of the rows. A slice has its units' ids."""
     store = result.row_store()
     return store.map(task, enumerate(repeat(argument, len(store))))
 
 
-def unit_sums(values: Values, sources: Sequence[tuple[Result, Sequence[Any]]]) -> UnitSums:
-    """Add up the values of all these results by unit. Each has an argument for each slice."""
+def unit_sums(row_values: RowValues, sources: Sequence[tuple[Result, Sequence[Any]]]) -> UnitSums:
+    """Add up the row values of all these results by unit.
+
+    Each result comes with an argument of `row_values` for each of its slices.
+    """
     stores = [(result.row_store(), arguments) for result, arguments in sources]
-    buckets = stores[0][0].shuffle(partial(_records, values), 2, stores)
-    return UnitSums(*np.sum(list(buckets.map(_sums)), axis=0).tolist())
+    first_store = stores[0][0]
+    buckets = first_store.shuffle(partial(_value_records, row_values), 2, stores)
+    return UnitSums(*np.sum(list(buckets.map(_bucket_sums)), axis=0).tolist())
+
+
+def _value_records(row_values: RowValues, runs: Runs, argument: Any) -> Array:
+    values_by_class = zip(runs, row_values(runs, argument), strict=False)
+    return records(*((ids_of(run), values) for run, values in values_by_class))
+
+
+def _bucket_sums(bucket: Bucket) -> UnitSums:
+    totals = np.zeros(len(bucket))
+    for units, chunk in bucket:
+        value_totals(units, chunk, totals)
+    return UnitSums(len(totals), *sign_sums(totals))
 
 
 def fewest_units(result: Result, enough: int) -> int:
-    """Return how many units have the class which is in fewer of them, up to `enough`."""
-    seen: tuple[set[int], set[int]] = set(), set()
-    for found in each_slice(result, _some_ids, enough):
-        for known, more in zip(seen, found, strict=True):
-            known.update(more if len(known) < enough else ())
-        if min(map(len, seen)) >= enough:
+    """Count the units of the class that lies in fewer of them. Counting stops at `enough`."""
+    ids_by_class: tuple[set[int], set[int]] = set(), set()
+    for slice_ids in map_slices(result, _distinct_ids, enough):
+        for known_ids, new_ids in zip(ids_by_class, slice_ids, strict=True):
+            if len(known_ids) < enough:
+                known_ids.update(new_ids)
+        if min(map(len, ids_by_class)) >= enough:
             return enough
-    return min(map(len, seen))
+    return min(map(len, ids_by_class))
+
+
+def _distinct_ids(runs: Runs, enough: int) -> list[list[int]]:
+    ids_by_class = []
+    for run in runs[:2]:
+        ids = np.unique(ids_of(run, _PROBE_ROWS))
+        if len(ids) < enough:
+            ids = np.unique(ids_of(run))
+        ids_by_class.append(ids[:enough].tolist())
+    return ids_by_class
 
 
 def smaller_class(result: Result, enough: int) -> float:
     """Return the independent observations of the class that has fewer, up to `enough`."""
-    return (
-        fewest_units(result, enough) if result.provenance.clustered else min(*result.sizes, enough)
-    )
+    if result.provenance.clustered:
+        return fewest_units(result, enough)
+    return min(*result.sizes, enough)
 
 
-def remembered(result: Result, key: Hashable, find: Callable[[], T]) -> T:
-    """Return a small figure that takes a shuffle to find, and that several metrics may ask for."""
-    known = _remembered.setdefault(result.row_store(), {})
-    if key not in known:
-        known[key] = find()
-    return known[key]  # type: ignore[no-any-return]
+def cached(result: Result, key: Hashable, compute: Callable[[], T]) -> T:
+    """Return a small figure that takes a shuffle to compute, and that several metrics may need."""
+    figures = _cache.setdefault(result.row_store(), {})
+    if key not in figures:
+        figures[key] = compute()
+    figure: T = figures[key]
+    return figure
 
 
 def weights(run: Run) -> Array | None:
-    """Load the weight of each entry; None is 1 for all."""
+    """Load the weight of each entry. None means that all are 1."""
     return np.asarray(run.columns["weight"]) if "weight" in run.columns else None
 
 
 def scale(run: Run, counted: bool) -> Array | None:
-    """Return how far each entry's weight varies; None is 1 for all.
+    """Return the standard deviation of each entry's weight. None means that all are 1.
 
     An entry that stands for w independent rows varies by the root of w, and any other by w.
     """
@@ -94,24 +126,5 @@ def scale(run: Run, counted: bool) -> Array | None:
 
 
 def bessel(observations: float) -> float:
-    """Return what makes a sum of squares about an estimated mean unbiased."""
+    """Return the factor that makes a sum of squares about an estimated mean unbiased."""
     return observations / (observations - 1) if observations > 1 else np.nan
-
-
-def _records(values: Values, runs: Runs, argument: Any) -> Array:
-    return records(*zip(map(ids_of, runs[:2]), values(runs, argument), strict=False))
-
-
-def _sums(bucket: Bucket) -> UnitSums:
-    sums = np.zeros(len(bucket))
-    for units, chunk in bucket:
-        value_totals(units, chunk, sums)
-    return UnitSums(len(sums), *sign_sums(sums))
-
-
-def _some_ids(runs: Runs, enough: int) -> list[list[int]]:
-    found = []
-    for run in runs[:2]:
-        ids = np.unique(ids_of(run, _PROBE_ROWS))
-        found.append((ids if len(ids) >= enough else np.unique(ids_of(run)))[:enough].tolist())
-    return found

@@ -1,4 +1,4 @@
-"""Poisson replicates in which clusters, or rows that several models share, are drawn one by one.
+"""Replicates in which clusters, or rows that several models share, are drawn one by one.
 
 A unit's draws follow from its id and the seed, so they add up slice by slice, in any process.
 """
@@ -20,8 +20,8 @@ from scoresweep.engine.units.ids import ids_of, without_ids
 from scoresweep.kernels.jit import U, frozen
 from scoresweep.kernels.resampling import LANES, RING_BITS, redraw
 from scoresweep.stats.curves.sums import block_sums, bounds_of
-from scoresweep.stats.inference.bootstrap.poisson import CHUNK_CELLS, Task, carried
-from scoresweep.stats.inference.sampling_units import each_slice, scale, weights
+from scoresweep.stats.inference.bootstrap.block_draws import CHUNK_CELLS, Task, payload_measure
+from scoresweep.stats.inference.sampling_units import map_slices, scale, weights
 from scoresweep.stats.metric import Payload
 
 _LEAST_PASS_BYTES = 16 << 20
@@ -29,13 +29,8 @@ _LEAST_PASS_BYTES = 16 << 20
 _AMPLE_PASS_BYTES = 48 << 20
 """Each pass reads the ids again, but larger sums than this cost more than that."""
 
-
-_UNKNOWN = Tally._fields.index("unknown")
-
-
-def _side(part: int) -> int:
-    """Return the run that a field of a `Tally` counts."""
-    return 2 if part == _UNKNOWN else part % 2
+_RUN_OF_FIELD = {"tp": 0, "fp": 1, "tp_amount": 0, "fp_amount": 1, "unknown": 2}
+"""The run whose rows each field of a `Tally` adds up."""
 
 
 class _Measures(NamedTuple):
@@ -46,121 +41,151 @@ class _Measures(NamedTuple):
     unknown: bool
 
     @property
-    def parts(self) -> list[int]:
-        """The places in a `Tally` of those that are drawn."""
-        return [0, 1, *(2 + k for k in (0, 1) if self.payload[k]), *[_UNKNOWN] * self.unknown]
+    def fields(self) -> list[str]:
+        """The fields of a `Tally` that are drawn."""
+        fields = ["tp", "fp"]
+        if self.payload[0]:
+            fields.append("tp_amount")
+        if self.payload[1]:
+            fields.append("fp_amount")
+        if self.unknown:
+            fields.append("unknown")
+        return fields
 
-    def values(self, runs: Runs, part: int) -> Array | None:
-        """Return what each entry of a class adds to the log's own tally; None is 1 for all."""
-        run = runs[_side(part)]
-        if part < 2 or part == _UNKNOWN:
-            return weights(run)
-        return carried(self.payload[part % 2], "amount", without_ids(run).load(), part == 2)
+    def values(self, runs: Runs, field: str) -> Array | None:
+        """Return what each entry adds to a field of the log's tally. None means that all add 1."""
+        side = _RUN_OF_FIELD[field]
+        if not field.endswith("_amount"):
+            return weights(runs[side])
+        run = without_ids(runs[side]).load()
+        return payload_measure(self.payload[side], "amount", run, positive=side == 0)
 
     def varying(self, run: Run, values: Array | None) -> Array | None:
-        """Return the part of the values that is drawn. Frequency weights vary less than they weigh,
-        and the rest is the same in every replicate."""
+        """Return the part of the values that is drawn.
+
+        Frequency weights vary less than they weigh. The rest is the same in every replicate.
+        """
         if values is None or not self.counted or "weight" not in run.columns:
             return values
         return values / scale(run, counted=True)
 
 
-class _Blocks(NamedTuple):
+class _SliceBlocks(NamedTuple):
     """How the thresholds cut one slice."""
 
     points: slice
     """The points of a tally at which its blocks end. The last may end in a later slice."""
     ends: list[Array]
-    """Where each of its blocks ends, in either run."""
+    """Where each of its blocks ends, in each run."""
 
 
 class ByUnits:
     """Draws for units. The same seed gives a unit the same draws in any model."""
 
     def __init__(self, result: Result, thresholds: Array, payload: Payload, unknown: bool) -> None:
-        self._store, self._threads = result.row_store(), result.threads
-        self._measures, self._slices = _Measures(payload, result.counted, unknown), []
-        sums = np.zeros((2, len(self._measures.parts), len(thresholds) + 2))
-        for blocks, own in each_slice(result, partial(_survey, self._measures, thresholds)):
+        self._store = result.row_store()
+        self._threads = result.threads
+        self._measures = _Measures(payload, result.counted, unknown)
+        self._slices = []
+        sums = np.zeros((2, len(self._measures.fields), len(thresholds) + 2))
+        for blocks, slice_sums in map_slices(result, partial(_survey, self._measures, thresholds)):
             self._slices.append(blocks)
-            sums[..., blocks.points] += own
-        whole, self._fixed = np.cumsum(sums, axis=-1)[:, :, None]
+            sums[..., blocks.points] += slice_sums
+        whole, self._never_drawn = np.cumsum(sums, axis=-1)[:, :, None]
         self.original = self._tally(whole)
 
     def map(self, task: Task, replicates: int, seed: int) -> Iterator[Array]:
-        salts = np.random.default_rng(seed).integers(2**64, size=-(-replicates // LANES), dtype=U)
-        parts, _, points = self._fixed.shape
-        most, lanes = min(replicates, self._most(8 * parts * points)), -(-2 * CHUNK_CELLS // points)
-        held = alloc.empty(parts * most * points, np.float64).reshape(parts, most, points)
-        for start in range(0, replicates, most):
-            sums = held[:, : replicates - start]
-            own = salts[start // LANES : -(-(start + sums.shape[1]) // LANES)] | U(1)
-            self._fill(sums, own, start % LANES)
-            firsts = range(0, sums.shape[1], lanes)
-            tallies = ((self._tally(sums[:, i : i + lanes]), start + i) for i in firsts)
-            yield from stream(lambda each: task(*each), tallies, self._threads)
+        random = np.random.default_rng(seed)
+        salts = random.integers(2**64, size=math.ceil(replicates / LANES), dtype=U) | U(1)
+        fields, _, points = self._never_drawn.shape
+        pass_size = min(replicates, self._replicates_per_pass(8 * fields * points))
+        chunk_size = math.ceil(2 * CHUNK_CELLS / points)
+        room = alloc.empty(fields * pass_size * points, np.float64).reshape(fields, -1, points)
 
-    def _fill(self, sums: Array, salts: Array, lane: int) -> None:
-        """Write the running sums of some replicates, by part, replicate and point."""
-        draw = partial(_draw, self._measures, salts, lane, sums.shape[1])
+        def run_chunk(sums: Array, pass_start: int, start: int) -> Array:
+            return task(self._tally(sums[:, start : start + chunk_size]), pass_start + start)
+
+        for start in range(0, replicates, pass_size):
+            count = min(pass_size, replicates - start)
+            sums = room[:, :count]
+            pass_salts = salts[start // LANES : math.ceil((start + count) / LANES)]
+            self._fill(sums, pass_salts, start % LANES)
+            chunk_starts = range(0, count, chunk_size)
+            yield from stream(partial(run_chunk, sums, start), chunk_starts, self._threads)
+
+    def _fill(self, sums: Array, salts: Array, first_lane: int) -> None:
+        """Write the running sums of some replicates, by field, replicate and point."""
+        draw = partial(_draw, self._measures, salts, first_lane, sums.shape[1])
         drawn = self._store.map(draw, enumerate(self._slices))
-        done, above = 0, np.zeros_like(sums[..., :1])
-        for blocks, some in zip(self._slices, drawn, strict=True):
-            sums[..., done : blocks.points.start] = above
-            np.add(above, some, out=sums[..., blocks.points])
-            done = blocks.points.stop
-            above = sums[..., done - 1 : done].copy()
-        sums[..., done:] = above
-        if self._fixed.any():
-            sums += self._fixed
+        filled = 0
+        above = np.zeros_like(sums[..., :1])
+        for blocks, slice_sums in zip(self._slices, drawn, strict=True):
+            sums[..., filled : blocks.points.start] = above
+            np.add(above, slice_sums, out=sums[..., blocks.points])
+            filled = blocks.points.stop
+            above = sums[..., filled - 1 : filled].copy()
+        sums[..., filled:] = above
+        if self._never_drawn.any():
+            sums += self._never_drawn
 
-    def _most(self, size: int) -> int:
-        """Return the replicates, of so many bytes, to draw in one pass over the rows."""
-        # The slices' sums take as much again. Fewer than LANES must divide them.
-        room = max(_LEAST_PASS_BYTES, self._store.memory // 2)
-        if room < LANES * size:
-            return 1 << (max(1, room // size).bit_length() - 1)
-        return LANES * max(1, min(8, min(room, _AMPLE_PASS_BYTES) // (LANES * size)))
+    def _replicates_per_pass(self, replicate_bytes: int) -> int:
+        """Return how many replicates to draw in one pass over the rows."""
+        room = max(_LEAST_PASS_BYTES, self._store.memory // 2)  # the slices' sums take the rest
+        if room < LANES * replicate_bytes:  # a power of two, which divides LANES
+            return 1 << (max(1, room // replicate_bytes).bit_length() - 1)
+        windows = min(room, _AMPLE_PASS_BYTES) // (LANES * replicate_bytes)
+        return LANES * max(1, min(8, windows))
 
     def _tally(self, sums: Array) -> Tally:
-        drawn = dict(zip(self._measures.parts, sums, strict=True))
-        nothing = np.broadcast_to(0.0, sums.shape[1:])
-        cells = range(4 if any(self._measures.payload) else 2)
-        tally = Tally(*(drawn.get(part, nothing) for part in cells))
-        return tally._replace(unknown=drawn.get(_UNKNOWN))
+        fields = dict(zip(self._measures.fields, sums, strict=True))
+        if any(self._measures.payload):
+            nothing = np.broadcast_to(0.0, sums.shape[1:])
+            fields = {"tp_amount": nothing, "fp_amount": nothing} | fields
+        return Tally(**fields)
 
 
-def _survey(measures: _Measures, thresholds: Array, runs: Runs, _: None) -> tuple[_Blocks, Array]:
-    """Return a slice's blocks, and by part their sums and how much of those is never drawn."""
-    ends = [-float(run.scores[i]) for run in runs if len(run) for i in (0, len(run) - 1)]
-    first, last = np.searchsorted(-thresholds, [min(ends), max(ends)]).tolist()
+def _survey(
+    measures: _Measures, thresholds: Array, runs: Runs, _: None
+) -> tuple[_SliceBlocks, Array]:
+    """Return a slice's blocks, their sums by field, and how much of those is never drawn."""
+    highest = max(float(run.scores[0]) for run in runs if len(run))
+    lowest = min(float(run.scores[len(run) - 1]) for run in runs if len(run))
+    first, last = np.searchsorted(-thresholds, [-highest, -lowest]).tolist()
     bounds = [bounds_of(Run(np.asarray(run.scores)), thresholds[first:last]) for run in runs]
-    sums = np.zeros((2, len(measures.parts), last - first + 1))
-    for i, part in enumerate(measures.parts):
-        values, own = measures.values(runs, part), bounds[_side(part)]
-        sums[0, i] = block_sums(values, own)
-        if (varying := measures.varying(runs[_side(part)], values)) is not values:
-            sums[1, i] = sums[0, i] - block_sums(varying, own)
-    return _Blocks(slice(first + 1, last + 2), [each[1:] for each in bounds]), sums
+    sums = np.zeros((2, len(measures.fields), last - first + 1))
+    whole, never_drawn = sums
+    for index, field in enumerate(measures.fields):
+        side = _RUN_OF_FIELD[field]
+        values = measures.values(runs, field)
+        whole[index] = block_sums(values, bounds[side])
+        varying = measures.varying(runs[side], values)
+        if varying is not values:
+            never_drawn[index] = whole[index] - block_sums(varying, bounds[side])
+    ends = [run_bounds[1:] for run_bounds in bounds]
+    return _SliceBlocks(slice(first + 1, last + 2), ends), sums
 
 
 def _draw(
-    measures: _Measures, salts: Array, lane: int, count: int, runs: Runs, blocks: _Blocks
+    measures: _Measures, salts: Array, first_lane: int, count: int, runs: Runs, blocks: _SliceBlocks
 ) -> Array:
-    """Return a slice's running sums by part, replicate and block, from the first salt's `lane`."""
-    shape = len(measures.parts), count, len(blocks.ends[0])
+    """Return a slice's running sums by field, replicate and block."""
+    shape = len(measures.fields), count, len(blocks.ends[0])
     sums = alloc.empty(math.prod(shape), np.float64).reshape(shape)
-    ids, ring = list(map(ids_of, runs)), _ring()[lane:]
-    scratch = np.empty(LANES, np.uint32), np.empty(LANES)
-    for out, part in zip(sums, measures.parts, strict=True):
-        k = _side(part)
-        values = measures.varying(runs[k], measures.values(runs, part))
+    ids = [ids_of(run) for run in runs]
+    ring = _ring()[first_lane:]
+    lane_counts, lane_sums = np.empty(LANES, np.uint32), np.empty(LANES)
+    for out, field in zip(sums, measures.fields, strict=True):
+        side = _RUN_OF_FIELD[field]
+        values = measures.varying(runs[side], measures.values(runs, field))
         # After downsampling a class has one weight, and its draws can be counted as integers.
-        alike = values is not None and len(values) > 0 and values.min() == values.max()
-        each = frozen(np.empty(0) if values is None or alike else values)
-        redraw(ids[k], each, frozen(blocks.ends[k]), ring, frozen(salts), *scratch, out)
-        if values is not None and alike:
-            out *= values[0]
+        common_value = None
+        if values is not None and len(values) > 0 and values.min() == values.max():
+            common_value, values = values[0], None
+        row_values = frozen(np.empty(0) if values is None else values)
+        ends = frozen(blocks.ends[side])
+        redraw(ids[side], row_values, ends, ring, frozen(salts), lane_counts, lane_sums, out)
+        if common_value is not None:
+            out *= common_value
     return sums
 
 
@@ -168,7 +193,7 @@ def _draw(
 def _ring() -> Array:
     """Return Poisson(1) counts in their exact shares, shuffled, with the first ones repeated."""
     size = 1 << RING_BITS
-    below = np.cumsum([size / math.e / math.factorial(k) for k in range(12)])
-    ring = np.searchsorted(below, np.arange(size) + 0.5).astype(np.uint8)
+    at_most = np.cumsum([size / math.e / math.factorial(count) for count in range(12)])
+    ring = np.searchsorted(at_most, np.arange(size) + 0.5).astype(np.uint8)
     np.random.default_rng(0).shuffle(ring)
     return np.concatenate([ring, ring[: 2 * LANES]])

@@ -22,7 +22,7 @@ from scoresweep.engine.units.ids import without_ids
 from scoresweep.stats.curves import search
 from scoresweep.stats.curves.sums import Sums, stored
 from scoresweep.stats.inference.distributions import student_quantile
-from scoresweep.stats.inference.sampling_units import remembered, unit_sums
+from scoresweep.stats.inference.sampling_units import cached, unit_sums
 from scoresweep.stats.metric import Payload
 
 _HALF_CAUGHT = Objective(
@@ -102,7 +102,7 @@ def _variance(result: Result, side: int) -> float:
             Sums(result.sweep, stored(result.squares[2:])).blocks(np.empty(0))[side].item()
         )
     sums = partial(unit_sums, _positive_amounts, [(result, [None] * len(result.row_store()))])
-    return remembered(result, _positive_amounts, sums).squares
+    return cached(result, _positive_amounts, sums).squares
 
 
 def _positive_amounts(runs: Runs, _: None) -> list[Array]:
