@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONSTRAINT := --constraint requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINT) --editable
 
-.PHONY: demo test test-slow check test-packaging bench bench-gate bench-billion bench-docs lock
+.PHONY: demo test test-slow rates check test-packaging bench bench-gate bench-billion bench-docs lock
 
 demo: .venv/.demo
 	@mkdir -p out
@@ -16,6 +16,10 @@ test: .venv/.dev
 
 test-slow: .venv/.dev
 	$(PYTEST) -m "slow and not packaging"
+
+# Runs the seeded simulations, and writes their tables into docs/. ONLY=watch picks some.
+rates: .venv/.dev
+	$(BIN)/python -m tests.rates $(ONLY)
 
 check: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,18 +1,18 @@
-"""How well a control group recovers what blocking hides.
-
-`python -m tests.stats.inference.control_groups` prints the table of docs/live-logs.md.
+"""How well a control group recovers what blocking hides: the table of docs/live-logs.md.
 
 The logs are generated. A score is N(0, 1) for a negative and N(2.5, 1) for a positive, so every
 true value is known. Rows that score high are blocked and read as negative, but for a random share.
 """
 
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 import scoresweep as ss
+from tests.rates import in_parallel, markdown_table
 
 RATE, SHIFT, BLOCKED = 0.02, 2.5, 2.5
 PRECISION, RECALL = "precision(threshold=2.5)", "recall(threshold=2)"
@@ -54,30 +54,28 @@ def blocked_log(design, rng):
 
 def simulate(design, logs, replicates):
     """Return each metric's mean and its intervals' coverage, and how many logs kept the budget."""
-    rng, true, found, kept = np.random.default_rng(0), truths(), defaultdict(list), 0
-    options = {"unknown": "risky=true", "control": "control=true", "threads": 1}
+    rng, true_values = np.random.default_rng(0), truths()
+    options = {"score": "score", "label": "label", "unknown": "risky=true", "threads": 1}
+    options |= {"control": "control=true", "control_rate": design.control_rate}
+    budget = design.rows // 50
+    outcomes, kept_budget = defaultdict(list), 0
     for seed in range(logs):
         log = blocked_log(design, rng)
-        result = ss.evaluate(
-            log, score="score", label="label", control_rate=design.control_rate, **options
-        )
-        for name, value in true.items():
+        result = ss.evaluate(log, **options)
+        for name, truth in true_values.items():
             interval = result.interval(name, replicates=replicates, seed=seed)
-            found[name].append((result.metric(name), interval.low <= value <= interval.high))
-        budget = design.rows // 50
+            outcomes[name].append((result.metric(name), interval.low <= truth <= interval.high))
         point = result.best("recall", [f"alerts<={budget}"])
-        kept += np.count_nonzero(log["score"] >= point.threshold) == point.alerts <= budget
-    return {name: tuple(np.mean(each, axis=0)) for name, each in found.items()}, kept
+        if np.count_nonzero(log["score"] >= point.threshold) == point.alerts <= budget:
+            kept_budget += 1
+    return {name: tuple(np.mean(pairs, axis=0)) for name, pairs in outcomes.items()}, kept_budget
 
 
-def main():
-    found = [simulate(each, 1000, 199) for each in DESIGNS.values()]
-    print(f"| | truth | {' | '.join(DESIGNS)} |\n|---|--:|{'--:|' * len(DESIGNS)}")
-    for name, value in truths().items():
-        cells = ("{:.3f}; {:.1%}".format(*metrics[name]) for metrics, _ in found)
-        print(f"| `{name}` | {value:.3f} | {' | '.join(cells)} |")
-    print(f"| logs that kept the budget | | {' | '.join(f'{kept:,}' for _, kept in found)} |")
-
-
-if __name__ == "__main__":
-    main()
+def table():
+    columns = in_parallel(partial(simulate, logs=1000, replicates=199), DESIGNS.values())
+    rows = []
+    for name, truth in truths().items():
+        cells = ["{:.3f}; {:.1%}".format(*metrics[name]) for metrics, _ in columns]
+        rows.append([f"`{name}`", f"{truth:.3f}", *cells])
+    rows.append(["logs that kept the budget", "", *(f"{kept:,}" for _, kept in columns)])
+    return markdown_table(["", "truth", *DESIGNS], rows)

@@ -48,6 +48,7 @@ def binomial_tail(successes: Any, failures: Any, probability: Any) -> Array:
     # Recall stands still over most of a fraud log's thresholds, so repeats are computed once.
     changed = np.diff(arguments, prepend=np.nan).any(axis=0)
     successes, failures, probability = arguments[:, changed]
-    tails = np.where(successes <= 0, 1.0, special.betainc(successes, failures + 1, probability))
+    tails: Array = special.betainc(successes, failures + 1, probability)
+    tails[successes <= 0] = 1
     tails[np.isnan(successes + failures + probability)] = np.nan
     return tails[np.cumsum(changed) - 1]
