@@ -1,9 +1,7 @@
-"""What a metric must declare. The metrics themselves are in `catalog`.
+"""What a metric must declare. The metrics themselves are in `stats.metrics`.
 
-Nothing here has a default that stands for another metric: one that leaves a part out cannot be
-built.
-
-The exact curves of many small groups, as arrays with a row for each group.
+The value, the values of groups and the reason for being undefined are all abstract, so a metric
+that leaves one out cannot be built.
 """
 
 from abc import ABC, abstractmethod
@@ -26,9 +24,9 @@ from scoresweep.stats.curves.group_curves import group_curves
 
 
 class Method:
-    """How a metric's uncertainty is found. This one bootstraps all of it.
+    """How a metric's uncertainty is estimated. This base class leaves it all to the bootstrap.
 
-    A subclass names the parts that it has in closed form; see `inference.methods`.
+    A subclass overrides the parts that it has in closed form; see `inference.methods`.
     """
 
     def interval_name(self, result: Result) -> str:
@@ -38,11 +36,14 @@ class Method:
         return "bootstrap"
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
-        """Return the ends, where `interval_name` is not "bootstrap"."""
+        """Return the interval's ends. It is called unless `interval_name` is "bootstrap"."""
         raise NotImplementedError
 
     def test(self, first: Result, second: Result, z: float) -> tuple[float, float, float]:
-        """Return the ends and p of second less first, where `test_name` is not "bootstrap"."""
+        """Return the interval's ends and the p-value of the second value minus the first.
+
+        It is called unless `test_name` is "bootstrap".
+        """
         raise NotImplementedError
 
     def standard_error(self, result: Result) -> float | None:
@@ -50,16 +51,19 @@ class Method:
         return None
 
     def paired_error(self, first: Result, second: Result) -> tuple[float, float] | None:
-        """Return that of second less first, and its degrees of freedom; or None to bootstrap it."""
+        """Return the standard error of the difference, and its degrees of freedom.
+
+        None leaves them to the bootstrap.
+        """
         return None
 
 
 class Metric(ABC):
-    """A metric name, once it has been read. Subclasses are frozen dataclasses."""
+    """A metric, as parsed from its name. Subclasses are frozen dataclasses."""
 
     traits: Traits
     method: Method | None
-    """None for a figure that is counted, not estimated."""
+    """It is None for a figure that is counted, not estimated."""
     rests_on_top_negatives = False
     """Whether the highest few negatives drive its variance, as when it averages precision."""
     rereads = False
@@ -71,12 +75,12 @@ class Metric(ABC):
 
     @property
     def range(self) -> Range:
-        """That of its traits, or less where its arguments narrow it."""
+        """The values that it can take. Its arguments may narrow those of its traits."""
         return self.traits.range
 
     @property
     def has_budget(self) -> bool:
-        """Whether it flags a number of rows, not a share, so that each group gets all of it."""
+        """Whether it flags a number of rows, not a share, so that each group flags as many."""
         return False
 
     @property
@@ -87,7 +91,7 @@ class Metric(ABC):
     @property
     def needs(self) -> frozenset[str]:
         """The options on which its value depends."""
-        return frozenset(filter(None, [self.traits.needs]))
+        return frozenset([self.traits.needs] if self.traits.needs else [])
 
     @abstractmethod
     def value(self, result: Result) -> float:
@@ -102,7 +106,7 @@ class Metric(ABC):
         """Return why `value` is NaN, as a clause."""
 
     def in_groups(self, overall: Result) -> "Metric":
-        """Return the metric of each group alone, given all rows."""
+        """Return the metric to apply to one group alone, given the result of all rows."""
         return self
 
     def cells_used(self, result: Result) -> Confusion | None:
@@ -114,14 +118,18 @@ class Metric(ABC):
         return False
 
     def few_decisive_rows(self, result: Result) -> str | None:
-        """Say so, as a clause, if a handful of rows decide its variance."""
+        """If a handful of rows decide its variance, return a clause that says so."""
         return None
 
 
 Carried = Literal["amount"] | Callable[[Run, bool], Array] | None
+"""What one class adds up in the place of its amount: the column itself, nothing, or a function.
+
+The function takes a run and whether it holds positives, and returns a value for each entry.
+"""
+
 Payload = tuple[Carried, Carried]
-"""What the positives and the negatives add up as their amount: the column, nothing, or a function
-of a run and of whether it holds positives."""
+"""What the positives carry, and what the negatives carry."""
 
 
 class Grid(NamedTuple):
@@ -130,6 +138,7 @@ class Grid(NamedTuple):
     positives: bool = False
     """The positives' scores, where the curve has its corners."""
     negatives: bool = False
+    """The negatives' scores."""
     approaches: bool = False
     """The point just before each of those, which flags all that lies above it."""
 
@@ -138,12 +147,12 @@ class Curves(NamedTuple):
     """Several small curves: bootstrap replicates, or groups."""
 
     flagged: Tally
-    """By curve and point, from flagging nothing to flagging everything."""
+    """The tallies by curve and point, from flagging nothing to flagging everything."""
     provenance: Provenance
     days: Any
-    """A number, or a column with each curve's."""
+    """The days in the window: one number, or a column with one for each curve."""
     thresholds: Array | None = None
-    """Those of the points between the first and the last, if all curves share them."""
+    """The thresholds of the points between the first and the last, if all curves share them."""
 
     @property
     def total(self) -> Tally:
@@ -154,15 +163,18 @@ class Curves(NamedTuple):
 
     @property
     def reachable(self) -> Array | bool:
-        """Which points a threshold can give: not those that move the rows with no score."""
+        """Which points a threshold can give. No threshold moves the rows that have no score."""
         scale = self.provenance.scale
         if scale.missing is None:
             return True
         assert self.thresholds is not None
+        can_flag_nothing = scale.highest is None
+        can_flag_everything = scale.lowest == -np.inf
         inner = self.thresholds >= scale.lowest
-        return np.concatenate([[scale.highest is None], inner, [scale.lowest == -np.inf]])
+        return np.concatenate([[can_flag_nothing], inner, [can_flag_everything]])
 
     def rounded(self, typed: float) -> float:
+        """Return a typed threshold on the sweep's scale."""
         return self.provenance.scale.rounded(typed)
 
 
@@ -172,7 +184,8 @@ class CurveMetric(Metric):
     method: Method | None = Method()
 
     @abstractmethod
-    def grid(self, costs: Costs | None) -> Grid: ...
+    def grid(self, costs: Costs | None) -> Grid:
+        """Return the kinds of threshold at which a curve must be counted."""
 
     @abstractmethod
     def of_curves(self, curves: Curves) -> Any:
@@ -183,6 +196,7 @@ class CurveMetric(Metric):
         return np.empty(0)
 
     def payload(self, provenance: Provenance) -> Payload:
+        """Return what each class must add up beside its weight."""
         return None, None
 
     def of_groups(self, groups: GroupedResult) -> Array:
@@ -197,9 +211,10 @@ class CurveMetric(Metric):
     def of_batch(self, batch: GroupBatch, provenance: Provenance, days: Array | None) -> Any:
         """Return the exact value for each of some small groups, which have these days."""
         # Negatives' amounts do not rise evenly between corners.
-        every_score = self.grid(provenance.costs).negatives or bool(self.payload(provenance)[1])
+        _, negatives_carry = self.payload(provenance)
+        every_score = self.grid(provenance.costs).negatives or negatives_carry is not None
         values = np.empty(len(batch.ends[0]))
-        for some, flagged in group_curves(batch, every_score):
-            own_days = None if days is None else days[some, None]
-            values[some] = self.of_curves(Curves(flagged, provenance, own_days))
+        for groups, flagged in group_curves(batch, every_score):
+            group_days = None if days is None else days[groups, None]
+            values[groups] = self.of_curves(Curves(flagged, provenance, group_days))
         return values

@@ -1,6 +1,6 @@
 """The curve: any quantities at every distinct score, one batch for each span."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,64 +8,63 @@ import pyarrow as pa
 
 from scoresweep.core.quantities import CELLS, Quantity
 from scoresweep.core.score_scale import ScoreScale
-from scoresweep.engine.alloc import Array, kept
+from scoresweep.engine.alloc import kept
 from scoresweep.engine.result import Result, Totals
-from scoresweep.engine.span import Span, Tally
+from scoresweep.engine.span import Span
 from scoresweep.io.arrow.convert import to_arrow, wrap
 
 Columns = Mapping[str, Quantity | None]
-"""Each column's quantity; None is the threshold."""
+"""The quantity in each column. None stands for the threshold."""
+
+DEFAULT_COLUMNS: Columns = {"threshold": None} | {
+    name: Quantity(name) for name in (*CELLS, "precision", "recall", "fpr")
+}
+
+_COUNTS = (*CELLS, "alerts", "unknown_alerts")
+"""The quantities that are whole numbers in a log without weights."""
 
 _TASK_COLUMNS = 12
-"""A task's spans times its columns, which bounds what it holds."""
-
-
-def columns_of(quantities: Iterable[str]) -> Columns:
-    """Return the threshold, and these quantities."""
-    return {"threshold": None} | {name: Quantity(name) for name in quantities}
-
-
-DEFAULT_COLUMNS = columns_of([*CELLS, "precision", "recall", "fpr"])
+"""The most spans times columns in one task, which bounds the memory that it holds."""
 
 
 def reader(result: Result, columns: Columns = DEFAULT_COLUMNS) -> pa.RecordBatchReader:
-    whole = () if result.sweep.weighted else (*CELLS, "alerts", "unknown_alerts")
-    schema = pa.schema(
-        (name, pa.int64() if quantity and quantity.name in whole else pa.float64())
-        for name, quantity in columns.items()
-    )
-    return pa.RecordBatchReader.from_batches(schema, batches(result, columns))
+    """Return the curve as a stream, from the riskiest score to the least risky."""
+    fields = []
+    for name, quantity in columns.items():
+        is_count = quantity is not None and quantity.name in _COUNTS and not result.sweep.weighted
+        fields.append((name, pa.int64() if is_count else pa.float64()))
+    return pa.RecordBatchReader.from_batches(pa.schema(fields), batches(result, columns))
 
 
 def batches(result: Result, columns: Columns) -> Iterator[pa.RecordBatch]:
+    """Yield the curve's rows in order, with null where a quantity is undefined."""
     task = partial(_span_batch, result.totals, result.scale, columns)
     if any(_amounts_used(result.totals, columns)):
         return result.sweep.map(task)
     return result.sweep.map_joined(task, max(1, _TASK_COLUMNS // len(columns)))
 
 
-def batch(totals: Totals, columns: Columns, thresholds: Array, flagged: Tally) -> pa.RecordBatch:
-    """Return the columns at some thresholds, with null for undefined."""
-    matrix = totals.matrix(flagged)
-    arrays = []
-    for quantity in columns.values():
-        values = thresholds if quantity is None else kept(quantity.of(matrix))
-        always_defined = quantity is None or quantity.name in CELLS
-        arrays.append(wrap(values) if always_defined else to_arrow(values))
-    return pa.RecordBatch.from_arrays(arrays, names=list(columns))
-
-
-def _amounts_used(totals: Totals, columns: Columns) -> list[bool]:
+def _amounts_used(totals: Totals, columns: Columns) -> tuple[bool, bool]:
     """Return whether the columns need the positives' amounts, and the negatives'."""
     used = [quantity.amounts_used(totals.costs) for quantity in columns.values() if quantity]
-    return [any(each[side] for each in used) for side in range(2)]
+    return any(positives for positives, _ in used), any(negatives for _, negatives in used)
 
 
 def _span_batch(totals: Totals, scale: ScoreScale, columns: Columns, span: Span) -> pa.RecordBatch:
-    positives, negatives = (
-        run if used else run.without("amount")
-        for run, used in zip(span.runs[:2], _amounts_used(totals, columns), strict=True)
-    )
-    thresholds, flagged = replace(span, positives=positives, negatives=negatives).steps()
-    real = scale.real(thresholds)
-    return batch(totals, columns, scale.turned(thresholds[real]), flagged.pick(real))
+    needs_positive_amounts, needs_negative_amounts = _amounts_used(totals, columns)
+    if not needs_positive_amounts:
+        span = replace(span, positives=span.positives.without("amount"))
+    if not needs_negative_amounts:
+        span = replace(span, negatives=span.negatives.without("amount"))
+    thresholds, flagged = span.steps()
+    scored = scale.real(thresholds)
+    matrix = totals.matrix(flagged.pick(scored))
+    arrays = []
+    for quantity in columns.values():
+        if quantity is None:
+            arrays.append(wrap(scale.turned(thresholds[scored])))
+        else:
+            values = kept(quantity.of(matrix))
+            # A cell is never undefined, so it needs no search for NaN.
+            arrays.append(wrap(values) if quantity.name in CELLS else to_arrow(values))
+    return pa.RecordBatch.from_arrays(arrays, names=list(columns))

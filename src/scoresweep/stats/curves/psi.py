@@ -24,21 +24,24 @@ def psi_of_bins(
 
     It is NaN with one bin, or where a side has no rows.
     """
-    q, p = _shares(weights, rows), _shares(reference, reference_rows)
-    used = np.broadcast_to(used, q.shape)
-    return np.where(used.sum(-1) > 1, np.sum((q - p) * np.log(q / p), -1, where=used), np.nan)
+    shares = _shares(weights, rows)
+    reference_shares = _shares(reference, reference_rows)
+    used = np.broadcast_to(used, shares.shape)
+    terms = (shares - reference_shares) * np.log(shares / reference_shares)
+    return np.where(used.sum(axis=-1) > 1, np.sum(terms, axis=-1, where=used), np.nan)
 
 
 def _shares(weights: Array, rows: Any) -> Array:
-    if_empty = 0.5 / np.where(rows > 0, rows, np.nan)[..., None]
-    return np.where(weights > 0, ratio(weights, weights.sum(-1, keepdims=True)), if_empty)
+    """Return each bin's share of the weight. An empty bin gets the share of half a row."""
+    half_a_row = 0.5 / np.where(rows > 0, rows, np.nan)[..., None]
+    return np.where(weights > 0, ratio(weights, weights.sum(axis=-1, keepdims=True)), half_a_row)
 
 
 class Reference(NamedTuple):
     """All that psi needs of the distribution that others are set against."""
 
     cuts: Array
-    """Falling, on the sweep's scale."""
+    """The thresholds between the bins, falling, on the sweep's scale."""
     weights: Array
     rows: float
     reversed: bool
@@ -47,12 +50,17 @@ class Reference(NamedTuple):
     @classmethod
     def of(cls, result: Result, bins: int = BINS) -> "Reference":
         """Cut at the thresholds of `gains(bins)` of the rows that have a score."""
-        first, last = result.at(None).alerts, result.at(result.scale.lowest).alerts
-        alerts = np.append(first + np.arange(1.0, bins) * (last - first) / bins, last)
-        cuts = np.unique(top(result, alerts)[0])[:0:-1]
-        return cls(cuts, *_binned(result, cuts), result.scale.reversed, _per(result))
+        always_flagged = result.at(None).alerts
+        most_flagged = result.at(result.scale.lowest).alerts
+        steps = np.arange(1.0, bins) * (most_flagged - always_flagged) / bins
+        thresholds, _ = top(result, np.append(always_flagged + steps, most_flagged))
+        # The lowest score is no cut, since no row lies below it.
+        cuts = np.unique(thresholds)[1:][::-1]
+        weights, rows = _binned(result, cuts)
+        return cls(cuts, weights, rows, result.scale.reversed, _per(result))
 
     def psi(self, result: Result) -> float:
+        """Return how far a result's scores lie from this distribution."""
         if result.scale.reversed != self.reversed:
             raise InputError(
                 "psi needs the same lower_is_positive on both sides, and only the "
@@ -63,7 +71,8 @@ class Reference(NamedTuple):
                 f"psi needs the same `per` on both sides, but it is {self.per or 'unset'} in the "
                 f"reference and {_per(result) or 'unset'} in the result. Evaluate both alike."
             )
-        return float(psi_of_bins(*_binned(result, self.cuts), self.weights, self.rows))
+        weights, rows = _binned(result, self.cuts)
+        return float(psi_of_bins(weights, rows, self.weights, self.rows))
 
 
 def _per(result: Result) -> list[str]:
@@ -71,16 +80,17 @@ def _per(result: Result) -> list[str]:
 
 
 def _binned(result: Result, cuts: Array) -> tuple[Array, float]:
-    """Return the weight in each bin and the rows in all, of those that have a score."""
-    measures = partial(_scored, result.scale.missing)
-    sums = Sums(result.sweep, measures, classes=3).blocks(cuts).sum(axis=0)
-    return sums[0], sums[1].sum()
+    """Return the weight in each bin, and the number of rows. Rows with no score are left out."""
+    measures = partial(_weight_and_rows, result.scale.missing)
+    weights, rows = Sums(result.sweep, measures, classes=3).blocks(cuts).sum(axis=0)
+    return weights, rows.sum()
 
 
-def _scored(missing: float | None, run: Run, _: bool) -> list[Array | None]:
-    # A control row counts at its own weight.
-    measures = [run.columns.get("volume", run.measure("weight")), run.measure("rows")]
+def _weight_and_rows(missing: float | None, run: Run, _: bool) -> list[Array | None]:
+    # A control row counts at its own weight, not for the blocked rows that it stands for.
+    weight = run.columns.get("volume", run.measure("weight"))
+    rows = run.measure("rows")
     if missing is None:
-        return measures
-    scored = 1.0 * (run.scores != missing)
-    return [times(scored, each) for each in measures]
+        return [weight, rows]
+    has_score = (run.scores != missing).astype(np.float64)
+    return [times(has_score, weight), times(has_score, rows)]

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from scoresweep.core.quantities import ratio
 from scoresweep.engine.alloc import Array
+from scoresweep.engine.group_sweeps import concatenated
 from scoresweep.engine.result import Result, check_scale
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
@@ -22,41 +23,62 @@ from scoresweep.io.arrow.convert import to_arrow
 def top(result: Result, alerts: Array) -> tuple[Array, Tally]:
     """Return the score at which each of these rising cuts falls, and the tally down to it."""
     check_scale(result.sweep)
-    reach = result.sweep.edges.alerts
-    alerts = np.minimum(alerts, reach[-1])
-    indices = np.searchsorted(reach[1:], alerts).tolist()
-    # A span finds its own cuts by what lies above it.
+    alerts_above = result.sweep.edges.alerts
+    alerts = np.minimum(alerts, alerts_above[-1])
+    span_of_cut = np.searchsorted(alerts_above[1:], alerts).tolist()
+    # A task does not know its span's number, so it looks up its cuts by the alerts above the span.
     cuts: dict[float, list[float]] = {}
-    for index, cut in zip(indices, alerts.tolist(), strict=True):
-        cuts.setdefault(reach[index].item(), []).append(cut)
-    scores, tallies = zip(*result.sweep.map(partial(_cut, cuts), sorted(set(indices))), strict=True)
-    joined = (None if e[0] is None else np.concatenate(e) for e in zip(*tallies, strict=True))
-    return np.concatenate(scores), Tally(*joined)
+    for span, cut in zip(span_of_cut, alerts.tolist(), strict=True):
+        cuts.setdefault(alerts_above[span].item(), []).append(cut)
+    by_span = result.sweep.map(partial(_cut_span, cuts), sorted(set(span_of_cut)))
+    scores, tallies = zip(*by_span, strict=True)
+    return np.concatenate(scores), concatenated(tallies)
 
 
-def gains(result: Result, bins: int) -> pa.Table:
-    total, scale = result.volume, result.scale
-    steps = np.arange(1.0, bins + 1)
-    alerts = np.append(steps[:-1] * total / bins, total)
-    thresholds, flagged = top(result, alerts)
-    matrix = result.totals.matrix(flagged)
-    shown = np.where(thresholds == scale.missing, np.nan, scale.turned(thresholds))
-    columns = {"share": steps / bins, "threshold": shown, "alerts": alerts}
-    columns |= {name: getattr(matrix, name) for name in ("tp", "precision", "recall", "lift")}
-    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), names=list(columns))
+def _cut_span(cuts: dict[float, list[float]], span: Span) -> tuple[Array, Tally]:
+    alerts = np.array(cuts[span.above.alerts])
+    scores, steps = span.steps()
+    fields = [
+        None if above is None else np.append(above, inside)
+        for above, inside in zip(span.above, steps, strict=True)
+    ]
+    flagged = Tally._make(fields)
+    index = np.searchsorted(flagged.alerts[1:-1], alerts)
+    return scores[index], between(flagged.pick(index), flagged.pick(index + 1), alerts)
 
 
 def between(before: Tally, after: Tally, alerts: Any) -> Tally:
     """Return the tally on the way from one threshold to the next at which so much is flagged."""
-    start = before.alerts
-    wanted, room = alerts - start, after.alerts - start
+    alerts_before = before.alerts
+    wanted = alerts - alerts_before
+    tie_size = after.alerts - alerts_before
+
+    def interpolated(start: Any, end: Any) -> Any:
+        if start is None:
+            return None
+        return np.where(wanted < tie_size, start + (end - start) * wanted / tie_size, end)
+
     with np.errstate(invalid="ignore", divide="ignore"):
-        return Tally(
-            *(
-                None if a is None else np.where(wanted < room, a + (b - a) * wanted / room, b)
-                for a, b in zip(before, after, strict=True)
-            )
-        )
+        return Tally._make(map(interpolated, before, after))
+
+
+def gains(result: Result, bins: int) -> pa.Table:
+    """Return what is caught when the top 1, 2, ... of so many equal shares are flagged."""
+    steps = np.arange(1.0, bins + 1)
+    alerts = np.append(steps[:-1] * result.volume / bins, result.volume)
+    thresholds, flagged = top(result, alerts)
+    scale = result.scale
+    matrix = result.totals.matrix(flagged)
+    columns = {
+        "share": steps / bins,
+        "threshold": np.where(thresholds == scale.missing, np.nan, scale.turned(thresholds)),
+        "alerts": alerts,
+        "tp": matrix.tp,
+        "precision": matrix.precision,
+        "recall": matrix.recall,
+        "lift": matrix.lift,
+    }
+    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), names=list(columns))
 
 
 def partial_area(sweep: Sweep, max_fpr: float) -> float:
@@ -65,10 +87,10 @@ def partial_area(sweep: Sweep, max_fpr: float) -> float:
     if not total.tp or not total.fp:
         return math.nan
     check_scale(sweep)
-    limit = max_fpr * total.fp
-    indices = np.flatnonzero(sweep.edges.fp[:-1] < limit).tolist()
-    area = math.fsum(sweep.map(partial(_span_area, limit), indices))
-    return float(area / (1.0 * total.tp * total.fp))
+    most_fp = max_fpr * total.fp
+    spans = np.flatnonzero(sweep.edges.fp[:-1] < most_fp).tolist()
+    area = math.fsum(sweep.map(partial(_span_area, most_fp), spans))
+    return float(area / (float(total.tp) * total.fp))
 
 
 def standardised(area: Any, max_fpr: float) -> Any:
@@ -78,33 +100,25 @@ def standardised(area: Any, max_fpr: float) -> Any:
 
 
 def partial_areas(flagged: Tally, total: Tally, max_fpr: float) -> Any:
-    """Return the raw areas of curves, one to a line. `total` has one column."""
-    area = area_until(flagged.tp, flagged.fp, max_fpr * total.fp)
-    return ratio(area, 1.0 * total.tp[:, 0] * total.fp[:, 0])
+    """Return the raw area of each curve. `flagged` has a row for each, and `total` one column."""
+    area = _area_until(flagged.tp, flagged.fp, max_fpr * total.fp)
+    pairs = total.tp[:, 0].astype(np.float64) * total.fp[:, 0]
+    return ratio(area, pairs)
 
 
-def area_until(tp: Array, fp: Array, limit: Any) -> Any:
-    """Return the area under points (fp, tp), along the last axis, as far as fp = `limit`."""
-    width = np.diff(fp)
-    inside = np.clip(limit - fp[..., :-1], 0, width)
-    rise = np.diff(tp) * (inside / np.where(width > 0, width, 1))
-    return np.sum(inside * (tp[..., :-1] + rise / 2), axis=-1)
-
-
-def _cut(cuts: dict[float, list[float]], span: Span) -> tuple[Array, Tally]:
-    alerts = np.array(cuts[span.above.alerts])
-    scores, steps = span.steps()
-    pairs = zip(span.above, steps, strict=True)
-    flagged = Tally(*(None if above is None else np.append(above, at) for above, at in pairs))
-    index = np.searchsorted(flagged.alerts[1:-1], alerts)
-    return scores[index], between(flagged.pick(index), flagged.pick(index + 1), alerts)
-
-
-def _span_area(limit: float, span: Span) -> float:
+def _span_area(most_fp: float, span: Span) -> float:
     # The curve bends only just before each corner, and at it.
-    through, before, level, *_ = span.corners()
-    negatives = np.concatenate(
-        [[0], np.column_stack([before, level]).ravel(), [len(span.negatives)]]
-    )
-    flagged = span.tally(np.repeat(np.append(0, through), 2), negatives)
-    return float(area_until(flagged.tp, flagged.fp, limit))
+    corners = span.corners()
+    bends = np.column_stack([corners.before, corners.level]).ravel()
+    negatives = np.concatenate([[0], bends, [len(span.negatives)]])
+    positives = np.repeat(np.append(0, corners.through), 2)
+    flagged = span.tally(positives, negatives)
+    return float(_area_until(flagged.tp, flagged.fp, most_fp))
+
+
+def _area_until(tp: Array, fp: Array, most_fp: Any) -> Any:
+    """Return the area of the trapezoids under points (fp, tp), along the last axis."""
+    width = np.diff(fp)
+    width_inside = np.clip(most_fp - fp[..., :-1], 0, width)
+    rise = np.diff(tp) * (width_inside / np.where(width > 0, width, 1))
+    return np.sum(width_inside * (tp[..., :-1] + rise / 2), axis=-1)

@@ -1,8 +1,12 @@
 """Find the best threshold under constraints, exactly, without building the curve.
 
-Every quantity is monotone in each of tp, fp and their amounts, so its values at the corners of a
-stretch's box bound it inside. Spans are visited from the most promising down, until none that is
-left can win, and the same bound then skips most blocks of a span.
+This is a branch and bound. Between two thresholds, each of tp, fp and their amounts lies between
+its values at those two, so the tallies lie in a box. Every quantity is monotone in each of them, so
+its values at the box's corners bound it inside. Spans are visited from the highest bound down,
+until none that is left can win, and the same bound then skips most blocks of a span.
+
+A point's merit is the quantity to make best, signed so that more is better. It is -inf where the
+point breaks a constraint.
 """
 
 import itertools
@@ -23,23 +27,26 @@ from scoresweep.engine.result import Result, Totals, numbers
 from scoresweep.engine.span import Span, Tally
 
 Margin = Callable[[Array | None, Tally], Array]
-"""Says which of some falling thresholds, with these tallies, are safe. None is flagging nothing."""
+"""Says which of some falling thresholds, with these tallies, meet the constraints with confidence.
+
+In the place of thresholds, None stands for flagging nothing.
+"""
 
 _SLACK = 1e-12
 """Bounds are widened by this share, since a rounded formula is monotone only to its last digits."""
 
 BLOCK = 512
-"""The thresholds of a span that share a bound."""
+"""How many thresholds of a span share a bound."""
 
 BATCH = 1 << 16
-"""The most thresholds whose safety is judged at a time."""
+"""The most thresholds that a margin judges at a time."""
 
 
 class Scope(NamedTuple):
     """The thresholds of a sweep that a search may choose."""
 
     highest: float | None = None
-    """Where rows are already flagged. It takes the place of flagging nothing."""
+    """The threshold at which rows are already flagged. It takes the place of flagging nothing."""
     above: float | None = None
     """A score that must stay unflagged."""
     reason: str = ""
@@ -47,45 +54,62 @@ class Scope(NamedTuple):
 
     def reaches(self, highs: Array, lows: Array) -> Array:
         """Say which ranges of scores have any that may be chosen, other than `highest`."""
-        some = np.ones(len(highs), bool) if self.highest is None else lows < self.highest
-        return some if self.above is None else some & (highs > self.above)
+        reached = np.ones(len(highs), bool)
+        if self.highest is not None:
+            reached &= lows < self.highest
+        if self.above is not None:
+            reached &= highs > self.above
+        return reached
+
+    def allows(self, thresholds: Array) -> Array:
+        """Say which thresholds may be chosen, other than `highest`."""
+        return self.reaches(thresholds, thresholds)
 
 
 ANY_THRESHOLD = Scope()
 
 
 class _Candidates(NamedTuple):
+    """Some points that may win."""
+
     merits: Array
     thresholds: Array | None
+    """None stands for the one point that flags nothing."""
     flagged: Tally
 
 
-class _Found(NamedTuple):
+class _Leader(NamedTuple):
+    """The best point so far."""
+
     merit: float
     threshold: float | None
     flagged: Tally
 
     @property
     def rank(self) -> tuple[float, ...]:
-        height = math.inf if self.threshold is None else self.threshold
-        return self.merit, self.flagged.tp, -self.flagged.fp, height
+        """A tie in merit goes to the most tp, then the fewest fp, then the highest threshold."""
+        threshold = math.inf if self.threshold is None else self.threshold
+        return self.merit, self.flagged.tp, -self.flagged.fp, threshold
 
 
 @dataclass(frozen=True)
 class _Boxes:
-    """The tallies that the thresholds of each stretch lie between."""
+    """For each of some ranges of thresholds, the box in which its tallies lie."""
 
     corners: Matrix[Array]
+    """Its arrays are by corner and box."""
 
     @classmethod
     def of(cls, totals: Totals, edges: Tally) -> "_Boxes":
         """Return the boxes between each of these tallies and the next."""
-        sides = [i for i, each in enumerate(edges) if each is not None]
-        ends = np.array(list(itertools.product((0, 1), repeat=len(sides))))
-        stretches, corners = np.arange(len(edges.tp) - 1), list(edges)
-        for column, side in enumerate(sides):
-            corners[side] = edges[side][ends[:, [column]] + stretches]
-        return cls(totals.matrix(Tally(*corners)))
+        fields = [field for field, values in enumerate(edges) if values is not None]
+        # A corner takes each field from the box's start (0) or from its end (1).
+        offsets = np.array(list(itertools.product((0, 1), repeat=len(fields))))
+        starts = np.arange(len(edges.tp) - 1)
+        corners = list(edges)
+        for column, field in enumerate(fields):
+            corners[field] = edges[field][offsets[:, [column]] + starts]
+        return cls(totals.matrix(Tally._make(corners)))
 
     def extreme(self, quantity: Quantity, direction: int) -> Array:
         """Return the highest (1) or lowest (-1) value that a quantity can have in each box."""
@@ -93,9 +117,11 @@ class _Boxes:
         undefined = np.isnan(values)
         slack = _SLACK * np.abs(values).max(initial=0, where=~undefined)
         most: Array = np.where(undefined, np.inf, values).max(axis=0)
-        return direction * np.where(most == values.min(axis=0), most, most + slack)
+        is_constant = most == values.min(axis=0)
+        return direction * np.where(is_constant, most, most + slack)
 
-    def kindest(self, constraint: Constraint) -> Array:
+    def most_favourable(self, constraint: Constraint) -> Array:
+        """Return the value in each box that best meets a constraint."""
         return self.extreme(constraint.quantity, 1 if constraint.is_floor else -1)
 
 
@@ -105,56 +131,47 @@ class _Goal(NamedTuple):
     totals: Totals
     scope: Scope
     merit: Callable[[Matrix[Any]], Array]
-    """More is better, and -inf does not qualify."""
-    hope: Callable[[_Boxes], Array]
-    """The most merit that each box could hold."""
-    final: bool = True
-    """Whether merit alone decides, with no margin that could overrule it."""
+    bound: Callable[[_Boxes], Array]
+    """Returns the most merit that each box could hold."""
+    has_margin: bool = False
+    """Whether a margin may refuse a point, so that one of less merit can still win."""
 
     def merits(self, flagged: Tally) -> Array:
         return self.merit(self.totals.matrix(flagged))
 
-    def hopes(self, edges: Tally, unreachable: Array | None = None) -> Array:
-        """Return the hope past each point and up to the next, or -inf where nothing can win.
+    def bounds(self, edges: Tally, reachable: Array | None = None) -> Array:
+        """Return the most merit past each point and up to the next, or -inf where nothing can win.
 
-        No threshold gives the points at `unreachable`.
+        `reachable` says which of the points themselves a threshold can give. By default all can.
         """
-        hopes = self.hope(_Boxes.of(self.totals, edges))
-        if self.final:
-            reached = self.merits(edges)
-            if unreachable is not None:
-                reached[unreachable] = -np.inf
-            # A stretch that adds only false alarms loses a tie with the point before it.
-            idle = (hopes <= reached[:-1]) & (np.diff(edges.tp) == 0)
-            hopes[idle | (hopes < reached.max())] = -np.inf
-        return hopes
+        bounds = self.bound(_Boxes.of(self.totals, edges))
+        if self.has_margin:
+            return bounds
+        edge_merits = self.merits(edges)
+        if reachable is not None:
+            edge_merits[~reachable] = -np.inf
+        # A range that adds only false alarms loses a tie with the point before it.
+        loses_tie = (bounds <= edge_merits[:-1]) & (np.diff(edges.tp) == 0)
+        bounds[loses_tie | (bounds < edge_merits.max())] = -np.inf
+        return bounds
 
 
 def best(
     result: Result, objective: Objective, margin: Margin | None = None, scope: Scope = ANY_THRESHOLD
 ) -> Confusion | None:
     """Return the best point that meets the constraints, if any does."""
-    goal = _Goal(
-        result.totals,
-        scope,
-        objective.merits,
-        partial(_most_merit, objective),
-        margin is None,
-    )
+    bound = partial(_merit_bounds, objective)
+    goal = _Goal(result.totals, scope, objective.merits, bound, has_margin=margin is not None)
     return _search(result, goal, margin)
 
 
 def infeasible(result: Result, objective: Objective, scope: Scope = ANY_THRESHOLD) -> Infeasible:
     """Return the error for constraints that no threshold meets, naming the nearest miss."""
-    goal = _Goal(
-        result.totals,
-        scope,
-        partial(_nearness, objective),
-        partial(_most_nearness, objective),
-    )
+    nearness = partial(_nearness, objective)
+    goal = _Goal(result.totals, scope, nearness, partial(_nearness_bounds, objective))
     point = _search(result, goal, None)
-    unlimited = goal._replace(scope=Scope(scope.highest))
-    if point is None and scope.above is not None and _search(result, unlimited, None):
+    without_above = goal._replace(scope=Scope(scope.highest))
+    if point is None and scope.above is not None and _search(result, without_above, None):
         score = result.scale.shown(scope.above)
         rows = "no score" if score is None else f"the score {score!r}"
         return Infeasible(
@@ -173,25 +190,32 @@ def infeasible(result: Result, objective: Objective, scope: Scope = ANY_THRESHOL
 
 
 def wanted(objective: Objective, scope: Scope = ANY_THRESHOLD) -> str:
-    return " and ".join(
-        filter(None, [*(each.text for each in objective.constraints), scope.reason])
-    )
+    """Return all that a threshold must meet, for a message."""
+    texts = [constraint.text for constraint in objective.constraints]
+    if scope.reason:
+        texts.append(scope.reason)
+    return " and ".join(texts)
 
 
 def nearest_miss(objective: Objective, point: Confusion) -> str:
-    none = "flagging only the rows with no score" if point.alerts else "flagging nothing"
-    place = none if point.threshold is None else f"threshold {point.threshold!r}"
-    quantities = dict.fromkeys(each.quantity for each in objective.constraints)
-    reached = " and ".join(f"{each} is {each.of(point):.6g}" for each in quantities)
-    return f"The nearest miss is {place}, where {reached}."
+    """Return a sentence that gives the constrained quantities at a point."""
+    if point.threshold is not None:
+        place = f"threshold {point.threshold!r}"
+    elif point.alerts:
+        place = "flagging only the rows with no score"
+    else:
+        place = "flagging nothing"
+    quantities = dict.fromkeys(constraint.quantity for constraint in objective.constraints)
+    values = " and ".join(f"{quantity} is {quantity.of(point):.6g}" for quantity in quantities)
+    return f"The nearest miss is {place}, where {values}."
 
 
-def _most_merit(objective: Objective, boxes: _Boxes) -> Array:
+def _merit_bounds(objective: Objective, boxes: _Boxes) -> Array:
     direction = objective.quantity.traits.better
-    hopes = direction * boxes.extreme(objective.quantity, direction)
+    bounds = direction * boxes.extreme(objective.quantity, direction)
     for constraint in objective.constraints:
-        hopes[~constraint.met_by(boxes.kindest(constraint))] = -np.inf
-    return hopes
+        bounds[~constraint.met_by(boxes.most_favourable(constraint))] = -np.inf
+    return bounds
 
 
 def _shortfall(constraint: Constraint, values: Array) -> Array:
@@ -203,41 +227,47 @@ def _shortfall(constraint: Constraint, values: Array) -> Array:
 
 
 def _nearness(objective: Objective, matrix: Matrix[Any]) -> Array:
-    nearness = 0.0 * objective.quantity.of(matrix)  # NaN where the goal itself is undefined
+    """Return minus the sum of the shortfalls, or -inf where any quantity is undefined."""
+    nearness = np.where(np.isfinite(objective.quantity.of(matrix)), 0.0, np.nan)
     for constraint in objective.constraints:
         nearness -= _shortfall(constraint, constraint.quantity.of(matrix))
     return np.where(np.isnan(nearness), -np.inf, nearness)
 
 
-def _most_nearness(objective: Objective, boxes: _Boxes) -> Array:
-    hopes = np.zeros(boxes.corners.tp.shape[1])
+def _nearness_bounds(objective: Objective, boxes: _Boxes) -> Array:
+    bounds = np.zeros(boxes.corners.tp.shape[1])
     for constraint in objective.constraints:
-        hopes -= _shortfall(constraint, boxes.kindest(constraint))
-    return hopes
+        bounds -= _shortfall(constraint, boxes.most_favourable(constraint))
+    return bounds
 
 
 def _search(result: Result, goal: _Goal, margin: Margin | None) -> Confusion | None:
-    sweep, missing = result.sweep, result.scale.missing
-    # Rows with no score cannot be left unflagged, or cannot be flagged.
+    sweep = result.sweep
+    missing = result.scale.missing
+    # No threshold moves the rows with no score: they are never flagged, or always.
     if missing == -np.inf and goal.scope.above is None:
         goal = goal._replace(scope=goal.scope._replace(above=missing))
-    scope, nothing = goal.scope, sweep.edges.pick([0])
-    from_nothing = scope.highest is None and not missing == sweep.highest[0] == np.inf
-    hopes = goal.hopes(
-        sweep.edges, ~np.append(from_nothing, scope.reaches(sweep.lowest, sweep.lowest))
-    )
-    hopes[~scope.reaches(sweep.highest, sweep.lowest)] = -np.inf
-    order = np.argsort(-hopes, kind="stable")[: np.count_nonzero(hopes > -np.inf)].tolist()
+    scope = goal.scope
+    has_always_flagged_rows = missing == np.inf and sweep.highest[0] == np.inf
+    can_flag_nothing = scope.highest is None and not has_always_flagged_rows
+
     leader = None
-    if from_nothing:
+    if can_flag_nothing:
+        nothing = sweep.edges.pick([0])
         leader = _challenge(None, _Candidates(goal.merits(nothing), None, nothing), margin)
     elif scope.highest is not None:
-        start = Tally(*(None if n is None else np.array([n]) for n in sweep.at(scope.highest)))
+        tally = sweep.at(scope.highest)
+        start = Tally._make(None if count is None else np.array([count]) for count in tally)
         first = _Candidates(goal.merits(start), np.array([scope.highest]), start)
         leader = _challenge(None, first, margin)
-    visits = result.sweep.map(partial(_visit, goal), order)
-    for index in order:
-        if leader and hopes[index] < leader.merit:
+
+    bounds = goal.bounds(sweep.edges, np.append(can_flag_nothing, scope.allows(sweep.lowest)))
+    bounds[~scope.reaches(sweep.highest, sweep.lowest)] = -np.inf
+    promising = np.count_nonzero(bounds > -np.inf)
+    spans = np.argsort(-bounds, kind="stable")[:promising].tolist()
+    visits = sweep.map(partial(_visit, goal), spans)
+    for span in spans:
+        if leader and bounds[span] < leader.merit:
             break
         for candidates in next(visits):
             leader = _challenge(leader, candidates, margin)
@@ -247,41 +277,55 @@ def _search(result: Result, goal: _Goal, margin: Margin | None) -> Confusion | N
 def _visit(goal: _Goal, span: Span) -> list[_Candidates]:
     """Return the thresholds of a span that could win, in batches, the most promising first."""
     thresholds, flagged = span.steps()
-    if not goal.scope.reaches(outer := thresholds[[0, -1]], outer).all():
-        allowed = np.flatnonzero(goal.scope.reaches(thresholds, thresholds))
-        thresholds, flagged = thresholds[allowed], flagged.pick(allowed)
-    places = np.arange(min(len(thresholds), BLOCK))
-    if len(thresholds) > BLOCK:
-        ends = np.minimum(np.arange(0, len(thresholds) + BLOCK, BLOCK), len(thresholds) - 1)
-        starts = BLOCK * np.flatnonzero(goal.hopes(flagged.pick(ends)) > -np.inf)
-        places = np.append(0, np.add.outer(starts + 1, places))
-        places = places[: np.searchsorted(places, len(thresholds))]
+    if not goal.scope.allows(thresholds[[0, -1]]).all():
+        allowed = np.flatnonzero(goal.scope.allows(thresholds))
+        thresholds = thresholds[allowed]
+        flagged = flagged.pick(allowed)
+    points = _promising_points(goal, flagged)
     batches = []
-    for start in range(0, len(places), BATCH):
-        batch = places[start : start + BATCH]
-        values = goal.merits(tally := flagged.pick(batch))
-        if len(kept := np.flatnonzero(values > -np.inf)):
-            kept = np.array([_first_best(values, tally)]) if goal.final else kept
-            batches.append(_Candidates(values[kept], thresholds[batch[kept]], tally.pick(kept)))
-    return sorted(batches, key=lambda each: -each.merits.max())
+    for start in range(0, len(points), BATCH):
+        batch = points[start : start + BATCH]
+        tally = flagged.pick(batch)
+        merits = goal.merits(tally)
+        kept = np.flatnonzero(merits > -np.inf)
+        if not len(kept):
+            continue
+        if not goal.has_margin:
+            kept = np.array([_first_best(merits, tally)])
+        batches.append(_Candidates(merits[kept], thresholds[batch[kept]], tally.pick(kept)))
+    return sorted(batches, key=lambda candidates: -candidates.merits.max())
+
+
+def _promising_points(goal: _Goal, flagged: Tally) -> Array:
+    """Return the index of the first point, and those of the points in each block that could win."""
+    count = len(flagged.tp)
+    if count <= BLOCK:
+        return np.arange(count)
+    block_edges = np.minimum(np.arange(0, count + BLOCK, BLOCK), count - 1)
+    blocks = np.flatnonzero(goal.bounds(flagged.pick(block_edges)) > -np.inf)
+    # A block has the points past its edge, up to and including the next edge.
+    points = np.append(0, np.add.outer(BLOCK * blocks + 1, np.arange(BLOCK)))
+    return points[: np.searchsorted(points, count)]
 
 
 def _challenge(
-    leader: _Found | None, candidates: _Candidates, margin: Margin | None
-) -> _Found | None:
-    """Return the best of the leader and the candidates that are safe."""
-    values, thresholds, flagged = candidates
-    if values.max() == -np.inf or (leader and values.max() < leader.merit):
+    leader: _Leader | None, candidates: _Candidates, margin: Margin | None
+) -> _Leader | None:
+    """Return the best of the leader and those candidates that the margin accepts."""
+    merits, thresholds, flagged = candidates
+    if merits.max() == -np.inf or (leader and merits.max() < leader.merit):
         return leader
     if margin:
-        values = np.where(margin(thresholds, flagged), values, -np.inf)
-    index = _first_best(values, flagged)
+        merits = np.where(margin(thresholds, flagged), merits, -np.inf)
+    index = _first_best(merits, flagged)
+    if merits[index] == -np.inf:
+        return leader
     threshold = None if thresholds is None else float(thresholds[index])
-    found = _Found(float(values[index]), threshold, numbers(flagged.pick(index)))
-    return found if found.merit > -np.inf and (not leader or found.rank > leader.rank) else leader
+    challenger = _Leader(float(merits[index]), threshold, numbers(flagged.pick(index)))
+    return challenger if leader is None or challenger.rank > leader.rank else leader
 
 
-def _first_best(values: Array, flagged: Tally) -> int:
-    """Return the index of the highest value; among equals the most tp, and then the fewest fp."""
-    tied = np.flatnonzero(values == values.max())
+def _first_best(merits: Array, flagged: Tally) -> int:
+    """Return the index of the most merit. A tie goes to the most tp, and then the fewest fp."""
+    tied = np.flatnonzero(merits == merits.max())
     return int(tied[np.argmax(flagged.tp[tied])])

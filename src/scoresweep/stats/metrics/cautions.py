@@ -16,19 +16,28 @@ def metric_cautions(
     points: Sequence[Confusion] = (),
     judged: bool = False,
 ) -> list[str]:
-    """Return the warnings for one who is shown these metrics and points, or a verdict."""
+    """Return the warnings that go with these metrics and points, and with a verdict if `judged`."""
     metrics = list(metrics)
-    used = (each.cells_used(result) for each in metrics)  # found only if rows are unknown
-    warnings = unlabelled_alerts(result, chain(filter(None, used), points))
-    if any(each.uses_volume for each in metrics) and (lost := dropped_volume(result.provenance)):
-        return warnings + lost
-    return warnings + many_dropped(result.provenance, result.rows) * (judged or bool(points))
+    # This is lazy, so that the points are only searched for in a log that has unknown rows.
+    metric_points = filter(None, (metric.cells_used(result) for metric in metrics))
+    warnings = unlabelled_alerts(result, chain(metric_points, points))
+    if any(metric.uses_volume for metric in metrics):
+        about_volume = dropped_volume(result.provenance)
+        if about_volume:
+            return warnings + about_volume
+    if judged or points:
+        warnings += many_dropped(result.provenance, result.rows)
+    return warnings
 
 
 def budgets_in_groups(groups: GroupedResult, metrics: Mapping[str, Metric]) -> list[str]:
-    """Warn of a number of alerts that every group may spend. A period has a budget of its own."""
-    names = [name for name, each in metrics.items() if each.has_budget]
-    if not names or len(groups) == 1 or len(groups.periods) == groups.keys.num_columns:
+    """Warn that each group gets the whole of a budget of alerts.
+
+    Groups that are only periods get no warning, since a budget for each period is usual.
+    """
+    names = [name for name, metric in metrics.items() if metric.has_budget]
+    are_periods = len(groups.periods) == groups.keys.num_columns
+    if not names or len(groups) == 1 or are_periods:
         return []
     return [
         f"In {', '.join(names)}, each group gets the whole budget, at a threshold of its own. For "
@@ -39,13 +48,14 @@ def budgets_in_groups(groups: GroupedResult, metrics: Mapping[str, Metric]) -> l
 def unlabelled_alerts(result: Result, points: Iterable[Confusion]) -> list[str]:
     """With no control group, say how far the flagged rows with no label could move precision.
 
-    It speaks of the point at which their share is highest.
+    The warning is about the point at which their share is highest.
     """
     if result.provenance.has_control or result.sweep.unknown in (0, result.rows):
         return []
-    if not (doubtful := [point for point in points if point.unknown_alerts]):
+    doubtful = [point for point in points if point.unknown_alerts]
+    if not doubtful:
         return []
-    point = max(doubtful, key=lambda each: each.unknown_alerts / each.alerts)
+    point = max(doubtful, key=lambda point: point.unknown_alerts / point.alerts)
     place = "" if point.threshold is None else f" at threshold {point.threshold:.6g}"
     return [
         f"{point.unknown_alerts:,.0f} of the {point.alerts:,.0f} flagged rows{place} have no "

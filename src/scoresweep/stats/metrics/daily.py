@@ -1,13 +1,11 @@
-"""Metrics of each day's highest rows. A sweep has no days, so these read the source again.
-
-Review each day's highest cards, and never again one that was found to be positive.
-"""
+"""The metrics of each day's highest rows. A sweep has no days, so these read the source again."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -30,64 +28,23 @@ from scoresweep.stats.metric import Method, Metric
 from scoresweep.stats.metrics.whole_log import register
 
 
-class _Leaders(NamedTuple):
-    """The highest cards of a slice that are not yet caught."""
+class _GroupDays(NamedTuple):
+    """What the second reading gave for one group of one model."""
 
-    scores: Array
-    """Distinct and falling. There are enough to fill the day's places."""
-    cards: Array
-    positives: Array
-    """These two count the cards at each score."""
-    positive_scores: Array
-    positive_ids: Array
-    """Of the highest positives, as many as there are places."""
-    lowest: float
-    """Of the whole slice. A later one may share it."""
-
-
-def positives_by_day(places: float, days: Iterable[Result]) -> Iterator[float]:
-    """Yield the positives in each day's places. The days have their cards' ids, and are in order.
-
-    A tie at the cut counts in proportion, and its cards are not caught.
-    """
-    caught = np.empty(0, np.uint64)
-    for day in days:
-        store, found = day.row_store(), list[_Leaders]()
-        for index in range(len(store)):
-            found += store.map(_leaders, [(index, (int(places) + 1, caught))])
-            negated, inverse = np.unique(-np.hstack([e.scores for e in found]), return_inverse=True)
-            cards = np.bincount(inverse, np.hstack([each.cards for each in found]))
-            shares = np.clip((places - np.cumsum(cards) + cards) / cards, 0, 1)
-            if cards[-negated > found[-1].lowest].sum() >= places:
-                break
-        yield float(shares[inverse] @ np.hstack([each.positives for each in found]))
-        whole = -negated[shares == 1]
-        new = (each.positive_ids[np.isin(each.positive_scores, whole)] for each in found)
-        caught = np.concatenate([caught, *new])
-
-
-def _leaders(runs: Runs, asked: tuple[int, Array]) -> _Leaders:
-    most, caught = asked
-    left = [~np.isin(ids_of(run), caught) for run in runs]
-    scores = [np.asarray(run.scores, np.float64)[own] for run, own in zip(runs, left, strict=True)]
-    falling = -np.unique(-np.hstack([each[:most] for each in scores]))[:most]
-    counts = [
-        np.searchsorted(-each, -falling, "right") - np.searchsorted(-each, -falling)
-        for each in scores
-    ]
-    lowest = min(float(run.scores[len(run) - 1]) for run in runs if len(run))
-    ids = ids_of(runs.positives)[left[0]]
-    return _Leaders(
-        falling, np.sum(counts, axis=0), counts[0], scores[0][:most], ids[:most], lowest
-    )
+    counts: tuple[int, ...]
+    """The rows of each class, which must be those of the first reading."""
+    figures: Array
+    """A row for each day."""
 
 
 @dataclass(frozen=True)
 class DailyMetric(Metric):
-    """A formula on the sums, over the days that have rows, of some figures of each."""
+    """A metric that takes some figures from each day that has rows, and combines their sums."""
 
     top_per_day: float
-    rereads = has_budget = uses_volume = True
+    rereads = True
+    has_budget = True
+    uses_volume = True
 
     def __post_init__(self) -> None:
         if not 1 <= self.top_per_day < math.inf:
@@ -95,14 +52,17 @@ class DailyMetric(Metric):
 
     @abstractmethod
     def of_days(self, days: Iterable[Result]) -> Array:
-        """Return the figures by day, given the days in order."""
+        """Return a row of figures for each day, given the days in order."""
 
     @abstractmethod
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
-        """Return the value for figures, along the last axis, that cover this share of the days."""
+        """Return the value, given the figures' sums over this share of the days.
+
+        The figures lie along the last axis of `sums`.
+        """
 
     def cluster(self, result: Result) -> str | None:
-        """The column whose ids `of_days` needs."""
+        """Return the column whose ids `of_days` needs, if any."""
         return None
 
     @property
@@ -110,52 +70,63 @@ class DailyMetric(Metric):
         return Jackknife(self.value, self._without_each_day)
 
     def value(self, result: Result) -> float:
-        return float(self.of_sums(self._figures(result).sum(axis=0), result, 1))
+        return float(self.of_sums(self._figures(result).sum(axis=0), result, share=1))
 
     def of_groups(self, groups: GroupedResult) -> Array:
         return np.array([self.value(groups[number]) for number in range(len(groups))])
 
     def _without_each_day(self, result: Result) -> Array:
+        """Return the value with each day left out in turn."""
         figures = self._figures(result)
         if len(figures) < 2:
             return np.empty(0)
-        return np.asarray(self.of_sums(figures.sum(axis=0) - figures, result, 1 - 1 / len(figures)))
+        other_days = figures.sum(axis=0) - figures
+        return np.asarray(self.of_sums(other_days, result, share=1 - 1 / len(figures)))
 
     def _figures(self, result: Result) -> Array:
+        """Return `of_days` for a result. One reading serves all of its models and groups."""
         rereading = result.rereading
-        key = type(self), self.top_per_day, rereading.group is None
+        key = (type(self), self.top_per_day, rereading.group is None)
         if key not in rereading.known:
             rereading.known[key] = self._read(result)
-        counts, figures = rereading.known[key][rereading.target][rereading.group or 0]
-        if counts != result.sweep.counts:
+        days: _GroupDays = rereading.known[key][rereading.target][rereading.group or 0]
+        if days.counts != result.sweep.counts:
             raise InputError(
                 "The source gave other rows for top_per_day than it did for the result: it has "
                 "changed, or can be read only once. Evaluate a copy that stays as it is."
             )
-        return figures  # type: ignore[no-any-return]
+        return days.figures
 
-    def _read(self, result: Result) -> list[list[tuple[tuple[int, ...], Array]]]:
-        """Return, by model and by group, the rows of each class and the figures by day."""
-        settings, found = result.provenance.options, []
-        day = f"day({(period_of_per(settings) or [settings.get('time')])[0]})"
+    def _read(self, result: Result) -> list[list[_GroupDays]]:
+        """Read the source again, split by group and day. Return the figures by model and group."""
+        options = result.provenance.options
+        period = period_of_per(options)
+        time_column = period[0] if period else options.get("time")
+        models, group_columns = result.rereading.by_day(
+            "top_per_day", f"day({time_column})", self.cluster(result)
+        )
+        by_model = []
         with ExitStack() as stack:
-            models, by = result.rereading.by_day("top_per_day", day, self.cluster(result))
-            for cells in models:
-                stack.callback(cells.overall.close)
-                found.append([self._of_group(cells, each) for each in _groups(cells, by)])
-        return found
+            for group_days in models:
+                stack.callback(group_days.overall.close)
+                groups = _numbers_by_group(group_days, group_columns)
+                by_model.append([self._of_group(group_days, numbers) for numbers in groups])
+        return by_model
 
-    def _of_group(self, cells: GroupedResult, days: Sequence[int]) -> tuple[tuple[int, ...], Array]:
+    def _of_group(self, group_days: GroupedResult, numbers: Sequence[int]) -> _GroupDays:
         with progress.silenced():
-            figures = self.of_days(cells[number] for number in days)
-        progress.report("ranking each day", days[-1] + 1, len(cells))
-        return tuple(int(each[days].sum()) for each in cells.figures[:3]), figures
+            figures = self.of_days(group_days[number] for number in numbers)
+        progress.report("ranking each day", numbers[-1] + 1, len(group_days))
+        rows = group_days.figures
+        classes = (rows.positives, rows.negatives, rows.unknown)
+        return _GroupDays(tuple(int(counts[numbers].sum()) for counts in classes), figures)
 
 
-def _groups(cells: GroupedResult, parts: int) -> list[list[int]]:
-    """Return the numbers of the cells that share the first parts of their keys."""
-    same = groupby(range(len(cells)), lambda number: cells.key_tuples[number][:parts])
-    return [list(numbers) for _, numbers in same]
+def _numbers_by_group(group_days: GroupedResult, group_columns: int) -> list[list[int]]:
+    """Return the numbers of each group's days. A key has the group's columns, and then the day."""
+    keys = group_days.key_tuples
+    by_group = groupby(range(len(group_days)), lambda number: keys[number][:group_columns])
+    return [list(numbers) for _, numbers in by_group]
 
 
 @dataclass(frozen=True)
@@ -173,44 +144,126 @@ class TopPerDay(DailyMetric):
         return super().needs | ({"amount"} if self.quantity.money else set())
 
     def of_days(self, days: Iterable[Result]) -> Array:
-        """They are the flagged `Tally`, and then the total one, with NaN for None."""
-        tallies = ((ranks.top(day, np.array([self.top_per_day]))[1].pick(0), day) for day in days)
-        return np.array([[*flagged, *day.sweep.total] for flagged, day in tallies], np.float64)
+        """Return the fields of each day's flagged and total tallies, with NaN for None."""
+        figures = []
+        for day in days:
+            _, flagged = ranks.top(day, np.array([self.top_per_day]))
+            figures.append([*flagged.pick(0), *day.sweep.total])
+        return np.array(figures, np.float64)
 
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
         return self.quantity.of(self._matrix(sums / share, result))
 
     def why_undefined(self, result: Result) -> str:
-        return self.quantity.traits.undefined(self._matrix(self._figures(result).sum(0), result))
+        sums = self._figures(result).sum(axis=0)
+        return self.quantity.traits.undefined(self._matrix(sums, result))
 
     def _matrix(self, sums: Array, result: Result) -> Matrix[Any]:
-        fields = [None if np.isnan(each).any() else each for each in np.moveaxis(sums, -1, 0)]
-        flagged, total = fields[: len(Tally._fields)], fields[len(Tally._fields) :]
+        fields = [None if np.isnan(field).any() else field for field in np.moveaxis(sums, -1, 0)]
+        flagged = fields[: len(Tally._fields)]
+        total = fields[len(Tally._fields) :]
         return Matrix(flagged, total, result.provenance.costs, result.provenance.days)
 
 
 @register
 class CardPrecision(DailyMetric):
-    """Of Le Borgne, Siblini, Lebichot and Bontempi (2022): the mean, over the days, of the share of
-    the reviewed cards that is positive. A card that was caught is not reviewed again."""
+    """The mean, over the days, of the share of the reviewed cards that is positive.
+
+    Each day's highest cards are reviewed, but for those already found to be positive. It is the
+    card precision of Le Borgne, Siblini, Lebichot and Bontempi (2022).
+    """
 
     traits = Traits("card_precision", HIGHER, SHARE, needs="per.day")
 
-    def cluster(self, result: Result) -> str | None:
-        per = result.provenance.options["per"]
-        day = period_of_per(result.provenance.options)
-        assert day is not None
-        return next((each for each in per if split_period(each)[0] != day[0]), per[0])  # type: ignore[no-any-return]
-
-    def of_days(self, days: Iterable[Result]) -> Array:
-        found = positives_by_day(self.top_per_day, days)
-        return np.array([[positives, self.top_per_day] for positives in found])
-
-    def of_sums(self, sums: Array, result: Result, share: float) -> Any:
-        return ratio(sums[..., 0], sums[..., 1])
+    def value(self, result: Result) -> float:
+        return super().value(result) if sum(result.sizes) else math.nan
 
     def why_undefined(self, result: Result) -> str:
         return "no row has a label"
 
-    def value(self, result: Result) -> float:
-        return super().value(result) if sum(result.sizes) else math.nan
+    def cluster(self, result: Result) -> str | None:
+        """Return the card's column: the first part of `per` that is not the day."""
+        per: list[str] = result.provenance.options["per"]
+        period = period_of_per(result.provenance.options)
+        assert period is not None
+        time_column = period[0]
+        return next((part for part in per if split_period(part)[0] != time_column), per[0])
+
+    def of_days(self, days: Iterable[Result]) -> Array:
+        """Return each day's positives among the reviewed cards, and the number of reviews."""
+        by_day = _positives_reviewed(self.top_per_day, days)
+        return np.array([[positives, self.top_per_day] for positives in by_day])
+
+    def of_sums(self, sums: Array, result: Result, share: float) -> Any:
+        return ratio(sums[..., 0], sums[..., 1])
+
+
+class _TopCards(NamedTuple):
+    """The highest cards, among those not yet caught, in one slice of a day's rows."""
+
+    scores: Array
+    """Distinct and falling scores, which are enough to fill the day's reviews."""
+    cards: Array
+    """The number of cards at each score."""
+    positives: Array
+    """The number of positive cards at each score."""
+    positive_scores: Array
+    """The score of each of the highest positive cards."""
+    positive_ids: Array
+    lowest: float
+    """The lowest score of the whole slice. The next slice may have it too."""
+
+
+def _positives_reviewed(reviews: float, days: Iterable[Result]) -> Iterator[float]:
+    """Yield the positives among each day's reviews. The days have cards' ids, and are in order.
+
+    A tie at the cut counts in proportion, and its cards are not caught.
+    """
+    caught = np.empty(0, np.uint64)
+    for day in days:
+        positives, newly_caught = _review_day(reviews, day, caught)
+        yield positives
+        caught = np.concatenate([caught, newly_caught])
+
+
+def _review_day(reviews: float, day: Result, caught: Array) -> tuple[float, Array]:
+    """Return the positives among a day's reviews, and the ids of the cards that they catch."""
+    store = day.row_store()
+    task = partial(_top_cards, int(reviews) + 1)
+    slices: list[_TopCards] = []
+    for index in range(len(store)):
+        slices += store.map(task, [(index, caught)])
+        slice_scores = np.hstack([top.scores for top in slices])
+        negated, score_index = np.unique(-slice_scores, return_inverse=True)
+        scores = -negated
+        cards = np.bincount(score_index, np.hstack([top.cards for top in slices]))
+        # The scores above the slice's lowest have all their cards counted.
+        if cards[scores > slices[-1].lowest].sum() >= reviews:
+            break
+    cards_above = np.cumsum(cards) - cards
+    reviewed_share = np.clip((reviews - cards_above) / cards, 0, 1)
+    positives = reviewed_share[score_index] @ np.hstack([top.positives for top in slices])
+    fully_reviewed = scores[reviewed_share == 1]
+    ids = [top.positive_ids[np.isin(top.positive_scores, fully_reviewed)] for top in slices]
+    return float(positives), np.concatenate(ids)
+
+
+def _top_cards(count: int, runs: Runs, caught: Array) -> _TopCards:
+    uncaught = [~np.isin(ids_of(run), caught) for run in runs]
+    class_scores = [
+        np.asarray(run.scores, np.float64)[kept] for run, kept in zip(runs, uncaught, strict=True)
+    ]
+    highest = np.hstack([scores[:count] for scores in class_scores])
+    distinct = np.unique(highest)[::-1][:count]
+    class_cards = [
+        np.searchsorted(-scores, -distinct, "right") - np.searchsorted(-scores, -distinct, "left")
+        for scores in class_scores
+    ]
+    return _TopCards(
+        scores=distinct,
+        cards=np.sum(class_cards, axis=0),
+        positives=class_cards[0],
+        positive_scores=class_scores[0][:count],
+        positive_ids=ids_of(runs.positives)[uncaught[0]][:count],
+        lowest=min(float(run.scores[len(run) - 1]) for run in runs if len(run)),
+    )

@@ -1,6 +1,7 @@
-"""The metrics that take a quantity at a point: a threshold, the top rows, or the best one.
+"""The metrics that take a quantity of the confusion matrix at one point of the curve.
 
-The threshold that a budget such as `alerts_per_day<=500` gives, and quantities taken there.
+The point is a typed threshold, the top rows, the best under constraints, or the lowest threshold
+that keeps to an alert budget such as `alerts_per_day<=500`.
 """
 
 import math
@@ -27,12 +28,20 @@ from scoresweep.stats.curves.sums import Sums, stored
 from scoresweep.stats.inference.methods import FixedThreshold
 from scoresweep.stats.metric import CurveMetric, Curves, Grid, Method, Metric, Payload
 
+BUDGET_QUANTITIES = ("alerts", "alert_rate", "alerts_per_day", "fp", "fpr")
+"""The quantities that an alert budget may limit. None of them falls as the threshold does."""
+
+_GRID_GROWTH = 1 / 64
+"""A replicate's cut lies on a grid, whose steps are this share of their distance to the log's."""
+
 _FEW_POSITIVES = 10
 """With fewer on one side of a constraint's threshold, percentiles miss the truth too often."""
 
 
 @dataclass(frozen=True)
 class PointMetric(CurveMetric):
+    """A quantity at one point. A subclass says which."""
+
     quantity: Quantity
 
     @abstractmethod
@@ -45,20 +54,22 @@ class PointMetric(CurveMetric):
 
     @property
     def quantities(self) -> list[Quantity]:
+        """The quantity, and any that choose its point."""
         return [self.quantity]
 
     @property
     def needs(self) -> frozenset[str]:
-        needs = {each.traits.needs for each in self.quantities}
-        needs |= {"amount" for each in self.quantities if each.money}
-        return frozenset(filter(None, needs))
+        needs = {quantity.traits.needs for quantity in self.quantities if quantity.traits.needs}
+        if any(quantity.money for quantity in self.quantities):
+            needs.add("amount")
+        return frozenset(needs)
 
     @property
     def uses_volume(self) -> bool:
-        return any(each.traits.is_volume for each in self.quantities)
+        return any(quantity.traits.is_volume for quantity in self.quantities)
 
     def cells_used(self, result: Result) -> Confusion | None:
-        only_volume = all(each.traits.is_volume for each in self.quantities)
+        only_volume = all(quantity.traits.is_volume for quantity in self.quantities)
         return None if only_volume else self.point(result)
 
     def value(self, result: Result) -> float:
@@ -66,27 +77,33 @@ class PointMetric(CurveMetric):
         return math.nan if point is None else self.quantity.of(point)
 
     def why_undefined(self, result: Result) -> str:
-        if point := self.point(result):
+        point = self.point(result)
+        if point is not None:
             return self.quantity.traits.undefined(point)
-        if Best(self.quantity).point(result) is None:
-            return self.quantity.traits.undefined(
-                result.at(max(float(result.sweep.highest[0]), result.scale.lowest))
-            )
-        return "no threshold meets the constraints"
+        if Best(self.quantity).point(result) is not None:
+            return "no threshold meets the constraints"
+        # The quantity is undefined at every threshold, so any will give the reason.
+        highest = max(float(result.sweep.highest[0]), result.scale.lowest)
+        return self.quantity.traits.undefined(result.at(highest))
 
     def payload(self, provenance: Provenance) -> Payload:
-        money = [each for each in self.quantities if each.money and provenance.has_amount]
+        of_money = [quantity for quantity in self.quantities if quantity.money]
+        if not of_money or not provenance.has_amount:
+            return None, None
         # Negatives are most of a log, so their amounts are added up only where they count.
-        both = any(each.amounts_used(provenance.costs)[1] for each in money)
-        return "amount" if money else None, "amount" if both else None
+        used = [quantity.amounts_used(provenance.costs) for quantity in of_money]
+        needs_negatives = any(negatives for _, negatives in used)
+        return "amount", ("amount" if needs_negatives else None)
 
     def few_decisive_rows(self, result: Result) -> str | None:
-        if self.traits.range.is_share or not self.quantity.amounts_used(result.provenance.costs)[0]:
+        uses_positive_amounts, _ = self.quantity.amounts_used(result.provenance.costs)
+        if self.traits.range.is_share or not uses_positive_amounts:
             return None
-        squares = Sums(result.sweep, stored(result.squares[2:])).blocks(np.empty(0))[0].item()
+        _, _, squared_amount = result.squares
+        positives, _ = Sums(result.sweep, stored([squared_amount])).blocks(np.empty(0))
         amount = result.sweep.total.tp_amount
-        few = amount * ratio(amount, squares) < FEW_ROWS  # Kish's effective number of rows
-        return "a few positives hold most of the amount" if few else None
+        effective_rows = amount * ratio(amount, positives.item())  # This is Kish's formula.
+        return "a few positives hold most of the amount" if effective_rows < FEW_ROWS else None
 
 
 @dataclass(frozen=True)
@@ -115,7 +132,8 @@ class At(PointMetric):
     def of_curves(self, curves: Curves) -> Any:
         assert curves.thresholds is not None
         point = np.count_nonzero(curves.thresholds >= curves.rounded(self.threshold))
-        return self.quantity.of(curves.matrix(curves.flagged.pick(np.s_[:, [point]])))[:, 0]
+        flagged = curves.flagged.pick(np.s_[:, [point]])
+        return self.quantity.of(curves.matrix(flagged))[:, 0]
 
 
 @dataclass(frozen=True)
@@ -131,21 +149,26 @@ class Top(PointMetric):
         return not self.percent
 
     def point(self, result: Result) -> Confusion:
-        scores, flagged = ranks.top(result, self._alerts(result.sweep.edges.pick([-1])))
+        scores, flagged = self._cut(result)
         return result.point(scores.item(), numbers(flagged))
 
     def grid(self, costs: Costs | None) -> Grid:
         return Grid(positives=True, approaches=True)
 
     def thresholds(self, result: Result) -> Any:
-        return ranks.top(result, self._alerts(result.sweep.edges.pick([-1])))[0]
+        scores, _ = self._cut(result)
+        return scores
 
     def of_curves(self, curves: Curves) -> Any:
-        flagged, alerts = curves.flagged, self._alerts(curves.total)
-        before = np.sum(flagged.alerts[:, 1:-1] < alerts, axis=1, keepdims=True)
-        each = np.arange(len(before))[:, None]
-        cut = ranks.between(flagged.pick((each, before)), flagged.pick((each, before + 1)), alerts)
-        return self.quantity.of(curves.matrix(cut))[:, 0]
+        alerts = self._alerts(curves.total)
+        point_before = np.sum(curves.flagged.alerts[:, 1:-1] < alerts, axis=1, keepdims=True)
+        before = _point_of_each(curves, point_before)
+        after = _point_of_each(curves, point_before + 1)
+        return self.quantity.of(curves.matrix(ranks.between(before, after, alerts)))[:, 0]
+
+    def _cut(self, result: Result) -> tuple[Array, Tally]:
+        total = result.sweep.edges.pick([-1])
+        return ranks.top(result, self._alerts(total))
 
     def _alerts(self, total: Tally) -> Array:
         """Return how much is flagged in each of several logs with these totals."""
@@ -165,11 +188,14 @@ class Best(PointMetric):
 
     @property
     def quantities(self) -> list[Quantity]:
-        return [self.quantity, *(each.quantity for each in self.constraints)]
+        return [self.quantity, *(constraint.quantity for constraint in self.constraints)]
 
     @property
     def has_budget(self) -> bool:
-        return any(not (c.quantity.traits.is_rate or c.is_floor) for c in self.constraints)
+        return any(
+            not constraint.is_floor and not constraint.quantity.traits.is_rate
+            for constraint in self.constraints
+        )
 
     def point(self, result: Result) -> Confusion | None:
         return search.best(result, self.objective)
@@ -178,91 +204,50 @@ class Best(PointMetric):
         return not self.constraints or Best(self.quantity).value(result) == self.value(result)
 
     def few_decisive_rows(self, result: Result) -> str | None:
-        if self.is_optimum(result) or not (point := self.point(result)):
-            return super().few_decisive_rows(result)
-        total = result.sweep.total.tp
-        if result.sizes[0] * min(point.tp, point.fn) >= _FEW_POSITIVES * total:
-            return super().few_decisive_rows(result)
-        return "the same rows choose its threshold, and very few positives lie on one side of it"
+        point = None if self.is_optimum(result) else self.point(result)
+        if point is not None:
+            positives, _ = result.sizes
+            # The cells are sums of weights, so their share of the total turns them into rows.
+            if positives * min(point.tp, point.fn) < _FEW_POSITIVES * result.sweep.total.tp:
+                return (
+                    "the same rows choose its threshold, and very few positives lie on one side "
+                    "of it"
+                )
+        return super().few_decisive_rows(result)
 
     def grid(self, costs: Costs | None) -> Grid:
-        """Flagging another negative can help: to meet `alerts>=500`, or where it saves money."""
-        pays = costs is not None and (costs.fp < costs.tn or costs.fp_amount < costs.tn_amount)
-        against = (c.is_floor != (c.quantity.traits.better == HIGHER) for c in self.constraints)
-        return Grid(positives=True, negatives=(pays and "costs" in self.needs) or any(against))
+        # The best point is at a positive, unless flagging another negative can help. It can where
+        # that saves money, or where a constraint asks for a worse value, as `alerts>=500` does.
+        false_alarms_pay = (
+            "costs" in self.needs
+            and costs is not None
+            and (costs.fp < costs.tn or costs.fp_amount < costs.tn_amount)
+        )
+        asks_for_worse = any(
+            constraint.is_floor != (constraint.quantity.traits.better == HIGHER)
+            for constraint in self.constraints
+        )
+        return Grid(positives=True, negatives=false_alarms_pay or asks_for_worse)
 
     def thresholds(self, result: Result) -> Any:
-        """The least that can be flagged, corner or not; and the most, if that is not all."""
-        return np.append(result.sweep.highest[:1], [result.scale.lowest] * bool(result.unscored))
+        """Return the highest score; and the lowest threshold, if some rows have no score."""
+        highest = result.sweep.highest[0]
+        return np.array([highest, result.scale.lowest] if result.unscored else [highest])
 
     def needs_whole_sweep(self, result: Result) -> bool:
         return result.scale.missing is not None or super().needs_whole_sweep(result)
 
     def of_curves(self, curves: Curves) -> Any:
         merits = self.objective.merits(curves.matrix())
-        most = merits.max(axis=1, where=curves.reachable, initial=-np.inf)
-        return np.where(most > -np.inf, self.traits.better * most, np.nan)
-
-
-BUDGET_QUANTITIES = ("alerts", "alert_rate", "alerts_per_day", "fp", "fpr")
-"""The quantities that never fall as the threshold does, and that a team has a budget for."""
-
-_GROWTH = 1 / 64
-"""A replicate's cut lies on a grid whose steps are this share of the way to the log's own cut."""
-
-
-def threshold_at(result: Result, budget: Constraint) -> float | None:
-    """Return the lowest threshold that meets a budget, as `Result.at` takes it.
-
-    It is None where even the highest score flags too much. Raises `Infeasible` if that does too.
-    """
-    least = result.at(None)
-    if math.isnan(value := budget.quantity.of(least)):
-        reason = budget.quantity.traits.undefined(least)
-        raise Infeasible(f"No threshold meets {budget.text}: {reason}. Limit alerts instead.")
-    if not budget.met_by(value):
-        what = "the rows with no score, which are always flagged," if least.alerts else "nothing"
-        raise Infeasible(
-            f"No threshold meets {budget.text}: flagging {what} gives {value:.6g}. "
-            "Raise the budget."
-        )
-    sweep = result.sweep
-    whole = int(np.count_nonzero(_meets(budget, result.totals.matrix(sweep.edges)))) - 1
-    task = partial(_lowest_in_span, budget, result.totals, result.scale.lowest)
-    # The span that breaks the budget may not meet it anywhere, and one with no score has no say.
-    for index in range(min(whole, len(sweep) - 1), -1, -1):
-        (found,) = sweep.map(task, [index])
-        if found is not None:
-            return None if found == result.scale.missing else found
-    return None
-
-
-def typed_threshold(result: Result, budget: Constraint) -> float:
-    """Return a threshold that flags what a budget does, as a user would type it."""
-    threshold = threshold_at(result, budget)
-    if threshold is None and result.sweep.highest[0] == math.inf != result.scale.missing:
-        raise InputError(
-            f"The rows with an infinite score alone break {budget.text}, so no threshold can be "
-            "shared by the groups. Raise the budget."
-        )
-    return float(result.scale.turned(math.inf if threshold is None else threshold))
-
-
-def _meets(budget: Constraint, matrix: Any) -> Any:
-    return budget.met_by(budget.quantity.of(matrix))
-
-
-def _lowest_in_span(budget: Constraint, totals: Totals, floor: float, span: Span) -> float | None:
-    thresholds, flagged = span.steps()
-    allowed = thresholds[_meets(budget, totals.matrix(flagged)) & (thresholds >= floor)]
-    return float(allowed[-1]) if len(allowed) else None
+        best = merits.max(axis=1, where=curves.reachable, initial=-np.inf)
+        return np.where(best > -np.inf, self.traits.better * best, np.nan)
 
 
 @dataclass(frozen=True)
 class AtAlertBudget(PointMetric):
-    """A bare quantity, where `at` is given.
+    """A bare quantity, taken at the threshold of the alert budget `at`.
 
-    Replicates choose the threshold again. Groups do not: `of_groups` uses that of all rows.
+    Each replicate chooses that threshold again. Groups share the threshold of all rows.
     """
 
     budget: Constraint
@@ -275,7 +260,8 @@ class AtAlertBudget(PointMetric):
         return result.at(threshold_at(result, self.budget))
 
     def of_groups(self, groups: GroupedResult) -> Array:
-        return np.asarray(self.quantity.of(groups.at(threshold_at(groups.overall, self.budget))))
+        threshold = threshold_at(groups.overall, self.budget)
+        return np.asarray(self.quantity.of(groups.at(threshold)))
 
     def in_groups(self, overall: Result) -> Metric:
         return At(self.quantity, typed_threshold(overall, self.budget))
@@ -284,15 +270,84 @@ class AtAlertBudget(PointMetric):
         return Grid()
 
     def thresholds(self, result: Result) -> Any:
-        """Every score next to the log's own cut, and ever fewer away from it."""
-        step, alerts = result.volume / result.rows / 2, self.point(result).alerts
-        count = math.ceil(math.log1p(2 * result.rows * _GROWTH) / _GROWTH) + 1
-        offsets = np.expm1(np.arange(count) * _GROWTH) / _GROWTH * step
-        cuts = np.concatenate([alerts - offsets[offsets < alerts][::-1], alerts + offsets[1:]])
-        return np.append(ranks.top(result, cuts)[0], result.sweep.highest[0])
+        """Return every score next to the log's own cut, and ever fewer away from it."""
+        alerts = self.point(result).alerts
+        half_a_row = result.volume / result.rows / 2
+        # The steps start at half a row's weight, and grow until they have covered the log.
+        steps = math.ceil(math.log1p(2 * result.rows * _GRID_GROWTH) / _GRID_GROWTH) + 1
+        offsets = np.expm1(np.arange(steps) * _GRID_GROWTH) / _GRID_GROWTH * half_a_row
+        fewer = alerts - offsets[offsets < alerts][::-1]
+        more = alerts + offsets[1:]
+        scores, _ = ranks.top(result, np.concatenate([fewer, more]))
+        return np.append(scores, result.sweep.highest[0])
 
     def of_curves(self, curves: Curves) -> Any:
         met = _meets(self.budget, curves.matrix()) & curves.reachable
-        last = met.shape[1] - 1 - np.argmax(met[:, ::-1], axis=1, keepdims=True)
-        flagged = curves.flagged.pick((np.arange(len(met))[:, None], last))
-        return np.where(met.any(axis=1), self.quantity.of(curves.matrix(flagged))[:, 0], np.nan)
+        last_met = met.shape[1] - 1 - np.argmax(met[:, ::-1], axis=1, keepdims=True)
+        values = self.quantity.of(curves.matrix(_point_of_each(curves, last_met)))[:, 0]
+        return np.where(met.any(axis=1), values, np.nan)
+
+
+def threshold_at(result: Result, budget: Constraint) -> float | None:
+    """Return the lowest threshold that meets an alert budget, as `Result.at` takes it.
+
+    It is None if even the highest score flags too much. If flagging nothing breaks the budget too,
+    it raises `Infeasible`.
+    """
+    _check_feasible(result, budget)
+    sweep = result.sweep
+    edges_met = int(np.count_nonzero(_meets(budget, result.totals.matrix(sweep.edges))))
+    last_span = min(edges_met, len(sweep)) - 1
+    task = partial(_lowest_in_span, budget, result.totals, result.scale.lowest)
+    # That span may break the budget at its first score, or hold only rows that have no score.
+    for span in range(last_span, -1, -1):
+        (threshold,) = sweep.map(task, [span])
+        if threshold is not None:
+            return None if threshold == result.scale.missing else threshold
+    return None
+
+
+def typed_threshold(result: Result, budget: Constraint) -> float:
+    """Return a threshold that flags what an alert budget does, as a user would type it."""
+    threshold = threshold_at(result, budget)
+    if threshold is None:
+        has_infinite_score = result.sweep.highest[0] == math.inf and result.scale.highest is None
+        if has_infinite_score:
+            raise InputError(
+                f"The rows with an infinite score alone break {budget.text}, so no threshold can "
+                "be shared by the groups. Raise the budget."
+            )
+        threshold = math.inf
+    return float(result.scale.turned(threshold))
+
+
+def _check_feasible(result: Result, budget: Constraint) -> None:
+    least_flagged = result.at(None)
+    value = budget.quantity.of(least_flagged)
+    if math.isnan(value):
+        reason = budget.quantity.traits.undefined(least_flagged)
+        raise Infeasible(f"No threshold meets {budget.text}: {reason}. Limit alerts instead.")
+    if not budget.met_by(value):
+        rows = "nothing"
+        if least_flagged.alerts:
+            rows = "the rows with no score, which are always flagged,"
+        raise Infeasible(
+            f"No threshold meets {budget.text}: flagging {rows} gives {value:.6g}. "
+            "Raise the budget."
+        )
+
+
+def _meets(budget: Constraint, matrix: Any) -> Any:
+    return budget.met_by(budget.quantity.of(matrix))
+
+
+def _lowest_in_span(budget: Constraint, totals: Totals, floor: float, span: Span) -> float | None:
+    thresholds, flagged = span.steps()
+    allowed = thresholds[_meets(budget, totals.matrix(flagged)) & (thresholds >= floor)]
+    return float(allowed[-1]) if len(allowed) else None
+
+
+def _point_of_each(curves: Curves, points: Array) -> Tally:
+    """Return one tally from each curve. `points` is a column with the index of each."""
+    curve_numbers = np.arange(len(points))[:, None]
+    return curves.flagged.pick((curve_numbers, points))

@@ -23,8 +23,8 @@ from scoresweep.stats.metrics.operating_points import (
 )
 from scoresweep.stats.metrics.whole_log import STATISTICS
 
-_LONGEST = 1000
-_ELSEWHERE = {
+_LONGEST_TEXT = 1000
+_NAMES_IN_OTHER_TOOLS = {
     "auc": "roc_auc",
     "auroc": "roc_auc",
     "ap": "average_precision",
@@ -38,14 +38,15 @@ _ELSEWHERE = {
     "matthews_corrcoef": "mcc",
     "tnr": "specificity",
 }
-"""What other tools call our metrics, where the spelling gives no hint."""
+"""These are refused, with a suggestion that their spelling alone would not give."""
 _ALIASES = {"tpr": "recall", "sensitivity": "recall", "ppv": "precision"}
+"""These are accepted."""
 
 _CALL = re.compile(r"(\w+)\s*(?:\((.*)\))?", re.DOTALL)
 _CONDITION = re.compile(r"(.*[^<>=!])(<=|>=|==|<|>)([^<>=()]*)", re.DOTALL)
 _CHANGE = re.compile(r"change\s*\((.+)\)", re.DOTALL | re.IGNORECASE)
 _SETTING = re.compile(r"(\w+)\s*=([^<>=]*)")
-_COMMA = re.compile(r",(?![^()]*\))")
+_OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
 
 @dataclass(frozen=True)
@@ -65,59 +66,35 @@ def check_names(
     at: str | None = None,
 ) -> None:
     """Raise for the first name that is wrong or needs an option, before any data is read."""
-    ceiling = None if at is None else parse_alert_budget(at, available)
+    budget = None if at is None else parse_alert_budget(at, available)
     for text in listed(metrics):
-        parse_metric(text, available, ceiling)
+        parse_metric(text, available, budget)
     for text in listed(requirements):
-        parse_requirement(text, available, ceiling)
+        parse_requirement(text, available, budget)
     parse_constraints(constraints, available)
 
 
 def parse_metric(text: str, available: AvailableInputs, at: Constraint | None = None) -> Metric:
     """Read a name such as `roc_auc`, `precision(top=1%)` or `recall(fpr<=0.001)`.
 
-    With a ceiling `at`, a bare quantity is taken at the threshold that it gives.
+    With an alert budget `at`, a bare quantity is taken at the threshold that it gives.
     """
     name, arguments = _call(text, "recall(fpr<=0.001)")
     _check_known(name, (*STATISTICS, *QUANTITIES, "best"), available)
     if name == "best":
         if not arguments:
             raise InputError(f"{text!r} needs a quantity, as in best(f1).")
-        return Best(
-            parse_quantity(arguments[0], available), parse_constraints(arguments[1:], available)
-        )
+        quantity = parse_quantity(arguments[0], available)
+        return Best(quantity, parse_constraints(arguments[1:], available))
     if name in STATISTICS:
         return _statistic(text, name, arguments)
-    limits = [each for each in arguments if _is_limit(each)]
-    others = [each for each in arguments if each not in limits]
-    settings = _settings(text, others, ("threshold", "top", "top_per_day", *_own_settings(name)))
-    quantity = _quantity(text, name, settings)
-    if len(settings) + bool(limits) > 1:
-        raise InputError(f"{text!r} may have a threshold, a top or constraints, but only one.")
-    if limits:
-        return Best(quantity, parse_constraints(limits, available))
-    if "top" in settings:
-        return _top(text, quantity, settings["top"])
-    if "top_per_day" in settings:
-        return _top_per_day(text, quantity, settings["top_per_day"], available)
-    if "threshold" in settings:
-        return At(quantity, _number(text, settings["threshold"]))
-    if at is not None:
-        return AtAlertBudget(quantity, at)
-    if "predicted" in available:  # there is only one threshold, so a bare `accuracy` is a metric
-        return At(quantity, 0.5)
-    start = f"{name}(" if quantity.beta is None else f"{str(quantity)[:-1]}, "
-    raise InputError(
-        f"{text!r} depends on the threshold. Write {start}threshold=0.5), {start}top=1%), "
-        f"{start}fpr<=0.01) or best({quantity}). A job, `compare` and --at can "
-        "also take it at the threshold of a budget, `at`."
-    )
+    return _quantity_at_a_point(text, name, arguments, available, at)
 
 
 def parse_estimate(text: str, available: AvailableInputs, at: Constraint | None = None) -> Metric:
     """Read the name of a metric that can have an interval."""
     metric = parse_metric(text, available, at)
-    method_of(metric)
+    method_of(metric)  # This refuses a metric that has none.
     return metric
 
 
@@ -135,7 +112,8 @@ def parse_quantity(text: str, available: AvailableInputs) -> Quantity:
             f"Only a quantity such as {name} can stand here, not {text!r}. "
             "Constraints go in `subject_to` (--subject-to)."
         )
-    return _quantity(text, name, _settings(text, arguments, _own_settings(name)))
+    settings = _settings(text, arguments, _quantity_settings(name))
+    return _quantity(text, name, settings.get("beta"))
 
 
 def parse_column(text: str, available: AvailableInputs) -> Quantity | None:
@@ -150,10 +128,11 @@ def parse_constraints(
     texts: str | Iterable[str], available: AvailableInputs
 ) -> tuple[Constraint, ...]:
     """Read constraints such as `precision>=0.9`; commas may join several in one text."""
-    parts = [part for text in listed(texts) for part in _split(_text(text, "precision>=0.9"))]
+    example = "precision>=0.9"
+    parts = [part for text in listed(texts) for part in _split(_text(text, example))]
     constraints = []
     for text in parts:
-        left, comparison, limit = split_condition(text, "precision>=0.9")
+        left, comparison, limit = split_condition(text, example)
         if comparison == "==":
             raise InputError(f"A threshold seldom meets {text!r} exactly. Use <= or >=.")
         quantity = parse_quantity(left, available)
@@ -164,19 +143,18 @@ def parse_constraints(
 
 def parse_alert_budget(text: str, available: AvailableInputs) -> Constraint:
     """Read what `at` takes: `alerts_per_day<=500`."""
-    is_limit = _is_limit(_text(text, "alerts_per_day<=500"))
-    found = parse_constraints(text, available) if is_limit else ()
-    if len(found) != 1 or found[0].is_floor or found[0].quantity.name not in BUDGET_QUANTITIES:
-        other = (
-            "For other constraints, use `best` (scoresweep choose)."
-            if is_limit
-            else "For a fixed threshold, use `thresholds` (--threshold)."
-        )
-        raise InputError(
-            f"`at` (--at) takes one budget on {', '.join(BUDGET_QUANTITIES[:-1])} or "
-            f"{BUDGET_QUANTITIES[-1]}, as in 'alerts_per_day<=500', not {text!r}. {other}"
-        )
-    return found[0]
+    if _is_limit(_text(text, "alerts_per_day<=500")):
+        budget, *others = parse_constraints(text, available)
+        if not others and not budget.is_floor and budget.quantity.name in BUDGET_QUANTITIES:
+            return budget
+        remedy = "For other constraints, use `best` (scoresweep choose)."
+    else:
+        remedy = "For a fixed threshold, use `thresholds` (--threshold)."
+    names = f"{', '.join(BUDGET_QUANTITIES[:-1])} or {BUDGET_QUANTITIES[-1]}"
+    raise InputError(
+        f"`at` (--at) takes one budget on {names}, as in 'alerts_per_day<=500', not {text!r}. "
+        f"{remedy}"
+    )
 
 
 def parse_objective(
@@ -200,51 +178,18 @@ def parse_change(text: str, available: AvailableInputs, at: Constraint | None) -
     """Read a limit on a model's change from the baseline: `change(recall) >= -0.02`."""
     example = "change(recall) >= -0.02"
     left, comparison, limit = split_condition(text, example)
-    if not (found := _CHANGE.fullmatch(left)) or comparison == "==":
+    match = _CHANGE.fullmatch(left)
+    if match is None or comparison == "==":
         raise InputError(
             f"A comparison requires a change to be at least or at most a limit, as in {example!r}, "
             f"not {text!r}. To require a value of one model, use `scoresweep eval --require`."
         )
-    name = found[1].strip()
+    name = match[1].strip()
     return Requirement(text, comparison, limit, name, parse_estimate(name, available, at))
 
 
-def check_upper_limit(text: str, traits: Traits, comparison: str, limit: float) -> None:
-    # Such a floor plainly fails, but such a ceiling would be met in silence.
-    if traits.range.is_share and limit > 1 and comparison in ("<", "<="):
-        raise InputError(
-            f"{traits.name} lies between 0 and 1, so {text!r} limits nothing. "
-            f"For a percentage, write {limit:g}%."
-        )
-
-
-def _text(text: Any, example: str) -> str:
-    if not isinstance(text, str):
-        raise InputError(f"Expected a text such as {example!r}, not {text!r}.")
-    if len(text) > _LONGEST:
-        raise InputError(f"{text[:40]!r}... is longer than the limit of {_LONGEST:,} characters.")
-    return text.strip()
-
-
-def _split(text: str) -> list[str]:
-    # A comma between digits is a decimal or thousands mark: keep it, for _number to name.
-    parts: list[str] = []
-    for part in _COMMA.split(text):
-        if parts and part[:1].isdigit():
-            parts[-1] += f",{part}"
-        else:
-            parts.append(part)
-    return [part.strip() for part in parts]
-
-
-def _call(text: str, example: str) -> tuple[str, list[str]]:
-    match = _CALL.fullmatch(_text(text, example).lower())
-    if match is None:
-        raise InputError(f"Cannot read the name {text!r}. Write it like {example}.")
-    return _ALIASES.get(match[1], match[1]), _split(match[2]) if (match[2] or "").strip() else []
-
-
 def split_condition(text: str, example: str) -> tuple[str, str, float]:
+    """Return the name, the comparison and the number in a text such as `precision>=0.9`."""
     match = _CONDITION.fullmatch(_text(text, example))
     if match is None:
         raise InputError(
@@ -254,7 +199,55 @@ def split_condition(text: str, example: str) -> tuple[str, str, float]:
     return match[1].strip(), match[2], _number(text, match[3])
 
 
+def check_upper_limit(text: str, traits: Traits, comparison: str, limit: float) -> None:
+    """Refuse an upper limit above 1 on a share, which would always be met.
+
+    A lower limit above 1 needs no refusal, since it plainly fails.
+    """
+    if traits.range.is_share and limit > 1 and comparison in ("<", "<="):
+        raise InputError(
+            f"{traits.name} lies between 0 and 1, so {text!r} limits nothing. "
+            f"For a percentage, write {limit:g}%."
+        )
+
+
+def _text(text: Any, example: str) -> str:
+    """Return a text without its outer spaces, and refuse anything else."""
+    if not isinstance(text, str):
+        raise InputError(f"Expected a text such as {example!r}, not {text!r}.")
+    if len(text) > _LONGEST_TEXT:
+        raise InputError(
+            f"{text[:40]!r}... is longer than the limit of {_LONGEST_TEXT:,} characters."
+        )
+    return text.strip()
+
+
+def _split(text: str) -> list[str]:
+    """Split a text at the commas outside its brackets.
+
+    A comma before a digit is a decimal or thousands mark. It stays, for `_number` to refuse.
+    """
+    parts: list[str] = []
+    for part in _OUTER_COMMA.split(text):
+        if parts and part[:1].isdigit():
+            parts[-1] += f",{part}"
+        else:
+            parts.append(part)
+    return [part.strip() for part in parts]
+
+
+def _call(text: str, example: str) -> tuple[str, list[str]]:
+    """Return the name and the arguments in a text such as `recall(top=1%)`."""
+    match = _CALL.fullmatch(_text(text, example).lower())
+    if match is None:
+        raise InputError(f"Cannot read the name {text!r}. Write it like {example}.")
+    name = _ALIASES.get(match[1], match[1])
+    arguments = (match[2] or "").strip()
+    return name, (_split(arguments) if arguments else [])
+
+
 def _number(text: str, number: str) -> float:
+    """Read a number or a percentage. `text` is what it stands in, for the message."""
     digits = number.strip()
     try:
         # Moving the point in the text keeps 0.7% the same float as 0.007.
@@ -267,6 +260,7 @@ def _number(text: str, number: str) -> float:
 
 
 def _check_known(name: str, known: tuple[str, ...], available: AvailableInputs) -> None:
+    """Refuse a name that is not known here, or that needs an option which is not set."""
     if name == "psi":
         raise InputError(
             "psi needs a reference. Use it in a job's [[gate]], `scoresweep watch` or "
@@ -278,7 +272,7 @@ def _check_known(name: str, known: tuple[str, ...], available: AvailableInputs) 
             "job a [[gate]]."
         )
     if name not in known:
-        hint = typo_of(name, known, _ELSEWHERE) or f" Use {', '.join(known)}."
+        hint = typo_of(name, known, _NAMES_IN_OTHER_TOOLS) or f" Use {', '.join(known)}."
         raise InputError(f"There is no metric {name!r}.{hint}")
     if name == "alerts_per_day":
         check_days(name, available)
@@ -291,22 +285,23 @@ def _is_limit(argument: str) -> bool:
     return "<" in argument or ">" in argument
 
 
-def _own_settings(name: str) -> tuple[str, ...]:
+def _quantity_settings(name: str) -> tuple[str, ...]:
+    """Return the settings that belong to a quantity itself, wherever it is taken."""
     return ("beta",) if name == "fbeta" else ()
 
 
 def _settings(text: str, arguments: list[str], allowed: tuple[str, ...]) -> dict[str, str]:
+    """Read arguments such as `top=1%`."""
     settings = {}
     for argument in arguments:
         match = _SETTING.fullmatch(argument)
         if match is None or match[1] not in allowed:
-            takes = " or ".join(f"{each}=" for each in allowed) or "no argument here"
+            takes = " or ".join(f"{setting}=" for setting in allowed) or "no argument here"
             word = argument.partition("=")[0].strip()
-            hint = (
-                " A constraint has <= or >=."
-                if word in (*QUANTITIES, *_ALIASES)
-                else typo_of(word, allowed)
-            )
+            if word in QUANTITIES or word in _ALIASES:
+                hint = " A constraint has <= or >=."
+            else:
+                hint = typo_of(word, allowed)
             raise InputError(f"Cannot use {argument!r} in {text!r}, which takes {takes}.{hint}")
         if match[1] in settings:
             raise InputError(f"{text!r} gives {match[1]} twice.")
@@ -314,10 +309,10 @@ def _settings(text: str, arguments: list[str], allowed: tuple[str, ...]) -> dict
     return settings
 
 
-def _quantity(text: str, name: str, settings: dict[str, str]) -> Quantity:
+def _quantity(text: str, name: str, typed_beta: str | None) -> Quantity:
     if name != "fbeta":
         return Quantity(name)
-    beta = _number(text, settings.pop("beta", "0"))
+    beta = None if typed_beta is None else _number(text, typed_beta)
     if not is_beta(beta):
         raise InputError(f"{text!r} needs a beta above 0, as in fbeta(beta=2).")
     return Quantity(name, beta)
@@ -325,21 +320,54 @@ def _quantity(text: str, name: str, settings: dict[str, str]) -> Quantity:
 
 def _statistic(text: str, name: str, arguments: list[str]) -> Metric:
     """Build the class of this name that has the fewest fields and takes these arguments."""
-    forms = {tuple(each.name for each in fields(form)): form for form in STATISTICS[name]}
-    settings = _settings(text, arguments, tuple(dict.fromkeys(sum(forms, ()))))
-    taken = min((each for each in forms if set(settings) <= set(each)), key=len)
-    values = {key: _number(text, settings[key]) if key in settings else math.nan for key in taken}
+    classes = {tuple(field.name for field in fields(cls)): cls for cls in STATISTICS[name]}
+    allowed = tuple(dict.fromkeys(key for keys in classes for key in keys))
+    settings = _settings(text, arguments, allowed)
+    keys = min((keys for keys in classes if set(settings) <= set(keys)), key=len)
+    # A setting that is left out becomes NaN, which the class refuses by saying what it needs.
+    values = {key: _number(text, settings[key]) if key in settings else math.nan for key in keys}
     try:
-        metric: Metric = forms[taken](**values)
-    except InputError as error:  # it says what it needs
+        metric: Metric = classes[keys](**values)
+    except InputError as error:
         raise InputError(f"{text!r} needs {error}.") from None
     return metric
+
+
+def _quantity_at_a_point(
+    text: str, name: str, arguments: list[str], available: AvailableInputs, at: Constraint | None
+) -> Metric:
+    limits = [argument for argument in arguments if _is_limit(argument)]
+    others = [argument for argument in arguments if not _is_limit(argument)]
+    allowed = ("threshold", "top", "top_per_day", *_quantity_settings(name))
+    settings = _settings(text, others, allowed)
+    quantity = _quantity(text, name, settings.pop("beta", None))
+    if len(settings) > 1 or (settings and limits):
+        raise InputError(f"{text!r} may have a threshold, a top or constraints, but only one.")
+    if limits:
+        return Best(quantity, parse_constraints(limits, available))
+    if "top" in settings:
+        return _top(text, quantity, settings["top"])
+    if "top_per_day" in settings:
+        return _top_per_day(text, quantity, settings["top_per_day"], available)
+    if "threshold" in settings:
+        return At(quantity, _number(text, settings["threshold"]))
+    if at is not None:
+        return AtAlertBudget(quantity, at)
+    if "predicted" in available:  # Hard predictions have only one threshold.
+        return At(quantity, 0.5)
+    opening = f"{name}(" if quantity.beta is None else f"{str(quantity).removesuffix(')')}, "
+    raise InputError(
+        f"{text!r} depends on the threshold. Write {opening}threshold=0.5), {opening}top=1%), "
+        f"{opening}fpr<=0.01) or best({quantity}). A job, `compare` and --at can "
+        "also take it at the threshold of a budget, `at`."
+    )
 
 
 def _top(text: str, quantity: Quantity, top: str) -> Top:
     percent = top.endswith("%")
     size = _number(text, top.removesuffix("%"))
-    if not (0 < size <= 100 if percent else 1 <= size < math.inf):
+    is_valid = 0 < size <= 100 if percent else 1 <= size < math.inf
+    if not is_valid:
         raise InputError(
             f"The top in {text!r} must be at least 1 row, as in top=1000, "
             "or a share of the rows up to 100%, as in top=1%."

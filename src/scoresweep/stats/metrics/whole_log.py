@@ -43,8 +43,14 @@ M = TypeVar("M", bound=type[Metric])
 STATISTICS: dict[str, list[Any]] = {}
 """The classes of each name. They differ in their fields, which are the name's arguments."""
 
+AREAS = ("roc_auc", "gini", "average_precision", "ks")
+"""The names that every result reports."""
+
 _FEW_MISRANKED = 3
 """With fewer rows' worth of misranked pairs, an area's error is too skewed for a normal curve."""
+
+_MOST_ROWS_NEEDED = 100_000
+"""A smaller class of so many rows is enough for a normal curve, however few are misranked."""
 
 
 def register(metric: M) -> M:
@@ -56,6 +62,8 @@ def register(metric: M) -> M:
 
 
 class NeedsBothClasses(Metric):
+    """A metric that is undefined only where a class has no rows."""
+
     def why_undefined(self, result: Result) -> str:
         return missing_class(result.sweep.positives, result.sweep.negatives) or "it has no value"
 
@@ -64,7 +72,8 @@ class FromSummary(NeedsBothClasses):
     """A figure that follows from what the engine sums as it sorts."""
 
     @abstractmethod
-    def of_summary(self, summary: Summary) -> Any: ...
+    def of_summary(self, summary: Summary) -> Any:
+        """Return the value for the summary of one log, or for those of many groups."""
 
     def value(self, result: Result) -> float:
         return float(self.of_summary(result.sweep.summary))
@@ -82,9 +91,10 @@ class RocAuc(FromSummary):
         return self.method.of_area(summary.roc_auc)
 
     def few_decisive_rows(self, result: Result) -> str | None:
-        misranked = 0.5 - abs(result.sweep.summary.roc_auc - 0.5)
-        enough = math.ceil(_FEW_MISRANKED / max(misranked, _FEW_MISRANKED / 100_000))
-        if smaller_class(result, enough) >= enough:
+        misranked_share = 0.5 - abs(result.sweep.summary.roc_auc - 0.5)
+        misranked_share = max(misranked_share, _FEW_MISRANKED / _MOST_ROWS_NEEDED)
+        rows_needed = math.ceil(_FEW_MISRANKED / misranked_share)
+        if smaller_class(result, rows_needed) >= rows_needed:
             return None
         return 'it rests on very few misranked rows. Use method="logit" (--interval-method logit)'
 
@@ -107,8 +117,9 @@ class AveragePrecision(FromSummary, CurveMetric):
         return Grid(positives=True)
 
     def of_curves(self, curves: Curves) -> Any:
-        gained = np.diff(curves.flagged.tp) * curves.matrix().precision[:, 1:]
-        return np.minimum(ratio(np.nansum(gained, axis=1), curves.total.tp[:, 0]), 1)
+        terms = np.diff(curves.flagged.tp) * curves.matrix().precision[:, 1:]
+        mean = ratio(np.nansum(terms, axis=1), curves.total.tp[:, 0])
+        return np.minimum(mean, 1)  # Rounding can carry it just past 1.
 
 
 @register
@@ -128,24 +139,23 @@ class KolmogorovSmirnov(FromSummary, CurveMetric):
         return np.abs(curves.matrix().youden).max(axis=1)
 
 
-AREAS = tuple(STATISTICS)
-"""The names that every result reports."""
-
-
 class MeanLoss(CurveMetric):
     """The weighted mean of a loss that takes each score for a probability.
 
-    With `lower_is_positive`, a score is that of a negative. Rows with no score are left out.
+    With `lower_is_positive`, a score is the probability of a negative. Rows with no score are left
+    out.
     """
 
     @abstractmethod
-    def loss(self, scores: Array, positive: bool) -> Any: ...
+    def loss(self, scores: Array, positive: bool) -> Any:
+        """Return the loss of each probability, for rows that are all positive or all negative."""
 
     def value(self, result: Result) -> float:
         if not result.probabilities:
             return math.nan
-        sums = Sums(result.sweep, partial(self._sums, result.scale)).blocks(np.empty(0))
-        return float(ratio(*sums.sum(axis=(0, 2)).tolist()))
+        sums = Sums(result.sweep, partial(self._measures, result.scale)).blocks(np.empty(0))
+        loss, weight = sums.sum(axis=(0, 2)).tolist()
+        return float(ratio(loss, weight))
 
     def why_undefined(self, result: Result) -> str:
         if not result.distinct_scores or result.probabilities:
@@ -156,47 +166,64 @@ class MeanLoss(CurveMetric):
         return Grid()
 
     def thresholds(self, result: Result) -> Any:
-        """Blocks within which the loss is alike, and one for the rows with no score."""
-        scale, blocks = result.scale, 1 / (1 + np.exp(np.linspace(-20, 20, 161)))
-        return np.append(
-            scale.turned(blocks), [scale.highest or scale.lowest] * bool(scale.missing)
-        )
+        """Cut blocks within which the loss is alike, and one for the rows with no score."""
+        scale = result.scale
+        probabilities = 1 / (1 + np.exp(np.linspace(-20, 20, 161)))
+        thresholds = scale.turned(probabilities)
+        if scale.missing is None:
+            return thresholds
+        return np.append(thresholds, scale.lowest if scale.highest is None else scale.highest)
 
     def payload(self, provenance: Provenance) -> Payload:
-        losses = partial(self._of_run, provenance.scale)
+        losses = partial(self._losses, provenance.scale)
         return losses, losses
 
     def of_curves(self, curves: Curves) -> Any:
-        total, rows = curves.total, curves.flagged.tp + curves.flagged.fp
-        scale, scored = curves.provenance.scale, rows[:, -1]
-        if scale.missing is not None:
-            scored = scored - rows[:, 1] if scale.highest else rows[:, -2]
-        return ratio((total.tp_amount + total.fp_amount)[:, 0], scored)
+        scale = curves.provenance.scale
+        weight = curves.flagged.tp + curves.flagged.fp
+        if scale.missing is None:
+            scored_weight = weight[:, -1]
+        elif scale.highest is None:  # The rows with no score are the last block.
+            scored_weight = weight[:, -2]
+        else:  # They are the first block.
+            scored_weight = weight[:, -1] - weight[:, 1]
+        # The payload has put the losses in the place of the amounts.
+        loss = curves.total.tp_amount + curves.total.fp_amount
+        return ratio(loss[:, 0], scored_weight)
 
     def of_batch(self, batch: GroupBatch, provenance: Provenance, days: Array | None) -> Any:
-        sums, scale = np.zeros((2, len(batch.ends[0]))), provenance.scale
+        scale = provenance.scale
+        group_losses = np.zeros(len(batch.ends[0]))
+        group_weights = np.zeros(len(batch.ends[0]))
         for run, ends, positive in zip(batch.runs, batch.ends, (True, False), strict=False):
             with np.errstate(invalid="ignore", over="ignore"):
-                losses, weights = self._sums(scale, run, positive)
+                losses, weights = self._measures(scale, run, positive)
             scores = scale.turned(run.scores)
             defined = are_probabilities(scores, scores)
             if scale.missing is not None:
                 defined |= run.scores == scale.missing
             bounds = np.append(0, ends)
-            sums += [block_sums(e, bounds) for e in (np.where(defined, losses, np.nan), weights)]
-        return ratio(sums[0], sums[1])
+            group_losses += block_sums(np.where(defined, losses, np.nan), bounds)
+            group_weights += block_sums(weights, bounds)
+        return ratio(group_losses, group_weights)
 
-    def _of_run(self, scale: ScoreScale, run: Run, positive: bool) -> Any:
+    def _losses(self, scale: ScoreScale, run: Run, positive: bool) -> Any:
+        """Return each entry's loss, which is 0 where it has no score."""
         scores = scale.turned(run.scores.astype(np.float64, copy=False))
-        if scale.missing is not None:  # a perfect score loses nothing
-            scores = np.where(np.isinf(scores), positive != scale.reversed, scores)
-        return self.loss(scores, positive != scale.reversed)
+        is_predicted_class = not positive if scale.reversed else positive
+        if scale.missing is not None:
+            perfect_score = 1.0 if is_predicted_class else 0.0
+            scores = np.where(np.isinf(scores), perfect_score, scores)
+        return self.loss(scores, is_predicted_class)
 
-    def _sums(self, scale: ScoreScale, run: Run, positive: bool) -> tuple[Array, Array | None]:
+    def _measures(self, scale: ScoreScale, run: Run, positive: bool) -> tuple[Array, Array | None]:
         """Return each entry's weighted loss, and its weight if it has a score."""
         weight = run.measure("weight")
-        scored = weight if scale.missing is None else times(1.0 * np.isfinite(run.scores), weight)
-        return times(self._of_run(scale, run, positive), weight), scored
+        losses = times(self._losses(scale, run, positive), weight)
+        if scale.missing is None:
+            return losses, weight
+        has_score = np.isfinite(run.scores).astype(np.float64)
+        return losses, times(has_score, weight)
 
 
 @register
@@ -229,9 +256,10 @@ class PartialAuc(NeedsBothClasses, CurveMetric):
 
     @property
     def range(self) -> Range:
-        return Range(*map(self.of_area, (0.0, self.max_fpr)))
+        return Range(self.of_area(0.0), self.of_area(self.max_fpr))
 
     def of_area(self, raw: Any) -> Any:
+        """Return the value, given the raw area."""
         return raw
 
     def value(self, result: Result) -> float:
@@ -246,6 +274,8 @@ class PartialAuc(NeedsBothClasses, CurveMetric):
 
 @register
 class StandardisedPartialAuc(PartialAuc):
+    """The partial area in McClish's form, which is named `roc_auc(max_fpr=...)`."""
+
     traits = RocAuc.traits
 
     def of_area(self, raw: Any) -> Any:
@@ -253,7 +283,7 @@ class StandardisedPartialAuc(PartialAuc):
 
 
 class ClassRows(NamedTuple):
-    """Numbers, or arrays with one for each group."""
+    """The rows of each class: numbers, or arrays with one for each group."""
 
     positives: Any
     negatives: Any
@@ -270,14 +300,18 @@ class Count(Metric):
         """Return the count, or None where it is undefined."""
 
     def value(self, result: Result) -> float:
-        count = self.count(ClassRows(*result.sweep.counts), result.provenance)
+        count = self.count(ClassRows._make(result.sweep.counts), result.provenance)
         return math.nan if count is None else int(count)
 
     def of_groups(self, groups: GroupedResult) -> Array:
-        values, figures = np.empty(len(groups)), groups.figures
+        figures = groups.figures
+        values = np.empty(len(groups))
         for number, provenance in enumerate(groups.provenances):
-            some = np.flatnonzero(groups.provenance_numbers == number)
-            values[some] = self.count(ClassRows(*(each[some] for each in figures[:3])), provenance)
+            sharing = np.flatnonzero(groups.provenance_numbers == number)
+            rows = ClassRows(
+                figures.positives[sharing], figures.negatives[sharing], figures.unknown[sharing]
+            )
+            values[sharing] = self.count(rows, provenance)
         return values
 
     def why_undefined(self, result: Result) -> str:
@@ -329,7 +363,8 @@ class EmptyDays(Count):
     traits = Traits("empty_days", LOWER, NON_NEGATIVE, needs="time")
 
     def count(self, rows: ClassRows, provenance: Provenance) -> Any:
-        return provenance.calendar and provenance.calendar.window.empty_days
+        calendar = provenance.calendar
+        return None if calendar is None else calendar.window.empty_days
 
 
 @register
