@@ -1,4 +1,4 @@
-"""What a night's report shows of its baseline, from that run's result.json."""
+"""What a job's page shows of its baseline, read from that run's result.json."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,12 @@ from scoresweep.report.schema import Outline, typed_thresholds
 Figures = dict[str, float]
 """Counts and metrics by name, and quantities as in "recall(threshold=0.5)"."""
 
-_AT_POINTS = ("alerts", "recall", "precision")
+GroupKey = frozenset[tuple[str, str]]
+"""What identifies a group across runs, whatever the order or the letter case of its columns."""
+
+ALL_ROWS: GroupKey = frozenset()
+
+_POINT_QUANTITIES = ("alerts", "recall", "precision")
 
 
 class ShownBaseline(NamedTuple):
@@ -18,36 +23,45 @@ class ShownBaseline(NamedTuple):
     version: str
     days: str
     """Its window in words, if it has one."""
-    figures: dict[frozenset[tuple[str, str]], Figures]
-    """By `key_of` each group. All rows together have the empty key."""
+    figures: dict[GroupKey, Figures]
     curve: Outline
 
 
 def shown_baseline(folder: str, document: Mapping[str, Any], curve: Any) -> ShownBaseline:
-    """No checksum covers these parts of the file, so one that was edited is left out."""
-    figures, columns, days = {}, {}, ""
+    """Return the figures and the curve of a stored run."""
+    days = ""
+    figures = {}
+    outline = {}
+    # No checksum covers these parts of the file, so one that was damaged by an edit is left out.
     with suppress(AttributeError, LookupError, TypeError, ValueError):
         if window := document.get("window"):
             days = f"{window['start']} to {window['end']}"
         for part in (document, *document.get("groups", ())):
             figures[key_of(part)] = figures_of(part, document)
-        columns = {name: list(map(_number, each)) for name, each in curve.items()}
-    return ShownBaseline(folder, str(document["provenance"]["version"]), days, figures, columns)
+        outline = {name: list(map(_number, column)) for name, column in curve.items()}
+    return ShownBaseline(folder, str(document["provenance"]["version"]), days, figures, outline)
 
 
-def key_of(part: Mapping[str, Any]) -> frozenset[tuple[str, str]]:
-    return frozenset((name.casefold(), repr(each)) for name, each in part.get("key", {}).items())
+def key_of(entry: Mapping[str, Any]) -> GroupKey:
+    """Return the key of a group or of a check. It is `ALL_ROWS` where the entry has none."""
+    key = entry.get("key", {})
+    return frozenset((column.casefold(), repr(value)) for column, value in key.items())
 
 
 def figures_of(part: Mapping[str, Any], document: Mapping[str, Any]) -> Figures:
     """Return the figures of a document, or of one of its groups."""
-    found = {name: part[name] for name in ("rows", "positives")}
-    typed = typed_thresholds(document)
-    for number, (threshold, point) in enumerate(zip(typed, part["points"], strict=True)):
-        place = document["at"] if "at" in document and not number else f"threshold={threshold}"
-        found |= {f"{name}({place})": point[name] for name in _AT_POINTS}
-    return {name: _number(value) for name, value in (found | part["metrics"]).items()}
+    values = {name: part[name] for name in ("rows", "positives")}
+    places = [f"threshold={threshold}" for threshold in typed_thresholds(document)]
+    if "at" in document:
+        places[0] = document["at"]
+    for place, point in zip(places, part["points"], strict=True):
+        values |= {f"{name}({place})": point[name] for name in _POINT_QUANTITIES}
+    values |= part["metrics"]
+    return {name: _number(value) for name, value in values.items()}
 
 
 def _number(value: Any) -> float:
-    return math.nan if value is None else value if type(value) is int else float(value)
+    """Read a number of the JSON. A count stays an integer, so that it is shown as one."""
+    if value is None:
+        return math.nan
+    return value if type(value) is int else float(value)

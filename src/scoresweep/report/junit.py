@@ -1,58 +1,78 @@
-"""Requirements and gates as JUnit XML, which CI servers show as tests."""
+"""A result's checks as JUnit XML, which CI servers show as tests."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from scoresweep.report.schema import RequirementEntry
-from scoresweep.report.text import figure, judged, key_value, plain
-from scoresweep.report.views.checks import reason, verdict
+from scoresweep.report.text import figure, judged_value, key_value, plain
+from scoresweep.report.views.checks import remark, verdict
 from scoresweep.report.views.view import View
 
-# XML 1.0 cannot hold these two in any form; `plain` spells out the others that it cannot.
-_NOT_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
-_TAGS = {False: "failure", None: "skipped", True: "system-out"}
+# XML 1.0 cannot hold these two in any form. `plain` writes out the others that it cannot hold.
+_NOT_IN_XML = {0xFFFE: r"\ufffe", 0xFFFF: r"\uffff"}
+_OUTCOME_TAGS = {False: "failure", None: "skipped", True: "system-out"}
 
 
 def junit(view: View) -> str:
-    """Return one test case for each requirement, and for each group that a gate names."""
-    entries, name, warnings = view.checks, view.name, view.document["warnings"]
+    """Return one test case for each check, of all rows or of one group."""
+    checks = view.checks
+    outcomes = [check["passed"] for check in checks]
     counts = {
-        "tests": str(max(1, len(entries))),
-        "failures": str(sum(entry["passed"] is False for entry in entries)),
+        "tests": str(max(1, len(checks))),
+        "failures": str(outcomes.count(False)),
         "errors": "0",
     }
-    skipped = str(sum(entry["passed"] is None for entry in entries))
     root = Element("testsuites", counts)
-    suite = SubElement(root, "testsuite", {"name": _text(name), **counts, "skipped": skipped})
-    for entry in entries:
-        kind = "gate" if "baseline" in entry else "watch" if "signal" in entry else "require"
-        case = SubElement(suite, "testcase", classname=_text(f"{name}.{kind}"), name=_name(entry))
-        outcome = SubElement(case, _TAGS[entry["passed"]])
-        outcome.text = _text(f"{verdict(entry)}: " * ("within_chance" in entry) + _figures(entry))
-        if not entry["passed"]:
-            outcome.set("message", outcome.text)
-    if not entries:  # Jenkins fails a report with no test
-        SubElement(suite, "testcase", classname=_text(f"{name}.run"), name="the log is evaluated")
-    if warnings:
-        SubElement(suite, "system-err").text = "\n".join(map(_text, warnings))
+    suite_name = _escaped(view.name)
+    suite = SubElement(
+        root, "testsuite", {"name": suite_name, **counts, "skipped": str(outcomes.count(None))}
+    )
+    suite.extend([_test_case(suite_name, check) for check in checks])
+    if not checks:
+        # Jenkins fails a report that has no test.
+        SubElement(suite, "testcase", classname=f"{suite_name}.run", name="the log is evaluated")
+    if warnings := view.document["warnings"]:
+        SubElement(suite, "system-err").text = "\n".join(map(_escaped, warnings))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _name(entry: RequirementEntry) -> str:
-    # CI servers follow a test by its name, so a long value is not cut short as on screen.
-    key = [f"{name}={value or key_value(value)}" for name, value in entry.get("key", {}).items()]
-    return _text(entry["requirement"] + (f" [{', '.join(key)}]" if key else ""))
+def _test_case(suite_name: str, check: RequirementEntry) -> Element:
+    case = Element("testcase", classname=f"{suite_name}.{_kind(check)}", name=_case_name(check))
+    outcome = SubElement(case, _OUTCOME_TAGS[check["passed"]])
+    outcome.text = _message(check)
+    if not check["passed"]:
+        outcome.set("message", outcome.text)
+    return case
 
 
-def _figures(entry: RequirementEntry) -> str:
-    name = entry["requirement"]
-    parts = [f"value {judged(name, entry['value'])}"]
-    if entry.get("baseline") is not None:
-        parts.append(f"baseline {figure(name, entry['baseline'])}")
-    if entry.get("extra_missed") is not None:
-        parts.append(f"extra positives missed {figure('fn', entry['extra_missed'])}")
-    return "; ".join(filter(None, [", ".join(parts), reason(entry)]))
+def _kind(check: RequirementEntry) -> str:
+    if "baseline" in check:
+        return "gate"
+    return "watch" if "signal" in check else "require"
 
 
-def _text(text: str) -> str:
-    return plain(text).translate(_NOT_XML)
+def _case_name(check: RequirementEntry) -> str:
+    # CI servers follow a test by its name, so a long value is not cut short as it is on screen.
+    name = check["requirement"]
+    if key := check.get("key"):
+        values = (f"{column}={value or key_value(value)}" for column, value in key.items())
+        name += f" [{', '.join(values)}]"
+    return _escaped(name)
+
+
+def _message(check: RequirementEntry) -> str:
+    requirement = check["requirement"]
+    message = f"value {judged_value(requirement, check['value'])}"
+    if check.get("baseline") is not None:
+        message += f", baseline {figure(requirement, check['baseline'])}"
+    if check.get("extra_missed") is not None:
+        message += f", extra positives missed {figure('fn', check['extra_missed'])}"
+    if reason := remark(check):
+        message += f"; {reason}"
+    if "within_chance" in check:
+        message = f"{verdict(check)}: {message}"
+    return _escaped(message)
+
+
+def _escaped(text: str) -> str:
+    return plain(text).translate(_NOT_IN_XML)

@@ -1,8 +1,8 @@
-"""The pieces of a result that the terminal, the notebook and the report all draw."""
+"""Sections and tables: what a view says, before a medium draws it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 SectionStyle = Literal[
     "passed",
@@ -16,41 +16,53 @@ SectionStyle = Literal[
     "gates",
     "groups",
 ]
-"""What sets a section's colour and its place in the report, whose sliders replace "point"
-and rewrite "holdout"."""
+"""What sets a section's colour, and its place on the page.
+
+The page's sliders take the place of "point", and rewrite "holdout".
+"""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text. `align` has a letter a column: "l" (names), "r" (figures) or "n" (notes)."""
+    """Rows of text."""
 
     align: str
+    """A letter for each column: "l" for names, "r" for figures and "n" for notes."""
     rows: Sequence[Sequence[str]]
     header: Sequence[str] = ()
-    weak: Collection[int] = ()
-    """The rows that the report marks."""
+    marked: Collection[int] = ()
+    """The numbers of the rows that the page marks as weak."""
     has_total: bool = False
-    """Whether the last row is of all the others, and so is not sorted with them."""
+    """Whether the last row sums up the others, and so is not sorted with them."""
 
-    def without_blank_columns(self) -> "Table":
+    @classmethod
+    def of_figures(cls, rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> Self:
+        """Return a table in which each row is a name followed by figures."""
+        columns = len(header or rows[0])
+        return cls("l" + "r" * (columns - 1), rows, header)
+
+    def without_blank_columns(self) -> Self:
         used = [i for i in range(len(self.align)) if any(row[i] for row in self.rows)]
-        return Table(
-            "".join(self.align[i] for i in used),
-            [[row[i] for i in used] for row in self.rows],
-            [self.header[i] for i in used] if self.header else (),
-            self.weak,
-            self.has_total,
+        return replace(
+            self,
+            align="".join(self.align[i] for i in used),
+            rows=[[row[i] for i in used] for row in self.rows],
+            header=[self.header[i] for i in used] if self.header else (),
         )
+
+
+Part = str | Table
+"""A paragraph or a table."""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A heading over sentences and tables, whose text is not yet escaped for any medium."""
+    """A heading over paragraphs and tables. Its text is not yet escaped for any medium."""
 
     title: str
-    parts: Sequence[str | Table] = ()
+    parts: Sequence[Part] = ()
     style: SectionStyle = "figures"
     link: str = ""
-    """What the report's contents call it, if they list it."""
-    marks: str = ""
-    """What a marked row means, for the report."""
+    """What the page's contents call it, if they list it."""
+    html_note: str = ""
+    """A last paragraph about what only HTML shows, such as the meaning of a marked row."""

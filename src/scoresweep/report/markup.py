@@ -1,7 +1,4 @@
-"""Sections as HTML, for the report and for notebooks. It needs no extra.
-
-A result as a notebook shows it.
-"""
+"""Sections as HTML, for the page and for notebooks. It needs no extra."""
 
 from collections.abc import Sequence
 from html import escape
@@ -10,47 +7,49 @@ from scoresweep.report.layout import Section, Table
 from scoresweep.report.text import plain
 from scoresweep.report.views.view import View
 
-_CLASSES = {"l": "name", "r": "figure", "n": "note"}
+_CELL_CLASSES = {"l": "name", "r": "figure", "n": "note"}
+_NOTEBOOK_GROUPS = 20
+_NOTEBOOK_STYLE = "<style>.scoresweep .name, .scoresweep .note { text-align: left }</style>"
+
+
+def notebook_html(view: View) -> str:
+    """Return a result as a notebook shows it."""
+    body = "".join(section_html(section, "h4") for section in view.sections(_NOTEBOOK_GROUPS))
+    # MathJax would otherwise take the text between two dollar signs for a formula.
+    return f'<div class="scoresweep tex2jax_ignore mathjax_ignore">{_NOTEBOOK_STYLE}{body}</div>'
 
 
 def section_html(section: Section, heading: str = "h2") -> str:
     """Return a section, with all of its text escaped."""
-    title = f"<{heading}>{_text(section.title)}</{heading}>"
-    parts = "".join(
-        _table(p) if isinstance(p, Table) else f"<p>{_text(p)}</p>"
-        for p in (*section.parts, *filter(None, [section.marks]))
-    )
-    return f'<section class="{section.style}">{title}{parts}</section>'
+    blocks = [f"<{heading}>{_escaped(section.title)}</{heading}>"]
+    for part in section.parts:
+        blocks.append(_table(part) if isinstance(part, Table) else _paragraph(part))
+    if section.html_note:
+        blocks.append(_paragraph(section.html_note))
+    return f'<section class="{section.style}">{"".join(blocks)}</section>'
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{_escaped(text)}</p>"
 
 
 def _table(table: Table) -> str:
     head = f"<thead>{_row('th', table.header, table.align)}</thead>" if table.header else ""
     rows = [
-        _row("td", cells, table.align, ' class="weak"' * (number in table.weak))
+        _row("td", cells, table.align, marked=number in table.marked)
         for number, cells in enumerate(table.rows)
     ]
     foot = f"<tfoot>{rows.pop()}</tfoot>" if table.has_total else ""
     return f'<div class="scroll"><table>{head}<tbody>{"".join(rows)}</tbody>{foot}</table></div>'
 
 
-def _row(tag: str, cells: Sequence[str], align: str, attributes: str = "") -> str:
-    tags = (
-        f'<{tag} class="{_CLASSES[side]}">{_text(cell)}</{tag}>'
+def _row(tag: str, cells: Sequence[str], align: str, *, marked: bool = False) -> str:
+    content = "".join(
+        f'<{tag} class="{_CELL_CLASSES[side]}">{_escaped(cell)}</{tag}>'
         for cell, side in zip(cells, align, strict=True)
     )
-    return f"<tr{attributes}>{''.join(tags)}</tr>"
+    return f'<tr class="weak">{content}</tr>' if marked else f"<tr>{content}</tr>"
 
 
-def _text(text: str) -> str:
+def _escaped(text: str) -> str:
     return escape(plain(text))
-
-
-_GROUPS = 20
-_STYLE = "<style>.scoresweep .name, .scoresweep .note { text-align: left }</style>"
-
-
-def table(view: View) -> str:
-    """Return the HTML of a result's figures."""
-    body = "".join(section_html(each, "h4") for each in view.sections(_GROUPS))
-    # MathJax would otherwise take the text between two dollar signs for a formula.
-    return f'<div class="scoresweep tex2jax_ignore mathjax_ignore">{_STYLE}{body}</div>'

@@ -1,4 +1,7 @@
-"""The shapes of the JSON objects. Their keys are public, so they are only ever added to."""
+"""What workflows hand to reports: the JSON documents, and the data of the charts.
+
+The keys of the JSON are public, so they are only ever added to.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
@@ -99,9 +102,9 @@ class GroupEntry(TypedDict):
 
 class EvaluationExtras(TypedDict, total=False):
     at: str
-    """The ceiling that chose the first point."""
+    """The alert budget that chose the first point."""
     typed_thresholds: list[Number]
-    """Those of the points as they were given, if the score column's type has rounded any."""
+    """The points' thresholds as they were given, if the score column's type has rounded any."""
     undefined: dict[str, str]
     intervals: dict[str, IntervalEntry]
     groups: list[GroupEntry]
@@ -266,12 +269,12 @@ class ClassesDocument(Judged):
 
 
 def typed_thresholds(document: Mapping[str, Any]) -> list[Any]:
-    """Return those of an evaluation's points as they were given, before any rounding."""
-    return document.get("typed_thresholds") or [each["threshold"] for each in document["points"]]
+    """Return the thresholds of an evaluation's points as they were given, before any rounding."""
+    return document.get("typed_thresholds") or [point["threshold"] for point in document["points"]]
 
 
 Outline = dict[str, list[Any]]
-"""A small curve as columns, which a job keeps for the nights that take it as their baseline."""
+"""A small curve as columns, which a job keeps for the runs that take it as their baseline."""
 
 
 class ModelCurve(NamedTuple):

@@ -1,5 +1,6 @@
-"""A result as text for a terminal or a log."""
+"""A result as text, for a terminal or a log."""
 
+import math
 import shutil
 import textwrap
 import unicodedata
@@ -12,30 +13,33 @@ from scoresweep.report.views.view import View
 
 _INDENT = "  "
 _GAP = "  "
-_NARROWEST = 40
-_PROSE = 100
+_LEAST_WIDTH = 40
+_PROSE_WIDTH = 100
 """The widest that sentences get, and the width of output that is not a terminal."""
-_GROUPS = 10
-_STYLES = {"passed": "1;32", "failed": "1;31", "warning": "1;33"}
+_MOST_GROUPS = 10
+_BOLD = "1"
+_COLOURS = {"passed": "1;32", "failed": "1;31", "warning": "1;33"}
 
 
 def render(view: View, *, colour: bool = False) -> str:
     """Return the text of any command's result."""
-    width = max(_NARROWEST, shutil.get_terminal_size((_PROSE, 0)).columns)
-    shown = view.sections(_GROUPS)
-    return "\n\n".join("\n".join(_section(each, width, colour)) for each in shown)
+    width = max(_LEAST_WIDTH, shutil.get_terminal_size((_PROSE_WIDTH, 0)).columns)
+    return "\n\n".join(
+        "\n".join(_section_lines(section, width, colour)) for section in view.sections(_MOST_GROUPS)
+    )
 
 
-def _section(section: Section, width: int, colour: bool) -> Iterator[str]:
-    for line in _wrapped(section.title, width, ""):
-        yield f"\x1b[{_STYLES.get(section.style, '1')}m{line}\x1b[0m" if colour else line
+def _section_lines(section: Section, width: int, colour: bool) -> Iterator[str]:
+    for line in _wrapped(section.title, width, indent=""):
+        yield f"\x1b[{_COLOURS.get(section.style, _BOLD)}m{line}\x1b[0m" if colour else line
     previous = None
     for part in section.parts:
-        if previous is not None and Table in (type(part), type(previous)):
+        if previous is not None and (isinstance(part, Table) or isinstance(previous, Table)):
             yield ""
-        yield from (
-            _table(part, width) if isinstance(part, Table) else _wrapped(part, width, _INDENT)
-        )
+        if isinstance(part, Table):
+            yield from _table_lines(part, width)
+        else:
+            yield from _wrapped(part, width, _INDENT)
         previous = part
 
 
@@ -43,7 +47,7 @@ def _wrapped(text: str, width: int, indent: str) -> list[str]:
     # Thresholds, dates and paths must stay in one piece, to be copied.
     return textwrap.wrap(
         plain(text),
-        min(width, _PROSE),
+        min(width, _PROSE_WIDTH),
         initial_indent=indent,
         subsequent_indent=indent + _INDENT,
         break_long_words=False,
@@ -51,50 +55,54 @@ def _wrapped(text: str, width: int, indent: str) -> list[str]:
     )
 
 
-def _table(table: Table, width: int) -> Iterator[str]:
+def _table_lines(table: Table, width: int) -> Iterator[str]:
     rows = [[plain(cell) for cell in row] for row in (table.header, *table.rows) if row]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    for number, columns in enumerate(_blocks(table.align, widths, width)):
-        if number:
+    column_widths = [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
+    for number, columns in enumerate(_split_columns(table.align, column_widths, width)):
+        if number > 0:
             yield ""
-        sizes, align = [widths[i] for i in columns], "".join(table.align[i] for i in columns)
-        for cells in ([row[i] for i in columns] for row in rows):
-            line = _line(cells, sizes, align)
-            if _width(line) > width and align.endswith("n"):
-                yield _line(cells[:-1], sizes, align)
+        widths = [column_widths[i] for i in columns]
+        align = "".join(table.align[i] for i in columns)
+        for row in rows:
+            cells = [row[i] for i in columns]
+            line = _row_line(cells, widths, align)
+            if _display_width(line) > width and align.endswith("n"):
+                yield _row_line(cells[:-1], widths, align)
                 yield from _wrapped(cells[-1], width, 3 * _INDENT)
             else:
                 yield line
 
 
-def _blocks(align: str, widths: Sequence[int], width: int) -> list[list[int]]:
-    """Share the columns out among the fewest tables that fit, each led by the rows' names."""
-    names = list(range(len(align) - len(align.lstrip("l"))))
-    rest = range(len(names), len(align))
+def _split_columns(align: str, column_widths: Sequence[int], width: int) -> list[list[int]]:
+    """Share the columns out among the fewest tables that fit. Each starts with the rows' names."""
+    name_count = len(align) - len(align.lstrip("l"))
+    names = range(name_count)
+    others = range(name_count, len(align))
 
     def fits(columns: list[int]) -> bool:
         # A note takes no room, since it can move to a line of its own.
-        return sum(len(_GAP) + widths[i] for i in columns if align[i] != "n") <= width
+        return sum(len(_GAP) + column_widths[i] for i in columns if align[i] != "n") <= width
 
-    for count in range(1, len(rest) + 1):
-        cuts = [-(-len(rest) * part // count) for part in range(count + 1)]
-        blocks = [[*names, *rest[start:end]] for start, end in pairwise(cuts)]
-        if all(map(fits, blocks)):
-            return blocks
-    return [[*names, *rest]]
+    for count in range(1, len(others) + 1):
+        cuts = [math.ceil(len(others) * part / count) for part in range(count + 1)]
+        tables = [[*names, *others[start:end]] for start, end in pairwise(cuts)]
+        if all(map(fits, tables)):
+            return tables
+    return [[*names, *others]]
 
 
-def _line(cells: Sequence[str], widths: Sequence[int], align: str) -> str:
+def _row_line(cells: Sequence[str], widths: Sequence[int], align: str) -> str:
     padded = []
     for cell, width, side in zip(cells, widths, align, strict=False):
-        spaces = " " * (width - _width(cell))
+        spaces = " " * (width - _display_width(cell))
         padded.append(spaces + cell if side == "r" else cell + spaces)
     return (_INDENT + _GAP.join(padded)).rstrip()
 
 
-def _width(text: str) -> int:
-    """Return the terminal cells that text fills: two for a wide letter, none for an accent."""
+def _display_width(text: str) -> int:
+    """Return the terminal cells that text fills: two for a wide letter, and none for an accent."""
     return sum(
-        0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
+        2 if unicodedata.east_asian_width(char) in ("W", "F") else 1
         for char in text
+        if not unicodedata.combining(char)
     )

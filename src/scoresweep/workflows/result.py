@@ -66,9 +66,9 @@ class WorkflowResult(ABC):
         self.close()
 
     def _repr_html_(self) -> str:
-        from scoresweep.report.markup import table
+        from scoresweep.report.markup import notebook_html
 
-        return table(self._view())
+        return notebook_html(self._view())
 
     @abstractmethod
     def _view(self) -> View:

@@ -1,286 +1,224 @@
-"""The charts of a result, as Vega-Lite specifications. They only draw the rows of `chart_rows`."""
+"""The charts of models with two classes: their curves, calibration and histograms."""
 
 import math
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
 
-from scoresweep.report.charts.curve_rows import COLOURS, ChartRows
+from scoresweep.report.baseline import ShownBaseline
+from scoresweep.report.charts.curve_rows import CurveRows
+from scoresweep.report.charts.drawing import (
+    COLOURS,
+    COUNT,
+    FOUR_DIGITS,
+    HEIGHT,
+    LEGEND,
+    Chart,
+    Drawing,
+    Spec,
+    layer,
+    nominal,
+    quantitative,
+    share_axis,
+)
+from scoresweep.report.schema import ModelCurve, Point
 from scoresweep.report.text import figure
 
-Spec = dict[str, Any]
-
-_TITLES = {
+_HINT = (
+    "A diamond marks the reported threshold, and a ring follows the slider. The lines join a "
+    "subset of exact points."
+)
+_AXIS_TITLES = {
     "alerts": "alerts",
     "alerts_per_day": "alerts a day",
     "alert_rate": "share of rows flagged",
     "fpr": "false positive rate",
 }
 _SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
-_LEGEND = {
-    "orient": "bottom",
-    "title": None,
-    "labelLimit": 0,
-    "symbolType": "stroke",
-    "symbolSize": 500,
-}
+# Between two scores nothing changes, so these curves are steps. The others join tied rows.
+_INTERPOLATIONS = {"threshold": "step-after", "recall": "step-before"}
+_LINE_LEGEND = LEGEND | {"symbolType": "stroke", "symbolSize": 500}
 _FEW_POINTS = 20
-_MOST_DECADES = 6
-_ROUNDED = ",.4~r"
+_MOST_LOG_TICKS = 6
 
 
-class Chart(NamedTuple):
-    spec: Spec
-    caption: list[tuple[int, str]]
-    """Models by number, each with any figure of its own. It serves as the legend."""
-
-
-def curve_charts(data: ChartRows, width: int | str) -> dict[str, Chart]:
-    """Return the charts that suit a result. They refer to its rows by the names in `data.rows`."""
-    volume = "alerts_per_day" if "alerts_per_day" in data.quantities else "alerts"
-    caught = {"recall": "cases"}
-    if "amount_recall" in data.quantities:
-        caught["amount_recall"] = "money"
-    rates = {name: name for name in ("accuracy", "precision", "recall")}
-    models, found = list(range(len(data.models))), {}
-
-    def add(
-        name: str, title: str, chart: Spec, shown: list[int] | None = None, area: str = ""
-    ) -> None:
-        caption = [
-            (n, f"{area} {figure(area, data.areas[n].get(area))}" if area else "")
-            for n in (range(len(data.names)) if shown is None else shown)
-        ]
-        wanted = area or len(data.names) > 1
-        found[name] = Chart(
-            chart | {"title": title, "width": width, "height": 250}, caption if wanted else []
-        )
-
-    def add_by_score(name: str, title: str, draw: Callable[[list[int]], Spec]) -> None:
-        """Models whose scores are on different scales get a chart each."""
-        for shown in [models] if data.share_a_scale else [[each] for each in models]:
-            add(f"{name}_{shown[0] + 1}" if shown[0] else name, title, draw(shown), shown)
-
-    for name, title in data.day_charts.items():
-        subject, _, at = title.rpartition(", ")  # a threshold has too many digits for one line
-        add(name, subject, _days(data, name, at))
-    if data.has_positives:
-        title = f"Share of {' and '.join(caught.values())} caught"
-        add("caught", title, _lines(data, volume, caught, log=True))
-    if not (data.has_positives or data.has_negatives):
-        add_by_score(
-            "volume", _TITLES[volume].capitalize(), partial(_lines, data, "threshold", volume)
-        )
-        return found
-    if "cost" in data.quantities:
-        add_by_score("cost", "Cost", partial(_lines, data, "threshold", "cost"))
-    add_by_score(
-        "threshold", "Accuracy, precision and recall", partial(_lines, data, "threshold", rates)
+def curve_drawing(
+    curves: Sequence[ModelCurve],
+    reported: Sequence[Sequence[Point]],
+    baseline: ShownBaseline | None = None,
+) -> Drawing:
+    """Return the charts that suit some models, with each model's reported points marked."""
+    data = CurveRows(curves, reported, baseline)
+    return Drawing(
+        subjects=data.models,
+        charts=dict(_charts(data)),
+        rows=data.tables,
+        models=data.names,
+        colours=data.colours,
+        hint=_HINT,
+        sliders=data.sliders,
     )
+
+
+def _charts(data: CurveRows) -> Iterator[tuple[str, Chart]]:
+    volume = "alerts_per_day" if "alerts_per_day" in data.quantities else "alerts"
+    if not (data.has_positives or data.has_negatives):
+        title = _AXIS_TITLES[volume].capitalize()
+        yield from _against_threshold(data, "volume", title, volume)
+        return
+
+    if data.has_positives:
+        caught = {"recall": "cases"}
+        if "amount_recall" in data.quantities:
+            caught["amount_recall"] = "money"
+        title = f"Share of {' and '.join(caught.values())} caught"
+        yield "caught", _chart(data, title, _lines(data, volume, caught, log=True))
+    if "cost" in data.quantities:
+        yield from _against_threshold(data, "cost", "Cost", "cost")
+    rates = {name: name for name in ("accuracy", "precision", "recall")}
+    yield from _against_threshold(data, "threshold", "Accuracy, precision and recall", rates)
+
     if data.has_positives and data.has_negatives:
-        both = _lines(data, "recall", "precision")
-        add("precision_recall", "Precision and recall", both, area="average_precision")
-        add("roc", "ROC", _over_diagonal(_lines(data, "fpr", "recall")), area="roc_auc")
-        add("roc_log", "ROC at low false positive rates", _lines(data, "fpr", "recall", log=True))
-        add("gains", "Gains", _over_diagonal(_lines(data, "alert_rate", "recall")))
-        add("lift", "Lift", _lines(data, "alert_rate", "lift", log=True))
-    if calibrated := sorted({row["model"] for row in data.rows["calibration"]}):
-        add("calibration", "Calibration", _calibration(data), calibrated)
-    add_by_score("scores", "Scores by class", partial(_scores, data))
-    return found
+        spec = _lines(data, "recall", "precision")
+        yield "precision_recall", _chart(data, "Precision and recall", spec, "average_precision")
+        yield "roc", _chart(data, "ROC", _over_diagonal(_lines(data, "fpr", "recall")), "roc_auc")
+        spec = _lines(data, "fpr", "recall", log=True)
+        yield "roc_log", _chart(data, "ROC at low false positive rates", spec)
+        yield "gains", _chart(data, "Gains", _over_diagonal(_lines(data, "alert_rate", "recall")))
+        yield "lift", _chart(data, "Lift", _lines(data, "alert_rate", "lift", log=True))
+    if calibrated := sorted({row["model"] for row in data.tables["calibration"]}):
+        yield "calibration", _chart(data, "Calibration", _calibration(data), models=calibrated)
+    for name, models in _models_by_scale(data, "scores"):
+        yield name, _chart(data, "Scores by class", _histograms(data, models), models=models)
+
+
+def _against_threshold(
+    data: CurveRows, name: str, title: str, y: str | Mapping[str, str]
+) -> Iterator[tuple[str, Chart]]:
+    for chart_name, models in _models_by_scale(data, name):
+        yield chart_name, _chart(data, title, _lines(data, "threshold", y, models), models=models)
+
+
+def _models_by_scale(data: CurveRows, name: str) -> list[tuple[str, list[int]]]:
+    """Return the name and the models of each chart. Scores on different scales get one each."""
+    models = list(range(len(data.models)))
+    if data.share_a_scale:
+        return [(name, models)]
+    return [(name if model == 0 else f"{name}_{model + 1}", [model]) for model in models]
+
+
+def _chart(
+    data: CurveRows, title: str, spec: Spec, area: str = "", models: Sequence[int] | None = None
+) -> Chart:
+    """Give a chart its title, and a caption that names its models, with any area of each."""
+    if models is None:
+        models = range(len(data.names))
+    caption = []
+    if area:
+        caption = [(i, f"{area} {figure(area, data.areas[i].get(area))}") for i in models]
+    elif len(data.names) > 1:
+        caption = [(i, "") for i in models]
+    return Chart(spec | {"title": title, "height": HEIGHT}, caption)
 
 
 def _lines(
-    data: ChartRows,
+    data: CurveRows,
     x: str,
     y: str | Mapping[str, str],
     models: list[int] | None = None,
     *,
     log: bool = False,
 ) -> Spec:
-    """Draw a quantity, or several with their labels, and mark the chosen points.
+    """Draw a quantity, or several with their labels, and mark the reported points.
 
-    Against the threshold, only these `models` are drawn; otherwise all are, with any baseline.
+    Against the threshold, only `models` are drawn. Otherwise all are, with any baseline.
     """
     transform: list[Spec] = []
     if isinstance(y, str):
-        field, title, series, labels = y, y, [y], []
+        quantities = [y]
+        labels = []
+        y_axis = quantitative(y, title=y, **_axis(data, y))
     else:
-        field, title, series, labels = "value", None, list(y), list(y.values())
-        transform += [{"fold": series}, {"calculate": f"{dict(y)}[datum.key]", "as": "series"}]
-    drawable = f"datum.{x} > 0" if log else f"isValid(datum.{x})"
-    transform.append({"filter": f"isValid(datum.{field}) && {drawable}"})
-    across = _range(data, x, log=log) if models is None else _score_axis(data, models, x)
-    transform += [] if models is None else _within(data, models, x)
-    colour, dash = _by_model_and_series(data, labels)
-    encoding = {
-        "x": _number(x, **{"title": _TITLES.get(x, x) + " (log scale)" * log} | across),
-        "y": _number(field, title=title, **_range(data, field)),
-        "color": colour,
-    }
+        quantities = list(y)
+        labels = list(y.values())
+        y_axis = quantitative("value", title=None, **_axis(data, "value"))
+        transform += [{"fold": quantities}, {"calculate": f"{dict(y)}[datum.key]", "as": "series"}]
+    has_x = f"datum.{x} > 0" if log else f"isValid(datum.{x})"
+    transform.append({"filter": f"isValid(datum.{y_axis['field']}) && {has_x}"})
 
-    def layer(rows: str, mark: Spec, **channels: Any) -> Spec:
-        return _layer(rows, mark, encoding | channels) | {"transform": transform}
+    if models is None:
+        title = _AXIS_TITLES.get(x, x)
+        if log:
+            title += " (log scale)"
+        x_axis = quantitative(x, title=title, **_axis(data, x, log=log))
+    else:
+        x_axis = _score_axis(data, models, x)
+        transform += _within_score_axis(data, models, x)
 
-    # Between two scores nothing changes, so these curves are steps. The others join tied rows.
-    interpolate = {"threshold": "step-after", "recall": "step-before"}.get(x, "linear")
+    colour, dash = _series_channels(data, labels)
+    place = {"x": x_axis, "y": y_axis, "color": colour}
+    along_line = place | {"order": quantitative("order")} | dash
+    at_point = place | {"tooltip": _tooltip([x, *quantities])}
+
     clip = y == "cost"
+    interpolate = _INTERPOLATIONS.get(x, "linear")
     line = {"type": "line", "interpolate": interpolate, "strokeWidth": 2, "clip": clip}
-    # A line through one point would not show, and one through a few would claim too much.
-    few = len(data.rows["curve"]) <= _FEW_POINTS * len(data.models)
-    dots = {"type": "circle", "size": 40, "opacity": int(few), "clip": clip}
+    # A line through one point would not show, and one through a few would claim too much. Among
+    # many points the dots are invisible, and only carry the tooltips.
+    few_points = len(data.tables["curve"]) <= _FEW_POINTS * len(data.models)
+    dot = {"type": "circle", "size": 40, "opacity": 1 if few_points else 0, "clip": clip}
     diamond = {"type": "point", "shape": "diamond", "filled": True, "size": 130, "opacity": 1}
     ring = {"type": "point", "size": 260, "strokeWidth": 1.5, "opacity": 1, "clip": clip}
-    counts = (_number(name, format=",.2~f") for name in ("tp", "fp"))
-    numbers = (_number(n, format=_ROUNDED) for n in dict.fromkeys([x, *series]) if n != "threshold")
-    tooltip = [_name("name", title="model"), _name("exact", title="threshold"), *counts, *numbers]
-    drawn = ["baseline"] * bool(data.rows["baseline"] and models is None) + ["curve"]
-    return {
-        "layer": [
-            *(layer(rows, line, order=_number("order"), **dash) for rows in drawn),
-            layer("curve", dots, tooltip=tooltip),
-            layer("chosen", diamond, tooltip=tooltip),
-            layer("slider", ring, tooltip=tooltip),
-        ]
-    }
+    layers = [
+        layer("curve", line, along_line, transform),
+        layer("curve", dot, at_point, transform),
+        layer("chosen", diamond, at_point, transform),
+        layer("slider", ring, at_point, transform),
+    ]
+    if data.tables["baseline"] and models is None:
+        layers.insert(0, layer("baseline", line, along_line, transform))
+    return {"layer": layers}
 
 
-def _score_range(data: ChartRows, models: list[int]) -> tuple[float, float]:
-    lows, highs = zip(*(data.score_ranges[each] for each in models), strict=True)
-    return min(lows), max(highs)
+def _tooltip(quantities: Sequence[str]) -> list[Spec]:
+    rounded = [name for name in dict.fromkeys(quantities) if name != "threshold"]
+    return [
+        nominal("name", title="model"),
+        nominal("exact", title="threshold"),
+        quantitative("tp", format=COUNT),
+        quantitative("fp", format=COUNT),
+        *(quantitative(name, format=FOUR_DIGITS) for name in rounded),
+    ]
 
 
-def _score_axis(data: ChartRows, models: list[int], name: str) -> Spec:
-    low, high = _score_range(data, models)
-    scores = (float(point["threshold"]) for each in models for point in data.points[each][1:])
-    cut = not all(low <= each <= high for each in scores)
-    return {
-        "title": name + " (without outliers)" * cut,
-        "scale": {"domain": [low, high], "nice": True, "zero": False},
-        "axis": {"tickCount": 5},
-    }
-
-
-def _within(data: ChartRows, models: list[int], name: str) -> list[Spec]:
-    inside = {"field": name, "range": list(_score_range(data, models))}
-    return [{"filter": {"field": "model", "oneOf": models}}, {"filter": inside}]
-
-
-def _layer(rows: str, mark: Spec, encoding: Spec) -> Spec:
-    return {"data": {"name": rows}, "mark": mark, "encoding": encoding}
-
-
-def _number(field: str, **properties: Any) -> Spec:
-    return {"field": field, "type": "quantitative", **properties}
-
-
-def _name(field: str, **properties: Any) -> Spec:
-    return {"field": field, "type": "nominal", **properties}
-
-
-def _range(data: ChartRows, name: str, *, log: bool = False) -> Spec:
-    """Return an axis's range and ticks, which then stay put as the slider moves."""
-    if name in _SHARES and not log:
-        return {"scale": {"domain": [0, 1]}, "axis": {"format": "%", "tickCount": 5}}
-    low, high = data.extent(name, log=log)
-    if log:
-        first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
-        decades = [10.0**power for power in range(min(first, last - 1), last + 1)]
-        ticks = decades[:: -math.ceil(len(decades) / _MOST_DECADES)][::-1]
-        spelling = "~p" if name in _SHARES else ",~r"
-        return {
-            "scale": {"type": "log", "domain": [decades[0], decades[-1]]},
-            "axis": {"values": ticks, "format": spelling, "labelFlush": False},
-        }
-    if name == "cost":
-        high = _highest_cost(data, low, high)
-    return {"scale": {"domain": [min(0, low), high], "nice": True}}
-
-
-def _highest_cost(data: ChartRows, low: float, high: float) -> float:
-    """Return where the cost axis ends. Flagging every row can cost enough to flatten the rest."""
-    points = data.points[0]
-    without_model = min(float(each["cost"]) for each in (points[0], points[-1]))
-    needed = max([without_model, *(row["cost"] or low for row in data.rows["chosen"])])
-    return min(high, low + 1.5 * (needed - low)) if needed > low else high
-
-
-def _by_model(data: ChartRows) -> Spec:
-    scale = {"domain": list(range(len(data.names))), "range": data.colours}
-    return _name("model", scale=scale, legend=None)
-
-
-def _by_model_and_series(data: ChartRows, labels: list[str]) -> tuple[Spec, Spec]:
-    """Return the colour, and the channel for dashes if colour must tell the models apart."""
-    if len(labels) < 2:
-        return _by_model(data), {}
-    if len(data.names) == 1:  # the first colour is the model's
-        return _name("series", scale={"domain": labels, "range": COLOURS[1:]}, legend=_LEGEND), {}
-    dashes = {"domain": labels, "range": [[1, 0], [6, 3], [2, 2]]}
-    return _by_model(data), {"strokeDash": _name("series", scale=dashes, legend=_LEGEND)}
-
-
-def _over_diagonal(chart: Spec, falling: bool = False) -> Spec:
-    ends = {"x": {"datum": 0}, "x2": {"datum": 1}}
-    ends |= {"y": {"datum": int(falling)}, "y2": {"datum": int(not falling)}}
-    rule = {"type": "rule", "color": "#999999", "strokeDash": [3, 3]}
-    return {"layer": [_layer("diagonal", rule, ends), chart]}
-
-
-def _days(data: ChartRows, name: str, at: str) -> Spec:
-    """Draw each day's alerts under the budget. The holdout's chart has the same scale."""
-    budget = data.rows[name][0]["budget"]
-    most = max(budget or 0, *(row["alerts"] for each in data.day_charts for row in data.rows[each]))
-    day = {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate"}
-    axis = {"format": "%b %d", "grid": False, "tickCount": min(6, len(data.rows[name]))}
-    scale = {"domain": [0, most or 1], "nice": True}
-    encoding = {
-        "x": day | {"title": at, "axis": axis},
-        "y": _number("alerts", scale=scale),
-        "tooltip": [day | {"title": "day"}, _number("alerts", format=",.2~f")],
-    }
-    bar = {"type": "bar", "color": COLOURS[0], "width": {"band": 0.85}}
-    if budget is None:
-        return _layer(name, bar, encoding)
-    labels = [f"within the budget of {budget:,.10g}", "over it"]
-    colours = {"domain": labels, "range": COLOURS[:2]}
-    legend = _LEGEND | {"symbolType": "square", "symbolSize": 100}
-    bars = _layer(name, bar, encoding | {"color": _name("state", scale=colours, legend=legend)})
-    state = {"calculate": f"{labels}[datum.over_budget ? 1 : 0]", "as": "state"}
-    rule = {"type": "rule", "color": "#1c2430", "strokeDash": [5, 3]}
-    return {
-        "layer": [bars | {"transform": [state]}, _layer("diagonal", rule, {"y": {"datum": budget}})]
-    }
-
-
-def _calibration(data: ChartRows) -> Spec:
+def _calibration(data: CurveRows) -> Spec:
     # Square roots spread out the low scores, where most rows are if positives are rare.
-    rooted = any(0 < row["high"] < 0.1 for row in data.rows["calibration"])
-    scale = {"domain": [0, 1], "type": "sqrt" if rooted else "linear"}
-    ticks = {"values": [0, 0.01, 0.1, 0.25, 0.5, 1]} if rooted else {"tickCount": 5}
-    how = " (square-root scale)" * rooted
-    tips = (
-        _number(each, format=_ROUNDED) for each in ("low", "high", "mean_score", "positive_rate")
-    )
+    if any(0 < row["high"] < 0.1 for row in data.tables["calibration"]):
+        title = "mean score (square-root scale)"
+        scale = {"domain": [0, 1], "type": "sqrt"}
+        ticks: Spec = {"values": [0, 0.01, 0.1, 0.25, 0.5, 1]}
+    else:
+        title = "mean score"
+        scale = {"domain": [0, 1], "type": "linear"}
+        ticks = {"tickCount": 5}
+    tooltip = [nominal("name", title="model"), quantitative("rows", format=",")]
+    for name in ("low", "high", "mean_score", "positive_rate"):
+        tooltip.append(quantitative(name, format=FOUR_DIGITS))
     encoding = {
-        "x": _number(
-            "mean_score", title=f"mean score{how}", scale=scale, axis=ticks | {"format": ".2~f"}
-        ),
-        "y": _number(
+        "x": quantitative("mean_score", title=title, scale=scale, axis=ticks | {"format": ".2~f"}),
+        "y": quantitative(
             "positive_rate", title="share positive", scale=scale, axis=ticks | {"format": "%"}
         ),
-        "color": _by_model(data),
-        "tooltip": [_name("name", title="model"), _number("rows", format=","), *tips],
+        "color": _model_colour(data),
+        "tooltip": tooltip,
     }
     line = {"type": "line", "point": True, "strokeWidth": 2}
-    return _over_diagonal(_layer("calibration", line, encoding), data.lower_is_positive)
+    return _over_diagonal(layer("calibration", line, encoding), falling=data.lower_is_positive)
 
 
-def _scores(data: ChartRows, models: list[int]) -> Spec:
-    colour, dash = _by_model_and_series(data, ["negatives", "positives"])
+def _histograms(data: CurveRows, models: list[int]) -> Spec:
+    colour, dash = _series_channels(data, ["negatives", "positives"])
     encoding = {
-        "x": _number("score", **_score_axis(data, models, "score")),
-        "y": _number(
+        "x": _score_axis(data, models, "score"),
+        "y": quantitative(
             "share",
             title="share of the class (square-root scale)",
             scale={"type": "sqrt", "domain": [0, 1]},
@@ -289,4 +227,84 @@ def _scores(data: ChartRows, models: list[int]) -> Spec:
         "color": colour,
     }
     line = {"type": "line", "interpolate": "step-after", "strokeWidth": 2}
-    return _layer("scores", line, encoding | dash) | {"transform": _within(data, models, "score")}
+    return layer("scores", line, encoding | dash, _within_score_axis(data, models, "score"))
+
+
+def _over_diagonal(spec: Spec, *, falling: bool = False) -> Spec:
+    start, end = (1, 0) if falling else (0, 1)
+    ends = {"x": {"datum": 0}, "x2": {"datum": 1}, "y": {"datum": start}, "y2": {"datum": end}}
+    rule = {"type": "rule", "color": "#999999", "strokeDash": [3, 3]}
+    return {"layer": [layer("diagonal", rule, ends), spec]}
+
+
+def _score_axis(data: CurveRows, models: list[int], field: str) -> Spec:
+    low, high = data.score_range(models)
+    scores = (float(point["threshold"]) for model in models for point in data.points[model][1:])
+    holds_all = all(low <= score <= high for score in scores)
+    return quantitative(
+        field,
+        title=field if holds_all else f"{field} (without outliers)",
+        scale={"domain": [low, high], "nice": True, "zero": False},
+        axis={"tickCount": 5},
+    )
+
+
+def _within_score_axis(data: CurveRows, models: list[int], field: str) -> list[Spec]:
+    return [
+        {"filter": {"field": "model", "oneOf": models}},
+        {"filter": {"field": field, "range": list(data.score_range(models))}},
+    ]
+
+
+def _axis(data: CurveRows, quantity: str, *, log: bool = False) -> Spec:
+    """Return an axis's range and ticks, which then stay put as the slider moves."""
+    if log:
+        return _log_axis(data, quantity)
+    if quantity in _SHARES:
+        return share_axis()
+    low, high = data.extent(quantity)
+    if quantity == "cost":
+        high = _end_of_cost_axis(data, low, high)
+    return {"scale": {"domain": [min(0, low), high], "nice": True}}
+
+
+def _log_axis(data: CurveRows, quantity: str) -> Spec:
+    low, high = data.extent(quantity, log=True)
+    last_power = math.ceil(math.log10(high))
+    first_power = min(math.floor(math.log10(low)), last_power - 1)
+    step = math.ceil((last_power - first_power + 1) / _MOST_LOG_TICKS)
+    ticks = sorted(10.0**power for power in range(last_power, first_power - 1, -step))
+    return {
+        "scale": {"type": "log", "domain": [10.0**first_power, 10.0**last_power]},
+        "axis": {
+            "values": ticks,
+            "format": "~p" if quantity in _SHARES else ",~r",
+            "labelFlush": False,
+        },
+    }
+
+
+def _end_of_cost_axis(data: CurveRows, lowest: float, highest: float) -> float:
+    """Return where the cost axis ends. Flagging every row can cost enough to flatten the rest."""
+    points = data.points[0]
+    without_model = min(float(points[0]["cost"]), float(points[-1]["cost"]))
+    reported = [row["cost"] or lowest for row in data.tables["chosen"]]
+    needed = max([without_model, *reported])
+    return min(highest, lowest + 1.5 * (needed - lowest)) if needed > lowest else highest
+
+
+def _model_colour(data: CurveRows) -> Spec:
+    scale = {"domain": list(range(len(data.names))), "range": data.colours}
+    return nominal("model", scale=scale, legend=None)
+
+
+def _series_channels(data: CurveRows, labels: list[str]) -> tuple[Spec, Spec]:
+    """Return the colour, and a channel of dashes if the colour must tell the models apart."""
+    if len(labels) < 2:
+        return _model_colour(data), {}
+    if len(data.names) == 1:
+        # The first colour is the model's.
+        colours = {"domain": labels, "range": COLOURS[1:]}
+        return nominal("series", scale=colours, legend=_LINE_LEGEND), {}
+    dashes = {"domain": labels, "range": [[1, 0], [6, 3], [2, 2]]}
+    return _model_colour(data), {"strokeDash": nominal("series", scale=dashes, legend=_LINE_LEGEND)}

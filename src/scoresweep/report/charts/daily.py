@@ -1,57 +1,115 @@
-"""The charts of the morning check: each signal by day, inside its usual range."""
+"""Charts by day: a chosen threshold's alerts against the budget, and the signals of monitoring."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from scoresweep.report.charts.curves import Spec
-from scoresweep.report.schema import SignalHistory
-from scoresweep.report.text import group_name
+from scoresweep.report.charts.drawing import (
+    COLOURS,
+    COUNT,
+    FOUR_DIGITS,
+    HEIGHT,
+    INK,
+    LEGEND,
+    Chart,
+    Drawing,
+    Spec,
+    drawable,
+    layer,
+    nominal,
+    quantitative,
+)
+from scoresweep.report.schema import ChoiceDocument, SignalHistory
+from scoresweep.report.text import group_name, threshold
 
-_LINE, _BAND, _ALARM = "#0072b2", "#d5e6f2", "#b3261e"
+_LINE_COLOUR = COLOURS[0]
+_BAND_COLOUR = "#d5e6f2"
+_ALARM_COLOUR = "#b3261e"
+_SIGNAL_HEIGHT = 200
 
 
-def chart_name(history: SignalHistory) -> str:
-    return history.label + (f" [{group_name(history.key)}]" if history.key else "")
+def add_daily_alerts(drawing: Drawing, document: ChoiceDocument) -> None:
+    """Put each day's alerts before the other charts. The holdout's chart has the same scale."""
+    budget = drawable(document["daily"]["budget"])
+    highest = max(budget or 0, *(day["alerts"] for day in document["days"]))
+    subject = "Reviews" if "band" in document else "Alerts"
+    # A threshold has too many digits to share the title's line.
+    axis_title = f"at threshold {threshold(document['point']['threshold'])}"
+    charts = {}
+    for name, held_out, title in (
+        ("days", False, f"{subject} on each day"),
+        ("holdout_days", True, f"{subject} on each day of the holdout"),
+    ):
+        days = [dict(day) for day in document["days"] if day["held_out"] == held_out]
+        if days:
+            drawing.rows[name] = days
+            spec = _alert_bars(name, len(days), axis_title, budget, highest)
+            charts[name] = Chart(spec | {"title": title, "height": HEIGHT})
+    drawing.charts = charts | drawing.charts
 
 
-def signal_rows(histories: Sequence[SignalHistory]) -> dict[str, list[dict[str, Any]]]:
-    """Return each chart's rows, by a name that holds none of the user's text."""
-    return {f"signal{number}": each.days for number, each in enumerate(histories)}
+def _alert_bars(rows: str, days: int, title: str, budget: float | None, highest: float) -> Spec:
+    day = {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate"}
+    axis = {"format": "%b %d", "grid": False, "tickCount": min(6, days)}
+    encoding = {
+        "x": day | {"title": title, "axis": axis},
+        "y": quantitative("alerts", scale={"domain": [0, highest or 1], "nice": True}),
+        "tooltip": [day | {"title": "day"}, quantitative("alerts", format=COUNT)],
+    }
+    bar = {"type": "bar", "color": COLOURS[0], "width": {"band": 0.85}}
+    if budget is None:
+        return layer(rows, bar, encoding)
+
+    states = [f"within the budget of {budget:,.10g}", "over it"]
+    state = {"calculate": f"{states}[datum.over_budget ? 1 : 0]", "as": "state"}
+    encoding["color"] = nominal(
+        "state",
+        scale={"domain": states, "range": COLOURS[:2]},
+        legend=LEGEND | {"symbolType": "square", "symbolSize": 100},
+    )
+    rule = {"type": "rule", "color": INK, "strokeDash": [5, 3]}
+    budget_line = layer("diagonal", rule, {"y": {"datum": budget}})
+    return {"layer": [layer(rows, bar, encoding, [state]), budget_line]}
 
 
-def signal_specs(histories: Sequence[SignalHistory], width: int | str) -> dict[str, Spec]:
-    """Return the Vega-Lite specifications, under the names of their rows."""
-    named = zip(signal_rows(histories), histories, strict=True)
-    return {name: _chart(name, each) | {"width": width, "height": 200} for name, each in named}
+def add_signals(drawing: Drawing, histories: Sequence[SignalHistory]) -> None:
+    """Add a chart for each signal, which shows it inside its usual range."""
+    for number, history in enumerate(histories):
+        name = f"signal{number}"
+        group = group_name(history.key)
+        public_name = f"{history.label} [{group}]" if group else history.label
+        spec = {
+            "title": {"text": history.label, "subtitle": group or "all rows"},
+            "layer": _signal_layers(name, history),
+            "height": _SIGNAL_HEIGHT,
+        }
+        drawing.rows[name] = history.days
+        drawing.signals[name] = Chart(spec, public_name=public_name)
 
 
-def _chart(rows: str, history: SignalHistory) -> Spec:
-    day: Spec = {"field": "day", "type": "temporal", "title": None, "scale": {"type": "utc"}}
-    day["axis"] = {"format": "%b %d", "grid": False, "tickCount": 5}
-    spelling = "~p" if "rate" in history.label else ",~r"
-    axis = {"type": "quantitative", "title": None, "axis": {"format": spelling, "tickCount": 5}}
-    tips = [
-        {"field": name, "type": "quantitative", "format": ",.4~r"}
-        for name in ("value", "low", "high")
+def _signal_layers(rows: str, history: SignalHistory) -> list[Spec]:
+    x: Spec = {"field": "day", "type": "temporal", "title": None, "scale": {"type": "utc"}}
+    x["axis"] = {"format": "%b %d", "grid": False, "tickCount": 5}
+    y_axis = {"format": "~p" if "rate" in history.label else ",~r", "tickCount": 5}
+    place = {"x": x, "y": quantitative("value", title=None, axis=y_axis)}
+    tooltip = [
+        {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate", "title": "day"},
+        *(quantitative(name, format=FOUR_DIGITS) for name in ("value", "low", "high")),
     ]
-    when = {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate", "title": "day"}
+    at_point = place | {"tooltip": tooltip}
+    dot = {"type": "circle", "opacity": 1}
 
-    def layer(mark: Spec, y: str, steps: Sequence[Spec] = (), **channels: Any) -> Spec:
-        encoding = {"x": day, "y": {"field": y, **axis}, **channels}
-        return {"data": {"name": rows}, "mark": mark, "encoding": encoding, "transform": [*steps]}
-
-    floor = [{"calculate": "datum.low || 0", "as": "floor"}]
-    dot, tooltip = {"type": "circle", "opacity": 1}, [when, *tips]
-    layers = [
-        layer({"type": "line", "color": _LINE, "strokeWidth": 1.5}, "value"),
-        layer(dot | {"color": _LINE, "size": 24}, "value", tooltip=tooltip),
-    ]
-    # Vega complains of a layer with nothing in it.
-    if any(each["high"] is not None for each in history.days):
-        band = layer({"type": "area", "color": _BAND}, "high", floor, y2={"field": "floor"})
-        layers.insert(0, band)
+    # Vega complains of a layer with nothing in it, so the band and the alarm may be left out.
+    layers = []
+    if any(day["high"] is not None for day in history.days):
+        band = {
+            "x": x,
+            "y": quantitative("high", title=None, axis=y_axis),
+            "y2": {"field": "floor"},
+        }
+        floor = {"calculate": "datum.low || 0", "as": "floor"}
+        layers.append(layer(rows, {"type": "area", "color": _BAND_COLOUR}, band, [floor]))
+    layers.append(layer(rows, {"type": "line", "color": _LINE_COLOUR, "strokeWidth": 1.5}, place))
+    layers.append(layer(rows, dot | {"color": _LINE_COLOUR, "size": 24}, at_point))
     if history.days[-1]["alarm"]:
-        alarm = [{"filter": "datum.alarm"}]
-        layers.append(layer(dot | {"color": _ALARM, "size": 130}, "value", alarm, tooltip=tooltip))
-    title = {"text": history.label, "subtitle": group_name(history.key) or "all rows"}
-    return {"title": title, "layer": layers}
+        alarm = dot | {"color": _ALARM_COLOUR, "size": 130}
+        layers.append(layer(rows, alarm, at_point, [{"filter": "datum.alarm"}]))
+    return layers

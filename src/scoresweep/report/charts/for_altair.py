@@ -1,14 +1,12 @@
-"""The report's charts as Altair objects, for Python. The page does without Altair."""
+"""A result's charts as Altair objects, for Python. The page does without Altair."""
 
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scoresweep.core.errors import missing_extra
-from scoresweep.report.charts.curve_rows import ChartRows, Row, chart_rows
-from scoresweep.report.charts.curves import Chart, Spec, curve_charts
-from scoresweep.report.charts.daily import chart_name, signal_rows, signal_specs
-from scoresweep.report.schema import ChartData, ModelCurve, SignalHistory
+from scoresweep.report.charts.drawing import LEGEND, Chart, Row, Spec
+from scoresweep.report.schema import ChartData
 from scoresweep.report.views.view import View
 
 try:
@@ -16,65 +14,75 @@ try:
 except ImportError as error:
     raise missing_extra("report", "A chart") from error
 
+_WIDTH = 420
+
 
 def charts(view: View, data: ChartData) -> dict[str, Any]:
     """Return each chart by name, with its data inside."""
-    of_models = _model_charts(view, data.models) if data.models else {}
-    return of_models | _signal_charts(data.signals)
-
-
-def _model_charts(view: View, curves: Sequence[ModelCurve]) -> dict[str, Any]:
-    data = chart_rows(view, curves)
-    rows = {
-        name: [row | {"name": data.names[row["model"]]} if row else row for row in own]
-        for name, own in data.rows.items()
+    drawing = view.drawing(data)
+    tables = {
+        name: [_with_model_name(row, drawing.models) for row in rows]
+        for name, rows in drawing.rows.items()
     }
-    found = curve_charts(data, width=420).items()
-    return {name: _chart(_with_legend(chart, data), rows) for name, chart in found}
+    objects = {}
+    for name, chart in (drawing.charts | drawing.signals).items():
+        spec = _with_caption(chart, drawing.models) | {"width": _WIDTH}
+        objects[chart.public_name or name] = _altair_chart(spec, tables)
+    return objects
 
 
-def _with_legend(chart: Chart, data: ChartRows) -> Spec:
-    """Put in the chart what the page has under it."""
+def _with_model_name(row: Row, models: Sequence[str]) -> Row:
+    return row | {"name": models[row["model"]]} if "model" in row else row
+
+
+def _with_caption(chart: Chart, models: Sequence[str]) -> Spec:
+    """Put into the chart what the page shows under it: in the title, or as a legend."""
     if not chart.caption:
         return chart.spec
-    labels = {n: " ".join(filter(None, [data.names[n], note])) for n, note in chart.caption}
-    if len(data.names) == 1:
-        return chart.spec | {"title": f"{chart.spec['title']}: {chart.caption[0][1]}"}
-    spelt = json.dumps([labels.get(number, "") for number in range(len(data.names))])
-    legend: Spec = {"orient": "bottom", "direction": "vertical", "title": None, "labelLimit": 0}
-    legend |= {"values": list(labels), "labelExpr": f"{spelt}[datum.value]"}
-
-    def named(spec: Spec) -> Spec:
-        if "layer" in spec:
-            return spec | {"layer": list(map(named, spec["layer"]))}
-        if (colour := spec["encoding"].get("color", {})).get("field") != "model":
-            return spec
-        return spec | {"encoding": spec["encoding"] | {"color": colour | {"legend": legend}}}
-
-    return named(chart.spec)
+    if len(models) == 1:
+        _, note = chart.caption[0]
+        return chart.spec | {"title": f"{chart.spec['title']}: {note}"}
+    labels = [""] * len(models)
+    for model, note in chart.caption:
+        labels[model] = f"{models[model]} {note}" if note else models[model]
+    legend = LEGEND | {
+        "direction": "vertical",
+        "values": [model for model, _ in chart.caption],
+        "labelExpr": f"{json.dumps(labels)}[datum.value]",
+    }
+    return _with_model_legend(chart.spec, legend)
 
 
-def _signal_charts(histories: Sequence[SignalHistory]) -> dict[str, Any]:
-    """Return each chart of the morning check by name, with its data inside."""
-    rows, specs = signal_rows(histories), signal_specs(histories, width=420).values()
-    return {chart_name(h): _chart(spec, rows) for h, spec in zip(histories, specs, strict=True)}
-
-
-def _chart(spec: Spec, rows: Mapping[str, list[Row]]) -> Any:
-    parts = dict(spec)
+def _with_model_legend(spec: Spec, legend: Spec) -> Spec:
     if "layer" in spec:
-        parts["layer"] = [_chart(each, rows) for each in spec["layer"]]
-        return alt.LayerChart(**parts)
-    parts["mark"] = alt.MarkDef(**spec["mark"])
-    channels = {name: _channel(name, each) for name, each in parts.pop("encoding").items()}
-    chart = alt.Chart(**parts).encode(**channels)
+        return spec | {"layer": [_with_model_legend(layer, legend) for layer in spec["layer"]]}
+    colour = spec["encoding"].get("color", {})
+    if colour.get("field") != "model":
+        return spec
+    return spec | {"encoding": spec["encoding"] | {"color": colour | {"legend": legend}}}
+
+
+def _altair_chart(spec: Spec, tables: Mapping[str, list[Row]]) -> Any:
+    properties = dict(spec)
+    if "params" in spec:
+        properties["params"] = [alt.VariableParameter(**param) for param in spec["params"]]
+    if "layer" in spec:
+        properties["layer"] = [_altair_chart(layer, tables) for layer in spec["layer"]]
+        return alt.LayerChart(**properties)
+    properties["mark"] = alt.MarkDef(**spec["mark"])
+    encoding = properties.pop("encoding")
+    channels = {name: _altair_channel(name, channel) for name, channel in encoding.items()}
+    chart = alt.Chart(**properties).encode(**channels)
     # Rows take the place of their name. With `datasets`, charts could not be set side by side.
-    chart.data = {"values": rows[spec["data"]["name"]]}
+    chart.data = {"values": tables[spec["data"]["name"]]}
     return chart
 
 
-def _channel(name: str, spec: Spec | list[Spec]) -> Any:
+def _altair_channel(name: str, spec: Spec | list[Spec]) -> Any:
     """Return the class that Altair's users know, such as `alt.X`, whose methods they can call."""
     if isinstance(spec, list):
-        return [_channel(name, each) for each in spec]
-    return getattr(alt, name[0].upper() + name[1:] + "Datum" * ("datum" in spec))(**spec)
+        return [_altair_channel(name, item) for item in spec]
+    class_name = name[0].upper() + name[1:]
+    if "datum" in spec:
+        class_name += "Datum"
+    return getattr(alt, class_name)(**spec)

@@ -1,116 +1,166 @@
-"""Whether the requirements hold."""
+"""The verdict on a result's checks: requirements, gates and the signals of monitoring."""
 
-from scoresweep.report.layout import Section, Table
+from collections import Counter
+from collections.abc import Sequence
+
+from scoresweep.core.errors import counted
+from scoresweep.report.layout import Part, Section, SectionStyle, Table
 from scoresweep.report.schema import RequirementEntry
-from scoresweep.report.text import counted, figure, group_name, judged, signed
-from scoresweep.report.views.watch import signal_value, usual_range
+from scoresweep.report.text import (
+    figure,
+    group_name,
+    judged_value,
+    signal_value,
+    signed,
+    usual_range,
+)
 
-_FAILED, _CHANCE, _PASSED, _UNJUDGED = _WORDS = "FAILED", "WITHIN CHANCE", "passed", "not judged"
-_SIGNALS = 10
-"""The alarms of groups have no other table."""
+_FAILED = "FAILED"
+_WITHIN_CHANCE = "WITHIN CHANCE"
+_PASSED = "passed"
+_NOT_JUDGED = "not judged"
+_WORST_FIRST = (_FAILED, _WITHIN_CHANCE, _PASSED, _NOT_JUDGED)
+_LEAST_ALARMS = 10
+"""How many alarms of groups are listed in any medium, since they have no other table."""
 
 
-def verdict(entry: RequirementEntry) -> str:
-    if entry["passed"]:
-        return _CHANCE if entry.get("within_chance") else _PASSED
-    return _UNJUDGED if entry["passed"] is None else _FAILED
+def verdict(check: RequirementEntry) -> str:
+    """Return the word for a check's outcome."""
+    if check["passed"] is None:
+        return _NOT_JUDGED
+    if not check["passed"]:
+        return _FAILED
+    return _WITHIN_CHANCE if check.get("within_chance") else _PASSED
 
 
-def requirements_section(
-    requirements: list[RequirementEntry], most: int, rest: str = "The JSON has"
+def remark(check: RequirementEntry) -> str:
+    """Return what is said beside a verdict: its reason, or a signal's usual range."""
+    if check.get("high") is not None:
+        return f"{usual_range(check['signal'], check['low'], check['high'])} for {check['day']}"
+    if check.get("reason"):
+        return check["reason"]
+    return "see the warning" if "cannot_fail" in check else ""
+
+
+def extra_missed(check: RequirementEntry) -> str:
+    """Return how many more positives are missed than before, if the check counts them."""
+    count = check.get("extra_missed")
+    return "" if count is None else figure("fn", count)
+
+
+def checks_section(
+    checks: Sequence[RequirementEntry], most: int, rest_are_in: str = "The JSON has"
 ) -> Section:
-    """Return the outcome, worst first: all that is overall, and `most` groups of each bad kind."""
-    kinds = {word: [each for each in requirements if verdict(each) == word] for word in _WORDS}
-    failed, chance, met, unjudged = map(len, kinds.values())
-    nothing = unjudged == len(requirements)
-    listed = [_UNJUDGED] if nothing else [_FAILED, _CHANCE]
-    shown = [
-        each
-        for word, entries in kinds.items()
-        for place, each in enumerate(entries)
-        if not each.get("key")
-        or (word in listed and place < (max(most, _SIGNALS) if "signal" in each else most))
-    ]
-    table = _gates if any("baseline" in each or "key" in each for each in shown) else _limits
-    table = _changes if "model" in requirements[0] else table
-    hidden = len(requirements) - len(shown)
-    return Section(
-        _title(failed, chance, met, unjudged),
-        ([table(shown).without_blank_columns()] if shown else [])
-        + ([f"{rest} {hidden:,} more, by group."] if hidden else []),
-        "failed" if failed else "warning" if chance or nothing else "passed",
-    )
+    """Return the outcome, over the checks of all rows and the first groups that did badly."""
+    counts = Counter(map(verdict, checks))
+    nothing_judged = counts[_NOT_JUDGED] == len(checks)
+    listed = _listed(checks, most, [_NOT_JUDGED] if nothing_judged else [_FAILED, _WITHIN_CHANCE])
+    parts: list[Part] = []
+    if listed:
+        parts.append(_table(listed).without_blank_columns())
+    if len(listed) < len(checks):
+        parts.append(f"{rest_are_in} {len(checks) - len(listed):,} more, by group.")
+    style: SectionStyle = "passed"
+    if counts[_FAILED]:
+        style = "failed"
+    elif counts[_WITHIN_CHANCE] or nothing_judged:
+        style = "warning"
+    return Section(_title(counts), parts, style)
 
 
-def _title(failed: int, chance: int, met: int, unjudged: int) -> str:
+def _listed(
+    checks: Sequence[RequirementEntry], most: int, verdicts_of_groups: Sequence[str]
+) -> list[RequirementEntry]:
+    """Return each check of all rows, and `most` groups with each of some verdicts, worst first."""
+    listed = []
+    for word in _WORST_FIRST:
+        for place, check in enumerate(check for check in checks if verdict(check) == word):
+            room = max(most, _LEAST_ALARMS) if "signal" in check else most
+            if not check.get("key") or (word in verdicts_of_groups and place < room):
+                listed.append(check)
+    return listed
+
+
+def _title(counts: Counter[str]) -> str:
     """Return the verdict, with counts that add up."""
-    every = counted(failed + chance + met + unjudged, "requirement")
-    rest = f", {chance:,} within chance" * bool(chance)
-    rest += f", {unjudged:,} not judged" * bool(unjudged)
-    if failed:
-        return f"FAILED: {failed:,} of {every} not met{f', {met:,} met' * bool(rest and met)}{rest}"
-    if not met + chance:
-        return f"NOT JUDGED: {every}"
+    total = counted(counts.total(), "requirement")
+    met = counts[_PASSED]
+    others = ""
+    if counts[_WITHIN_CHANCE]:
+        others += f", {counts[_WITHIN_CHANCE]:,} within chance"
+    if counts[_NOT_JUDGED]:
+        others += f", {counts[_NOT_JUDGED]:,} not judged"
+
+    if counts[_FAILED]:
+        if others and met:
+            others = f", {met:,} met{others}"
+        return f"FAILED: {counts[_FAILED]:,} of {total} not met{others}"
+    if counts[_NOT_JUDGED] == counts.total():
+        return f"NOT JUDGED: {total}"
     if not met:
-        return f"PASSED: {every}{rest}"
-    return f"PASSED: {f'{met:,} of ' * bool(rest)}{every} met{rest}"
+        return f"PASSED: {total}{others}"
+    return f"PASSED: {met:,} of {total} met{others}" if others else f"PASSED: {total} met"
 
 
-def _limits(entries: list[RequirementEntry]) -> Table:
+def _table(checks: Sequence[RequirementEntry]) -> Table:
+    if "model" in checks[0]:
+        return _changes_table(checks)
+    if any("baseline" in check or "key" in check for check in checks):
+        return _gates_table(checks)
+    return _limits_table(checks)
+
+
+def _limits_table(checks: Sequence[RequirementEntry]) -> Table:
     rows = [
-        [verdict(each), each["requirement"], _value(each), reason(each) or ""] for each in entries
+        [verdict(check), check["requirement"], _value(check), remark(check)] for check in checks
     ]
     return Table("llrn", rows, ("", "requirement", "value", ""))
 
 
-def _gates(entries: list[RequirementEntry]) -> Table:
-    """A gate's wording is long, so it comes last, where it can move to a line of its own."""
+def _gates_table(checks: Sequence[RequirementEntry]) -> Table:
+    # A gate's wording is long, so it comes last, where it can move to a line of its own.
     rows = [
         [
-            verdict(each),
-            group_name(each.get("key") or {}),
-            _value(each),
-            figure(each["requirement"], each["baseline"]) if "baseline" in each else "",
-            _extra_missed(each),
-            ": ".join(filter(None, (each["requirement"], reason(each)))),
+            verdict(check),
+            group_name(check.get("key") or {}),
+            _value(check),
+            figure(check["requirement"], check["baseline"]) if "baseline" in check else "",
+            extra_missed(check),
+            _requirement_and_remark(check),
         ]
-        for each in entries
+        for check in checks
     ]
     return Table("llrrrn", rows, ("", "group", "value", "baseline", "extra missed", "requirement"))
 
 
-def _changes(entries: list[RequirementEntry]) -> Table:
-    several = len({each["model"] for each in entries}) > 1
-    grouped = any(each.get("key") for each in entries)
-    alone = len({each["requirement"] for each in entries}) == 1
-    rows = [
-        [
-            verdict(each),
-            each["model"] * several,
-            group_name(key) if (key := each.get("key")) else "all rows" * grouped,
-            signed(each["metric"], each["change"]),
-            signed(each["metric"], each["bound"]) if "bound" in each else "",
-            _extra_missed(each),
-            ": ".join(filter(None, ["" if key and alone else each["requirement"], reason(each)])),
-        ]
-        for each in entries
-    ]
-    header = "", "model", "group", "change", "bound", "extra missed", "requirement"
+def _changes_table(checks: Sequence[RequirementEntry]) -> Table:
+    several_models = len({check["model"] for check in checks}) > 1
+    one_requirement = len({check["requirement"] for check in checks}) == 1
+    overall = "all rows" if any(check.get("key") for check in checks) else ""
+    rows = []
+    for check in checks:
+        key = check.get("key")
+        rows.append(
+            [
+                verdict(check),
+                check["model"] if several_models else "",
+                group_name(key) if key else overall,
+                signed(check["metric"], check["change"]),
+                signed(check["metric"], check["bound"]) if "bound" in check else "",
+                extra_missed(check),
+                remark(check) if key and one_requirement else _requirement_and_remark(check),
+            ]
+        )
+    header = ("", "model", "group", "change", "bound", "extra missed", "requirement")
     return Table("lllrrrn", rows, header)
 
 
-def reason(entry: RequirementEntry) -> str | None:
-    """Return what is said beside a verdict: for the morning check, the usual range."""
-    if entry.get("high") is None:
-        return entry.get("reason") or ("see the warning" if "cannot_fail" in entry else None)
-    return f"{usual_range(entry['signal'], entry['low'], entry['high'])} for {entry['day']}"
+def _requirement_and_remark(check: RequirementEntry) -> str:
+    reason = remark(check)
+    return f"{check['requirement']}: {reason}" if reason else check["requirement"]
 
 
-def _value(entry: RequirementEntry) -> str:
-    if "signal" in entry:
-        return signal_value(entry["signal"], entry["value"])
-    return judged(entry["requirement"], entry["value"])
-
-
-def _extra_missed(entry: RequirementEntry) -> str:
-    return "" if entry.get("extra_missed") is None else figure("fn", entry["extra_missed"])
+def _value(check: RequirementEntry) -> str:
+    if "signal" in check:
+        return signal_value(check["signal"], check["value"])
+    return judged_value(check["requirement"], check["value"])

@@ -1,175 +1,20 @@
-"""Models side by side, and which of them wins.
-
-What a team asks before it swaps models: thresholds, cases, money, and the groups that lose.
-"""
+"""The view of `compare`: who wins on cases and on money, where it loses, and by how much."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from scoresweep.report.layout import Section, Table
-from scoresweep.report.schema import (
-    ComparisonDocument,
-    DifferenceEntry,
-    Point,
-    RequirementEntry,
-)
-from scoresweep.report.text import counted, figure, group_name, p_value, percent, signed, threshold
-from scoresweep.report.views.checks import requirements_section
-from scoresweep.report.views.evaluate import bounds
-from scoresweep.report.views.operating_point import as_typed, side_by_side
+from scoresweep.core.errors import counted
+from scoresweep.report.charts.curves import curve_drawing
+from scoresweep.report.charts.drawing import Drawing
+from scoresweep.report.layout import Part, Section, Table
+from scoresweep.report.schema import ChartData, ComparisonDocument, DifferenceEntry
+from scoresweep.report.text import figure, group_name, interval, p_value, percent, signed, threshold
+from scoresweep.report.views.checks import checks_section
+from scoresweep.report.views.operating_point import cell_label, points_as_typed, side_by_side
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
 
 _STAKES = {"recall": "cases", "amount_recall": "money", "cost": "money"}
-
-
-def thresholds_section(document: ComparisonDocument) -> Section:
-    """Return each model's threshold. It is exact, to be pasted elsewhere."""
-    points = {name: each["points"][0] for name, each in document["models"].items()}
-    shown = [n for n in ("alerts", "alerts_per_day", "tp") if all(n in p for p in points.values())]
-    rows = [
-        [model, threshold(point["threshold"]), *(figure(name, point[name]) for name in shown)]
-        for model, point in points.items()
-    ]
-    header = ["", "threshold", *("caught (tp)" if name == "tp" else name for name in shown)]
-    table = Table("l" + "r" * (len(header) - 1), rows, header)
-    return Section(f"With {document['at']}", [table], "summary")
-
-
-def stakes(differences: list[DifferenceEntry]) -> dict[str, str]:
-    """Say, by metric, who wins on cases and who on money."""
-    sentences, words = {}, dict(_STAKES)
-    if any(each["metric"].startswith("amount_recall") for each in differences):
-        words["cost"] = "cost"
-    for each in differences:
-        name = each["metric"]
-        if (stake := words.get(name.partition("(")[0].strip())) and each["p_value"] is not None:
-            who = each["winner"] or "The data cannot tell who"
-            old, new = (figure(name, value) for value in (each["baseline_value"], each["value"]))
-            sentences[name] = f"{who} wins on {stake}: {name} goes from {old} to {new}."
-    return sentences
-
-
-def worse_groups_section(
-    differences: list[DifferenceEntry], requirements: list[RequirementEntry], most: int
-) -> Section:
-    """Return the groups in which one model loses or fails a requirement, the surest first."""
-    model, groups = differences[0]["model"], {str(each["key"]) for each in differences}
-    failed = {
-        (each["metric"], str(each.get("key")))
-        for each in requirements
-        if each["passed"] is False and each["model"] == model and each.get("p_value") is not None
-    }
-    worse = [
-        each
-        for each in differences
-        if each["winner"] == each["baseline"] or (each["metric"], str(each["key"])) in failed
-    ]
-    if not worse:
-        title = f"{model} is not shown to be worse in any of {counted(len(groups), 'group')}"
-        return Section(title, (), "summary")
-    rows = [
-        [
-            group_name(each["key"]),
-            name := each["metric"],
-            figure(name, each["baseline_value"]),
-            figure(name, each["value"]),
-            signed(name, each["difference"]),
-            bounds(name, each),
-            p_value(each["p_value"]),
-        ]
-        for each in sorted(worse, key=lambda each: each["p_value"] or 0)[:most]
-    ]
-    header = ["group", "", worse[0]["baseline"], model, "difference", "interval", "two-sided p"]
-    parts: list[str | Table] = [Table("llrrrrr", rows, header)]
-    if len(worse) > most:
-        parts.append(f"The JSON has {len(worse) - most:,} more.")
-    count = len({str(each["key"]) for each in worse})
-    return Section(
-        f"{model} is worse in {count:,} of {counted(len(groups), 'group')}", parts, "warning"
-    )
-
-
-def comparison_summary(document: ComparisonDocument, most: int) -> Iterator[Section]:
-    """Yield, for each challenger, the metrics that it wins and loses, in words."""
-    if "at" in document:
-        yield thresholds_section(document)
-    for (model, baseline), differences in _pairs(document).items():
-        told = stakes(differences)
-        others = [each for each in differences if each["metric"] not in told]
-        tested = [each for each in others if each["p_value"] is not None]
-        outcomes = {
-            f"{model} wins": [each for each in tested if each["winner"] == model],
-            f"{baseline} wins": [each for each in tested if each["winner"] == baseline],
-            "The data cannot tell which is better": [e for e in tested if e["winner"] is None],
-            "They cannot be compared": [each for each in others if each not in tested],
-        }
-        sentences = [
-            f"{outcome} on {', '.join(each['metric'] for each in found)}."
-            for outcome, found in outcomes.items()
-            if found
-        ]
-        yield Section(f"{model} against {baseline}", [*told.values(), *sentences], "summary")
-        if groups := [e for e in document["differences"] if "key" in e and e["model"] == model]:
-            yield worse_groups_section(groups, document.get("requirements", []), most)
-
-
-def comparison_details(document: ComparisonDocument) -> Iterator[Section]:
-    """Yield the rows, the models side by side, and each difference with its interval."""
-    names, models = list(document["models"]), list(document["models"].values())
-    yield rows_section(document, models[0]["points"])
-    metrics = [
-        [name, *(figure(name, model["metrics"][name]) for model in models)]
-        for name in models[0]["metrics"]
-    ]
-    if any(rates := [model.get("missing_score_rate", 0) for model in models]):
-        when = document["missing_score"].removesuffix("_flag")
-        metrics.append([f"no score, {when} flagged", *map(percent, rates)])
-    reasons = {
-        f"{name} is undefined: {reason}.": None
-        for model in models
-        for name, reason in model.get("undefined", {}).items()
-    }
-    table = Table("l" + "r" * len(names), metrics, ["", *names])
-    yield Section("Metrics", [table, *reasons], link="Metrics")
-    for (model, baseline), differences in _pairs(document).items():
-        header = ["", "difference", f"{100 * document['level']:g}% interval", "p", "method"]
-        parts: list[str | Table] = [Table("lrrrn", list(map(_row, differences)), header)]
-        if any("top=" in each["metric"] for each in differences):
-            parts.append("With top=, both models raise the same number of alerts.")
-        yield Section(f"{model} minus {baseline}", parts)
-    if all(model["points"] for model in models):
-        for number, points in enumerate(zip(*map(as_typed, models), strict=True)):
-            title, parts = (
-                f"At threshold {threshold(points[0]['threshold'])}",
-                [side_by_side(points, names)],
-            )
-            if "at" not in document and not number:
-                parts.append(
-                    "One threshold means something else to each model. For equal alerts, give --at."
-                )
-            elif not number:
-                title = "At each model's threshold"
-            yield Section(title, parts, "figures" if number else "point")
-
-
-def _pairs(document: ComparisonDocument) -> dict[tuple[str, str], list[DifferenceEntry]]:
-    pairs: dict[tuple[str, str], list[DifferenceEntry]] = {}
-    for each in document["differences"]:
-        if "key" not in each:
-            pairs.setdefault((each["model"], each["baseline"]), []).append(each)
-    return pairs
-
-
-def _row(difference: DifferenceEntry) -> list[str]:
-    name = difference["metric"]
-    return [
-        name,
-        signed(name, difference["difference"]),
-        bounds(name, difference),
-        p_value(difference["p_value"]),
-        difference["method"] or "",
-    ]
 
 
 @dataclass(frozen=True)
@@ -177,15 +22,203 @@ class ComparisonView(View):
     document: ComparisonDocument
 
     @property
-    def points(self) -> list[list[Point]]:
-        return [each["points"] for each in self.document["models"].values()]
+    def failed(self) -> bool:
+        return any_failed(self.document["requirements"])
 
-    def title(self, models: Sequence[str]) -> str:
-        return f"Comparison of {', '.join(models[:-1])} and {models[-1]}"
+    def title(self, subjects: Sequence[str]) -> str:
+        return f"Comparison of {', '.join(subjects[:-1])} and {subjects[-1]}"
 
     def sections(self, most: int) -> Iterator[Section]:
-        if self.document["requirements"]:
-            yield requirements_section(self.document["requirements"], most)
-        yield from comparison_summary(self.document, most)
-        yield from warning_sections(self.document["warnings"], most)
-        yield from comparison_details(self.document)
+        document = self.document
+        overall = _differences_by_model(document, of_groups=False)
+        of_groups = _differences_by_model(document, of_groups=True)
+        if document["requirements"]:
+            yield checks_section(document["requirements"], most)
+        if "at" in document:
+            yield _thresholds_section(document)
+        for model, differences in overall.items():
+            yield _winners_section(differences)
+            if model in of_groups:
+                yield _worse_groups_section(document, of_groups[model], most)
+        yield from warning_sections(document["warnings"], most)
+
+        first_model = next(iter(document["models"].values()))
+        yield rows_section(document, first_model["points"])
+        yield _metrics_section(document)
+        for differences in overall.values():
+            yield _differences_section(differences, document["level"])
+        yield from _point_sections(document)
+
+    def drawing(self, data: ChartData) -> Drawing:
+        reported = [model["points"] for model in self.document["models"].values()]
+        return curve_drawing(data.models, reported)
+
+
+def _differences_by_model(
+    document: ComparisonDocument, *, of_groups: bool
+) -> dict[str, list[DifferenceEntry]]:
+    """Return each challenger's differences from the baseline, of all rows or of the groups."""
+    by_model: dict[str, list[DifferenceEntry]] = {}
+    for difference in document["differences"]:
+        if ("key" in difference) == of_groups:
+            by_model.setdefault(difference["model"], []).append(difference)
+    return by_model
+
+
+def _thresholds_section(document: ComparisonDocument) -> Section:
+    """Return each model's threshold. It is exact, to be pasted elsewhere."""
+    points = {name: model["points"][0] for name, model in document["models"].items()}
+    quantities = [
+        name
+        for name in ("alerts", "alerts_per_day", "tp")
+        if all(name in point for point in points.values())
+    ]
+    rows = [
+        [model, threshold(point["threshold"]), *(figure(name, point[name]) for name in quantities)]
+        for model, point in points.items()
+    ]
+    table = Table.of_figures(rows, ["", "threshold", *map(cell_label, quantities)])
+    return Section(f"With {document['at']}", [table], "summary")
+
+
+def _winners_section(differences: Sequence[DifferenceEntry]) -> Section:
+    """Return the metrics that one challenger wins and loses, in words."""
+    model = differences[0]["model"]
+    baseline = differences[0]["baseline"]
+    stakes = dict(_STAKES)
+    if any(difference["metric"].startswith("amount_recall") for difference in differences):
+        stakes["cost"] = "cost"
+
+    outcomes = {
+        model: f"{model} wins",
+        baseline: f"{baseline} wins",
+        None: "The data cannot tell which is better",
+    }
+    untested = "They cannot be compared"
+    metrics_by_outcome: dict[str, list[str]] = {text: [] for text in (*outcomes.values(), untested)}
+    sentences = []
+    for difference in differences:
+        metric = difference["metric"]
+        stake = stakes.get(metric.partition("(")[0].strip())
+        if difference["p_value"] is None:
+            metrics_by_outcome[untested].append(metric)
+        elif stake is None:
+            metrics_by_outcome[outcomes[difference["winner"]]].append(metric)
+        else:
+            winner = difference["winner"] or "The data cannot tell who"
+            before = figure(metric, difference["baseline_value"])
+            after = figure(metric, difference["value"])
+            sentences.append(f"{winner} wins on {stake}: {metric} goes from {before} to {after}.")
+    for outcome, metrics in metrics_by_outcome.items():
+        if metrics:
+            sentences.append(f"{outcome} on {', '.join(metrics)}.")
+    return Section(f"{model} against {baseline}", sentences, "summary")
+
+
+def _worse_groups_section(
+    document: ComparisonDocument, differences: Sequence[DifferenceEntry], most: int
+) -> Section:
+    """Return the groups in which one challenger loses or fails a requirement, the surest first."""
+    model = differences[0]["model"]
+    all_groups = counted(_group_count(differences), "group")
+    worse = _worse(document, differences)
+    if not worse:
+        return Section(f"{model} is not shown to be worse in any of {all_groups}", style="summary")
+    parts: list[Part] = [_groups_table(worse[:most])]
+    if len(worse) > most:
+        parts.append(f"The JSON has {len(worse) - most:,} more.")
+    return Section(f"{model} is worse in {_group_count(worse):,} of {all_groups}", parts, "warning")
+
+
+def _worse(
+    document: ComparisonDocument, differences: Sequence[DifferenceEntry]
+) -> list[DifferenceEntry]:
+    failed = {
+        (check["model"], check["metric"], str(check.get("key")))
+        for check in document["requirements"]
+        if check["passed"] is False and check.get("p_value") is not None
+    }
+    worse = [
+        difference
+        for difference in differences
+        if difference["winner"] == difference["baseline"]
+        or (difference["model"], difference["metric"], str(difference["key"])) in failed
+    ]
+    return sorted(worse, key=lambda difference: difference["p_value"] or 0)
+
+
+def _group_count(differences: Sequence[DifferenceEntry]) -> int:
+    return len({str(difference["key"]) for difference in differences})
+
+
+def _groups_table(differences: Sequence[DifferenceEntry]) -> Table:
+    rows = [
+        [
+            group_name(difference["key"]),
+            difference["metric"],
+            figure(difference["metric"], difference["baseline_value"]),
+            figure(difference["metric"], difference["value"]),
+            *_test_cells(difference),
+        ]
+        for difference in differences
+    ]
+    models = [differences[0]["baseline"], differences[0]["model"]]
+    return Table("llrrrrr", rows, ["group", "", *models, "difference", "interval", "two-sided p"])
+
+
+def _test_cells(difference: DifferenceEntry) -> list[str]:
+    """Return a difference, its interval and its p-value."""
+    metric = difference["metric"]
+    return [
+        signed(metric, difference["difference"]),
+        interval(metric, difference["low"], difference["high"]),
+        p_value(difference["p_value"]),
+    ]
+
+
+def _metrics_section(document: ComparisonDocument) -> Section:
+    models = list(document["models"].values())
+    rows = [
+        [name, *(figure(name, model["metrics"][name]) for model in models)]
+        for name in models[0]["metrics"]
+    ]
+    missing_rates = [model.get("missing_score_rate", 0) for model in models]
+    if any(missing_rates):
+        when = document["missing_score"].removesuffix("_flag")
+        rows.append([f"no score, {when} flagged", *map(percent, missing_rates)])
+    reasons = dict.fromkeys(
+        f"{name} is undefined: {reason}."
+        for model in models
+        for name, reason in model.get("undefined", {}).items()
+    )
+    table = Table.of_figures(rows, ["", *document["models"]])
+    return Section("Metrics", [table, *reasons], link="Metrics")
+
+
+def _differences_section(differences: Sequence[DifferenceEntry], level: float) -> Section:
+    rows = [
+        [difference["metric"], *_test_cells(difference), difference["method"] or ""]
+        for difference in differences
+    ]
+    header = ["", "difference", f"{100 * level:g}% interval", "p", "method"]
+    parts: list[Part] = [Table("lrrrn", rows, header)]
+    if any("top=" in difference["metric"] for difference in differences):
+        parts.append("With top=, both models raise the same number of alerts.")
+    return Section(f"{differences[0]['model']} minus {differences[0]['baseline']}", parts)
+
+
+def _point_sections(document: ComparisonDocument) -> Iterator[Section]:
+    """Yield the models side by side at each threshold."""
+    models = document["models"]
+    if not all(model["points"] for model in models.values()):
+        return
+    for number, points in enumerate(zip(*map(points_as_typed, models.values()), strict=True)):
+        title = f"At threshold {threshold(points[0]['threshold'])}"
+        table = side_by_side(points, list(models))
+        if number > 0:
+            yield Section(title, [table])
+        elif "at" in document:
+            yield Section("At each model's threshold", [table], "point")
+        else:
+            hint = "One threshold means something else to each model. For equal alerts, give --at."
+            yield Section(title, [table, hint], "point")

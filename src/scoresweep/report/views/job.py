@@ -1,128 +1,32 @@
-"""A night beside its baseline: every gate, the figures of all rows, and those of each group."""
+"""The view of a job's run: an evaluation, whose page adds every gate, the baseline and the days."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from scoresweep.report.baseline import Figures, ShownBaseline, figures_of, key_of
-from scoresweep.report.layout import Section, Table
-from scoresweep.report.schema import (
-    EvaluationDocument,
-    RequirementEntry,
-    WatchDocument,
-)
-from scoresweep.report.text import counted, figure, group_name, p_value, signed
-from scoresweep.report.views.checks import reason, requirements_section, verdict
+from scoresweep.core.errors import counted
+from scoresweep.report.baseline import ALL_ROWS, Figures, ShownBaseline, figures_of, key_of
+from scoresweep.report.charts.curves import curve_drawing
+from scoresweep.report.charts.daily import add_signals
+from scoresweep.report.charts.drawing import Drawing
+from scoresweep.report.layout import Part, Section, Table
+from scoresweep.report.schema import ChartData, EvaluationDocument, RequirementEntry, WatchDocument
+from scoresweep.report.text import figure, group_name, p_value, signed
+from scoresweep.report.views.checks import checks_section, extra_missed, remark, verdict
 from scoresweep.report.views.evaluate import EvaluationView
 from scoresweep.report.views.watch import days_section
 
+_GROUPS_IN_THE_VERDICT = 5
+_MOST_GATE_ROWS = 1000
+_FIGURES_PER_GROUP = 4
 _NOT_PER_GROUP = ("rows", "gini", "ks", "alerts", "precision")
-_VOLUME = ("rows", "alerts")
-_PER_GROUP = 4
-
-
-def gate_sections(requirements: list[RequirementEntry], most: int) -> Iterator[Section]:
-    """Yield a table for each gate, with at most so many rows in all; the worst come first."""
-    gates: dict[str, list[RequirementEntry]] = {}
-    judged = [each for each in requirements if "baseline" in each]
-    for each in judged:
-        gates.setdefault(each["requirement"], []).append(each)
-    worst = sorted(
-        judged,
-        key=lambda each: ("key" in each, each["passed"] is not False, not each.get("reason")),
-    )
-    kept = {id(each) for each in worst[:most]}
-    for number, (gate, entries) in enumerate(gates.items()):
-        shown = [each for each in entries if id(each) in kept]
-        rows = [
-            [
-                group_name(each.get("key") or {}) or "all rows",
-                verdict(each),
-                *(_blank_or(figure, each["metric"], each[side]) for side in ("baseline", "value")),
-                _blank_or(signed, each["metric"], each["change"]),
-                "" if each.get("p_value") is None else p_value(each["p_value"]),
-                _blank_or(figure, "fn", each.get("extra_missed")),
-                reason(each) or "",
-            ]
-            for each in shown
-        ]
-        header = ["group", "verdict", "baseline", "tonight", "change", "p", "extra missed", "why"]
-        weak = {n for n, e in enumerate(shown) if e["passed"] is False or e.get("within_chance")}
-        parts: list[str | Table] = [
-            Table("llrrrrrn", rows, header, weak).without_blank_columns()
-        ] * bool(rows)
-        if more := len(entries) - len(shown):
-            parts.append(f"result.json has {more:,} more.")
-        yield Section(f"Gate: {gate}", parts, "gates", "Gates" * (not number))
-
-
-def baseline_sections(
-    document: EvaluationDocument, baseline: ShownBaseline, most: int
-) -> Iterator[Section]:
-    before, now = baseline.figures.get(frozenset(), {}), figures_of(document, document)
-    rows = [[name, *_beside(name, before, now)] for name in now]
-    window = document.get("window")
-    tonight = f" Tonight's are {window['start']} to {window['end']}." if window else ""
-    days = f" Its days are {baseline.days}.{tonight}" if baseline.days else ""
-    parts: list[str | Table] = [
-        f"It is the folder {baseline.folder}, written by scoresweep {baseline.version}.{days}",
-        Table("lrrr", rows, ["", "baseline", "tonight", "change"]),
-    ]
-    yield Section("All rows beside the baseline", parts, "gates", "Baseline")
-    if document.get("groups"):
-        yield _groups(document, baseline, [name for name in now if name in before], most)
-
-
-def _groups(
-    document: EvaluationDocument, baseline: ShownBaseline, shared: list[str], most: int
-) -> Section:
-    labelled = document["positives"] or document["negatives"]
-    kinds = {name: name.partition("(")[0] for name in shared}
-    names = [
-        n for n, k in kinds.items() if (k not in _NOT_PER_GROUP if labelled else k in _VOLUME)
-    ][:_PER_GROUP]
-    failed = {key_of(each) for each in document["requirements"] if each["passed"] is False}
-    groups = sorted(document["groups"], key=lambda g: (key_of(g) not in failed, -g["positives"]))
-    rows = []
-    for group in groups[:most]:
-        before, now = baseline.figures.get(key_of(group), {}), figures_of(group, document)
-        cells = (cell for name in names for cell in _beside(name, before, now)[1:])
-        rows.append([group_name(group["key"]), *cells, "" if before else "the group is new"])
-    header = ["group", *(each for name in names for each in (name, "change")), ""]
-    weak = {number for number, group in enumerate(groups[:most]) if key_of(group) in failed}
-    table = Table("l" + "rr" * len(names) + "n", rows, header, weak).without_blank_columns()
-    parts: list[str | Table] = [table, *["A marked group failed a check."] * bool(weak)]
-    if gone := len(baseline.figures.keys() - {frozenset(), *map(key_of, groups)}):
-        parts.append(f"The baseline has {counted(gone, 'more group')}, with no rows tonight.")
-    if len(groups) > most:
-        parts.append(f"result.json has all {len(groups):,} groups.")
-    return Section("Each group tonight, and its change from the baseline", parts, "gates")
-
-
-def _beside(name: str, before: Figures, now: Figures) -> list[str]:
-    if name not in before:
-        return ["", figure(name, now[name]), ""]
-    change = now[name] - before[name]
-    if abs(change) <= 1e-12 * abs(now[name]):  # sums in another order differ by so much
-        change = abs(change) * 0
-    return [
-        *(figure(name, side[name]) for side in (before, now)),
-        "" if math.isnan(change) else signed(name, change),
-    ]
-
-
-def _blank_or(spell: Callable[[str, Any], str], name: str, value: Any) -> str:
-    return "" if value is None else spell(name, value)
-
-
-_IN_THE_VERDICT, _GATE_ROWS = 5, 1000
+_WITHOUT_LABELS = ("rows", "alerts")
+_SUMMING_ERROR = 1e-12
+"""The relative difference that summing in another order can make."""
 
 
 @dataclass(frozen=True)
 class JobView(EvaluationView):
-    """A job's run, with what only its report shows."""
-
     baseline: ShownBaseline | None = None
     watched: WatchDocument | None = None
     job_name: str = "job"
@@ -132,16 +36,143 @@ class JobView(EvaluationView):
         return self.job_name
 
     def page_sections(self, most: int) -> Iterator[Section]:
-        requirements, sections = self.document["requirements"], self.sections(most)
-        if any("baseline" in each for each in requirements):
-            next(sections)
-            yield requirements_section(
-                requirements, _IN_THE_VERDICT, "The tables below and the JSON have"
+        checks = self.document["requirements"]
+        gate_checks = [check for check in checks if "baseline" in check]
+        if gate_checks:
+            yield checks_section(
+                checks, _GROUPS_IN_THE_VERDICT, "The tables below and the JSON have"
             )
-        yield from sections
-        yield from gate_sections(requirements, _GATE_ROWS)
+        elif checks:
+            yield checks_section(checks, most)
+        yield from self._sections_after_checks(most)
+        yield from gate_sections(gate_checks, _MOST_GATE_ROWS)
         if self.baseline:
-            yield from baseline_sections(self.document, self.baseline, most)
+            yield _baseline_section(self.document, self.baseline)
+            if self.document.get("groups"):
+                yield _baseline_groups_section(self.document, self.baseline, most)
         if self.watched:
             days = days_section(self.watched)
-            yield replace(days, title=f"The morning check: {days.title}", link="Morning check")
+            yield replace(days, title=f"Monitoring: {days.title}", link="Monitoring")
+
+    def drawing(self, data: ChartData) -> Drawing:
+        drawing = curve_drawing(data.models, [self.document["points"]], self.baseline)
+        add_signals(drawing, data.signals)
+        return drawing
+
+
+def gate_sections(checks: Sequence[RequirementEntry], most: int) -> Iterator[Section]:
+    """Yield a table for each gate. Together they have at most so many rows, the worst of all."""
+    kept = {id(check) for check in sorted(checks, key=_urgency)[:most]}
+    checks_by_gate: dict[str, list[RequirementEntry]] = {}
+    for check in checks:
+        checks_by_gate.setdefault(check["requirement"], []).append(check)
+    for number, (gate, gate_checks) in enumerate(checks_by_gate.items()):
+        shown = [check for check in gate_checks if id(check) in kept]
+        parts: list[Part] = [_gate_table(shown)] if shown else []
+        if len(shown) < len(gate_checks):
+            parts.append(f"result.json has {len(gate_checks) - len(shown):,} more.")
+        yield Section(f"Gate: {gate}", parts, "gates", link="Gates" if number == 0 else "")
+
+
+def _urgency(check: RequirementEntry) -> tuple[bool, bool, bool]:
+    """Sort all rows before groups, then failures, and then whatever has a reason to give."""
+    return "key" in check, check["passed"] is not False, not check.get("reason")
+
+
+def _gate_table(checks: Sequence[RequirementEntry]) -> Table:
+    rows = [
+        [
+            group_name(check.get("key") or {}) or "all rows",
+            verdict(check),
+            "" if check["baseline"] is None else figure(check["metric"], check["baseline"]),
+            "" if check["value"] is None else figure(check["metric"], check["value"]),
+            "" if check["change"] is None else signed(check["metric"], check["change"]),
+            "" if check.get("p_value") is None else p_value(check["p_value"]),
+            extra_missed(check),
+            remark(check),
+        ]
+        for check in checks
+    ]
+    header = ["group", "verdict", "baseline", "this run", "change", "p", "extra missed", "why"]
+    past_limit = {
+        number
+        for number, check in enumerate(checks)
+        if check["passed"] is False or check.get("within_chance")
+    }
+    return Table("llrrrrrn", rows, header, past_limit).without_blank_columns()
+
+
+def _baseline_section(document: EvaluationDocument, baseline: ShownBaseline) -> Section:
+    origin = f"It is the folder {baseline.folder}, written by scoresweep {baseline.version}."
+    if baseline.days:
+        origin += f" Its days are {baseline.days}."
+        if window := document.get("window"):
+            origin += f" This run's are {window['start']} to {window['end']}."
+    before = baseline.figures.get(ALL_ROWS, {})
+    now = figures_of(document, document)
+    rows = [
+        [
+            name,
+            figure(name, before[name]) if name in before else "",
+            figure(name, value),
+            _change(name, before, now),
+        ]
+        for name, value in now.items()
+    ]
+    table = Table.of_figures(rows, ["", "baseline", "this run", "change"])
+    return Section("All rows beside the baseline", [origin, table], "gates", "Baseline")
+
+
+def _baseline_groups_section(
+    document: EvaluationDocument, baseline: ShownBaseline, most: int
+) -> Section:
+    """Return each group's main figures and their changes, with the groups that failed first."""
+    names = _group_figure_names(document, baseline)
+    failed = {key_of(check) for check in document["requirements"] if check["passed"] is False}
+    groups = sorted(
+        document["groups"], key=lambda group: (key_of(group) not in failed, -group["positives"])
+    )
+    header = ["group"]
+    for name in names:
+        header += [name, "change"]
+    rows = []
+    for group in groups[:most]:
+        before = baseline.figures.get(key_of(group), {})
+        now = figures_of(group, document)
+        row = [group_name(group["key"])]
+        for name in names:
+            row += [figure(name, now[name]), _change(name, before, now)]
+        rows.append([*row, "" if before else "the group is new"])
+    marked = {number for number, group in enumerate(groups[:most]) if key_of(group) in failed}
+    table = Table("l" + "rr" * len(names) + "n", rows, [*header, ""], marked)
+
+    parts: list[Part] = [table.without_blank_columns()]
+    if marked:
+        parts.append("A marked group failed a check.")
+    if gone := baseline.figures.keys() - {ALL_ROWS, *map(key_of, groups)}:
+        parts.append(f"The baseline has {counted(len(gone), 'more group')}, with no rows now.")
+    if len(groups) > most:
+        parts.append(f"result.json has all {len(groups):,} groups.")
+    return Section("Each group in this run, and its change from the baseline", parts, "gates")
+
+
+def _group_figure_names(document: EvaluationDocument, baseline: ShownBaseline) -> list[str]:
+    """Return the few figures that both runs have and that say most about a group."""
+    before = baseline.figures.get(ALL_ROWS, {})
+    shared = [name for name in figures_of(document, document) if name in before]
+    if document["positives"] or document["negatives"]:
+        names = [name for name in shared if name.partition("(")[0] not in _NOT_PER_GROUP]
+    else:
+        names = [name for name in shared if name.partition("(")[0] in _WITHOUT_LABELS]
+    return names[:_FIGURES_PER_GROUP]
+
+
+def _change(name: str, before: Figures, now: Figures) -> str:
+    """Return a figure's change from the baseline, or nothing if either run lacks the figure."""
+    change = now[name] - before.get(name, math.nan)
+    if math.isnan(change):
+        return ""
+    is_rounding = isinstance(change, float) and abs(change) <= _SUMMING_ERROR * abs(now[name])
+    if is_rounding and math.isfinite(change):
+        change = 0.0
+    return signed(name, change)

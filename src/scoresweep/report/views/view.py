@@ -1,18 +1,18 @@
-"""What each kind of document says, in order. Every medium shows these same sections."""
+"""What every medium may ask of a result. A new command needs only its own `View`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from scoresweep.report.charts.drawing import Drawing
 from scoresweep.report.layout import Section
-from scoresweep.report.schema import (
-    Point,
-    RequirementEntry,
-)
+from scoresweep.report.schema import ChartData, Point, RequirementEntry
+from scoresweep.report.views.operating_point import point_section
+from scoresweep.report.views.rows import inputs_section
 
 
 class View(ABC):
-    """A document of a known kind, and all that the media need to know about that kind."""
+    """A JSON document of a known kind, as sections of text and as charts."""
 
     document: Mapping[str, Any]
 
@@ -34,28 +34,45 @@ class View(ABC):
         return passed
 
     @property
-    @abstractmethod
-    def points(self) -> list[list[Point]]:
-        """Each model's reported points."""
-
-    @property
-    def slider_note(self) -> str:
-        """Which rows the report's slider counts, where that is not plain."""
-        return ""
-
-    def page_sections(self, most: int) -> Iterator[Section]:
-        """Yield the sections of the report, which has room for more than a terminal."""
-        return self.sections(most)
-
-    @abstractmethod
-    def title(self, models: Sequence[str]) -> str: ...
+    def failed(self) -> bool:
+        """Whether the command that prints it exits with 1."""
+        return False
 
     @abstractmethod
     def sections(self, most: int) -> Iterator[Section]:
         """Yield the outcome, any warnings, and then the figures, with at most so many groups."""
 
+    def page_sections(self, most: int) -> Iterator[Section]:
+        """Yield the sections of the page, which has room for more than a terminal."""
+        return self.sections(most)
 
-def warning_sections(warnings: list[str], most: int) -> Iterator[Section]:
-    if warnings:
-        more = [f"The JSON has {len(warnings) - most:,} more."] if len(warnings) > most else []
-        yield Section("Warnings" if warnings[1:] else "Warning", warnings[:most] + more, "warning")
+    @abstractmethod
+    def title(self, subjects: Sequence[str]) -> str:
+        """Return the page's title, given the columns that the drawing is of."""
+
+    @abstractmethod
+    def drawing(self, data: ChartData) -> Drawing:
+        """Return the charts, for the page and for `charts()`."""
+
+    def inputs(self, data: ChartData) -> Section:
+        """Return the page's last section, which says what the result was computed from."""
+        return inputs_section(data.provenance)
+
+    def slider_sections(self, point: Point, data: ChartData) -> list[Section]:
+        """Return what the page shows with a slider at this point. The first is its own card."""
+        return [point_section(point)]
+
+    @property
+    def slider_note(self) -> str:
+        """Which rows the page's slider counts, where that is not plain."""
+        return ""
+
+
+def warning_sections(warnings: Sequence[str], most: int) -> Iterator[Section]:
+    """Yield a section with the first warnings, if there are any."""
+    if not warnings:
+        return
+    paragraphs = list(warnings[:most])
+    if len(warnings) > most:
+        paragraphs.append(f"The JSON has {len(warnings) - most:,} more.")
+    yield Section("Warning" if len(warnings) == 1 else "Warnings", paragraphs, "warning")

@@ -1,4 +1,4 @@
-"""The morning check: its alarms, and then its days."""
+"""The view of `watch`: the alarms of monitoring, and then its days."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -6,105 +6,26 @@ from dataclasses import dataclass
 from datetime import date
 from statistics import median
 
-from scoresweep.report.layout import Section, Table
-from scoresweep.report.schema import (
-    CheckEntry,
-    Number,
-    Point,
-    RequirementEntry,
-    WatchDocument,
+from scoresweep.core.errors import counted
+from scoresweep.report.charts.daily import add_signals
+from scoresweep.report.charts.drawing import Drawing
+from scoresweep.report.layout import Part, Section, Table
+from scoresweep.report.schema import ChartData, CheckEntry, Number, WatchDocument
+from scoresweep.report.text import (
+    EVERY_GROUP,
+    WEEKDAYS,
+    figure,
+    group_name,
+    signal_value,
+    threshold,
+    usual_range,
 )
-from scoresweep.report.text import EVERY_GROUP, WEEKDAYS, counted, figure, group_name, threshold
 from scoresweep.report.views.view import View, warning_sections
 
 _LEAST_ALARMS = 30
+"""The alarms that any medium has room for."""
 _MOST_PLACES = 7
-
-
-def alarms_section(document: WatchDocument, most: int) -> Section:
-    """Return the outcome, and the first alarms, each with its usual range."""
-    alarms, day, checks = document["alarms"], document["day"], document["checks"]
-    if not checks:
-        return Section(f"NOT JUDGED: {day}", style="summary")
-    if not alarms:
-        return Section(f"NO ALARM on {day}: {counted(checks, 'check')} passed", style="passed")
-    rows = [
-        [
-            group_name(each["key"]) or EVERY_GROUP,
-            _name(each),
-            "rose to" if each["value"] > each["high"] else "fell to",
-            signal_value(each["signal"], each["value"]),
-            usual_range(each["signal"], each["low"], each["high"]),
-        ]
-        for each in alarms[: max(most, _LEAST_ALARMS)]
-    ]
-    hidden = len(alarms) - len(rows)
-    return Section(
-        f"ALARM on {day}: {len(alarms):,} of {counted(checks, 'check')} failed",
-        [Table("lllrn", rows, ("group", "signal", "", "value", "usual range"))]
-        + [f"The JSON has {hidden:,} more, in smaller groups."] * bool(hidden),
-        "failed",
-    )
-
-
-def unjudged_section(document: WatchDocument, most: int) -> Section:
-    """Return the checks that fail a strict run for having no verdict."""
-    if not (checks := document["not_judged"]):
-        return Section("FAILED: strict, and an alert rate cannot alarm", style="failed")
-    rows = [[group_name(e["key"]) or EVERY_GROUP, _name(e), e["reason"]] for e in checks[:most]]
-    title = f"FAILED: strict, and {counted(len(checks), 'check')} not judged"
-    return Section(title, [Table("lln", rows, ("group", "signal", ""))], "failed")
-
-
-def days_section(document: WatchDocument) -> Section:
-    """Return the signals of all rows, the newest day last."""
-    window, thresholds = document["window"], document["thresholds"]
-    days = document["days"][: window["days"]]
-    volumes, *shares = zip(*(list(each.values())[2:] for each in days), strict=True)
-    columns = [
-        [f"{e['day']} {WEEKDAYS[date.fromisoformat(e['day']).weekday()]}" for e in days],
-        [signal_value("volume", each) for each in volumes],
-        *map(_aligned, shares),
-    ]
-    names = ["day", "volume", "no score", *(f"flagged at {_short(e)}" for e in thresholds), "psi"]
-    parts: list[str | Table] = [
-        Table("l" + "r" * len(names[1:]), list(zip(*columns, strict=True)), names)
-    ]
-    if any(_short(each) != threshold(each) for each in thresholds):
-        parts.append(f"The exact thresholds: {', '.join(map(threshold, thresholds))}.")
-    if document["dropped"]:
-        parts.append(f"Left out: {counted(document['dropped'], 'row')} with a missing value.")
-    title = f"{counted(document['rows'], 'row')} in {counted(window['days'], 'day')}"
-    return Section(f"{title}, as of {window['as_of']}", parts, "groups", "Days")
-
-
-def signal_value(signal: str, value: Number) -> str:
-    if value is None:
-        return "-"
-    if signal.startswith("volume"):
-        return f"{value:,.0f}" if float(value) >= 100 else figure("rows", value)
-    return figure(signal, value)
-
-
-def usual_range(signal: str, low: Number, high: Number) -> str:
-    return f"{'up' if low is None else signal_value(signal, low)} to {signal_value(signal, high)}"
-
-
-def _aligned(values: Sequence[float | None]) -> list[str]:
-    """Spell a column with one number of places, which gives its middle value three digits."""
-    middle = median([each for each in values if each] or [1])
-    places = min(max(4, 2 - math.floor(math.log10(middle))), _MOST_PLACES)
-    return ["-" if each is None else f"{each:.{places}f}" for each in values]
-
-
-def _name(check: CheckEntry) -> str:
-    return check["signal"] + (f" at {_short(check['threshold'])}" if "threshold" in check else "")
-
-
-def _short(at: Number) -> str:
-    """A default threshold has up to 17 digits."""
-    exact = threshold(at)
-    return exact if len(exact) <= 8 else f"{figure('threshold', at).removesuffix('.00')}..."
+_LONGEST_THRESHOLD = 8
 
 
 @dataclass(frozen=True)
@@ -118,15 +39,109 @@ class WatchView(View):
         return self.list_checks()
 
     @property
-    def points(self) -> list[list[Point]]:
-        return []
+    def failed(self) -> bool:
+        return bool(self.document["alarms"]) or self._fails_strictly
 
-    def title(self, models: Sequence[str]) -> str:
-        return f"The morning check of {models[0]}"
+    @property
+    def _fails_strictly(self) -> bool:
+        return self.strict and bool(self.document["not_judged"] or "cannot_fail" in self.document)
+
+    def title(self, subjects: Sequence[str]) -> str:
+        return f"Monitoring of {subjects[0]}"
 
     def sections(self, most: int) -> Iterator[Section]:
-        if self.document["failures"] > len(self.document["alarms"]):
-            yield unjudged_section(self.document, most)
-        yield alarms_section(self.document, most)
+        if self._fails_strictly:
+            yield _unjudged_section(self.document, most)
+        yield _alarms_section(self.document, most)
         yield from warning_sections(self.document["warnings"], most)
         yield days_section(self.document)
+
+    def drawing(self, data: ChartData) -> Drawing:
+        drawing = Drawing(subjects=[data.provenance.score])
+        add_signals(drawing, data.signals)
+        return drawing
+
+
+def _alarms_section(document: WatchDocument, most: int) -> Section:
+    """Return the outcome, and the first alarms, each with its usual range."""
+    alarms = document["alarms"]
+    day = document["day"]
+    checks = counted(document["checks"], "check")
+    if not document["checks"]:
+        return Section(f"NOT JUDGED: {day}", style="summary")
+    if not alarms:
+        return Section(f"NO ALARM on {day}: {checks} passed", style="passed")
+    rows = [
+        [
+            group_name(alarm["key"]) or EVERY_GROUP,
+            _signal_name(alarm),
+            "rose to" if alarm["value"] > alarm["high"] else "fell to",
+            signal_value(alarm["signal"], alarm["value"]),
+            usual_range(alarm["signal"], alarm["low"], alarm["high"]),
+        ]
+        for alarm in alarms[: max(most, _LEAST_ALARMS)]
+    ]
+    parts: list[Part] = [Table("lllrn", rows, ("group", "signal", "", "value", "usual range"))]
+    if len(rows) < len(alarms):
+        parts.append(f"The JSON has {len(alarms) - len(rows):,} more, in smaller groups.")
+    return Section(f"ALARM on {day}: {len(alarms):,} of {checks} failed", parts, "failed")
+
+
+def _unjudged_section(document: WatchDocument, most: int) -> Section:
+    """Return the checks that fail a strict run because they have no verdict."""
+    checks = document["not_judged"]
+    if not checks:
+        return Section("FAILED: strict, and an alert rate cannot alarm", style="failed")
+    rows = [
+        [group_name(check["key"]) or EVERY_GROUP, _signal_name(check), check["reason"]]
+        for check in checks[:most]
+    ]
+    title = f"FAILED: strict, and {counted(len(checks), 'check')} not judged"
+    return Section(title, [Table("lln", rows, ("group", "signal", ""))], "failed")
+
+
+def days_section(document: WatchDocument) -> Section:
+    """Return the signals of all rows, with the newest day last."""
+    window = document["window"]
+    thresholds = document["thresholds"]
+    days = document["days"][: window["days"]]
+    signals = [name for name in days[0] if name not in ("key", "day", "volume")]
+    columns = [
+        [_with_weekday(day["day"]) for day in days],
+        [signal_value("volume", day["volume"]) for day in days],
+        *(_aligned([day[signal] for day in days]) for signal in signals),
+    ]
+    alert_rates = [f"flagged at {_short_threshold(at)}" for at in thresholds]
+    header = ["day", "volume", "no score", *alert_rates, "psi"]
+    parts: list[Part] = [Table.of_figures(list(zip(*columns, strict=True)), header)]
+    if any(_short_threshold(at) != threshold(at) for at in thresholds):
+        parts.append(f"The exact thresholds: {', '.join(map(threshold, thresholds))}.")
+    if document["dropped"]:
+        parts.append(f"Left out: {counted(document['dropped'], 'row')} with a missing value.")
+    title = f"{counted(document['rows'], 'row')} in {counted(window['days'], 'day')}"
+    return Section(f"{title}, as of {window['as_of']}", parts, "groups", "Days")
+
+
+def _with_weekday(day: str) -> str:
+    return f"{day} {WEEKDAYS[date.fromisoformat(day).weekday()]}"
+
+
+def _aligned(values: Sequence[float | None]) -> list[str]:
+    """Write a column with one number of places, which gives its median three digits."""
+    typical = median([value for value in values if value] or [1])
+    places = min(max(4, 2 - math.floor(math.log10(typical))), _MOST_PLACES)
+    return ["-" if value is None else f"{value:.{places}f}" for value in values]
+
+
+def _signal_name(check: CheckEntry) -> str:
+    if "threshold" in check:
+        return f"{check['signal']} at {_short_threshold(check['threshold'])}"
+    return check["signal"]
+
+
+def _short_threshold(at: Number) -> str:
+    """Return a threshold that fits a heading. A default one has up to 17 digits."""
+    exact = threshold(at)
+    if len(exact) <= _LONGEST_THRESHOLD:
+        return exact
+    return f"{figure('threshold', at).removesuffix('.00')}..."

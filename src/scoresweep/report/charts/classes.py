@@ -1,0 +1,142 @@
+"""The charts of many classes: the matrix, and each class's curves against the rest.
+
+Scales hold the classes' numbers, since Vega fails on a name such as "constructor".
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from math import fsum
+
+from scoresweep.report.charts.drawing import (
+    COLOURS,
+    HEIGHT,
+    INK,
+    LEGEND,
+    Chart,
+    ClassPicker,
+    Drawing,
+    Spec,
+    layer,
+    nominal,
+    quantitative,
+    share_axis,
+)
+from scoresweep.report.schema import ClassCurve
+from scoresweep.report.text import figure
+
+_MOST_CLASSES_WITH_TEXT = 10
+_ROW_HEIGHT = 13
+_INK_ON_SHADE = f"datum.share > 0.5 ? 'white' : '{INK}'"
+_AXIS_TITLES = {"fpr": "false positive rate"}
+
+
+def add_matrix(
+    drawing: Drawing, matrix: Sequence[Sequence[float]], names: Mapping[int, str]
+) -> None:
+    """Add the confusion matrix as a heat map. `names` has the classes to show, by number."""
+    cells = drawing.rows["cells"] = []
+    for row, (label, label_name) in enumerate(names.items()):
+        total = fsum(matrix[label])
+        for column, (predicted, predicted_name) in enumerate(names.items()):
+            count = matrix[label][predicted]
+            cells.append(
+                {
+                    "row": row,
+                    "column": column,
+                    "label": label_name,
+                    "taken for": predicted_name,
+                    "count": figure("tp", count),
+                    "share": count / total if count else 0,
+                }
+            )
+    title = {"text": "Predictions, as shares of each label"}
+    if len(names) < len(matrix):
+        title["subtitle"] = f"{len(names)} of the most confused classes"
+    spec = {
+        "title": title,
+        "layer": _heat_map_layers(list(names.values())),
+        "height": max(HEIGHT, _ROW_HEIGHT * len(names)),
+    }
+    drawing.charts["matrix"] = Chart(spec)
+
+
+def _heat_map_layers(names: Sequence[str]) -> list[Spec]:
+    axis = {"labelExpr": _name_of_number(names), "labelLimit": 110, "ticks": False, "domain": False}
+    column_axis = axis | {"labelAngle": -45}
+    place = {
+        "x": {"field": "column", "type": "ordinal", "title": "predicted", "axis": column_axis},
+        "y": {"field": "row", "type": "ordinal", "title": "label", "axis": axis},
+    }
+    shades = {
+        "type": "sqrt",
+        "domain": [0, 1],
+        "range": ["#ffffff", COLOURS[0]],
+        "interpolate": "rgb",
+    }
+    tooltip = [*map(nominal, ("label", "taken for", "count")), quantitative("share", format=".1%")]
+    square = {"type": "rect", "stroke": "#e9edf2", "strokeWidth": 0.5}
+    shading = {"color": quantitative("share", scale=shades, legend=None), "tooltip": tooltip}
+    layers = [layer("cells", square, place | shading)]
+    if len(names) <= _MOST_CLASSES_WITH_TEXT:
+        text = {"type": "text", "fontSize": 10, "color": {"expr": _INK_ON_SHADE}}
+        layers.append(layer("cells", text, place | {"text": quantitative("share", format=".0%")}))
+    return layers
+
+
+def add_class_curves(
+    drawing: Drawing, curves: Sequence[ClassCurve], names: Sequence[str], weakest: int
+) -> None:
+    """Add each class's curves. Among many classes one is picked out, at first the weakest."""
+    drawing.rows["curves"] = [
+        {"number": number, "class": name, **curve._asdict()}
+        for number, (name, curve) in enumerate(zip(names, curves, strict=True))
+    ]
+    drawing.hint = "Each line is a class against the rest, and joins a subset of exact points."
+    shared: Spec = {"height": HEIGHT}
+    if len(names) > len(COLOURS):
+        drawing.class_picker = ClassPicker(names, weakest)
+        shared["params"] = [{"name": "picked", "value": weakest}]
+    for name, title, x, y in (
+        ("precision_recall", "Precision and recall", "recall", "precision"),
+        ("roc", "ROC", "fpr", "recall"),
+    ):
+        drawing.charts[name] = Chart({"title": title, "layer": _curve_layers(x, y, names)} | shared)
+
+
+def _curve_layers(x: str, y: str, names: Sequence[str]) -> list[Spec]:
+    encoding = {
+        "x": quantitative(x, title=_AXIS_TITLES.get(x, x), **share_axis()),
+        "y": quantitative(y, **share_axis()),
+        "order": quantitative("place"),
+        "detail": nominal("number"),
+        "tooltip": [nominal("class")],
+    }
+    # A row holds a whole curve, as lists, which keeps the page small.
+    to_points: list[Spec] = [
+        {"filter": f"length(datum.{x})"},
+        {"calculate": f"sequence(length(datum.{x}))", "as": "place"},
+        {"flatten": [x, y, "place"]},
+    ]
+    line = {"type": "line", "interpolate": "step-before" if x == "recall" else "linear"}
+    if len(names) <= len(COLOURS):
+        legend = LEGEND | {
+            "labelExpr": _name_of_number(names),
+            "labelLimit": 300,
+            "columns": 3 if max(map(len, names)) < 14 else 1,
+        }
+        scale = {"domain": list(range(len(names))), "range": COLOURS}
+        encoding["color"] = nominal("number", scale=scale, legend=legend)
+        return [layer("curves", line | {"strokeWidth": 2}, encoding, to_points)]
+
+    opacity = max(0.03, min(0.4, 8 / len(names)))
+    faint = line | {"color": "#5b6675", "strokeWidth": 1, "opacity": opacity}
+    bold = line | {"color": COLOURS[1], "strokeWidth": 2.5}
+    return [
+        layer("curves", faint, encoding, to_points),
+        layer("curves", bold, encoding, [{"filter": "datum.number == picked"}, *to_points]),
+    ]
+
+
+def _name_of_number(names: Sequence[str]) -> str:
+    """Return the expression that labels a tick or a legend's entry."""
+    return f"{json.dumps(list(names))}[datum.value]"
