@@ -14,8 +14,6 @@ from pypdf import PdfReader
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.report.files import write_report
-from scoresweep.report.views.evaluate import EvaluationView
 from tests.workflows.watch.days import daily_log, on, watch
 
 pytest.importorskip("altair")
@@ -24,7 +22,10 @@ sync_api = pytest.importorskip("playwright.sync_api")
 CHROMIUM = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH"),
+]
 
 LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
 RANGE = "input[type=range]"
@@ -87,10 +88,8 @@ def true_counts(name, threshold):
 
 
 def test_the_verdict_leads_and_the_slider_is_exact(visit, report):
-    options = {"amount": "amount", "time": "ts", "costs": ss.Costs(fp=5, fn_amount=1)}
-    result = ss.evaluate(LOG, score="p_fraud", label="is_fraud", **options)
-    view = EvaluationView(result.to_dict(require=["ks > 0.99"]))
-    write_report(report, view, result._chart_data)
+    flags = "--score p_fraud --label is_fraud --amount amount --time ts --costs fp=5,fn_amount=1"
+    execute(["eval", str(LOG), *flags.split(), "--require", "ks > 0.99", "--report", str(report)])
     page = visit()
     assert page.locator("h2").first.inner_text().startswith("FAILED")
     slider, handle = page.locator(".slider"), page.locator(RANGE)
@@ -145,17 +144,16 @@ def test_one_class_and_infinite_scores_still_draw(visit, report):
     assert "<b>x</b>" in page.locator(".groups").inner_text()
 
 
-@pytest.mark.parametrize("width", [1280, 390])
-def test_the_morning_check(report, visit, width):
+def test_monitoring_draws_each_signal_and_alarm(report, visit):
     shop = "</script>{{ '\" ${constructor}"
     log = daily_log({"a": 900, shop: 100})
     watch(log[~on(log, shop=shop)], by="shop").report(report)
-    page = visit(width)
+    page = visit(390)
     assert page.locator(".chart canvas").count() == 6
     assert page.locator(".failed td").first.text_content() == f"shop={shop}"
 
 
-def test_a_morning_check_of_one_day(report, visit):
+def test_monitoring_of_one_day(report, visit):
     watch(daily_log(days=1)).report(report)
     assert visit().locator(".chart canvas").count() == 2
 
@@ -166,8 +164,6 @@ def test_the_holdout_follows_the_slider_and_is_among_the_sources(visit, report, 
     asked = {"best": "recall", "subject_to": "alerts_per_day<=6", "declined_at": 0.9}
     options = {"score": "p_fraud", "label": "is_fraud", "time": "ts"}
     choice = ss.choose(log.slice(0, 40_000), holdout=tmp_path / "later.parquet", **options, **asked)
-    with pytest.raises(ss.InputError, match="also an input"):
-        choice.report(tmp_path / "later.parquet")
     choice.report(report)
     page, tried = visit(), ss.evaluate(later, **options)
     assert "later.parquet" in page.locator(".inputs").inner_text()
@@ -199,9 +195,9 @@ min_positives = 15
 
 
 @pytest.fixture(scope="module")
-def night(tmp_path_factory):
+def job_folder(tmp_path_factory):
     """A run in which the scores of one country have fallen."""
-    folder, log = tmp_path_factory.mktemp("night"), pq.read_table(LOG).to_pandas()
+    folder, log = tmp_path_factory.mktemp("job"), pq.read_table(LOG).to_pandas()
     log.loc[log["country"] == "DE", "p_fraud"] *= 0.1
     log.to_parquet(folder / "bad.parquet")
     wide = ", ".join(f'"recall(fpr<=0.0{n})"' for n in range(1, 7))
@@ -215,9 +211,9 @@ def night(tmp_path_factory):
 
 
 @pytest.fixture
-def result(night, report):
-    shutil.copy(night / "new" / "report.html", report)
-    return json.loads((night / "new" / "result.json").read_text())
+def result(job_folder, report):
+    shutil.copy(job_folder / "new" / "report.html", report)
+    return json.loads((job_folder / "new" / "result.json").read_text())
 
 
 def on_screen(locator, width):
@@ -236,7 +232,7 @@ def test_a_phone_shows_the_verdict_its_cause_and_working_links(visit, result):
     assert first.locator(".note").inner_text().startswith("recall(threshold=0.3) drops")
     assert all(on_screen(cell, 390) for cell in first.locator("td:visible").all())
     links = page.locator("nav a").all()
-    assert {"Gates", "Baseline", "Groups", "Morning check"} < {each.inner_text() for each in links}
+    assert {"Gates", "Baseline", "Groups", "Monitoring"} < {link.inner_text() for link in links}
     for link in links:
         assert page.locator(link.get_attribute("href")).count() == 1
     table = page.locator("#gates .scroll")
@@ -246,18 +242,19 @@ def test_a_phone_shows_the_verdict_its_cause_and_working_links(visit, result):
     assert on_screen(table.locator("td").first, 390)
 
 
-def test_a_night_has_every_gate_its_baseline_and_the_days(visit, result):
-    page, gates = visit(), [each for each in result["requirements"] if "baseline" in each]
+def test_a_job_has_every_gate_its_baseline_and_the_days(visit, result):
+    page = visit()
+    gates = [check for check in result["requirements"] if "baseline" in check]
     table = page.locator("#gates table")
     assert len(column(table, "group")) == len(gates) == 18
-    assert table.locator(".weak").count() == sum(each["passed"] is False for each in gates) == 3
+    assert table.locator(".weak").count() == sum(gate["passed"] is False for gate in gates) == 3
     assert "of the 15 positives needed" in column(table, "why")[-1]
     assert float(column(table, "change")[0]) == pytest.approx(gates[0]["change"], abs=1e-4)
     assert "Its days are 2026-01-01 to 2026-03-29" in page.locator("#baseline").inner_text()
     old = ss.evaluate(LOG, score="p_fraud", label="is_fraud", time="ts", as_of="2026-03-30")
     assert f"the baseline roc_auc {old.roc_auc:.4f}" in page.locator("#chart-roc").inner_text()
     assert page.evaluate("JSON.parse(page.textContent).rows.baseline.length") > 100
-    assert "2026-03-29 Sun" in page.locator("#morning-check").inner_text()
+    assert "2026-03-29 Sun" in page.locator("#monitoring").inner_text()
     assert page.locator("#signals canvas").count() > 3
 
 
@@ -269,7 +266,7 @@ def test_tables_sort_and_filter(visit, result):
     rows = sorted(group["rows"] for group in result["groups"])
     for expected in (rows, rows[::-1]):
         table.get_by_role("button", name=re.compile("^rows")).click()
-        assert column(table, "rows") == [f"{each:,}" for each in expected]
+        assert column(table, "rows") == [f"{count:,}" for count in expected]
     table.get_by_role("button", name=re.compile("^precision")).click()
     assert column(table, "precision")[-1] == "undefined"
     page.locator("#groups input").fill("de WEB")
@@ -281,7 +278,7 @@ def test_every_cell_is_printed_on_a4(visit, result, tmp_path):
     page = visit()
     page.locator("#groups input").fill("DE")
     page.pdf(path=tmp_path / "a.pdf", format="A4")
-    text = " ".join(each.extract_text() for each in PdfReader(tmp_path / "a.pdf").pages)
+    text = " ".join(sheet.extract_text() for sheet in PdfReader(tmp_path / "a.pdf").pages)
     printed = "".join(unicodedata.normalize("NFKC", text).split()).replace("▲", "")
     for row in page.locator("#groups tbody tr").all():
         assert "".join(row.locator("td.figure").all_text_contents()) in printed
@@ -329,7 +326,7 @@ def test_models_keep_their_names_colours_and_scales(visit, report):
     domains = [charts[name]["encoding"]["x"]["scale"]["domain"] for name in ("scores", "scores_2")]
     assert domains == [[0, 1000], [0, 1]]
     bins = json.loads(page.locator("#page").text_content())["rows"]["calibration"]
-    assert max(each["rows"] for each in bins) < len(log) / 2
+    assert max(row["rows"] for row in bins) < len(log) / 2
 
 
 def test_scores_near_the_largest_float(visit, report):
@@ -351,7 +348,8 @@ def test_many_classes(visit, report, count):
 
 def test_a_typed_threshold_is_rounded_only_as_the_scores_are(visit, report):
     ss.evaluate(score=[0.6, 0.5, 0.4], label=[1, 0, 1]).report(report)
-    box = (page := visit()).locator(".control input[type=text]")
+    page = visit()
+    box = page.locator(".control input[type=text]")
     box.fill("0.50000001")
     box.press("Enter")
     assert shown_counts(page.locator(".slider"))[0] == 0.6

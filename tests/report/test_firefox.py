@@ -18,7 +18,10 @@ import scoresweep as ss
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
 
-pytestmark = pytest.mark.skipif(FIREFOX is None, reason="there is no firefox on PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(FIREFOX is None, reason="there is no firefox on PATH"),
+]
 
 
 @pytest.fixture
@@ -60,12 +63,12 @@ const timer = setInterval(() => {
   const [box] = all(".control input[type=text]");
   box.value = "0.2";
   box.dispatchEvent(new Event("change"));
-  all("#groups th button").find((each) => each.textContent === "rows").click();
+  all("#groups th button").find((button) => button.textContent === "rows").click();
   done({
     charts: [all(".chart").length, all(".chart canvas").length],
     caught: all(".slider td")[1].textContent,
-    rows: all("#groups tbody td:nth-child(2)").map((each) => each.textContent),
-    figures: all("#groups td:last-child").map((each) => each.textContent),
+    rows: all("#groups tbody td:nth-child(2)").map((cell) => cell.textContent),
+    figures: all("#groups td:last-child").map((cell) => cell.textContent),
     overflow: document.documentElement.scrollWidth > document.documentElement.clientWidth,
   });
 }, 100);
@@ -77,10 +80,12 @@ def test_charts_the_typed_threshold_sorting_and_printing(send, tmp_path):
     metrics = [f"recall(fpr<=0.0{n})" for n in range(1, 5)]
     groups.report(path := tmp_path / "report.html", [0.5, 0.2], metrics)
     send("Navigate", url=path.as_uri())
-    found = send("ExecuteAsyncScript", script=USE)
-    assert (found["charts"], found["overflow"]) == ([9, 9], False)
-    assert found["caught"] == f"{groups.overall.at(0.2).tp} caught (tp)"
-    assert found["rows"] == [f"{rows:,}" for rows in sorted(each.rows for each in groups.values())]
+    shown = send("ExecuteAsyncScript", script=USE)
+    assert (shown["charts"], shown["overflow"]) == ([9, 9], False)
+    assert shown["caught"] == f"{groups.overall.at(0.2).tp} caught (tp)"
+    assert shown["rows"] == [
+        f"{rows:,}" for rows in sorted(group.rows for group in groups.values())
+    ]
     pdf = send("Print", page={"width": 21.0, "height": 29.7}, shrinkToFit=False)
     text = " ".join(page.extract_text() for page in PdfReader(BytesIO(b64decode(pdf))).pages)
-    assert all(figure in text for figure in found["figures"])
+    assert all(figure in text for figure in shown["figures"])

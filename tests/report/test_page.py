@@ -13,6 +13,7 @@ from scoresweep.report.views.job import gate_sections
 alt = pytest.importorskip("altair")
 
 LOG = Path(__file__).resolve().parents[2] / "data" / "fraud_log.parquet"
+COLUMNS = {"score": "p_fraud", "label": "is_fraud"}
 ALWAYS = {"threshold", "scores"}
 TWO_CLASSES = {"caught", "precision_recall", "roc", "roc_log", "gains", "lift"}
 
@@ -83,10 +84,12 @@ def test_many_long_group_names_stay_small(tmp_path):
 
 
 def test_a_report_never_replaces_its_input(tmp_path):
-    copy = tmp_path / "log.parquet"
+    copy = tmp_path / "log.html"
     copy.write_bytes(LOG.read_bytes())
     with pytest.raises(ss.InputError, match="also an input"):
-        ss.evaluate(copy, score="p_fraud", label="is_fraud").report(copy)
+        ss.evaluate(copy, **COLUMNS).report(copy)
+    with pytest.raises(ss.InputError, match="also an input"):
+        ss.choose(LOG, best="f1", holdout=copy, **COLUMNS).report(copy)
     assert copy.read_bytes() == LOG.read_bytes()
 
 
@@ -95,10 +98,11 @@ def test_a_small_log_has_a_stop_at_every_score(tmp_path):
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     (slider,) = json.loads(re.search('id="page">(.*?)</script>', html)[1])["sliders"]
     titles = [stop["cells"]["0"] for stop in slider["stops"]]
-    assert titles == [*(f"At threshold {each}.0" for each in (1, 3, 7)), "Flagging nothing"]
+    assert titles == [*(f"At threshold {score}.0" for score in (1, 3, 7)), "Flagging nothing"]
     assert titles[slider["start"]] == "At threshold 3.0"
 
 
+@pytest.mark.slow
 def test_the_page_is_written_without_altair(tmp_path):
     code = "import sys, scoresweep as ss; ss.evaluate(score=[1], label=[1]).report('report.html')"
     command = [sys.executable, "-c", f"{code}; print('altair' in sys.modules)"]
@@ -114,7 +118,32 @@ def test_every_chart_is_valid_and_can_be_changed_in_altair():
     assert changed.to_dict()["layer"][0]["encoding"]["x"]["title"] == "risk"
 
 
-def test_a_nights_failures_come_before_any_pass():
+@pytest.mark.parametrize("count", [3, 8])
+def test_many_classes_have_charts_of_the_matrix_and_the_curves(count):
+    random = np.random.default_rng(0)
+    names = [f"class {number}" for number in range(count)]
+    labels = random.choice(names, 60)
+    result = ss.evaluate_classes(label=labels, scores=random.random((60, count)), classes=names)
+    charts = result.charts()
+    assert list(charts) == ["matrix", "precision_recall", "roc"]
+    spec = alt.hconcat(*charts.values()).to_dict(validate=True)
+    cells, curves, _ = (
+        spec["datasets"][(chart.get("data") or chart["layer"][0]["data"])["name"]]
+        for chart in spec["hconcat"]
+    )
+    assert [int(cell["count"]) for cell in cells] == np.ravel(result.to_dict()["matrix"]).tolist()
+    for name, curve in zip(names, curves, strict=True):
+        area = np.trapezoid(curve["recall"], curve["fpr"])
+        assert (curve["class"], area) == (name, pytest.approx(result[name].roc_auc, abs=1e-4))
+
+
+def test_groups_have_the_charts_of_all_rows():
+    log = {"s": [0.9, 0.2, 0.6], "y": [1, 0, 0], "g": [1, 1, 2]}
+    groups = ss.evaluate_by(log, "g", score="s", label="y")
+    assert set(groups.charts()) == ALWAYS | TWO_CLASSES | {"calibration"}
+
+
+def test_a_jobs_failed_gates_come_before_any_pass():
     def entry(gate, shop, passed):
         figures = dict.fromkeys(("value", "baseline", "change"), 0.5)
         return {

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from scoresweep.report.schema import RequirementEntry
-from scoresweep.report.text import figure, judged_value, key_value, plain
+from scoresweep.report.text import figure, judged_value, key_value, plain, signed
 from scoresweep.report.views.checks import remark, verdict
 from scoresweep.report.views.view import View
 
@@ -54,6 +54,8 @@ def _kind(check: RequirementEntry) -> str:
 def _case_name(check: RequirementEntry) -> str:
     # CI servers follow a test by its name, so a long value is not cut short as it is on screen.
     name = check["requirement"]
+    if "model" in check:
+        name = f"{check['model']}: {name}"
     if key := check.get("key"):
         values = (f"{column}={value or key_value(value)}" for column, value in key.items())
         name += f" [{', '.join(values)}]"
@@ -61,10 +63,15 @@ def _case_name(check: RequirementEntry) -> str:
 
 
 def _message(check: RequirementEntry) -> str:
-    requirement = check["requirement"]
+    # A comparison's requirement starts with "change", which does not say how to write a value.
+    requirement = check["metric"] if "model" in check else check["requirement"]
     message = f"value {judged_value(requirement, check['value'])}"
     if check.get("baseline") is not None:
         message += f", baseline {figure(requirement, check['baseline'])}"
+    if "model" in check:  # a comparison's limit is on the change
+        message += f", change {signed(check['metric'], check['change'])}"
+        if check.get("bound") is not None:
+            message += f", bound {signed(check['metric'], check['bound'])}"
     if check.get("extra_missed") is not None:
         message += f", extra positives missed {figure('fn', check['extra_missed'])}"
     if reason := remark(check):

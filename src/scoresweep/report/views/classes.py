@@ -37,10 +37,6 @@ class ClassesView(View):
     precisions: Mapping[int, list[Number]] = field(default_factory=dict)
     """The precision of some classes at each of `RECALLS`, by the class's number."""
 
-    @property
-    def failed(self) -> bool:
-        return any_failed(self.document["requirements"])
-
     def title(self, subjects: Sequence[str]) -> str:
         return f"The classes of {subjects[0]}"
 

@@ -21,10 +21,6 @@ _STAKES = {"recall": "cases", "amount_recall": "money", "cost": "money"}
 class ComparisonView(View):
     document: ComparisonDocument
 
-    @property
-    def failed(self) -> bool:
-        return any_failed(self.document["requirements"])
-
     def title(self, subjects: Sequence[str]) -> str:
         return f"Comparison of {', '.join(subjects[:-1])} and {subjects[-1]}"
 

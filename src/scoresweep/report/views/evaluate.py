@@ -37,10 +37,6 @@ _WHY_UNDEFINED = (
 class EvaluationView(View):
     document: EvaluationDocument
 
-    @property
-    def failed(self) -> bool:
-        return any_failed(self.document["requirements"])
-
     def title(self, subjects: Sequence[str]) -> str:
         return f"Evaluation of {subjects[0]}"
 

@@ -33,11 +33,6 @@ class View(ABC):
         passed: bool | None = self.document["passed"]
         return passed
 
-    @property
-    def failed(self) -> bool:
-        """Whether the command that prints it exits with 1."""
-        return False
-
     @abstractmethod
     def sections(self, most: int) -> Iterator[Section]:
         """Yield the outcome, any warnings, and then the figures, with at most so many groups."""

@@ -10,7 +10,7 @@ from scoresweep.core.errors import counted
 from scoresweep.report.charts.daily import add_signals
 from scoresweep.report.charts.drawing import Drawing
 from scoresweep.report.layout import Part, Section, Table
-from scoresweep.report.schema import ChartData, CheckEntry, Number, WatchDocument
+from scoresweep.report.schema import ChartData, CheckEntry, Number, RequirementEntry, WatchDocument
 from scoresweep.report.text import (
     EVERY_GROUP,
     WEEKDAYS,
@@ -38,19 +38,11 @@ class WatchView(View):
     def checks(self) -> Sequence[RequirementEntry]:
         return self.list_checks()
 
-    @property
-    def failed(self) -> bool:
-        return bool(self.document["alarms"]) or self._fails_strictly
-
-    @property
-    def _fails_strictly(self) -> bool:
-        return self.strict and bool(self.document["not_judged"] or "cannot_fail" in self.document)
-
     def title(self, subjects: Sequence[str]) -> str:
         return f"Monitoring of {subjects[0]}"
 
     def sections(self, most: int) -> Iterator[Section]:
-        if self._fails_strictly:
+        if self.document["failures"] > len(self.document["alarms"]):
             yield _unjudged_section(self.document, most)
         yield _alarms_section(self.document, most)
         yield from warning_sections(self.document["warnings"], most)
