@@ -45,8 +45,12 @@ LOG = pa.table(
 )
 SEEDS = {
     "metric_names": [
-        *("recall(fpr<=0.1%, alerts<5) >= 0.6", "best(fbeta(beta=2))", "lift(top=1%)"),
-        *("roc_auc(max_fpr=1e-1)", "macro(f1(threshold=inf))>1", "change(tp(top_per_day=3))>-1"),
+        "recall(fpr<=0.1%, alerts<5) >= 0.6",
+        "best(fbeta(beta=2))",
+        "lift(top=1%)",
+        "roc_auc(max_fpr=1e-1)",
+        "macro(f1(threshold=inf))>1",
+        "change(tp(top_per_day=3))>-1",
     ],
     "conditions": ["n>=1", 't="a,b",c', "d=1.5,2e3", "ts<2026-03-01T12:00+01:00", "m[class=a]!=1"],
     "column_paths": ["l[1]", "m['a']", "r.a.b", "r.c[class=a]", "r[a].b"],
@@ -59,10 +63,11 @@ SEEDS = {
         '[events]\nsource = "b"\nkey = "k"',
     ],
     "sweep_footers": [
-        *('{"rows": 1}', '{"options": {"per": ["a"], "missing_score": "never_flag"}}'),
-        *('{"left_out": {"where": 1}, "warnings": ["a"], "score": "a", "costs": {"fp": 1}}',),
-        *('{"calendar": {"days": ["2026-03-01"], "empty_days": [], "as_of": null}}',),
-        *('{"older_events": [1, 2], "control_rows": 1, "dropped_weights": [0, 0], "format": 2}',),
+        '{"rows": 1}',
+        '{"options": {"per": ["a"], "missing_score": "never_flag"}}',
+        '{"left_out": {"where": 1}, "warnings": ["a"], "score": "a", "costs": {"fp": 1}}',
+        '{"calendar": {"days": ["2026-03-01"], "empty_days": [], "as_of": null}}',
+        '{"older_events": [1, 2], "control_rows": 1, "dropped_weights": [0, 0], "format": 2}',
     ],
 }
 
@@ -97,7 +102,8 @@ def column_paths(text):
 
 
 def job_files(text):
-    (path := Path(scratch().name, "job.toml")).write_bytes(text.encode(errors="surrogateescape"))
+    path = Path(scratch().name, "job.toml")
+    path.write_bytes(text.encode(errors="surrogateescape"))
     read_job(str(path))
 
 
@@ -108,7 +114,8 @@ def result():
 
 @cache
 def saved():
-    result().save(path := Path(scratch().name, "whole.parquet"))
+    path = Path(scratch().name, "whole.parquet")
+    result().save(path)
     return pq.read_table(path)
 
 
@@ -119,9 +126,10 @@ def sweep_footers(text):
         footer = json.dumps(json.loads(saved().schema.metadata[b"scoresweep"]) | json.loads(text))
     path = Path(scratch().name, "sweep.parquet")
     pq.write_table(saved().replace_schema_metadata({"scoresweep": footer}), path)
-    for each in (loaded := ss.load(path), ss.merge([loaded])):
-        json.dumps(each.to_dict(metrics="missing_score_rate"), allow_nan=False)
-        each._repr_html_()
+    loaded = ss.load(path)
+    for evaluation in (loaded, ss.merge([loaded])):
+        json.dumps(evaluation.to_dict(metrics="missing_score_rate"), allow_nan=False)
+        evaluation._repr_html_()
 
 
 def run(name, data):
@@ -130,8 +138,10 @@ def run(name, data):
 
 
 if __name__ == "__main__":
-    (corpus := Path(scratch().name, "corpus")).mkdir()
-    for number, seed in enumerate(SEEDS[name := sys.argv[1]]):
+    name = sys.argv[1]
+    corpus = Path(scratch().name, "corpus")
+    corpus.mkdir()
+    for number, seed in enumerate(SEEDS[name]):
         (corpus / str(number)).write_text(seed)
     atheris.Setup([sys.argv[0], str(corpus), *sys.argv[2:]], lambda data: run(name, data))
     atheris.Fuzz()

@@ -8,7 +8,7 @@ import scoresweep as ss
 from scoresweep.core.options import OPTIONS
 from tests.fuzz import parsers
 
-FOUND = [
+FINDINGS = [
     ("conditions", b't="\xff\xff,c'),
     ("job_files", b"source = " + b"[" * 2000 + b"]" * 2000),
     ("job_files", b"threads = " + b"9" * 5000),
@@ -18,7 +18,7 @@ FOUND = [
 JUNK = [None, True, -1, 10**400, float("nan"), "", "x", [], [None], [[]], {}, {"a": "b"}]
 
 
-@pytest.mark.parametrize(("name", "data"), FOUND, ids=lambda each: str(each)[:20])
+@pytest.mark.parametrize(("name", "data"), FINDINGS, ids=lambda value: str(value)[:20])
 def test_a_finding_is_refused(name, data):
     with pytest.raises(ss.InputError):
         getattr(parsers, name)(data.decode(errors="surrogateescape"))
@@ -31,6 +31,7 @@ def test_the_seeds_cut_short(name):
             parsers.run(name, seed[:end].encode())
 
 
+@pytest.mark.slow
 def test_any_value_under_any_key_of_a_footer():
     healthy = json.loads(parsers.saved().schema.metadata[b"scoresweep"])
     parsers.sweep_footers("{}")

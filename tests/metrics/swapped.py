@@ -44,6 +44,8 @@ def pytest_collection_modifyitems(items):
 
     def reaches(item):
         values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        return any(_is_ours(each, item.module) for each in values) or _mentions_ours(item.function)
+        return any(_is_ours(value, item.module) for value in values) or _mentions_ours(
+            item.function
+        )
 
     items[:] = filter(reaches, items)

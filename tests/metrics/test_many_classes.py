@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 import scoresweep as ss
 from scoresweep import metrics
+from tests.logs import shrunk
 
 AREAS = ["roc_auc_score", "average_precision_score"]
 AVERAGES = ["micro", "macro", "weighted", "samples", None]
@@ -28,17 +29,16 @@ def outcome(module, name, *arguments, **options):
 
 
 def assert_same(*call, **options):
-    (ours, warned), (theirs, expected) = (
-        outcome(module, *call, **options) for module in (metrics, sklearn.metrics)
-    )
-    assert warned == expected, (ours, theirs)
-    if isinstance(theirs, Exception):
+    ours, warned = outcome(metrics, *call, **options)
+    expected, expected_to_warn = outcome(sklearn.metrics, *call, **options)
+    assert warned == expected_to_warn, (ours, expected)
+    if isinstance(expected, Exception):
         assert isinstance(ours, ss.InputError)
         for kind in (ValueError, TypeError, NotImplementedError):
-            assert isinstance(ours, kind) or not isinstance(theirs, kind)
+            assert isinstance(ours, kind) or not isinstance(expected, kind)
     else:
-        assert type(ours) is (np.ndarray if np.ndim(theirs) else float)
-        np.testing.assert_allclose(ours, theirs, rtol=1e-12, atol=1e-12)
+        assert type(ours) is (np.ndarray if np.ndim(expected) else float)
+        np.testing.assert_allclose(ours, expected, rtol=1e-12, atol=1e-12)
     return ours
 
 
@@ -64,6 +64,17 @@ def test_any_small_input(name, multilabel, seed, average):
             options["multi_class"] = str(random.choice(["ovr", "ovo"]))
             options["labels"] = names[:classes] if random.random() < 0.7 else None
     assert_same(name, truth, scores, **options)
+
+
+@pytest.mark.parametrize("average", ["macro", "weighted"])
+def test_one_vs_one_with_ties_that_fill_several_slices(average):
+    random = np.random.default_rng(0)
+    truth = random.choice(4, 400, p=[0.1, 0.2, 0.3, 0.4])
+    scores = random.integers(1, 3, (400, 4)) + np.eye(4)[truth]
+    scores /= scores.sum(axis=1, keepdims=True)
+    with shrunk(span_rows=16):
+        area = assert_same("roc_auc_score", truth, scores, multi_class="ovo", average=average)
+    assert 0.5 < area < 1
 
 
 @pytest.mark.parametrize("name", AREAS)
@@ -102,8 +113,10 @@ def test_decimals_are_scores(name):
     function = getattr(metrics, name)
     ours = function(truth, list(map(Decimal, digits)), sample_weight=[Decimal(2)] * 5)
     plain = function(truth, list(map(float, digits)), sample_weight=[2] * 5)
-    for own, other in zip(*(e if type(e) is tuple else [e] for e in (ours, plain)), strict=True):
-        np.testing.assert_array_equal(np.asarray(own, float), other)
+    if not isinstance(ours, tuple):
+        ours, plain = [ours], [plain]
+    for actual, expected in zip(ours, plain, strict=True):
+        np.testing.assert_array_equal(np.asarray(actual, float), expected)
 
 
 def test_decimals_that_share_a_float_stay_apart():

@@ -46,21 +46,23 @@ def outcome(function, arguments, options):
         except ValueError as error:
             assert isinstance(error, ss.InputError) or function.__module__.startswith("sklearn")  # noqa: PT017
             return None, set()
-    return result, {each.category for each in caught}
+    return result, {warning.category for warning in caught}
 
 
 def assert_same(name, *arguments, **options):
     ours, our_warnings = outcome(getattr(metrics, name), arguments, options)
-    theirs, their_warnings = outcome(getattr(sklearn.metrics, name), arguments, options)
-    assert (ours is None) == (theirs is None)
-    assert our_warnings == their_warnings
-    if isinstance(theirs, tuple):
-        for mine, other in zip(ours[:-1], theirs[:-1], strict=True):
-            np.testing.assert_allclose(mine, other, rtol=1e-10, atol=1e-10, strict=True)
-        np.testing.assert_array_equal(ours[-1], theirs[-1], strict=True)
-    elif theirs is not None:
+    expected, expected_warnings = outcome(getattr(sklearn.metrics, name), arguments, options)
+    assert (ours is None) == (expected is None)
+    assert our_warnings == expected_warnings
+    if isinstance(expected, tuple):
+        for our_array, expected_array in zip(ours[:-1], expected[:-1], strict=True):
+            np.testing.assert_allclose(
+                our_array, expected_array, rtol=1e-10, atol=1e-10, strict=True
+            )
+        np.testing.assert_array_equal(ours[-1], expected[-1], strict=True)
+    elif expected is not None:
         assert type(ours) is float
-        assert ours == pytest.approx(theirs, abs=1e-12, nan_ok=True)
+        assert ours == pytest.approx(expected, abs=1e-12, nan_ok=True)
     return ours
 
 
@@ -98,7 +100,7 @@ def calls(draw, name):
 
 
 @each_function
-@settings(max_examples=120, deadline=None, derandomize=True)
+@settings(max_examples=120)
 @given(data=st.data())
 def test_any_small_input(name, data):
     arguments, options = data.draw(calls(name))
@@ -158,7 +160,7 @@ def test_a_curve_takes_one_class_against_the_rest(name):
 def test_signature(name):
     def plain(module):
         parameters = inspect.signature(getattr(module, name)).parameters.values()
-        return [(each.name, each.kind, each.default) for each in parameters]
+        return [(parameter.name, parameter.kind, parameter.default) for parameter in parameters]
 
     assert plain(metrics) == plain(sklearn.metrics)
 
@@ -232,6 +234,7 @@ def test_the_callers_arrays_are_left_alone():
 @pytest.mark.parametrize(
     ("name", "options"), [("roc_auc_score", {}), ("average_precision_score", {"pos_label": "a"})]
 )
+@pytest.mark.slow
 def test_cross_validation_in_two_processes(name, options):
     features, classes = make_classification(300, random_state=0, flip_y=0.2)
     labels = np.array(["a", "b"])[classes]
@@ -247,6 +250,7 @@ def test_cross_validation_in_two_processes(name, options):
     np.testing.assert_allclose(scores(metrics), scores(sklearn.metrics), rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_it_warns_without_importing_scikit_learn():
     code = (
         "import sys; from scoresweep.metrics import roc_auc_score\n"

@@ -6,14 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import sklearn
 
-PACKAGE, ROOT = Path(sklearn.__file__).parent, Path(__file__).parents[2]
+PACKAGE = Path(sklearn.__file__).parent
+ROOT = Path(__file__).parents[2]
 FILES = [PACKAGE / "metrics" / "tests" / f"test_{name}.py" for name in ("ranking", "common")]
 
 
+@pytest.mark.slow
 def test_they_pass_but_for_wording(tmp_path):
-    (settings := tmp_path / "pytest.ini").touch()
+    settings = tmp_path / "pytest.ini"
+    settings.touch()
     flags = "-q --tb=short --disable-warnings --assert=plain -p no:cacheprovider"
     command = [sys.executable, "-m", "pytest", *flags.split(), "-p", "tests.metrics.swapped"]
     places = ["-c", settings, "--rootdir", PACKAGE, "--confcutdir", PACKAGE]

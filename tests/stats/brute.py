@@ -4,6 +4,7 @@ import math
 import operator
 from fractions import Fraction
 
+import pytest
 from hypothesis import strategies as st
 
 import scoresweep as ss
@@ -31,7 +32,7 @@ def quantities(rows, flags, costs):
     n, determinant = tp + fp + fn + tn, tp * tn - fp * fn
     recall, specificity, precision = over(tp, tp + fn), over(tn, tn + fp), over(tp, tp + fp)
     square = over(determinant**2, (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
-    found = {cell: cells[cell] for cell in CELLS} | {
+    values = {cell: cells[cell] for cell in CELLS} | {
         "alerts": tp + fp,
         "alert_rate": over(tp + fp, n),
         "alerts_per_day": (tp + fp) / 3,
@@ -52,7 +53,7 @@ def quantities(rows, flags, costs):
         "amount_precision": over(cells["tp_amount"], cells["tp_amount"] + cells["fp_amount"]),
         "cost": sum(Fraction(price) * cells[cell] for cell, price in costs.items()),
     }
-    return {name: float(value) for name, value in found.items()}
+    return {name: float(value) for name, value in values.items()}
 
 
 NAMES = list(quantities([(0, True, 1, 1)], [1], {}))
@@ -85,7 +86,10 @@ def best(candidates, name, constraints):
         point
         for point in candidates
         if not math.isnan(point[name])
-        and all(OPERATORS[how](point[what], limit) for what, how, limit in constraints)
+        and all(
+            OPERATORS[comparison](point[limited], limit)
+            for limited, comparison, limit in constraints
+        )
     ]
     return max(allowed, key=lambda p: (sign * p[name], p["tp"], -p["fp"]), default=None)
 
@@ -130,3 +134,35 @@ def evaluate(rows, costs=None, span_rows=4, **options):
             threads=1,
             **window | options,
         )
+
+
+@st.composite
+def constraints_on(draw, points):
+    """Draw limits that lie exactly on a point's value, where a slip of one digit would show."""
+    constraints = []
+    for name in draw(st.lists(st.sampled_from(NAMES), max_size=3)):
+        limit = draw(st.sampled_from(points))[name]
+        comparison = draw(st.sampled_from(list(OPERATORS)))
+        constraints.append((name, comparison, 0.5 if math.isnan(limit) else limit))
+    return constraints
+
+
+def texts(constraints):
+    """Return constraints as a user would type them."""
+    return [f"{name}{comparison}{limit!r}" for name, comparison, limit in constraints]
+
+
+def with_arguments(name, arguments):
+    """Add arguments to a quantity's name, which may have some already."""
+    return f"{name[:-1]}, {arguments})" if "(" in name else f"{name}({arguments})"
+
+
+def close(value):
+    return pytest.approx(value, rel=1e-12, abs=1e-10, nan_ok=True)
+
+
+def records(table):
+    """Return a table's rows, with NaN for null. Arrow must hold no NaN of its own."""
+    rows = table.to_pylist()
+    assert all(value == value for row in rows for value in row.values())
+    return [{k: math.nan if v is None else v for k, v in row.items()} for row in rows]

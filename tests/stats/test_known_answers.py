@@ -3,7 +3,6 @@
 import math
 from statistics import NormalDist
 
-import numpy as np
 import pytest
 
 import scoresweep as ss
@@ -42,9 +41,9 @@ def cells(point):
     ],
 )
 def test_metrics(score, label, name, value):
-    found = ss.evaluate(score=score, label=label).metric(name)
-    assert type(found) is float
-    assert found == pytest.approx(value, rel=1e-15, nan_ok=True)
+    actual = ss.evaluate(score=score, label=label).metric(name)
+    assert type(actual) is float
+    assert actual == pytest.approx(value, rel=1e-15, nan_ok=True)
 
 
 def test_precision_is_not_monotonic():
@@ -83,22 +82,10 @@ def test_flagging_nothing_can_be_best():
 
 def test_delong_with_ties():
     result = ss.evaluate(score=[0.9, 0.5, 0.5, 0.5, 0.5, 0.1], label=[1, 1, 1, 0, 0, 0])
-    found, gini = result.interval("roc_auc"), result.interval("gini")
+    actual, gini = result.interval("roc_auc"), result.interval("gini")
     assert result.roc_auc == 7 / 9
-    assert (round(found.low, 6), found.high, found.method) == (0.469799, 1, "delong")
-    assert (gini.low, gini.high) == (2 * found.low - 1, 1)
-
-
-def test_a_float32_score_opens_its_own_bin():
-    result = ss.evaluate(score=np.array([0.7, 1, 0], np.float32), label=[1, 1, 0])
-    assert result.calibration()["rows"].to_pylist() == [1, 0, 0, 0, 0, 0, 0, 1, 0, 1]
-
-
-def test_scores_that_are_not_probabilities_have_no_calibration():
-    table = ss.evaluate(score=[2.0, 0.5], label=[1, 0]).calibration(2)
-    assert table.to_pydict() == {"low": [0, 0.5], "high": [0.5, 1]} | dict.fromkeys(
-        ("rows", "mean_score", "positive_rate"), [None] * 2
-    )
+    assert (round(actual.low, 6), actual.high, actual.method) == (0.469799, 1, "delong")
+    assert (gini.low, gini.high) == (2 * actual.low - 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +105,9 @@ def test_what_is_undefined_says_why_and_passes_nothing(score, label, name, reaso
     require = [f"{name} >= 0", f"{name} <= 0"]
     document = ss.evaluate(score=score, label=label).to_dict([], [name], True, require)
     assert (document["metrics"][name], document["undefined"][name]) == (None, reason)
-    assert [(e["passed"], e["reason"]) for e in document["requirements"]] == [(False, reason)] * 2
+    assert [(check["passed"], check["reason"]) for check in document["requirements"]] == [
+        (False, reason)
+    ] * 2
     assert document["intervals"][name]["low"] is None
     assert reason in document["intervals"][name]["warnings"][0]
 
@@ -161,5 +150,5 @@ def test_losses_on_public_data(case):
     wanted = {name: case.get(name) or math.nan for name in ("brier", "log_loss")}
     if (case["file"], case["score"]) == ("hpc_cv.parquet", "VF"):  # scikit-learn clips this one
         wanted["log_loss"] = 0.38902585
-    found = {name: result.metric(name) for name in wanted}
-    assert found == pytest.approx(wanted, rel=2e-8, nan_ok=True)
+    actual = {name: result.metric(name) for name in wanted}
+    assert actual == pytest.approx(wanted, rel=2e-8, nan_ok=True)

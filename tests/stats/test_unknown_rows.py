@@ -1,4 +1,4 @@
-"""Blocked rows and control groups, in every feature. `test_live_logs` has the brute force."""
+"""Blocked rows and control groups, in every feature. See also `test_production_logs`."""
 
 import json
 import math
@@ -12,7 +12,7 @@ import scoresweep as ss
 from scoresweep.cli import execute
 from tests.engine.dask.local_cluster import cluster
 from tests.logs import assert_same, assert_same_tables, is_spilled, shrunk
-from tests.stats import live
+from tests.stats import production
 
 LOG = {
     "p": [0.95, 0.92, 0.91, 0.6, 0.4, 0.1],
@@ -21,7 +21,11 @@ LOG = {
     "rate": [None, None, 0.25, None, None, None],
 }
 BLOCK = {"unknown": "decision=block"}
-ALL = live.CONTROL | {"lower_is_positive": True, "missing_score": "never_flag", "weight": "weight"}
+ALL = production.CONTROL | {
+    "lower_is_positive": True,
+    "missing_score": "never_flag",
+    "weight": "weight",
+}
 
 
 def evaluate(log=LOG, **options):
@@ -34,12 +38,8 @@ def test_cells_count_labelled_rows_and_volume_counts_all():
     assert (point.tp, point.fp, point.fn, point.tn, point.unknown_alerts) == (1, 1, 1, 1, 2)
     assert (point.alerts, point.alert_rate, point.precision) == (4, 4 / 6, 1 / 2)
     document = result.to_dict()
-    assert [document[name] for name in ("rows", "positives", "negatives", "unknown")] == [
-        6,
-        2,
-        2,
-        2,
-    ]
+    counts = [document[name] for name in ("rows", "positives", "negatives", "unknown")]
+    assert counts == [6, 2, 2, 2]
     assert document["points"][0]["unknown_alerts"] == 2
 
 
@@ -70,8 +70,10 @@ def test_without_labels_there_is_only_volume():
 
 
 def test_the_areas_are_those_of_the_labelled_rows_at_their_weights():
-    log = live.generated(3000, **live.CONTROL)
-    scores, labels, weights, _ = (np.array(each, float) for each in zip(*log.cells(), strict=True))
+    log = production.generated(3000, **production.CONTROL)
+    scores, labels, weights, _ = (
+        np.array(column, float) for column in zip(*log.cells(), strict=True)
+    )
     result, areas = log.evaluate(), (sklearn.roc_auc_score, sklearn.average_precision_score)
     wanted = [area(labels, scores, sample_weight=weights) for area in areas]
     assert [result.roc_auc, result.average_precision] == pytest.approx(wanted, rel=1e-12)
@@ -83,11 +85,11 @@ def test_the_areas_are_those_of_the_labelled_rows_at_their_weights():
         (BLOCK | {"control": "decision=control"}, "needs all three"),
         (BLOCK | {"control_rate": 0.5}, "needs all three"),
         ({"control": "decision=control", "control_rate": 0.5}, "needs all three"),
-        (live.CONTROL | {"control_rate": 5}, "above 0 and at most 1"),
-        (live.CONTROL | {"control_rate": 0}, "above 0 and at most 1"),
-        (live.CONTROL | {"control": "decision=pass", "control_rate": "rate"}, "nan .* row 4"),
-        (live.CONTROL | {"control_rate": "rates"}, "rates"),
-        (live.CONTROL | {"weight": "p", "weight_kind": "frequency"}, "is a sample"),
+        (production.CONTROL | {"control_rate": 5}, "above 0 and at most 1"),
+        (production.CONTROL | {"control_rate": 0}, "above 0 and at most 1"),
+        (production.CONTROL | {"control": "decision=pass", "control_rate": "rate"}, "nan .* row 4"),
+        (production.CONTROL | {"control_rate": "rates"}, "rates"),
+        (production.CONTROL | {"weight": "p", "weight_kind": "frequency"}, "is a sample"),
         ({"unknown": "decisions=block"}, "decisions"),
         ({"missing_label": "drop"}, '"unknown"'),
         ({"no_labels": True}, "no_labels"),
@@ -109,12 +111,12 @@ def test_bad_options(options, words):
     ],
 )
 def test_each_doubt_gets_one_warning(size, options, words):
-    warnings = live.generated(size, **live.CONTROL).evaluate(**options).warnings
-    assert sum(words in each for each in warnings) == 1
+    warnings = production.generated(size, **production.CONTROL).evaluate(**options).warnings
+    assert sum(words in warning for warning in warnings) == 1
 
 
 def test_a_control_row_with_no_label_is_one_alert():
-    log, control = LOG | {"y": [0, 0, None, 0, 1, 0]}, live.CONTROL | {"control_rate": "1%"}
+    log, control = LOG | {"y": [0, 0, None, 0, 1, 0]}, production.CONTROL | {"control_rate": "1%"}
     kept = evaluate(log, **control, missing_label="unknown")
     assert (kept.at(0.5).alerts, kept.at(0.5).unknown_alerts) == (4, 3)
     for result in (kept, evaluate(log, **control, missing="drop")):
@@ -122,12 +124,14 @@ def test_a_control_row_with_no_label_is_one_alert():
 
 
 def test_a_control_group_does_not_stand_for_other_unlabelled_rows():
-    result = evaluate(LOG | {"y": [0, 0, 1, None, 1, 0]}, **live.CONTROL, missing_label="unknown")
-    assert sum("1 of the rows have no label and" in each for each in result.warnings) == 1
+    result = evaluate(
+        LOG | {"y": [0, 0, 1, None, 1, 0]}, **production.CONTROL, missing_label="unknown"
+    )
+    assert sum("1 of the rows have no label and" in warning for warning in result.warnings) == 1
 
 
 def test_small_control_groups_merge_into_a_large_one(tmp_path):
-    parts = [live.generated(500, seed, **live.CONTROL).evaluate() for seed in range(4)]
+    parts = [production.generated(500, seed, **production.CONTROL).evaluate() for seed in range(4)]
     parts[0].save(tmp_path / "first")
     first = ss.load(tmp_path / "first")
     assert "too few to stand" in str(first.warnings)
@@ -135,7 +139,7 @@ def test_small_control_groups_merge_into_a_large_one(tmp_path):
 
 
 def test_a_control_group_hides_no_difference_in_weights():
-    plain, *weighted = (evaluate(**live.CONTROL, weight=name) for name in (None, "p", "P"))
+    plain, *weighted = (evaluate(**production.CONTROL, weight=name) for name in (None, "p", "P"))
     with pytest.raises(ss.InputError, match="differ in weights"):
         ss.merge([ss.merge(weighted), plain])
 
@@ -158,34 +162,38 @@ def test_a_metric_among_blocked_rows_warns_as_a_point_does():
         evaluate(**BLOCK).to_dict([0.1], require=[f"{asked}>=0.8"])["warnings"],
         ss.compare(log, ["p", "q"], [asked], label="y", **BLOCK).warnings,
     ):
-        assert sum("2 of the 3 flagged rows at threshold 0.91" in each for each in warnings) == 1
+        assert (
+            sum("2 of the 3 flagged rows at threshold 0.91" in warning for warning in warnings) == 1
+        )
     assert "flagged rows" not in str(evaluate(**BLOCK).to_dict([], ["alerts(top=3)"])["warnings"])
 
 
-def test_a_healthy_control_group_gets_none():
+def test_a_healthy_control_group_gets_no_warning():
     for seed in range(10):
         assert (
-            live.generated(4000, seed, **live.CONTROL).evaluate(as_of=None, last=None).warnings
+            production.generated(4000, seed, **production.CONTROL)
+            .evaluate(as_of=None, last=None)
+            .warnings
             == []
         )
 
 
 def test_a_point_among_blocked_rows_warns_with_the_bounds_of_its_precision():
     warnings = evaluate(**BLOCK).to_dict()["warnings"]
-    assert sum("precision lies between 0.2500 and 0.7500" in each for each in warnings) == 1
+    assert sum("precision lies between 0.2500 and 0.7500" in warning for warning in warnings) == 1
 
 
 @pytest.mark.parametrize("cluster", [None, "amount"])
 def test_intervals_hold_their_values(cluster):
-    result = live.generated(4000, **ALL).evaluate(cluster=cluster)
+    result = production.generated(4000, **ALL).evaluate(cluster=cluster)
     at = [f"{name}(threshold=0.5)" for name in ("precision", "recall", "alert_rate", "cost")]
     for name in ("roc_auc", "average_precision", "recall(top=10%)", "recall(alerts<=900)", *at):
-        found, value = result.interval(name, replicates=200), result.metric(name)
-        assert abs(value - (found.low + found.high) / 2) < (found.high - found.low) / 4, name
+        actual, value = result.interval(name, replicates=200), result.metric(name)
+        assert abs(value - (actual.low + actual.high) / 2) < (actual.high - actual.low) / 4, name
 
 
 def test_a_comparison_has_each_model_as_it_is_alone():
-    log = live.generated(2000, **live.CONTROL)
+    log = production.generated(2000, **production.CONTROL)
     table = log.table()
     table = table.append_column("coarse", [np.round(table["score"].to_numpy(), 1)])
     names = ["roc_auc", "recall(top=10%)", "alerts(threshold=0.5)"]
@@ -197,19 +205,19 @@ def test_a_comparison_has_each_model_as_it_is_alone():
         assert row["low"] < row["difference"] < row["high"]
 
 
-@pytest.mark.parametrize("where", ["disk", "dask"])
+@pytest.mark.parametrize("where", ["disk", pytest.param("dask", marks=pytest.mark.slow)])
 def test_groups_are_the_same_wherever_they_run(tmp_path, where):
-    log = live.generated(3000, **ALL)
+    log = production.generated(3000, **ALL)
     pq.write_table(log.table(), path := tmp_path / "log.parquet", row_group_size=500)
 
     def groups(**more):
         return ss.evaluate_by(path, "shop", score="score", **log.arguments(), **more)
 
-    def check(found):
-        assert is_spilled(found.overall)
-        assert_same(found.overall, wanted.overall)
-        assert found.overall.at(0.5).to_dict() == pytest.approx(wanted.overall.at(0.5).to_dict())
-        assert_same_tables(found.table(0.5), table)
+    def check(actual):
+        assert is_spilled(actual.overall)
+        assert_same(actual.overall, wanted.overall)
+        assert actual.overall.at(0.5).to_dict() == pytest.approx(wanted.overall.at(0.5).to_dict())
+        assert_same_tables(actual.table(0.5), table)
 
     wanted = groups()
     table = wanted.table(0.5)
@@ -243,12 +251,12 @@ confidence = 0.95
 
 def test_a_job_gates_on_a_baseline_of_the_same_meaning(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    pq.write_table(live.generated(3000, **ALL).table(), "log.parquet")
+    pq.write_table(production.generated(3000, **ALL).table(), "log.parquet")
     (tmp_path / "job.toml").write_text(JOB)
     assert execute(["run", "job.toml", "--no-baseline", "--out", "approved"]) == 0
     assert execute(["run", "job.toml", "--baseline", "approved"]) == 0
     result = json.loads((tmp_path / "out" / "result.json").read_text())
-    assert [each["change"] for each in result["requirements"]] == [0] * 3
+    assert [check["change"] for check in result["requirements"]] == [0] * 3
     assert result["unknown"] == sum(group["unknown"] for group in result["groups"]) > 0
     (tmp_path / "job.toml").write_text(JOB.replace("never_flag", "always_flag"))
     capsys.readouterr()
@@ -257,13 +265,13 @@ def test_a_job_gates_on_a_baseline_of_the_same_meaning(tmp_path, monkeypatch, ca
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_distinct_scores_count_each_class_s_once(seed):
+def test_a_score_in_several_classes_is_one_distinct_score(seed):
     rng = np.random.default_rng(seed)
     scores, groups = rng.integers(0, 60, 200), rng.geometric(0.4, 200)
     labels = rng.choice([0, 1, np.nan], 200, p=rng.dirichlet([0.7] * 3))
     log = {"s": scores, "y": labels, "g": groups}
     with shrunk(span_rows=30):
-        found = ss.evaluate_by(log, "g", score="s", label="y", missing_label="unknown")
-    assert found.overall.distinct_scores == len(set(scores))
-    own = [len(set(scores[groups == key])) for (key,) in found]
-    assert found.table()["distinct_scores"].to_pylist() == own
+        actual = ss.evaluate_by(log, "g", score="s", label="y", missing_label="unknown")
+    assert actual.overall.distinct_scores == len(set(scores))
+    expected = [len(set(scores[groups == key])) for (key,) in actual]
+    assert actual.table()["distinct_scores"].to_pylist() == expected

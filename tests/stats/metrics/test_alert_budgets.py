@@ -1,3 +1,5 @@
+"""The threshold that an alert budget gives, against a trial of every score."""
+
 import numpy as np
 import pytest
 
@@ -10,14 +12,14 @@ from tests.logs import COLUMNS, fraud_log, shrunk
 def lowest_threshold(log, name, limit, sign=1, no_score=False):
     """Try every score. Rows with no score are flagged if `no_score` is set."""
     score, weight, negative = sign * log["score"], log["weight"], ~log["label"] & ~log["unknown"]
-    found = None
+    lowest = None
     for threshold in np.unique(score[~np.isnan(score)])[::-1]:
         flagged = np.where(np.isnan(score), no_score, score >= threshold)
         counted = negative if name in ("fp", "fpr") else np.ones(len(score), bool)
         whole = weight[counted].sum() if name in ("fpr", "alert_rate") else 1
         if weight[flagged & counted].sum() / whole <= limit:
-            found = sign * threshold
-    return found
+            lowest = sign * threshold
+    return lowest
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -28,22 +30,25 @@ def test_the_threshold_is_the_lowest_that_meets_the_budget(seed):
     missing = [None, "never_flag", "always_flag", None][seed % 4]
     if missing:
         log["score"][:3] = np.nan
-    options = {"missing_score": missing, "lower_is_positive": seed > 7, "unknown": "unknown=true"}
+    sign = -1 if seed > 7 else 1
+    options = {"missing_score": missing, "lower_is_positive": sign < 0, "unknown": "unknown=true"}
     with shrunk():
         result = ss.evaluate(log, **COLUMNS, weight="weight", **options)
     for name in ("alerts", "fp", "alert_rate", "fpr"):
-        limits = (
-            [12, 13, 40, 149, 10_000] if name in ("alerts", "fp") else [0.1, 0.37, 0.995, 1.0]
-        ) + [0] * (missing != "always_flag")
+        limits = [12, 13, 40, 149, 10_000] if name in ("alerts", "fp") else [0.1, 0.37, 0.995, 1.0]
+        if missing != "always_flag":
+            limits.append(0)
         for limit in limits:
-            wanted = lowest_threshold(log, name, limit, -1 if seed > 7 else 1, seed % 4 == 2)
+            wanted = lowest_threshold(log, name, limit, sign, missing == "always_flag")
             assert result.at(f"{name}<={limit}") == result.at(wanted), (name, limit)
 
 
 def test_a_tie_is_never_split():
     result = ss.evaluate(score=[0.9, 0.9, 0.5, 0.1], label=[1, 0, 1, 0])
-    found = [result.at(each).threshold for each in ("alerts<=1", "alerts<3", "alerts <= 3")]
-    assert found == [None, 0.9, 0.5]
+    thresholds = [
+        result.at(budget).threshold for budget in ("alerts<=1", "alerts<3", "alerts <= 3")
+    ]
+    assert thresholds == [None, 0.9, 0.5]
     assert result.at("0.5") == result.at(0.5)
 
 
@@ -70,8 +75,8 @@ def test_replicates_choose_the_threshold_again():
     at = parse_alert_budget("alerts<=300", frozenset())
     names = ("alerts", "precision", "precision(top=300)")
     metrics = [parse_metric(name, frozenset(), at) for name in names]
-    alerts, ours, top = replicate(result, metrics, 2000, 0).values()
+    alerts, at_budget, top = replicate(result, metrics, 2000, 0).values()
     assert alerts.max() == 300
     assert alerts.mean() > 299
-    assert ours.mean() == pytest.approx(top.mean(), abs=0.003)
-    assert ours.std() == pytest.approx(top.std(), rel=0.1)
+    assert at_budget.mean() == pytest.approx(top.mean(), abs=0.003)
+    assert at_budget.std() == pytest.approx(top.std(), rel=0.1)

@@ -35,12 +35,13 @@ def reviewed(rows, k, score="score"):
 
 
 def daily_card_precisions(log, k, score="score", **options):
-    caught, found = set(), []
+    caught = set()
+    precisions = []
     for rows in by_day(folded(log, DAILY, **options)):
         shares = list(reviewed([row for row in rows if row["card"] not in caught], k, score))
-        found.append(float(sum(share for row, share in shares if row["label"]) / k))
+        precisions.append(float(sum(share for row, share in shares if row["label"]) / k))
         caught |= {row["card"] for row, share in shares if row["label"] and share == 1}
-    return np.array(found)
+    return np.array(precisions)
 
 
 DRAWN = {
@@ -55,16 +56,16 @@ DRAWN = {
 @given(**DRAWN)
 def test_top_per_day(size, seed, k, span_rows):
     log = card_log(size, 50, seed, days=4)
-    shares = [each for rows in by_day(log) for each in reviewed(rows, k)]
+    shares = [pair for rows in by_day(log) for pair in reviewed(rows, k)]
     with shrunk(span_rows=span_rows):
         result = ss.evaluate(log, time="ts", amount="amount", costs={"fn_amount": 1}, **COLUMNS)
-        found = [result.metric(f"{name}(top_per_day={k})") for name in ("tp", "alerts", "cost")]
+        actual = [result.metric(f"{name}(top_per_day={k})") for name in ("tp", "alerts", "cost")]
     expected = [
         sum(share for row, share in shares if row["label"]),
         sum(share for _, share in shares),
         sum((1 - share) * row["amount"] for row, share in shares if row["label"]),
     ]
-    assert found == pytest.approx(list(map(float, expected)), abs=1e-9)
+    assert actual == pytest.approx(list(map(float, expected)), abs=1e-9)
 
 
 @settings(max_examples=60)
@@ -73,16 +74,18 @@ def test_card_precision(size, seed, k, span_rows, card, memory):
     log = card_log(size, 1 + seed // 2, seed, days=5)
     with shrunk(span_rows=span_rows, memory_bytes=memory):
         result = ss.evaluate(log, per=["day(ts)", card], **COLUMNS, **LIVE)
-        found = result.metric(f"card_precision(top_per_day={k})")
+        actual = result.metric(f"card_precision(top_per_day={k})")
     expected = daily_card_precisions(log, k, **LIVE).mean()
-    assert found == pytest.approx(expected if result.rows > result.unknown else np.nan, nan_ok=True)
+    assert actual == pytest.approx(
+        expected if result.rows > result.unknown else np.nan, nan_ok=True
+    )
 
 
 @pytest.mark.parametrize("name", [PRECISION, CARDS])
 def test_each_group_has_places_of_its_own(name):
     groups = ss.evaluate_by(LOG, "home", per=DAILY, **COLUMNS)
     kept = [pc.field("home") == "DE", pc.field("home") == "FR", pc.field("home").is_null()]
-    alone = [ss.evaluate(LOG.filter(each), per=DAILY, **COLUMNS).metric(name) for each in kept]
+    alone = [ss.evaluate(LOG.filter(rows), per=DAILY, **COLUMNS).metric(name) for rows in kept]
     assert groups.table(metrics=[name])[name].to_pylist() == pytest.approx(alone)
     assert groups["FR"].metric(name) == pytest.approx(alone[1])
     assert "the whole budget" in groups.to_dict(metrics=[name])["warnings"][-1]
@@ -90,11 +93,11 @@ def test_each_group_has_places_of_its_own(name):
 
 def test_days_are_the_units_of_intervals_and_tests():
     old, new = (daily_card_precisions(LOG, 7, score) for score in ("score", "other"))
-    found = ss.compare(LOG, ["score", "other"], [CARDS], label="label", per=DAILY)
-    (row,), expected = found.differences.to_pylist(), stats.ttest_rel(new, old)
+    actual = ss.compare(LOG, ["score", "other"], [CARDS], label="label", per=DAILY)
+    (row,), expected = actual.differences.to_pylist(), stats.ttest_rel(new, old)
     assert (row["low"], row["high"]) == pytest.approx(expected.confidence_interval())
     assert (row["p_value"], row["method"]) == (pytest.approx(expected.pvalue), "jackknife")
-    interval = found.models["score"].interval(CARDS)
+    interval = actual.models["score"].interval(CARDS)
     ends = stats.ttest_1samp(old, 0).confidence_interval()
     assert (interval.low, interval.high) == pytest.approx(ends)
 

@@ -13,20 +13,21 @@ import scoresweep as ss
 from scoresweep.core.options import EVERY_INPUT
 from scoresweep.core.quantities import HIGHER, QUANTITIES, SHARE, Traits
 from scoresweep.stats.metric import CurveMetric, Grid
-from scoresweep.stats.metrics import whole_log as statistics
+from scoresweep.stats.metrics import whole_log
 from scoresweep.stats.metrics.parser import parse_metric
 from tests.logs import COLUMNS, fraud_log, shrunk
 
 STATISTICS = [
-    name + "(max_fpr=0.3)" * bool(fields(form))
-    for name, forms in statistics.STATISTICS.items()
+    f"{name}(max_fpr=0.3)" if fields(form) else name
+    for name, forms in whole_log.STATISTICS.items()
     for form in forms
     if name not in ("event_age_days", "card_precision")
 ]
 POINTS = ["threshold=0.5", "top=2", "top=30%", "fp<=1", "alerts>=3", "precision>=0.5, fn<=2"]
 NAMES = [
     *STATISTICS,
-    *(f"{name}({'beta=2, ' * (name == 'fbeta')}{at})" for name in QUANTITIES for at in POINTS),
+    *(f"{name}({point})" for name in QUANTITIES if name != "fbeta" for point in POINTS),
+    *(f"fbeta(beta=2, {point})" for point in POINTS),
     *(f"best({name})" for name in QUANTITIES if name != "fbeta"),
 ]
 ROW = st.tuples(
@@ -38,25 +39,47 @@ ROW = st.tuples(
     st.integers(0, 9),
 )
 COSTS = st.sampled_from([{"fp": 1, "fn_amount": 1}, {"tn": 2, "fn": 1}, {"fp_amount": 1, "fn": 9}])
+COLUMN_NAMES = ["score", "label", "weight", "amount", "shop", "day"]
+GROUPED_LOGS = {
+    "rows": st.lists(ROW, min_size=1, max_size=40),
+    "costs": COSTS,
+    "weight": st.sampled_from([None, "weight"]),
+    "by": st.sampled_from(["shop", "week(day)"]),
+    "span_rows": st.sampled_from([8, 1000]),
+}
 
 
-@settings(max_examples=40)
-@given(
-    st.lists(ROW, min_size=1, max_size=40),
-    COSTS,
-    st.sampled_from([None, "weight"]),
-    st.sampled_from(["shop", "week(day)"]),
-    st.sampled_from([8, 1000]),
+@pytest.mark.parametrize(
+    ("costs", "weight", "by", "span_rows"),
+    [
+        ({"fp": 1, "fn_amount": 1}, None, "shop", 1000),
+        ({"tn": 2, "fn": 1}, "weight", "week(day)", 1000),
+        ({"fp_amount": 1, "fn": 9}, "weight", "shop", 8),
+    ],
 )
-def test_groups_have_the_values_of_their_own_rows(rows, costs, weight, by, span_rows):
-    log = dict(
-        zip(
-            ["score", "label", "weight", "amount", "shop", "day"],
-            zip(*rows, strict=True),
-            strict=True,
-        )
-    )
-    log = {name: np.array(values) for name, values in log.items()}
+def test_groups_have_the_values_of_their_own_rows(costs, weight, by, span_rows):
+    rng = np.random.default_rng(span_rows)
+    columns = [
+        rng.integers(0, 9, 40) / 8,
+        rng.random(40) < 0.4,
+        rng.choice([0.5, 1, 4], 40),
+        rng.choice([0.0, 2, 16], 40),
+        np.minimum(rng.geometric(0.5, 40), 4),
+        rng.integers(0, 10, 40),
+    ]
+    assert_groups_match(list(zip(*columns, strict=True)), costs, weight, by, span_rows)
+
+
+@pytest.mark.slow
+@settings(max_examples=40)
+@given(**GROUPED_LOGS)
+def test_the_groups_of_any_small_log_do_too(rows, costs, weight, by, span_rows):
+    assert_groups_match(rows, costs, weight, by, span_rows)
+
+
+def assert_groups_match(rows, costs, weight, by, span_rows):
+    columns = map(np.array, zip(*rows, strict=True))
+    log = dict(zip(COLUMN_NAMES, columns, strict=True))
     log["day"] = np.datetime64("2026-01-01") + log["day"]
     options = {"weight": weight, "amount": "amount", "costs": costs, "time": "day", "threads": 1}
     with shrunk(span_rows=span_rows):
@@ -91,14 +114,14 @@ def test_a_better_model_moves_it_in_its_direction(name):
 
 
 @pytest.fixture
-def catalog():
-    with mock.patch.dict(statistics.STATISTICS):
+def temporary_registry():
+    with mock.patch.dict(whole_log.STATISTICS):
         yield
 
 
-def test_one_class_is_a_whole_metric(catalog):
-    @statistics.register
-    class BreakEven(statistics.NeedsBothClasses, CurveMetric):
+def test_one_class_is_a_whole_metric(temporary_registry):
+    @whole_log.register
+    class BreakEven(whole_log.NeedsBothClasses, CurveMetric):
         traits = Traits("break_even", HIGHER, SHARE)
 
         def value(self, result):
@@ -113,9 +136,9 @@ def test_one_class_is_a_whole_metric(catalog):
 
     log = fraud_log(3000, rate=0.2)
     groups = ss.evaluate_by(log | {"shop": log["shop"] % 3}, "shop", **COLUMNS)
-    found = groups.to_dict(metrics=["break_even"])["groups"]
-    assert [e["metrics"]["break_even"] for e in found] == [
-        each.metric("break_even") for each in groups.values()
+    entries = groups.to_dict(metrics=["break_even"])["groups"]
+    assert [entry["metrics"]["break_even"] for entry in entries] == [
+        group.metric("break_even") for group in groups.values()
     ]
     value, interval = groups.overall.metric("break_even"), groups.overall.interval("break_even")
     assert interval.low < value < interval.high < groups.overall.interval("average_precision").low
@@ -123,12 +146,12 @@ def test_one_class_is_a_whole_metric(catalog):
     assert compared["winner"].to_pylist() == ["score"]
 
 
-def test_a_metric_that_leaves_a_part_out_is_refused(catalog):
-    class NoReplicates(statistics.NeedsBothClasses, CurveMetric):
+def test_a_metric_that_leaves_a_part_out_is_refused(temporary_registry):
+    class NoReplicates(whole_log.NeedsBothClasses, CurveMetric):
         traits = Traits("unfinished", HIGHER, SHARE)
 
         def value(self, result):
             return 0.5
 
     with pytest.raises(AssertionError, match="unfinished leaves a part undeclared"):
-        statistics.register(NoReplicates)
+        whole_log.register(NoReplicates)

@@ -1,4 +1,4 @@
-"""Metric names, constraints, requirements and costs as people type them."""
+"""Metric names, constraints and requirements as people type them."""
 
 import contextlib
 import json
@@ -111,7 +111,7 @@ def test_requirements(result):
     recall = result.metric("recall(fpr<=0.1)")
     texts = [f"recall(fpr<=0.1) {how} {recall!r}" for how in (">=", ">", "<=", "<", "==")]
     document = result.to_dict(require=[*texts, "dropped<=0", "roc_auc>99%"])
-    passed = [each["passed"] for each in document["requirements"]]
+    passed = [check["passed"] for check in document["requirements"]]
     assert passed == [True, False, True, False, True, True, False]
     assert document["requirements"][0] == {"requirement": texts[0], "value": recall, "passed": True}
 
@@ -141,49 +141,6 @@ def test_a_requirement_needs_its_comparison(result, text):
 )
 def test_wrong_arguments(result, call, words):
     assert words in refusal(call, result)
-
-
-@pytest.mark.parametrize(
-    ("costs", "words"),
-    [
-        ({"fn_amuont": 1}, "Did you mean 'fn_amount'"),
-        ({"fp": math.inf}, "finite"),
-        ({"fn_amount": 1}, "`amount`"),
-        ("fp=1,fp=2", "twice"),
-        ("fp=2,5", "tp=5,fp=2.5"),
-        (5, "ss.Costs"),
-    ],
-)
-def test_wrong_costs(costs, words):
-    assert words in refusal(ss.evaluate, LOG, costs=costs, **COLUMNS)
-
-
-def test_costs_as_text_or_a_mapping():
-    ways = [ss.Costs(fp=2.5, fn_amount=1), {"fp": 2.5, "fn_amount": 1}, " FP = 2.5, fn_amount=1,"]
-    found = {ss.evaluate(LOG, amount="amount", costs=c, **COLUMNS).best("cost") for c in ways}
-    assert len(found) == 1
-
-
-def test_a_confusion_built_by_hand():
-    point = ss.Confusion(tp=12, fp=8, fn=3, tn=77)
-    assert (point.threshold, point.accuracy, point.precision, point.recall) == (
-        None,
-        0.89,
-        0.6,
-        0.8,
-    )
-    assert not hasattr(point, "cost")
-    assert repr(point).startswith(
-        "Confusion(threshold=None, tp=12, fp=8, fn=3, tn=77, precision=0.6"
-    )
-    assert ss.Confusion(tp=0.1, fp=0, fn=0.2, tn=0).fn == 0.2
-    assert "fp" in refusal(ss.Confusion, tp=1, fp=-1, fn=0, tn=0)
-    assert "beta" in refusal(point.fbeta, 0)
-
-
-def test_products_of_large_counts_do_not_wrap():
-    small, large = (ss.Confusion(tp=3 * n, fp=n, fn=2 * n, tn=9 * n) for n in (1, 2**40))
-    assert (large.mcc, large.youden, large.lift) == (small.mcc, small.youden, small.lift)
 
 
 def test_json_is_strict():

@@ -17,7 +17,7 @@ import scoresweep as ss
 from scoresweep.stats.inference.covariance import CellCovariances
 from tests.engine.dask.local_cluster import cluster
 from tests.logs import COLUMNS, fraud_log, shrunk, write
-from tests.stats import live
+from tests.stats import production
 
 DAYS = [date(2026, 3, day) for day in (1, 2, 3, 4)]
 """A row's shop is its day, so the last is empty."""
@@ -84,7 +84,7 @@ def brute_best(log, best, limits, declined_at, share):
 
 @settings(max_examples=300)
 @given(
-    live.logs(),
+    production.logs(),
     st.sampled_from(["recall", "recall", "amount_recall", "cost", "precision", "f1"]),
     st.tuples(st.just("alerts_per_day"), st.sampled_from(["<=", "<"]), st.sampled_from([1, 2, 5])),
     st.lists(st.sampled_from(LIMITS), max_size=1),
@@ -198,7 +198,9 @@ def test_a_band_varies_as_if_the_declined_rows_came_last(options):
 
 
 def test_dask_gives_the_same_policy_and_outcomes(tmp_path):
-    log = live.generated(3000, **live.CONTROL, weight="weight", missing_score="always_flag")
+    log = production.generated(
+        3000, **production.CONTROL, weight="weight", missing_score="always_flag"
+    )
     path = write(tmp_path / "log.parquet", table(log), row_group_size=500)
     asked = {"best": "cost", "subject_to": ["alerts_per_day<=200", "precision>=0.2"]}
     asked |= {"declined_at": 0.8, "day_quantile": 1, "confidence": 0.9, "holdout_last": "2d"}

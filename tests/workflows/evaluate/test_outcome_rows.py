@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 import scoresweep as ss
 from tests.logs import COLUMNS, fraud_log, shrunk, write
-from tests.stats import live
+from tests.stats import production
 
 LOG = {"id": [1, 2, 3, 4], "score": [0.9, 0.7, 0.4, 0.2], "label": [1, 0, 1, 0]}
 
 
-@given(live.logs(), st.sampled_from([None, 0.0, 0.1, 0.5, 2.0]))
+@given(production.logs(), st.sampled_from([None, 0.0, 0.1, 0.5, 2.0]))
 def test_the_rows_are_those_flagged_or_missed(log, threshold):
     expected, least = [], np.inf if threshold is None else log.risk(threshold)
     for row in log.rows:

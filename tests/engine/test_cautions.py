@@ -5,16 +5,17 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from scipy.stats import chi2_contingency
 
 import scoresweep as ss
 from scoresweep.cli import execute
 from scoresweep.engine.cautions import _log_likelihood_ratio
+from tests.engine.healthy_logs import SHAPES, about_labels, warned, with_events
 from tests.logs import shrunk, write
 from tests.scan.reading import says
 from tests.shared import REAL, expected, needs_shared
-from tests.stats.healthy_logs import SHAPES, about_labels, warned, with_events
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 
@@ -38,7 +39,7 @@ def test_the_demo_log_is_quiet_in_every_group():
     options = {"events": events, "time": "ts", "as_of": "2026-05-31", "maturity": "60d"}
     for score in ("p_fraud", "p_challenger"):
         groups = ss.evaluate_by(DATA / "fraud_log.parquet", "country", score=score, **options)
-        assert [each.warnings for each in (groups.overall, *groups.values())] == [[]] * 7
+        assert [result.warnings for result in (groups.overall, *groups.values())] == [[]] * 7
 
 
 def blocked(size=20_000, share=0.01, leak=0.04):
@@ -70,7 +71,7 @@ def test_the_figures_in_the_warning():
     says(turned.warnings[0], "50 rows that score below -950")
 
 
-def test_the_statistic_is_scipy_s():
+def test_the_likelihood_ratio_agrees_with_scipy():
     table = np.array([[3.0, 90], [40, 25]])
     g = chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
     assert _log_likelihood_ratio(table, table[::-1]) == pytest.approx([g / 2, 0])
@@ -80,7 +81,7 @@ def test_blocked_rows_with_ties_weights_and_many_spans(tmp_path):
     log = blocked(3000, 0.05) | {"w": np.linspace(1, 9, 3000)}
     tied = log | {"s": np.where(log["top"], 9, log["s"].round())}
     with shrunk(span_rows=40):
-        results = [ss.evaluate(each, score="s", label="y", weight="w") for each in (log, tied)]
+        results = [ss.evaluate(rows, score="s", label="y", weight="w") for rows in (log, tied)]
     results[0].save(tmp_path / "sweep.parquet")
     results.append(ss.load(tmp_path / "sweep.parquet"))
     for result in results:
@@ -117,7 +118,7 @@ DROPPED = {"score": "s", "label": "y", "missing": "drop"}
 
 
 def about_volume(warnings):
-    return [each for each in warnings if "were dropped" in each]
+    return [warning for warning in warnings if "were dropped" in warning]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +134,7 @@ def test_a_volume_after_rows_were_dropped(name, tmp_path):
     assert warning in result.to_dict(require=f"{name} >= 0")["warnings"]
     with pytest.warns(UserWarning, match="missing_label") as caught:
         result.metric(name), result.interval(name)
-    assert [each.filename for each in caught] == [__file__]
+    assert [warning.filename for warning in caught] == [__file__]
     assert about_volume(result.warnings) == [warning]
     compared = ss.compare(GAPS, ["t", "s"], [name], label="y", missing="drop", replicates=20)
     assert about_volume(compared.warnings) == [warning]
@@ -200,7 +201,7 @@ def test_the_share_of_older_events_within_maturity(tmp_path):
 def test_a_short_maturity_is_noticed():
     rng = np.random.default_rng(1)
     results = (ss.evaluate(**with_events(rng, median_days=40)) for _ in range(20))
-    assert {len(about_labels(each)) for each in results if each.positives > 10} == {1}
+    assert {len(about_labels(result)) for result in results if result.positives > 10} == {1}
 
 
 def test_events_before_their_rows():
@@ -225,8 +226,6 @@ def test_unknown_rows_that_have_events():
 
 @needs_shared
 def test_a_budget_on_sales_that_are_mostly_uninspected():
-    import pyarrow.parquet as pq
-
     options = {"source": REAL / "dmwr_sales.parquet", "score": "score_lgbm", "label": "label"}
     log = pq.read_table(options["source"]).to_pandas()
     with pytest.warns(UserWarning, match="missing_label"):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import scoresweep as ss
 from scoresweep.stats.curves import search
 from tests.logs import shrunk
-from tests.stats import brute, live
-from tests.stats.test_properties import close, constraints_on, records, texts, with_arguments
+from tests.stats import brute, production
+from tests.stats.brute import close, constraints_on, records, texts, with_arguments
 
 SPAN_ROWS = st.sampled_from([4, 100])
 NAMES = [
@@ -34,10 +34,10 @@ def assert_figures(result, log):
     assert (result.rows, result.distinct_scores) == (len(log.rows), len(points) - 1)
     assert result.unknown == sum(map(log.is_unknown, log.rows))
     for typed in (None, 0.1, 0.125, *(point["threshold"] for point in points[1:3])):
-        found, wanted = result.at(typed), log.at(typed)
-        assert found.threshold == wanted.pop("threshold")
+        actual, wanted = result.at(typed), log.at(typed)
+        assert actual.threshold == wanted.pop("threshold")
         del wanted["fbeta(beta=2)"]
-        assert {name: getattr(found, name) for name in wanted} == close(wanted)
+        assert {name: getattr(actual, name) for name in wanted} == close(wanted)
     assert (result.roc_auc, result.metric("brier")) == close((log.roc_auc(), log.brier()))
     unscored = sum(log.volume(row) for row in log.rows if row.score is None)
     rate = unscored / sum(map(log.volume, log.rows))
@@ -47,14 +47,14 @@ def assert_figures(result, log):
 
 
 @settings(max_examples=70)
-@given(live.logs(), SPAN_ROWS)
+@given(production.logs(), SPAN_ROWS)
 def test_every_figure(log, span_rows):
     with shrunk(span_rows=span_rows):
         assert_figures(log.evaluate(), log)
 
 
 @settings(max_examples=100)
-@given(live.logs(), SPAN_ROWS, st.data())
+@given(production.logs(), SPAN_ROWS, st.data())
 def test_best(log, span_rows, data):
     with shrunk(span_rows=span_rows):
         result, points = log.evaluate(), log.points()
@@ -72,15 +72,16 @@ def test_best(log, span_rows, data):
 
 
 @settings(max_examples=35)
-@given(live.logs(), SPAN_ROWS)
+@given(production.logs(), SPAN_ROWS)
 def test_each_group_is_as_if_alone(log, span_rows):
     with shrunk(span_rows=span_rows):
         groups = ss.evaluate_by(log.table(), "shop", score="score", threads=1, **log.arguments())
-        found = groups.to_dict([0.125], NAMES)["groups"]
-    assert [each["key"]["shop"] for each in found] == sorted({row.shop for row in log.rows})
-    for entry, group in zip(found, groups.values(), strict=True):
-        assert_figures(group, own := log.of(entry["key"]["shop"]))
-        alone = own.evaluate().to_dict([0.125], NAMES)
+        entries = groups.to_dict([0.125], NAMES)["groups"]
+    assert [entry["key"]["shop"] for entry in entries] == sorted({row.shop for row in log.rows})
+    for entry, group in zip(entries, groups.values(), strict=True):
+        shop_log = log.of(entry["key"]["shop"])
+        assert_figures(group, shop_log)
+        alone = shop_log.evaluate().to_dict([0.125], NAMES)
         for name, value in entry["metrics"].items():
             wanted = alone["metrics"][name]
             assert value == wanted or value == close(wanted), name
@@ -89,8 +90,9 @@ def test_each_group_is_as_if_alone(log, span_rows):
         assert {name: entry[name] for name in counts} == {name: alone[name] for name in counts}
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
-@given(live.logs(), SPAN_ROWS)
+@given(production.logs(), SPAN_ROWS)
 def test_saved_and_merged(tmp_path, log, span_rows):
     shops = sorted({row.shop for row in log.rows})
     with shrunk(span_rows=span_rows):
@@ -101,17 +103,17 @@ def test_saved_and_merged(tmp_path, log, span_rows):
 
 
 @settings(max_examples=30)
-@given(live.logs())
+@given(production.logs())
 def test_calibration_is_of_the_labelled_scores_as_given(log):
     scored = [(abs(s), y, w) for s, y, w, _ in log.cells() if math.isfinite(s)]
-    for number, found in enumerate(records(log.evaluate().calibration(4))):
+    for number, actual in enumerate(records(log.evaluate().calibration(4))):
         inside = [(s, y, w) for s, y, w in scored if min(int(s * 4), 3) == number]
         weight = sum(w for *_, w in inside)
         if any(row.score is not None for row in log.rows):
-            assert found["rows"] == len(inside)
+            assert actual["rows"] == len(inside)
         sums = sum(s * w for s, _, w in inside), sum(y * w for _, y, w in inside)
-        wanted = [float(brute.over(each, weight)) for each in sums]
-        assert [found["mean_score"], found["positive_rate"]] == close(wanted)
+        wanted = [float(brute.over(total, weight)) for total in sums]
+        assert [actual["mean_score"], actual["positive_rate"]] == close(wanted)
 
 
 INTERVALS = [*NAMES[:9], "precision(top=10%)", "recall(threshold=0.25)", "cost(threshold=0.25)"]
@@ -119,32 +121,34 @@ INTERVALS = [*NAMES[:9], "precision(top=10%)", "recall(threshold=0.25)", "cost(t
 
 @pytest.mark.parametrize("more", [{}, {"cluster": "amount"}, {"missing_score": "always_flag"}])
 def test_turning_the_scores_round_changes_no_interval(more):
-    plain, turned = (live.generated(600, lower_is_positive=each, **more) for each in (False, True))
+    plain, turned = (
+        production.generated(600, lower_is_positive=lower, **more) for lower in (False, True)
+    )
     for name in INTERVALS:
         wanted = plain.evaluate().interval(name, replicates=200)
-        found = turned.evaluate().interval(name.replace("=0.25", "=0.75"), replicates=200)
+        actual = turned.evaluate().interval(name.replace("=0.25", "=0.75"), replicates=200)
         # The blocks of a loss lie the other way round, so it has other draws.
         rel = 0.1 if name in ("brier", "log_loss") else 1e-9
         ends = pytest.approx((wanted.low, wanted.high), rel=rel, nan_ok=True)
-        assert (found.low, found.high) == ends, name
+        assert (actual.low, actual.high) == ends, name
 
 
 @pytest.mark.parametrize("cluster", [None, "amount"])
 @pytest.mark.parametrize("missing_score", ["never_flag", "always_flag"])
 def test_replicates_treat_missing_scores_as_the_log_does(missing_score, cluster):
-    result = live.generated(3000, missing_score=missing_score).evaluate(cluster=cluster)
+    result = production.generated(3000, missing_score=missing_score).evaluate(cluster=cluster)
     for name in ("brier", "best(recall)", "best(fp)", "recall(alerts<=500)", "average_precision"):
-        found, value = result.interval(name, replicates=200), result.metric(name)
-        assert found.low <= value <= found.high, name
-        assert abs(value - (found.low + found.high) / 2) <= (found.high - found.low) / 4, name
+        actual, value = result.interval(name, replicates=200), result.metric(name)
+        assert actual.low <= value <= actual.high, name
+        assert abs(value - (actual.low + actual.high) / 2) <= (actual.high - actual.low) / 4, name
 
 
 def test_a_dropped_row_with_no_score_still_counts_as_one(tmp_path):
     log = {"s": [0.9, None, 0.2, None, 0.1], "y": [1, 0, 0, 1, None], "w": [1, 2, 3, 4, 10.0]}
     result = ss.evaluate(log, score="s", label="y", weight="w", missing="drop")
     result.save(tmp_path / "day")
-    for each in (result, ss.load(tmp_path / "day"), ss.merge([result, tmp_path / "day"])):
-        assert each.metric("missing_score_rate") == 6 / 20
+    for copy in (result, ss.load(tmp_path / "day"), ss.merge([result, tmp_path / "day"])):
+        assert copy.metric("missing_score_rate") == 6 / 20
 
 
 @pytest.mark.parametrize(
@@ -164,6 +168,6 @@ def test_bad_options(options, words):
 
 @pytest.mark.parametrize("option", [{"lower_is_positive": True}, {"missing_score": "never_flag"}])
 def test_parts_of_another_meaning_do_not_merge(option):
-    parts = [live.generated(20, **each).evaluate() for each in ({}, option)]
+    parts = [production.generated(20, **options).evaluate() for options in ({}, option)]
     with pytest.raises(ss.InputError, match=f"differ in {next(iter(option))}"):
         ss.merge(parts)

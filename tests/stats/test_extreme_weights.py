@@ -45,8 +45,8 @@ def test_intervals_hold_up_to_the_limit(power, cluster):
     plain, result = evaluate(0, cluster=cluster), evaluate(power, cluster=cluster)
     fixed = [f"{name}(threshold=0.5)" for name in ("mcc", "precision", "amount_recall")]
     for name in ("roc_auc", "roc_auc(max_fpr=0.2)", "lift(top=10%)", "best(mcc)", *fixed):
-        found, wanted = (each.interval(name, replicates=20) for each in (result, plain))
-        assert (found.low, found.high) == pytest.approx((wanted.low, wanted.high))
+        actual, wanted = (log.interval(name, replicates=20) for log in (result, plain))
+        assert (actual.low, actual.high) == pytest.approx((wanted.low, wanted.high))
     goal = "recall", ["precision>=0.4", "mcc>=0.1"], 0.9
     assert result.best(*goal).threshold == plain.best(*goal).threshold
 

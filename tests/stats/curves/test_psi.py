@@ -1,3 +1,5 @@
+"""The population stability index, against a brute force and by hand."""
+
 import math
 
 import numpy as np
@@ -37,8 +39,8 @@ def test_psi_equals_a_brute_force(rows, reference, bins, missing_score, lower):
 
 def test_a_known_answer_with_an_empty_bin():
     # The cut is 0.7, and the empty bin's share is half of one of 5 rows.
-    found = evaluated([0.6, 0.5, 0.3, 0.2, 0.0]).psi(evaluated([0.9, 0.7, 0.4, 0.2]), bins=2)
-    assert found == pytest.approx((0.1 - 0.5) * math.log(0.2) + 0.5 * math.log(2))
+    actual = evaluated([0.6, 0.5, 0.3, 0.2, 0.0]).psi(evaluated([0.9, 0.7, 0.4, 0.2]), bins=2)
+    assert actual == pytest.approx((0.1 - 0.5) * math.log(0.2) + 0.5 * math.log(2))
 
 
 def test_unknown_and_control_rows_count_at_their_own_weight():
@@ -48,16 +50,17 @@ def test_unknown_and_control_rows_count_at_their_own_weight():
         blocked = {"label": "y", "unknown": "kind=0"}
         options = [blocked, blocked | {"control": "kind=1", "control_rate": 0.5}]
         options += [{"no_labels": True}, {"label": "y"}]
-        return [ss.evaluate(log, score="p", **each) for each in options]
+        return [ss.evaluate(log, score="p", **given) for given in options]
 
-    found = [now.psi(before) for now in results(0) for before in results(1)]
-    assert found == pytest.approx([found[-1]] * 16)
-    assert found[-1] > 0
+    actual = [now.psi(before) for now in results(0) for before in results(1)]
+    assert actual == pytest.approx([actual[-1]] * 16)
+    assert actual[-1] > 0
 
 
 def test_a_saved_sweep_is_a_reference(tmp_path):
     before, now = (evaluated(np.random.default_rng(0).normal(mean, 1, 50_000)) for mean in (0, 0.3))
-    before.save(path := tmp_path / "before.parquet")
+    path = tmp_path / "before.parquet"
+    before.save(path)
     assert now.psi(path) == now.psi(str(path)) == now.psi(before) == pytest.approx(0.086, abs=0.005)
     assert before.psi(path) == 0
 

@@ -1,6 +1,6 @@
 """Generated logs with nothing wrong, on which the warnings about labels must stay quiet.
 
-`python -m tests.stats.healthy_logs` prints the counts in docs/live-logs.md.
+`python -m tests.engine.healthy_logs` prints the counts in docs/live-logs.md.
 """
 
 import numpy as np
@@ -50,16 +50,16 @@ def with_events(rng, median_days=12):
 
 def about_labels(result):
     names = ("`unknown`", "`maturity`", "`key`")
-    return [each for each in result.warnings if any(name in each for name in names)]
+    return [text for text in result.warnings if any(name in text for name in names)]
 
 
 def warned(shape, logs):
     """Return how many logs get a warning about their labels."""
     rng = np.random.default_rng(0)
     draws = (with_events(rng) if shape == "events" else scored(shape, rng) for _ in range(logs))
-    return sum(bool(about_labels(ss.evaluate(**each, threads=1))) for each in draws)
+    return sum(bool(about_labels(ss.evaluate(**options, threads=1))) for options in draws)
 
 
 if __name__ == "__main__":
-    for each in [*SHAPES, "events"]:
-        print(f"{each}: {warned(each, 1000)} of 1,000", flush=True)
+    for shape in [*SHAPES, "events"]:
+        print(f"{shape}: {warned(shape, 1000)} of 1,000", flush=True)

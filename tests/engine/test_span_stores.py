@@ -46,11 +46,11 @@ def answers(result):
         result.best("recall", ["precision>=0.4"], confidence=0.9),
         result.best("cost", ["amount_recall>=0.8", "f1>=0.2"], confidence=0.9),
     ]
-    found = [point.to_dict() for point in points]
+    figures = [point.to_dict() for point in points]
     for name in NAMES:
         interval = result.interval(name, replicates=40)
-        found.append({name: result.metric(name), "low": interval.low, "high": interval.high})
-    return found + result.gains(7).to_pylist() + result.calibration(3).to_pylist()
+        figures.append({name: result.metric(name), "low": interval.low, "high": interval.high})
+    return figures + result.gains(7).to_pylist() + result.calibration(3).to_pylist()
 
 
 def spilled(log, folder, **options):
@@ -74,7 +74,10 @@ def merged(log, folder, **options):
 
 @pytest.mark.parametrize("keep", [spilled, saved, merged])
 @pytest.mark.parametrize("weights", WEIGHTS)
-@pytest.mark.parametrize("places", [None, 2], ids=["distinct", "tied"])
+@pytest.mark.parametrize(
+    "places",
+    [pytest.param(None, id="distinct", marks=pytest.mark.slow), pytest.param(2, id="tied")],
+)
 def test_the_same_answers(tmp_path, keep, weights, places):
     log = fraud_log(ROWS, rate=0.1)
     if places:
@@ -82,8 +85,8 @@ def test_the_same_answers(tmp_path, keep, weights, places):
     options = {"amount": "amount", "costs": ss.Costs(tp=5, fp=5, fn_amount=1), "threads": 1}
     options |= COLUMNS | WEIGHTS[weights]
     wanted = answers(ss.evaluate(log, **options))
-    for ours, theirs in zip(answers(keep(log, tmp_path, **options)), wanted, strict=True):
-        assert ours == pytest.approx(theirs, rel=1e-6 if "low" in ours else 1e-10)
+    for actual, expected in zip(answers(keep(log, tmp_path, **options)), wanted, strict=True):
+        assert actual == pytest.approx(expected, rel=1e-6 if "low" in actual else 1e-10)
 
 
 @pytest.mark.parametrize("keep", [saved, merged])
@@ -110,6 +113,7 @@ def test_a_closed_result_says_so(cluster):
             call()
 
 
+@pytest.mark.slow
 def test_no_answer_holds_the_whole_log():
     rows = 400_000
     options = {"amount": "amount", "costs": ss.Costs(fp=5, fn_amount=1), "weight": "weight"}

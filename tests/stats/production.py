@@ -97,23 +97,30 @@ class Log(NamedTuple):
     def points(self):
         """Return the point that reaches no score, and then each score from the riskiest."""
         scores = sorted({row.score for row in self.rows} - {None}, key=self.risk, reverse=True)
-        return [self.at(each) for each in (None, *scores)]
+        return [self.at(score) for score in (None, *scores)]
 
     def top(self, alerts):
         flags = []
         for row in self.rows:
-            own = self.risk(row.score)
-            above = sum(self.volume(r) for r in self.rows if self.risk(r.score) > own)
-            tied = sum(self.volume(r) for r in self.rows if self.risk(r.score) == own)
+            risk = self.risk(row.score)
+            above = sum(self.volume(r) for r in self.rows if self.risk(r.score) > risk)
+            tied = sum(self.volume(r) for r in self.rows if self.risk(r.score) == risk)
             flags.append(min(1, max(0, (Fraction(alerts) - above) / tied)))
         return self.quantities(flags)
 
     def roc_auc(self):
-        positives, negatives = ([c for c in self.cells() if c[1] == side] for side in (True, False))
-        pairs = [
-            (p[2] * n[2], (p[0] > n[0]) + (p[0] >= n[0])) for p in positives for n in negatives
-        ]
-        return float(brute.over(sum(w * won for w, won in pairs), 2 * sum(w for w, _ in pairs)))
+        positives = [row for row in self.cells() if row[1]]
+        negatives = [row for row in self.cells() if not row[1]]
+        won = all_pairs = 0
+        for positive_risk, _, positive_weight, _ in positives:
+            for negative_risk, _, negative_weight, _ in negatives:
+                weight = positive_weight * negative_weight
+                all_pairs += weight
+                if positive_risk > negative_risk:
+                    won += weight
+                elif positive_risk == negative_risk:
+                    won += weight / 2
+        return float(brute.over(won, all_pairs))
 
     def brier(self):
         lower = bool(self.options.get("lower_is_positive"))
@@ -162,4 +169,4 @@ def generated(size, seed=0, **options):
         ]
     others = rng.choice([0.5, 1, 4], size), rng.lognormal(3, 1, size).round(), decision
     columns = [label, *others, rng.integers(0, 3, size)]
-    return Log(list(map(Row, scores, *(each.tolist() for each in columns))), options)
+    return Log(list(map(Row, scores, *(column.tolist() for column in columns))), options)

@@ -1,3 +1,5 @@
+"""The points that are kept for charts are exact, and few."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -20,15 +22,17 @@ def test_points_and_bins_are_exact(rows, points, weighted):
     scores, labels, weights = map(np.array, zip(*rows, strict=True))
     result = ss.evaluate(score=scores, label=labels, weight=weights if weighted else None)
     weights = weights if weighted else np.ones(len(rows))
-    found = downsample(result._sweep, points)
+    subset = downsample(result._sweep, points)
 
     distinct = sorted(set(scores.tolist()), reverse=True)
-    kept = found.thresholds.tolist()
-    assert kept == [each for each in distinct if each in kept or len(distinct) <= points]
+    kept = subset.thresholds.tolist()
+    assert kept == [score for score in distinct if score in kept or len(distinct) <= points]
     assert (kept[0], kept[-1]) == (distinct[0], distinct[-1])
-    bins = np.searchsorted(found.edges[1:-1], scores, "right")
-    for rows, tally, binned in zip((labels, ~labels), found.tally, found.histogram(), strict=False):
-        assert tally.tolist() == [weights[rows & (scores >= each)].sum() for each in kept]
+    bins = np.searchsorted(subset.edges[1:-1], scores, "right")
+    for rows, tally, binned in zip(
+        (labels, ~labels), subset.tally, subset.histogram(), strict=False
+    ):
+        assert tally.tolist() == [weights[rows & (scores >= threshold)].sum() for threshold in kept]
         assert binned.tolist() == np.bincount(bins[rows], weights[rows], len(binned)).tolist()
 
 
@@ -41,15 +45,15 @@ def large():
 
 def test_a_large_log_keeps_few_points_and_the_low_end(large):
     assert len(large._sweep) > 1
-    found = downsample(large._sweep, 900)
-    assert 500 < len(found.thresholds) <= 1000
-    assert set(range(1, 21)) <= set(found.tally.fp.tolist())
-    fp = found.tally.fp[found.tally.fp >= 20]
+    subset = downsample(large._sweep, 900)
+    assert 500 < len(subset.thresholds) <= 1000
+    assert set(range(1, 21)) <= set(subset.tally.fp.tolist())
+    fp = subset.tally.fp[subset.tally.fp >= 20]
     assert (fp[1:] / fp[:-1]).max() < 1.1
-    assert np.diff(found.tally.tp).max() < 0.01 * large.positives
-    for i in range(0, len(found.thresholds), 25):
-        point = large.at(found.thresholds[i])
-        assert (point.tp, point.fp) == (found.tally.tp[i], found.tally.fp[i])
+    assert np.diff(subset.tally.tp).max() < 0.01 * large.positives
+    for i in range(0, len(subset.thresholds), 25):
+        point = large.at(subset.thresholds[i])
+        assert (point.tp, point.fp) == (subset.tally.tp[i], subset.tally.fp[i])
 
 
 @pytest.mark.parametrize("weighted", [False, True])
