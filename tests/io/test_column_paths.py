@@ -29,7 +29,7 @@ def source(request, tmp_path):
 
 def ranked(positive, negative):
     """Each row's classes, the likeliest first."""
-    return [sorted([(positive, p), (negative, 1 - p)], key=lambda e: -e[1]) for p in SCORES]
+    return [sorted([(positive, p), (negative, 1 - p)], key=lambda pair: -pair[1]) for p in SCORES]
 
 
 def entries(label):
@@ -103,12 +103,13 @@ def test_a_struct_field_with_a_dot(source):
 def test_periods_are_spelt_as_in_pandas(source, frequency):
     times = pd.Series(pd.to_datetime(["1969-12-30 01:02:03", None, *["2026-04-01 23:00:00"] * 2]))
     periods = times.dt.to_period(frequency)
-    names = [None if pd.isna(each) else str(each) for each in periods]
+    names = [None if pd.isna(period) else str(period) for period in periods]
     rows = read(source(k=pa.array(periods)), by=("k",))
     assert (rows.groups, rows.provenance.warnings) == (list(zip(names)), ())
     assert read(source(k=pa.array(periods)), where=f"k={names[-1]}").scores == SCORES[2:]
 
 
+@pytest.mark.slow
 def test_periods_in_a_process_that_has_not_imported_pandas(tmp_path):
     frame = pd.DataFrame({"s": SCORES, "y": LABELS})
     frame["month"] = pd.period_range("2026-01", periods=4, freq="M")
@@ -149,7 +150,7 @@ VALUES = {
     "text": pa.array([f"k{n}" for n in range(200)]),
     "views": pa.array([f"a key that is longer than {n}" for n in range(200)], pa.string_view()),
     "numbers": pa.array(range(200)),
-    "uuids": pa.array([each.bytes for each in IDS], pa.uuid()),
+    "uuids": pa.array([key.bytes for key in IDS], pa.uuid()),
 }
 
 
@@ -201,7 +202,7 @@ def test_a_stream_whose_producer_fills_its_buffers_again():
     schema = pa.schema(schema | {"g": pa.dictionary(pa.int64(), pa.int64())})
 
     def batches():
-        buffers = [np.empty_like(each[0]) for each in (scores, weights, labels, shops)]
+        buffers = [np.empty_like(array[0]) for array in (scores, weights, labels, shops)]
         names = np.empty(2, np.int64)
         for number, parts in enumerate(zip(scores, weights, labels, shops, strict=True)):
             names[:] = number, number + 1
@@ -212,7 +213,7 @@ def test_a_stream_whose_producer_fills_its_buffers_again():
 
     rows = read(pa.RecordBatchReader.from_batches(schema, batches()), weight="w", by=("g",))
     assert [rows.scores, rows.weights, rows.labels] == [
-        each.ravel().tolist() for each in (scores, weights, labels)
+        array.ravel().tolist() for array in (scores, weights, labels)
     ]
     assert rows.groups == list(zip((shops + np.arange(5)[:, None]).ravel().tolist()))
 

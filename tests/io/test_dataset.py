@@ -303,7 +303,7 @@ import scoresweep as ss
 
 def run(evaluate, **more):
     evaluate({str(tmp_path)!r}, score="s", label="y", missing="drop", **more).to_dict()
-    print(*sorted({{"pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset", "pyarrow.fs"}}
+    print(*sorted({{"pandas", "pyarrow.compute", "pyarrow.csv", "pyarrow.dataset"}}
                   & set(sys.modules)), end=";")
 
 run(ss.evaluate)

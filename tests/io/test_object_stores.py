@@ -23,7 +23,10 @@ from scoresweep.scan.scanner import Scanner
 from tests.io.tables.lakehouse import figures, generated, iceberg_table
 from tests.scan.reading import LABELS, SCORES, drain, read, says, select
 
-KEY, SECRET = "EXAMPLEKEYID", "made%2Fup-secret"
+pytestmark = pytest.mark.slow
+
+KEY = "EXAMPLEKEYID"
+SECRET = "made%2Fup-secret"
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +152,7 @@ def test_outputs_of_commands(uri, capsys, tmp_path):
     assert KEY not in out
     store, _ = pyarrow.fs.FileSystem.from_uri(uri("fraud"))
     listed = store.get_file_info(pyarrow.fs.FileSelector("fraud/out"))
-    assert sorted(each.base_name for each in listed) == sorted(outputs.values())
+    assert sorted(info.base_name for info in listed) == sorted(outputs.values())
     with store.open_input_stream("fraud/out/r.html") as page:
         assert page.metadata()["Content-Type"] == b"text/html"
     local = (tmp_path / "a b.parquet").as_uri()
@@ -171,7 +174,9 @@ def test_outputs_of_commands(uri, capsys, tmp_path):
 )
 def test_bad_outputs_and_sweeps(uri, capsys, line, words):
     arguments = [uri(word) if "/" in word else word for word in line.split()]
-    assert execute(arguments + ["--score", "s", "--label", "y"] * ("eval" in line)) == 2
+    if arguments[0] == "eval":
+        arguments += ["--score", "s", "--label", "y"]
+    assert execute(arguments) == 2
     says(message := capsys.readouterr().err, words)
     assert KEY not in message
 
@@ -239,7 +244,8 @@ def azure():
                 name = re.search("prefix=([^&]*)", self.path)[1]
                 size = f"<Content-Length>9</Content-Length><Last-Modified>{day}</Last-Modified>"
                 blob = f"<Blob><Name>{name}</Name><Properties>{size}</Properties></Blob>"
-                blob *= name.endswith(".parquet")
+                if not name.endswith(".parquet"):
+                    blob = ""
                 text = f"<EnumerationResults><Blobs>{blob}</Blobs></EnumerationResults>"
                 self.answer(200, len(text))
                 return self.wfile.write(text.encode())
@@ -266,10 +272,8 @@ def azure():
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Blobs) as server:
         Thread(target=server.serve_forever, args=[0.01]).start()
-        host, query = (
-            f"127.0.0.1:{server.server_port}",
-            "enable_tls=false&credential_kind=anonymous",
-        )
+        host = f"127.0.0.1:{server.server_port}"
+        query = "enable_tls=false&credential_kind=anonymous"
         yield lambda account, name: f"abfs://{account}@{host}/logs/{name}.parquet?{query}"
         server.shutdown()
 

@@ -13,7 +13,7 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.io import filesystem as standard_input
+from scoresweep.io import filesystem
 from scoresweep.io.formats import csv, json_lines
 from tests.io.formats.test_choice import TABLE, WRITERS
 from tests.scan.reading import LABELS, SCORES, read, refusal, says, write
@@ -31,7 +31,7 @@ def write_stream(table, path):
 
 @pytest.mark.parametrize(("choice", "writer"), [*WRITERS.items(), ("arrow", write_stream)])
 def test_standard_input_longer_than_what_is_kept(tmp_path, monkeypatch, pipe, choice, writer):
-    monkeypatch.setattr(standard_input, "KEPT_BYTES", 1 << 16)
+    monkeypatch.setattr(filesystem, "_KEPT_BYTES", 1 << 16)
     for module in (csv, json_lines):
         monkeypatch.setattr(module, "BLOCK_BYTES", 1 << 12)
     scores = np.random.default_rng(0).random(20_000)
@@ -42,10 +42,11 @@ def test_standard_input_longer_than_what_is_kept(tmp_path, monkeypatch, pipe, ch
     says(refusal("-", format=choice), "only once")
 
 
+@pytest.mark.slow
 def test_a_real_pipe():
     line = "-m scoresweep eval - --format csv --score s --label y --json"
     text = TABLE.to_pandas().to_csv()
-    done = subprocess.run([sys.executable, *line.split()], input=text, text=True, stdout=-1)
+    done = subprocess.run([sys.executable, *line.split()], input=text, text=True, stdout=subprocess.PIPE)
     assert json.loads(done.stdout)["metrics"]["roc_auc"] == 0.75
 
 
@@ -90,9 +91,9 @@ def test_a_producer_may_fill_one_buffer_again():
     scores = rng.normal(labels * 2.0)
 
     def batches(buffer):
-        for own, truth in zip(scores, labels, strict=True):
-            buffer[:] = own
-            yield {"s": buffer, "y": truth}
+        for batch_scores, batch_labels in zip(scores, labels, strict=True):
+            buffer[:] = batch_scores
+            yield {"s": buffer, "y": batch_labels}
 
     whole = ss.evaluate(score=scores.ravel(), label=labels.ravel())
     assert ss.evaluate(batches(np.empty(100)), score="s", label="y").curve() == whole.curve()

@@ -54,7 +54,7 @@ def test_a_healthy_stream_is_quiet_and_a_damaged_log_is_named(tmp_path):
         ("base_2025 base_20260301", True),
     ],
 )
-def test_hives_transactions(tmp_path, folders, is_current):
+def test_a_transactional_hive_table_is_read_only_if_no_row_is_stale(tmp_path, folders, is_current):
     for folder in folders.split():
         write(tmp_path / folder / "000000_0")
     if is_current:
@@ -83,7 +83,10 @@ def test_a_file_replaced_by_one_of_its_size(tmp_path, monkeypatch, renamed):
     assert path.stat().st_size == other.stat().st_size
     scan = Scanner(select(path))
     list(scan.read(0, ScanStats()))
-    other.replace(path) if renamed else path.write_bytes(other.read_bytes())
+    if renamed:
+        other.replace(path)
+    else:
+        path.write_bytes(other.read_bytes())
     with pytest.raises(InputError, match="changed while it was being read"):
         list(scan.read(1, ScanStats()))
 

@@ -1,10 +1,10 @@
 """A set of files, read as one table whose partition keys are columns."""
 
+import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from platform import node
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,120 +13,70 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.io import source
 from scoresweep.io.arrow.convert import texts, wrap
-from scoresweep.io.column_paths import match
+from scoresweep.io.column_paths import match_field
 from scoresweep.io.discovery import NULL_KEY, identified_files
-from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, Stamp
+from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, PartitionKeys, Stamp
 from scoresweep.io.formats.protocol import FilePlan, explained
-from scoresweep.io.formats.registry import FORMATS, open_format
+from scoresweep.io.formats.registry import FORMATS, open_format, wrong_format_error
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined, refuse_version
 
-PartitionKeys = dict[str, str | None]
-_Planned = tuple[PartitionKeys, Stamp | None, FilePlan | str]
+
+class _PlannedFile(NamedTuple):
+    keys: PartitionKeys
+    """The value of each wanted name that is a partition key."""
+    stamp: Stamp | None
+    plan: FilePlan
+    ruled_out: str | None = None
+    """The pruner's reason, if the keys show that no row is wanted. The plan is then empty."""
 
 
-class FileFragment(NamedTuple):
+class _FilePart(NamedTuple):
     """A file, or a part of one, with all that it takes to read it."""
 
     file: DataFile
     keys: PartitionKeys
-    """The value of each wanted name that is a partition key."""
     stamp: Stamp | None
-    """That of the file when it was planned."""
+    """The file's stamp when it was planned."""
     locator: Any
     """What to read, in its format's terms."""
 
 
 class Dataset(Source):
+    """The files that some paths name. A fragment's locator is a list of `_FilePart`."""
+
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
         super().__init__()
         delimited = options.delimiter is not None
-        found, self.warnings = identified_files(paths, delimited, options.format)
-        files = list(found.values())
-        self.portable = all(file.filesystem.portable for file in files)
+        by_identity, self.warnings = identified_files(paths, delimited, options.format)
+        files = list(by_identity.values())
         if not FORMATS[files[0].format].is_table:
             refuse_version(options, files[0].shown)
-        # The caller's threads share out the files; a format may use those that are left over.
-        self._options = options = replace(options, threads=max(1, options.threads // len(files)))
-        self._formats = {name: open_format(name, options) for name in {f.format for f in files}}
+
+        filesystem = files[0].filesystem
+        self.name = filesystem.shown(filesystem.root) if len(paths) == 1 else "the files"
         self.files = tuple(file.filesystem.recorded(file.path) for file in files)
-        first = files[0].filesystem
-        self.name = first.shown(first.root) if len(paths) == 1 else "the files"
+        self.formats = frozenset(file.format for file in files)
+        self.portable = all(file.filesystem.portable for file in files)
         self.types = {name: {} for name in options.names}
-        self.formats, self._host = frozenset(self._formats), node()
-        for file, (keys, stamp, plan) in zip(files, self._plan_all(files), strict=True):
-            self._warn_of_null(keys)
-            if isinstance(plan, str):
-                self.skipped_files[plan] += 1
-                continue
-            if len(files) == 1 and not (plan.types or plan.fragments):
+        self._planning_host = platform.node()
+        # The caller's threads share out the files. A format may use those that are left over.
+        self._options = replace(options, threads=max(1, options.threads // len(files)))
+        self._readers = {name: open_format(name, self._options) for name in self.formats}
+
+        for file, planned in zip(files, self._plan_all(files), strict=True):
+            plan = planned.plan
+            if len(files) == 1 and not (plan.types or plan.fragments or planned.ruled_out):
                 raise InputError(f"{file.shown} is empty: it has no header and no rows.")
-            for name, kind in {**dict.fromkeys(keys), **plan.types}.items():
-                self.note_type(name, kind, file.shown)
-            self.version = plan.version
-            self.warnings += plan.warnings
-            self.skipped_files.update(plan.skipped_files)
-            for reason, rows in plan.skipped_rows:
-                self.skipped_rows[reason] += rows
-            for fragment in plan.fragments:
-                self._append(fragment.rows, FileFragment(file, keys, stamp, fragment.locator))
+            self._add_file(file, planned)
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
-        chunks = (chunk for each in fragment.locator for chunk in self._read(*each))
-        return chunks if len(fragment.locator) == 1 else iter(joined(list(chunks), self.name))
+        parts: list[_FilePart] = fragment.locator
+        if len(parts) == 1:
+            return self._read(parts[0])
+        small_chunks = [chunk for part in parts for chunk in self._read(part)]
+        return iter(joined(small_chunks, self.name))
 
-    def _read(
-        self, file: DataFile, keys: PartitionKeys, stamp: Stamp | None, locator: Any
-    ) -> Iterator[Chunk]:
-        with explained(file), self._unchanged(file, stamp):
-            for chunk in self._formats[file.format].read(file, locator):
-                for name, value in keys.items():
-                    null = np.ones(chunk.rows, bool) if value is None else None
-                    zeros = wrap(np.zeros(chunk.rows, np.int32), null)
-                    chunk.columns[name] = pa.DictionaryArray.from_arrays(
-                        zeros, texts([value or ""]), safe=False
-                    )
-                yield chunk
-
-    @contextmanager
-    def _unchanged(self, file: DataFile, planned: Stamp | None) -> Iterator[None]:
-        """Refuse a file whose rows may be a blend of two, whether or not its reader failed."""
-
-        def check() -> None:
-            if planned is None or (now := file.filesystem.stamp(file.path)) in (None, planned):
-                return
-            assert now is not None
-            grown = now.inode and now.inode == planned.inode and now.size > planned.size
-            # A worker on another machine may have a copy of its own.
-            copy = now.inode and now.size == planned.size and node() != self._host
-            if not (copy or (grown and FORMATS[file.format].may_grow)):
-                raise InputError(f"{file.shown} changed while it was being read. Run again.")
-
-        if not file.filesystem.remote:  # there, each check is a request
-            check()
-        try:
-            yield
-        except Exception:
-            check()
-            raise
-        check()
-
-    def _warn_of_null(self, keys: PartitionKeys) -> None:
-        for name in (name for name, value in keys.items() if value == "NULL"):
-            self.warnings.append(
-                f"The partition {name}=NULL of {self.name} is read as the text 'NULL'. If it holds "
-                f"the rows with no {name!r}, rename it to {name}={NULL_KEY}."
-            )
-
-    def _append(self, rows: int | None, new: FileFragment) -> None:
-        """Put small fragments together, so that each is worth a task."""
-        before, others = self.fragments[-1] if self.fragments else (None, [])
-        if rows is not None and before is not None and before + rows <= source.BATCH_ROWS:
-            others.append(new)
-            self.fragments[-1] = Fragment(before + rows, others)
-        else:
-            self.fragments.append(Fragment(rows, [new]))
-
-    def _plan_all(self, files: Sequence[DataFile]) -> Iterator[_Planned]:
+    def _plan_all(self, files: Sequence[DataFile]) -> Iterator[_PlannedFile]:
         # A local file takes less time to plan than to hand to a thread.
         if len(files) == 1 or not any(file.filesystem.remote for file in files):
             yield from map(self._plan, files)
@@ -134,31 +84,110 @@ class Dataset(Source):
         with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
             yield from pool.map(self._plan, files)
 
-    def _plan(self, file: DataFile) -> _Planned:
-        """Return the keys that stand for columns, and a plan or the reason to skip the file."""
-        pruner, keys = self._options.pruner, self._wanted_keys(self._options.names, file.keys, file)
+    def _plan(self, file: DataFile) -> _PlannedFile:
+        pruner = self._options.pruner
+        keys = self._wanted_keys(self._options.names, file.keys, file)
         if pruner and keys and (reason := pruner.rules_out_partition(keys, file.shown)):
-            return keys, None, reason
+            return _PlannedFile(keys, None, FilePlan({}, []), ruled_out=reason)
+
         names = [name for name in self._options.names if name not in keys]
-        outer = self._wanted_keys(names, file.outer_keys, file)
+        outer_keys = self._wanted_keys(names, file.outer_keys, file)
         try:
             with explained(file):
                 # A table's files never change, though its folder does.
                 stamp = None if FORMATS[file.format].is_table else file.filesystem.stamp(file.path)
-                plan = self._formats[file.format].plan(file, names, outer)
+                plan = self._readers[file.format].plan(file, names, outer_keys)
         except InputError as error:
-            from scoresweep.io.formats.registry import of_another_kind
-
-            raise of_another_kind(file, self._options.format_flag) or error from None
-        keys |= {name: key for name, key in outer.items() if name not in plan.types}
-        return keys, stamp, plan
+            raise wrong_format_error(file, self._options.format_flag) or error from None
+        keys |= {name: value for name, value in outer_keys.items() if name not in plan.types}
+        return _PlannedFile(keys, stamp, plan)
 
     def _wanted_keys(
         self, names: Sequence[str], keys: PartitionKeys, file: DataFile
     ) -> PartitionKeys:
+        """Return the value of each of the names that is one of these partition keys."""
+        wanted: PartitionKeys = {}
         if not keys:
-            return {}
-        found = {name: match(name, list(keys), file.shown) for name in names}
-        wanted = {name: keys[key] for name, key in found.items() if key is not None}
-        figures = self._options.labels | self._options.numbers
-        return {n: None if v == "NULL" and n in figures else v for n, v in wanted.items()}
+            return wanted
+        for name in names:
+            key = match_field(name, list(keys), file.shown)
+            if key is None:
+                continue
+            is_text = name not in self._options.labels and name not in self._options.numbers
+            wanted[name] = None if keys[key] == "NULL" and not is_text else keys[key]
+        return wanted
+
+    def _add_file(self, file: DataFile, planned: _PlannedFile) -> None:
+        keys, stamp, plan, ruled_out = planned
+        self.warnings += [
+            f"The partition {name}=NULL of {self.name} is read as the text 'NULL'. If it holds "
+            f"the rows with no {name!r}, rename it to {name}={NULL_KEY}."
+            for name, value in keys.items()
+            if value == "NULL"
+        ]
+        if ruled_out:
+            self.skipped_files[ruled_out] += 1
+            return
+        for name in keys:
+            self.note_type(name, None, file.shown)
+        for name, kind in plan.types.items():
+            self.note_type(name, kind, file.shown)
+        self.version = plan.version
+        self.warnings += plan.warnings
+        self.skipped_files.update(plan.skipped_files)
+        for reason, rows in plan.skipped_rows:
+            self.skipped_rows[reason] += rows
+        for fragment in plan.fragments:
+            self._add_part(_FilePart(file, keys, stamp, fragment.locator), fragment.rows)
+
+    def _add_part(self, part: _FilePart, rows: int | None) -> None:
+        """Put small parts together in one fragment, so that each fragment is worth a task."""
+        if self.fragments and rows is not None:
+            last_rows, last_parts = self.fragments[-1]
+            if last_rows is not None and last_rows + rows <= source.BATCH_ROWS:
+                last_parts.append(part)
+                self.fragments[-1] = Fragment(last_rows + rows, last_parts)
+                return
+        self.fragments.append(Fragment(rows, [part]))
+
+    def _read(self, part: _FilePart) -> Iterator[Chunk]:
+        file = part.file
+        with explained(file), self._unchanged(file, part.stamp):
+            for chunk in self._readers[file.format].read(file, part.locator):
+                for name, value in part.keys.items():
+                    chunk.columns[name] = _key_column(value, chunk.rows)
+                yield chunk
+
+    @contextmanager
+    def _unchanged(self, file: DataFile, planned: Stamp | None) -> Iterator[None]:
+        """Refuse a file whose rows may blend two versions, whether or not its reader failed."""
+        if not file.filesystem.remote:  # In an object store, each check is a request.
+            self._check_stamp(file, planned)
+        try:
+            yield
+        except Exception:
+            self._check_stamp(file, planned)
+            raise
+        self._check_stamp(file, planned)
+
+    def _check_stamp(self, file: DataFile, planned: Stamp | None) -> None:
+        if planned is None:
+            return
+        current = file.filesystem.stamp(file.path)
+        if current is None or current == planned:
+            return
+        if current.inode:
+            has_grown = current.inode == planned.inode and current.size > planned.size
+            if has_grown and FORMATS[file.format].is_text:
+                return
+            # A worker on another machine may have a copy of its own.
+            if current.size == planned.size and platform.node() != self._planning_host:
+                return
+        raise InputError(f"{file.shown} changed while it was being read. Run again.")
+
+
+def _key_column(value: str | None, rows: int) -> pa.Array:
+    """Return a partition key as a column that has its value in every row."""
+    null = np.ones(rows, bool) if value is None else None
+    indices = wrap(np.zeros(rows, np.int32), null)
+    return pa.DictionaryArray.from_arrays(indices, texts([value or ""]), safe=False)

@@ -1,4 +1,8 @@
-"""Paths, folders and globs, turned into a list of files with their partition keys."""
+"""Turns paths, folders and globs into a list of files with their partition keys.
+
+The walk is ours because `glob` knows no object store, and Arrow's dataset discovery has no globs,
+reads copies such as `part.parquet.bak`, and merges the partitions `007` and `7`.
+"""
 
 import os
 import posixpath
@@ -9,7 +13,14 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from scoresweep.core.errors import InputError, did_you_mean, some_of
-from scoresweep.io.filesystem import DataFile, FileSystem, PathInfo, filesystem_for
+from scoresweep.io.filesystem import (
+    DataFile,
+    FileSystem,
+    PartitionKeys,
+    PathInfo,
+    StandardInput,
+    filesystem_for,
+)
 from scoresweep.io.formats.registry import (
     DEFAULT_FORMAT,
     FORMATS,
@@ -19,8 +30,10 @@ from scoresweep.io.formats.registry import (
 )
 from scoresweep.io.superseded import TableFolders
 
-_WILDCARD = re.compile(r"[*?\[]")
 NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+_WILDCARD = re.compile(r"[*?\[]")
+
+_IdentifiedFile = tuple[Hashable, DataFile]
 
 
 def identified_files(
@@ -28,42 +41,49 @@ def identified_files(
 ) -> tuple[dict[Hashable, DataFile], list[str]]:
     """Return the files in a fixed order, by their identities, and warnings about those passed over.
 
-    `choice` is the option `format`.
+    `delimited` says whether the option `delimiter` was given, and `choice` is the option `format`.
     """
     files: dict[Hashable, DataFile] = {}
     repeated: list[str] = []
-    foreign: list[str] = []
-    folders = TableFolders()
+    unread: list[str] = []
+    table_folders = TableFolders()
     for source in sources:
         if not source or "\0" in source:
             raise InputError(f"{source!r} is not a path. Name a file, a folder or a glob.")
-        walk = _Walk(_filesystem(source), delimited, chosen_format(choice), foreign, folders)
-        for identity, file in walk.files(alone=len(sources) == 1):
-            if files.setdefault(identity, file) is not file:
+        filesystem = StandardInput() if source == "-" else filesystem_for(source)
+        walk = _Walk(filesystem, delimited, chosen_format(choice), table_folders)
+        for identity, file in walk.files(is_only_source=len(sources) == 1):
+            if identity in files:
                 repeated.append(file.shown)
-    if len(files) > 1 and (tables := [f for f in files.values() if FORMATS[f.format].is_table]):
+            else:
+                files[identity] = file
+        unread += walk.unread
+
+    _check_tables_are_alone(list(files.values()))
+    orphans, warnings = table_folders.orphans(list(files.values()))
+    if unread:
+        # A file that one source passes over may be named by another.
+        read = {file.shown for file in files.values()}
+        unread = [name for name in unread if name not in read]
+    if unread:
+        warnings.append(f"Not read, since the name is not that of a data file: {some_of(unread)}.")
+    if repeated:
+        warnings.append(f"Named or linked more than once, and counted once: {some_of(repeated)}.")
+    current = {identity: file for identity, file in files.items() if file.path not in orphans}
+    return current, warnings
+
+
+def _check_tables_are_alone(files: Sequence[DataFile]) -> None:
+    tables = [file for file in files if FORMATS[file.format].is_table]
+    if tables and len(files) > 1:
         raise InputError(
             f"{tables[0].shown} is a table in the {tables[0].format} format, and must be the only "
             "source. Name it alone; to unite tables, save a sweep of each, and merge those."
         )
-    orphans, warnings = folders.orphans(list(files.values()))
-    if foreign := [name for name in foreign if all(name != f.shown for f in files.values())]:
-        warnings.append(f"Not read, since the name is not that of a data file: {some_of(foreign)}.")
-    if repeated:
-        warnings.append(f"Named or linked more than once, and counted once: {some_of(repeated)}.")
-    return {own: file for own, file in files.items() if file.path not in orphans}, warnings
-
-
-def _filesystem(source: str) -> FileSystem:
-    if source != "-":
-        return filesystem_for(source)
-    from scoresweep.io.filesystem import StandardInput
-
-    return StandardInput()
 
 
 class _NoFilesError(InputError):
-    """Another meaning of the path may have some."""
+    """A path names no data file. Another reading of the same path may still name some."""
 
 
 class _Walk:
@@ -74,149 +94,189 @@ class _Walk:
         filesystem: FileSystem,
         delimited: bool,
         chosen: str | None,
-        foreign: list[str],
-        tables: TableFolders,
-    ):
+        table_folders: TableFolders,
+    ) -> None:
+        self.unread: list[str] = []
+        """The files that were passed over for their names, as messages show them."""
         self._filesystem = filesystem
-        self._delimited, self._chosen = delimited, chosen
-        self._foreign = foreign
-        self._tables = tables
-        self._at = filesystem.root
+        self._delimited = delimited
+        self._chosen = chosen
+        self._table_folders = table_folders
+        self._current_path = filesystem.root
+        """The path to blame if the system reports a failure."""
 
-    def files(self, alone: bool) -> list[tuple[Hashable, DataFile]]:
+    def files(self, is_only_source: bool) -> list[_IdentifiedFile]:
         refusals = []
         for root in self._filesystem.roots():
             try:
-                return self._files(root, alone)
+                return self._files_at(root, is_only_source)
             except OSError as error:
-                raise self._filesystem.failure(self._at, error) from None
+                raise self._filesystem.failure(self._current_path, error) from None
             except _NoFilesError as error:
                 refusals.append(error)
-        raise InputError(*refusals[0].args)
+        raise InputError(str(refusals[0]))
 
-    def _files(self, root: str, alone: bool) -> list[tuple[Hashable, DataFile]]:
+    def _files_at(self, path: str, is_only_source: bool) -> list[_IdentifiedFile]:
         filesystem = self._filesystem
-        entry = filesystem.look(root)
+        entry = filesystem.look(path)
         if entry and self._is_delta_table(entry):
-            return [(entry.identity, DataFile(filesystem, root, "Delta", {}, {}))]
+            return [(entry.identity, DataFile(filesystem, path, "Delta", {}, {}))]
         if entry and not entry.is_folder:
-            if not alone:  # a shell may have expanded a glob
-                self._tables.check_above(filesystem, posixpath.dirname(root))
-            [own] = self._formats([root], named=True)
-            own = own or DEFAULT_FORMAT
-            return [
-                (
-                    entry.identity,
-                    DataFile(filesystem, root, own, {}, _keys(posixpath.dirname(root))),
-                )
-            ]
+            folder = posixpath.dirname(path)
+            if not is_only_source:  # A shell may have expanded a glob.
+                self._table_folders.check_above(filesystem, folder)
+            file_format = self._formats([path], named=True)[0] or DEFAULT_FORMAT
+            file = DataFile(filesystem, path, file_format, {}, _partition_keys(folder))
+            return [(entry.identity, file)]
+
+        # A name that looks like a glob is one only if no folder has that very name.
         pattern: list[str] = []
-        while entry is None and _WILDCARD.search(root):
-            root, last = posixpath.split(root)
-            pattern.insert(0, last)
-            entry = filesystem.look(root)
+        while entry is None and _WILDCARD.search(path):
+            path, last_name = posixpath.split(path)
+            pattern.insert(0, last_name)
+            entry = filesystem.look(path)
         if entry is None or not entry.is_folder:
-            raise self._not_found(root)
-        self._tables.check_above(filesystem, root)
-        outer_keys, passed_over = _keys(root), len(self._foreign)
-        found, named = [], bool(pattern) and pattern[-1][-1] != "*"
-        matches = list(self._matches(entry, pattern, ()))
-        if self._chosen:  # Redshift lists an export's parts in it
-            matches = [match for match in matches if not match.path.endswith("manifest")]
-        formats = self._formats([match.path for match in matches], named)
-        for match, kind in zip(matches, formats, strict=True):
-            if kind:
-                keys = _keys(posixpath.dirname(match.path[len(root) :]))
-                found.append(
-                    (match.identity, DataFile(filesystem, match.path, kind, keys, outer_keys))
-                )
-            else:
-                self._foreign.append(filesystem.shown(match.path))
-        self._check(found, self._foreign[passed_over:])
-        return found
+            raise self._not_found(path)
+        return self._files_in(entry, pattern)
 
-    def _is_delta_table(self, entry: PathInfo) -> bool:
-        if self._chosen not in (None, "Delta"):
-            return False
-        log = entry.is_folder and self._filesystem.look(posixpath.join(entry.path, "_delta_log"))
-        if self._chosen and not log:
-            raise InputError(
-                f"{self._filesystem.shown(entry.path)} is not a Delta table, which is a folder "
-                "with a _delta_log in it. Name that folder, or leave out format (--format)."
-            )
-        return bool(log)
+    def _files_in(self, folder: PathInfo, pattern: Sequence[str]) -> list[_IdentifiedFile]:
+        """Return the data files under a folder that a glob's parts match, or all if it has none."""
+        filesystem = self._filesystem
+        self._table_folders.check_above(filesystem, folder.path)
+        entries = list(self._matches(folder, pattern, ()))
+        if self._chosen:  # Redshift lists an export's parts in a manifest.
+            entries = [entry for entry in entries if not entry.path.endswith("manifest")]
+        named = bool(pattern) and not pattern[-1].endswith("*")
+        formats = self._formats([entry.path for entry in entries], named)
 
-    def _formats(self, paths: Sequence[str], named: bool) -> list[str | None]:
-        """Return the format of each file, or None for one that is to be left unread."""
-        names, chosen = list(map(posixpath.basename, paths)), self._chosen
-        if chosen is None:
-            own = [format_of(name, named, self._delimited) for name in names]
-            first = {kind for kind in set(own) if kind and not FORMATS[kind].gives_way}
-            return [kind if kind in first else None for kind in own] if first and not named else own
-        wanted = [named or has_no_ending(n) or format_of(n, True, False) == chosen for n in names]
-        if not any(wanted):  # then all are, but for copies such as part.dat.bak
-            present = set(paths)
-            wanted = [posixpath.splitext(path)[0] not in present for path in paths]
-        return [chosen if each else None for each in wanted]
-
-    def _check(self, found: list[tuple[Hashable, DataFile]], foreign: list[str]) -> None:
-        shown = self._filesystem.shown(self._filesystem.root)
-        if not found:
-            only = f" It has {some_of(foreign)}: if those are data, give their format (--format)."
-            raise _NoFilesError(
-                f"There is no Parquet, CSV or Arrow file in {shown}, nor one of JSON Lines or ORC."
-                + only * bool(foreign)
-            )
-        if len(examples := {file.format: file.shown for _, file in found}) > 1:
-            listed = " and ".join(f"{kind} ({name})" for kind, name in examples.items())
-            raise InputError(
-                f"{shown} mixes {listed}, which may be copies of the same rows. "
-                "Choose with a glob, such as '**/*.parquet', or list a glob for each format."
-            )
+        outer_keys = _partition_keys(folder.path)
+        files = []
+        unread = []
+        for entry, file_format in zip(entries, formats, strict=True):
+            if file_format is None:
+                unread.append(filesystem.shown(entry.path))
+                continue
+            keys = _partition_keys(posixpath.dirname(entry.path[len(folder.path) :]))
+            file = DataFile(filesystem, entry.path, file_format, keys, outer_keys)
+            files.append((entry.identity, file))
+        self.unread += unread
+        self._check_one_format([file for _, file in files], unread)
+        return files
 
     def _matches(
-        self, entry: PathInfo, pattern: Sequence[str], above: tuple[Hashable, ...]
+        self, entry: PathInfo, pattern: Sequence[str], ancestors: tuple[Hashable, ...]
     ) -> Iterator[PathInfo]:
         """Yield the files that the rest of a glob matches, and those in the folders it matches."""
         if not entry.is_folder:
             if not pattern:
                 yield entry
             return
-        if entry.identity in above:  # a link back up the tree
+        if entry.identity in ancestors:  # A link leads back up the tree.
             return
-        self._at = entry.path
-        deep = bool(pattern) and pattern[0] == "**"
-        if deep or not pattern:
+        ancestors = (*ancestors, entry.identity)
+        self._current_path = entry.path
+        any_depth = bool(pattern) and pattern[0] == "**"
+        if any_depth or not pattern:
             self._filesystem.prefetch(entry.path)
         names = self._filesystem.names(entry.path)
-        self._tables.check(self._filesystem, entry.path, names)
-        head, *tail = (pattern[1:] if deep else pattern) or ["*"]
+        self._table_folders.check(self._filesystem, entry.path, names)
+
+        parts = pattern[1:] if any_depth else pattern
+        name_pattern = parts[0] if parts else "*"
+        rest = parts[1:]
         for name in names:
-            matched = name == head or (fnmatchcase(name, head) and not _is_hidden(name))
-            if not matched and (not deep or _is_hidden(name)):
+            hidden = _is_hidden(name)
+            matched = name == name_pattern or (not hidden and fnmatchcase(name, name_pattern))
+            if not matched and (hidden or not any_depth):
                 continue
-            self._at = posixpath.join(entry.path, name)
-            if (child := self._filesystem.look(self._at)) is None:
+            self._current_path = posixpath.join(entry.path, name)
+            child = self._filesystem.look(self._current_path)
+            if child is None:
                 raise OSError("it is a broken link, or has just been removed")
             if matched:
-                yield from self._matches(child, tail, (*above, entry.identity))
-            if deep and child.is_folder and not (matched and not tail):
-                yield from self._matches(child, pattern, (*above, entry.identity))
+                yield from self._matches(child, rest, ancestors)
+            matched_whole = matched and not rest
+            if any_depth and child.is_folder and not matched_whole:
+                yield from self._matches(child, pattern, ancestors)
+
+    def _is_delta_table(self, entry: PathInfo) -> bool:
+        if self._chosen not in (None, "Delta"):
+            return False
+        if entry.is_folder and self._filesystem.look(posixpath.join(entry.path, "_delta_log")):
+            return True
+        if self._chosen:
+            raise InputError(
+                f"{self._filesystem.shown(entry.path)} is not a Delta table, which is a folder "
+                "with a _delta_log in it. Name that folder, or leave out format (--format)."
+            )
+        return False
+
+    def _formats(self, paths: Sequence[str], named: bool) -> Sequence[str | None]:
+        """Return the format of each file, or None for one that is to be left unread.
+
+        Files are `named` if the caller typed their endings, and not only their folder.
+        """
+        if self._chosen is None:
+            return self._formats_by_ending(paths, named)
+        if named:
+            return [self._chosen] * len(paths)
+        wanted = [
+            has_no_ending(name) or format_of(name, named=True, delimited=False) == self._chosen
+            for name in map(posixpath.basename, paths)
+        ]
+        if not any(wanted):
+            # The export has an ending of its own. Read all but copies, such as part.dat.bak.
+            present = set(paths)
+            wanted = [posixpath.splitext(path)[0] not in present for path in paths]
+        return [self._chosen if is_wanted else None for is_wanted in wanted]
+
+    def _formats_by_ending(self, paths: Sequence[str], named: bool) -> list[str | None]:
+        formats = [format_of(posixpath.basename(path), named, self._delimited) for path in paths]
+        preferred = {name for name in set(formats) if name and not FORMATS[name].gives_way}
+        if named or not preferred:
+            return formats
+        return [name if name in preferred else None for name in formats]
+
+    def _check_one_format(self, files: Sequence[DataFile], unread: Sequence[str]) -> None:
+        """Refuse a folder or glob that has no data file, or has files of several formats."""
+        source_name = self._filesystem.shown(self._filesystem.root)
+        if not files:
+            message = (
+                f"There is no Parquet, CSV or Arrow file in {source_name}, nor one of JSON Lines "
+                "or ORC."
+            )
+            if unread:
+                message += (
+                    f" It has {some_of(unread)}: if those are data, give their format (--format)."
+                )
+            raise _NoFilesError(message)
+        examples = {file.format: file for file in files}
+        if len(examples) > 1:
+            listed = " and ".join(f"{name} ({file.shown})" for name, file in examples.items())
+            raise InputError(
+                f"{source_name} mixes {listed}, which may be copies of the same rows. "
+                "Choose with a glob, such as '**/*.parquet', or list a glob for each format."
+            )
 
     def _not_found(self, path: str) -> InputError:
-        folder, name = posixpath.split(path)
-        near = ""
-        with suppress(OSError):
-            near = "" if self._filesystem.remote else did_you_mean(name, os.listdir(folder))
-        return _NoFilesError(f"There is no file or folder {self._filesystem.shown(path)}.{near}")
+        message = f"There is no file or folder {self._filesystem.shown(path)}."
+        if not self._filesystem.remote:
+            folder, name = posixpath.split(path)
+            with suppress(OSError):
+                message += did_you_mean(name, os.listdir(folder))
+        return _NoFilesError(message)
 
 
 def _is_hidden(name: str) -> bool:
-    marker = name.startswith("_") and "=" not in name  # `_c0=1` is a partition
-    return marker or name.startswith(".") or name.endswith(("_$folder$", ".crc"))
+    is_marker = name.startswith("_") and "=" not in name  # `_c0=1` is a partition.
+    return is_marker or name.startswith(".") or name.endswith(("_$folder$", ".crc"))
 
 
-def _keys(folder: str) -> dict[str, str | None]:
+def _partition_keys(folder: str) -> PartitionKeys:
     """Read Hive's `key=value` folder names. Values stay text, so that 007 is not 7."""
-    pairs = (name.split("=", 1) for name in folder.split("/") if "=" in name[1:])
-    return {unquote(key): None if v in (NULL_KEY, "") else unquote(v) for key, v in pairs}
+    keys: PartitionKeys = {}
+    for name in folder.split("/"):
+        if "=" in name[1:]:
+            key, value = name.split("=", 1)
+            keys[unquote(key)] = None if value in (NULL_KEY, "") else unquote(value)
+    return keys

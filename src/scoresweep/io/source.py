@@ -17,13 +17,13 @@ from scoresweep.io.column_paths import ColumnPath, extract
 
 BATCH_ROWS = 1 << 18
 """The rows in a chunk, which bound a thread's memory. A narrow Parquet row group of up to four
-times as many is read whole, which spares Python."""
+times as many rows is read as one chunk, so that less time is spent in Python."""
 BATCH_VALUES = 1 << 23
 """The most values in a chunk of wide rows, such as those with a score for each class."""
 
 
 def batch_rows(width: int) -> int:
-    """Return the rows in a chunk, where each has so many values."""
+    """Return the number of rows in a chunk, if each row has `width` values."""
     return max(1, min(BATCH_ROWS, BATCH_VALUES // max(1, width)))
 
 
@@ -38,7 +38,7 @@ class ColumnStatistics(NamedTuple):
 
 
 class Pruner(Protocol):
-    """Tells why rows need not be read, or None if some may be wanted."""
+    """Tells why rows need not be read. It answers None if some of them may be wanted."""
 
     def rules_out_partition(self, keys: Mapping[str, str | None], source_name: str) -> str | None:
         """Decide by a file's partition keys."""
@@ -57,7 +57,7 @@ class Pruner(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """What to read from a source."""
+    """What to read from a source, and how its files are written."""
 
     names: tuple[str, ...]
     pruner: Pruner | None = None
@@ -68,11 +68,12 @@ class ReadOptions:
     lists: frozenset[str] = frozenset()
     """The names that may have a list in each row, and so be an array of two dimensions."""
     convertible: frozenset[str] = frozenset()
-    """The numbers and labels that play no other part, so that their spelling is not needed."""
+    """The numbers and labels that have no other role, so that their spelling is not needed."""
     null_labels: tuple[str, ...] = ()
     """The cells that are missing labels. In other text, "NA" may be Namibia."""
     format: str | None = None
     format_flag: str = "--format"
+    """The flag that sets `format` for this source, which messages name."""
     table_version: int | None = None
     header: bool = True
     escape: str | None = None
@@ -83,6 +84,7 @@ class ReadOptions:
 
 
 def refuse_version(options: ReadOptions, source_name: str) -> None:
+    """Refuse `table_version` for a source that has no versions."""
     if options.table_version is not None:
         raise InputError(
             f"table_version (--table-version) is for a Delta or Iceberg table, and {source_name} "
@@ -94,6 +96,7 @@ class Fragment(NamedTuple):
     """A unit of work that can be read on its own."""
 
     rows: int | None
+    """The number of rows, if it is known before they are read."""
     locator: Any
     """What to read, in the terms of its source or format."""
 
@@ -107,6 +110,7 @@ class Chunk(NamedTuple):
     start: int
     """The index in its source of the first row, before any was left out."""
     kept: NDArray[np.intp] | None = None
+    """If rows were left out, the offset from `start` of each row that remains."""
     has_header: bool = False
     joined_from: tuple["Chunk", ...] = ()
     """The chunks that were joined into this one, without their columns."""
@@ -129,20 +133,22 @@ class Chunk(NamedTuple):
         return self._replace(columns=columns, rows=len(rows), kept=kept)
 
     def slices(self, size: int) -> Iterator["Chunk"]:
-        """Yield the rows in chunks of at most so many."""
+        """Yield the rows in chunks of at most `size`."""
         if self.rows <= size:
             yield self
             return
-        places = np.arange(self.rows) if self.kept is None else self.kept
-        for part in (slice(start, start + size) for start in range(0, self.rows, size)):
-            columns = {name: each[part] for name, each in self.columns.items()}
-            yield self._replace(columns=columns, rows=len(places[part]), kept=places[part])
+        offsets = np.arange(self.rows) if self.kept is None else self.kept
+        for start in range(0, self.rows, size):
+            part = slice(start, start + size)
+            columns = {name: array[part] for name, array in self.columns.items()}
+            yield self._replace(columns=columns, rows=len(offsets[part]), kept=offsets[part])
 
 
 class Source(ABC):
-    """A source, opened: its columns are found and its rows are cut into fragments."""
+    """An opened source: its columns are found, and its rows are cut into fragments."""
 
     portable = False
+    """Whether another process can read the fragments of a pickled copy."""
 
     def __init__(self) -> None:
         self.fragments: list[Fragment] = []
@@ -154,23 +160,26 @@ class Source(ABC):
         self.files: tuple[str, ...] = ()
         self.formats: frozenset[str] = frozenset()
         self.version: int | None = None
-        """That of a Delta or Iceberg table."""
+        """The version that is read, if the source is a Delta or Iceberg table."""
         self.warnings: list[str] = []
         self.skipped_rows: Counter[str] = Counter()
+        """The rows that the pruner ruled out, by its reason."""
         self.skipped_files: Counter[str] = Counter()
+        """The files that the pruner ruled out unopened, by its reason."""
 
     @abstractmethod
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         """Read a fragment, in chunks of at least one row and at most 4 * `BATCH_ROWS`."""
 
     def note_type(self, name: str, kind: pa.DataType | None, source_name: str) -> None:
-        """Record a column's type; None is text that has no type of its own."""
+        """Record a column's type. None stands for text that has no type of its own."""
         types = self.types.setdefault(name, {})
         if kind is None:
             self.untyped.add(name)
             return
         if isinstance(kind, pa.OpaqueType):
-            kind, extension = kind.storage_type, kind.type_name
+            extension = kind.type_name
+            kind = kind.storage_type
             if kind not in types and kind_of(kind) != "text":
                 self.warnings.append(
                     f"Column {name!r} of {source_name} has the extension type {extension}, and is "
@@ -179,7 +188,11 @@ class Source(ABC):
         types.setdefault(kind, source_name)
 
     def all_types(self, name: str) -> list[pa.DataType]:
-        return [*self.types.get(name, ()), *([pa.string()] if name in self.untyped else [])]
+        """Return every type that a column has, with `string` for untyped text."""
+        types = list(self.types.get(name, ()))
+        if name in self.untyped:
+            types.append(pa.string())
+        return types
 
 
 def to_chunks(
@@ -193,40 +206,14 @@ def to_chunks(
     size = size or BATCH_ROWS
     for batch in batches:
         rows = batch.num_rows
-        for first in range(0, rows, size):
-            some = batch if rows <= size else batch.slice(first, size)
-            arrays = {c.name: extract(c, some.column(c.field), source_name) for c in columns}
-            yield Chunk(arrays, some.num_rows, source_name, start + first)
+        for offset in range(0, rows, size):
+            part = batch if rows <= size else batch.slice(offset, size)
+            arrays = {
+                column.name: extract(column, part.column(column.field), source_name)
+                for column in columns
+            }
+            yield Chunk(arrays, part.num_rows, source_name, start + offset)
         start += rows
-
-
-def has_values(array: pa.Array) -> bool:
-    """pandas takes a column with none for floats, all NaN."""
-    if pa.types.is_floating(array.type):
-        return not np.isnan(to_numpy(array)).all()
-    return bool(array.null_count < len(array))
-
-
-def check_like_first(chunk: Chunk, first: Mapping[str, pa.DataType], options: ReadOptions) -> None:
-    """Refuse later rows of a source with no schema, if they do not fit the types of its first."""
-    for name, array in chunk.columns.items():
-        early, late = first[name], value_type(array.type)
-        kinds = {kind_of(early), kind_of(late)}
-        if early in (late, pa.float16(), pa.float32()):  # scores are held in that type
-            fits = late == early
-        elif name in options.convertible:
-            fits = kinds.isdisjoint({"other", "date", "timestamp"})
-        else:
-            fits = len(kinds) == 1 or kinds == {"integer", "float"}
-        if not fits and has_values(array):
-            raise InputError(
-                f"Column {name!r} starts as {early}, but holds {late} from {chunk.place(0)}. "
-                "Give all its values one type."
-            )
-        if not fits:
-            chunk.columns[name] = pa.nulls(len(array), early)
-        elif kind_of(early) == "integer" and pa.types.is_floating(array.type):
-            chunk.columns[name] = to_arrow(to_numpy(array))  # pandas has NaN for their gaps
 
 
 def joined(chunks: Sequence[Chunk], source_name: str) -> Sequence[Chunk]:
@@ -238,9 +225,45 @@ def joined(chunks: Sequence[Chunk], source_name: str) -> Sequence[Chunk]:
             name: pa.concat_arrays([chunk.columns[name] for chunk in chunks])
             for name in chunks[0].columns
         }
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # their types differ
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # Their types differ.
         return chunks
-    emptied = tuple(chunk._replace(columns={}) for chunk in chunks)
-    return [
-        Chunk(columns, sum(chunk.rows for chunk in emptied), source_name, 0, joined_from=emptied)
-    ]
+    rows = sum(chunk.rows for chunk in chunks)
+    origins = tuple(chunk._replace(columns={}) for chunk in chunks)
+    return [Chunk(columns, rows, source_name, 0, joined_from=origins)]
+
+
+def has_values(array: pa.Array) -> bool:
+    """Tell whether any value is present. pandas gives an empty column as floats that are NaN."""
+    if pa.types.is_floating(array.type):
+        return not np.isnan(to_numpy(array)).all()
+    return bool(array.null_count < len(array))
+
+
+def conform_to_first(
+    chunk: Chunk, first_types: Mapping[str, pa.DataType], options: ReadOptions
+) -> None:
+    """Fit later rows of a source that has no schema to the types of its first rows, or refuse."""
+    for name, array in chunk.columns.items():
+        first_type = first_types[name]
+        later_type = value_type(array.type)
+        if not _types_agree(first_type, later_type, name in options.convertible):
+            if has_values(array):
+                raise InputError(
+                    f"Column {name!r} starts as {first_type}, but holds {later_type} from "
+                    f"{chunk.place(0)}. Give all its values one type."
+                )
+            chunk.columns[name] = pa.nulls(len(array), first_type)
+        elif kind_of(first_type) == "integer" and pa.types.is_floating(array.type):
+            # pandas turns integers with gaps into floats with NaN, which stands for null.
+            chunk.columns[name] = to_arrow(to_numpy(array))
+
+
+def _types_agree(first_type: pa.DataType, later_type: pa.DataType, convertible: bool) -> bool:
+    if first_type == later_type:
+        return True
+    if first_type in (pa.float16(), pa.float32()):
+        return False  # Scores are held in that type, which would round the later ones.
+    kinds = {kind_of(first_type), kind_of(later_type)}
+    if convertible:
+        return kinds.isdisjoint({"other", "date", "timestamp"})
+    return len(kinds) == 1 or kinds == {"integer", "float"}

@@ -1,14 +1,10 @@
-"""Arrow streams, which can be read once and only from the start.
+"""Sources that are read in order, from the start: Arrow streams, queries and iterables."""
 
-An iterable of batches, frames or mappings, read once and in order.
-"""
-
+import operator
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from importlib import import_module
-from itertools import chain
-from operator import and_
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +12,7 @@ import pyarrow as pa
 from scoresweep.core.errors import Error, InputError, read_twice
 from scoresweep.io.arrow.convert import compute, to_numpy
 from scoresweep.io.arrow.layouts import copied
-from scoresweep.io.column_paths import no_such_column, resolve, split
+from scoresweep.io.column_paths import ColumnPath, resolve, top_field
 from scoresweep.io.in_memory import library_of, open_table
 from scoresweep.io.source import (
     BATCH_ROWS,
@@ -24,39 +20,60 @@ from scoresweep.io.source import (
     Fragment,
     ReadOptions,
     Source,
-    check_like_first,
+    conform_to_first,
     has_values,
     joined,
     to_chunks,
 )
+
+END = object()
+"""What `next_item` returns after the last item."""
+_MOST_JOINED_CHUNKS = 1 << 10
+_BOUNDS = {">=": operator.ge, "<=": operator.le}
 
 
 def is_stream(source: Any) -> bool:
     return hasattr(source, "__arrow_c_stream__") or _is_lazy_frame(source) or _is_dataset(source)
 
 
+def _is_lazy_frame(source: Any) -> bool:
+    return library_of(source) == "polars" and hasattr(source, "collect")
+
+
+def _is_dataset(source: Any) -> bool:
+    return hasattr(source, "scanner") and hasattr(source, "schema")
+
+
 class ArrowStream(Source):
-    def __init__(self, source: Any, options: ReadOptions, name: str, whole: bool = True) -> None:
-        """A stream that is the `whole` source must have rows."""
+    """An Arrow stream, or a query that gives one.
+
+    A query is asked only for the columns that are needed, and for the rows that may be wanted.
+    """
+
+    def __init__(
+        self, source: Any, options: ReadOptions, name: str, may_be_empty: bool = False
+    ) -> None:
         super().__init__()
         self.name = name
-        self._unfiltered: int | None = None
-        self._once = whole and not (library_of(source) or _is_dataset(source))  # a query runs anew
+        self._options = options
+        self._rows_before_filter: int | None = None
+        # A query runs anew each time. Any other stream that has no rows has likely been read.
+        is_query = bool(library_of(source)) or _is_dataset(source)
+        self._may_be_empty = may_be_empty or is_query
         try:
-            self._reader = pa.RecordBatchReader.from_stream(self._narrowed(source, options))
+            self._reader = pa.RecordBatchReader.from_stream(self._narrowed(source))
         except (InputError, MemoryError):
             raise
-        except Exception as error:  # a query fails with its own library's exceptions
+        except Exception as error:  # A query fails with its own library's exceptions.
             raise InputError(f"The source cannot be read as a table: {error}") from error
-        self._columns = [resolve(name, self._reader.schema, self.name) for name in options.names]
+        self._columns = [resolve(wanted, self._reader.schema, name) for wanted in options.names]
         for column in self._columns:
-            self.note_type(column.name, column.type, self.name)
+            self.note_type(column.name, column.type, name)
         self.fragments = [Fragment(None, None)]
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         for chunk in to_chunks(self._batches(), self._columns, self.name):
-            # Rows are held until they are sorted, and a producer may fill its buffers again.
-            yield chunk._replace(columns={n: copied(each) for n, each in chunk.columns.items()})
+            yield _copy_of(chunk)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         rows = 0
@@ -68,153 +85,178 @@ class ArrowStream(Source):
             raise
         except Exception as error:
             raise InputError(f"The stream failed after {rows:,} rows: {error}") from error
-        if self._unfiltered is not None:
-            self.skipped_rows["where"] += max(0, self._unfiltered - rows)
-        if not rows and self._once:
+        if self._rows_before_filter is not None:
+            self.skipped_rows["where"] += max(0, self._rows_before_filter - rows)
+        if not rows and not self._may_be_empty:
             raise read_twice(f"There are no rows in {self.name}. A stream")
 
-    def _narrowed(self, source: Any, options: ReadOptions) -> Any:
-        """Ask a query for only the columns that we need, and the rows that `where` may keep."""
-        names = options.names
+    def _narrowed(self, source: Any) -> Any:
         if _is_lazy_frame(source):
-            query = source.select(self._fields(names, source.collect_schema().names()))
-            polars = import_module("polars")
-            schema = polars.DataFrame(schema=query.collect_schema()).to_arrow().schema
-            if (test := self._pushed(options, schema, polars.col, "is_in")) is not None:
-                self._unfiltered = query.select(polars.len()).collect().item()
-                query = query.filter(test)
-            # Older Polars can only run a query to its end.
-            batches = query.collect_batches() if hasattr(query, "collect_batches") else None
-            return batches if hasattr(batches, "__arrow_c_stream__") else query.collect()
+            return self._narrowed_lazy_frame(source)
         if library_of(source) == "duckdb":
-            quoted = ('"' + f.replace('"', '""') + '"' for f in self._fields(names, source.columns))
-            return source.project(", ".join(quoted))
+            fields = self._needed_fields(source.columns)
+            return source.project(", ".join(map(_sql_name, fields)))
         if _is_dataset(source):
-            fields = self._fields(names, source.schema.names)
-            if (test := self._pushed(options, source.schema, compute().field, "isin")) is not None:
-                self._unfiltered = source.count_rows()
-            return source.scanner(columns=fields, filter=test).to_reader()
+            return self._narrowed_dataset(source)
         return source
 
-    def _pushed(
-        self, options: ReadOptions, schema: pa.Schema, column: Callable[[str], Any], is_in: str
-    ) -> Any:
-        """Return a filter in the terms of Polars or Arrow, or None."""
+    def _narrowed_lazy_frame(self, frame: Any) -> Any:
+        polars = import_module("polars")
+        query = frame.select(self._needed_fields(frame.collect_schema().names()))
+        schema = polars.DataFrame(schema=query.collect_schema()).to_arrow().schema
         tests = []
-        for path in (resolve(name, schema, self.name) for name in options.names):
-            plain = (
-                not (path.steps or path.extension) and schema.field(path.field).type == path.type
-            )
-            plain &= is_in != "isin" or path.type != pa.string_view()  # Arrow has no kernel for it
-            if not (options.pruner and plain) or path.field.startswith(("^", "*")):
-                continue  # to Polars, such a name is a pattern
-            for test, values in options.pruner.comparisons(path.name, path.type):
-                own = column(path.field)
-                if test == "in":
-                    tests.append(getattr(own, is_in)(values.to_pylist()))
-                else:
-                    bound = values[0] if is_in == "isin" else _polars_value(values)
-                    tests.append(own >= bound if test == ">=" else own <= bound)
-        return reduce(and_, tests) if tests else None
+        for column, comparison, values in self._comparisons(schema):
+            if column.field.startswith(("^", "*")):  # To Polars, such a name is a pattern.
+                continue
+            field = polars.col(column.field)
+            if comparison == "in":
+                tests.append(field.is_in(values.to_pylist()))
+            else:
+                tests.append(_BOUNDS[comparison](field, _polars_literal(values)))
+        if tests:
+            self._rows_before_filter = query.select(polars.len()).collect().item()
+            query = query.filter(reduce(operator.and_, tests))
+        # Older versions of Polars can only run a query to its end.
+        batches = query.collect_batches() if hasattr(query, "collect_batches") else None
+        return batches if hasattr(batches, "__arrow_c_stream__") else query.collect()
 
-    def _fields(self, names: Sequence[str], fields: Sequence[str]) -> list[str]:
-        needed = {}
-        for name in names:
-            if (found := split(name, fields, self.name)) is None:
-                raise no_such_column(name, fields, self.name)
-            needed[found[0]] = True
-        return list(needed)
+    def _narrowed_dataset(self, dataset: Any) -> pa.RecordBatchReader:
+        fields = self._needed_fields(dataset.schema.names)
+        tests = []
+        for column, comparison, values in self._comparisons(dataset.schema):
+            if column.type == pa.string_view():  # Arrow has no kernel to compare it.
+                continue
+            field = compute().field(column.field)
+            if comparison == "in":
+                tests.append(field.isin(values.to_pylist()))
+            else:
+                tests.append(_BOUNDS[comparison](field, values[0]))
+        if not tests:
+            return dataset.scanner(columns=fields).to_reader()
+        self._rows_before_filter = dataset.count_rows()
+        return dataset.scanner(columns=fields, filter=reduce(operator.and_, tests)).to_reader()
+
+    def _needed_fields(self, fields: Sequence[str]) -> list[str]:
+        needed = [top_field(name, fields, self.name)[0] for name in self._options.names]
+        return list(dict.fromkeys(needed))
+
+    def _comparisons(self, schema: pa.Schema) -> Iterator[tuple[ColumnPath, str, pa.Array]]:
+        """Yield the pruner's tests of those columns that are stored just as they are read."""
+        pruner = self._options.pruner
+        if pruner is None:
+            return
+        for name in self._options.names:
+            column = resolve(name, schema, self.name)
+            if column.steps or column.extension or schema.field(column.field).type != column.type:
+                continue
+            for comparison, values in pruner.comparisons(name, column.type):
+                yield column, comparison, values
 
 
-def _polars_value(values: pa.Array) -> Any:
+def _sql_name(field: str) -> str:
+    return '"' + field.replace('"', '""') + '"'
+
+
+def _polars_literal(values: pa.Array) -> Any:
+    """Return an array's one value by way of its stored number, so that no time is rounded."""
     polars = import_module("polars")
-    dtype = polars.Series(values).dtype
-    return polars.lit(to_numpy(values).item(), polars.Series(values).to_physical().dtype).cast(
-        dtype
-    )
+    series = polars.Series(values)
+    return polars.lit(to_numpy(values).item(), series.to_physical().dtype).cast(series.dtype)
 
 
-def _is_lazy_frame(source: Any) -> bool:
-    return library_of(source) == "polars" and hasattr(source, "collect")
+def _copy_of(chunk: Chunk) -> Chunk:
+    """Copy rows that are held until they are sorted, as a producer may fill its buffers again."""
+    return chunk._replace(columns={name: copied(array) for name, array in chunk.columns.items()})
 
 
-def _is_dataset(source: Any) -> bool:
-    return hasattr(source, "scanner") and hasattr(source, "schema")
-
-
-END = object()
-_MOST_JOINED = 1 << 10
-
-
-def following(items: Iterator[Any], taken: int) -> Any:
+def next_item(items: Iterator[Any], items_read: int) -> Any:
     """Return an iterator's next item, or `END`."""
     try:
         return next(items, END)
     except (Error, MemoryError):
         raise
-    except Exception as error:  # the caller's own code
-        raise InputError(f"The source failed after {taken:,} of its items: {error!r}") from error
+    except Exception as error:  # It comes from the caller's own code.
+        raise InputError(
+            f"The source failed after {items_read:,} of its items: {error!r}"
+        ) from error
 
 
 class BatchIterable(Source):
-    """A column has the type of the first batch in which it has a value."""
+    """An iterable of batches, frames, mappings or streams.
+
+    A column has the type of the first batch in which it has a value.
+    """
 
     def __init__(self, first: Any, others: Iterator[Any], options: ReadOptions, name: str) -> None:
         super().__init__()
-        self.name, self._options = name, options
-        self._chunks, self._early = self._copied(self._opened(first, others)), deque[Chunk]()
-        untyped, rows = set(options.names), 0
-        while untyped and rows < BATCH_ROWS and (chunk := next(self._chunks, None)):
-            for each in [each for each in untyped if has_values(chunk.columns[each])]:
-                self.types[each] = self._latest[each]
-                untyped.remove(each)
-            self._early.append(chunk)
-            rows += chunk.rows
-        self.types = self._latest | self.types
+        self.name = name
         self.fragments = [Fragment(None, None)]
+        self._options = options
+        self._latest_types: dict[str, dict[pa.DataType, str]] = {}
+        self._unread = self._read_items(first, others)
+        self._read_ahead: deque[Chunk] = deque()
+        self._find_types()
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
-        small: list[Chunk] = []
+        first_types = {name: next(iter(types)) for name, types in self.types.items()}
+        small_chunks: list[Chunk] = []
         rows = 0
-        types = {name: next(iter(kinds)) for name, kinds in self.types.items()}
-        early = (self._early.popleft() for _ in range(len(self._early)))
-        for chunk in chain(early, self._chunks):
-            check_like_first(chunk, types, self._options)
-            if rows + chunk.rows > BATCH_ROWS or len(small) == _MOST_JOINED:
-                yield from joined(small, self.name)
-                small, rows = [], 0
-            small.append(chunk)
+        for chunk in self._all_chunks():
+            conform_to_first(chunk, first_types, self._options)
+            if rows + chunk.rows > BATCH_ROWS or len(small_chunks) == _MOST_JOINED_CHUNKS:
+                yield from joined(small_chunks, self.name)
+                small_chunks = []
+                rows = 0
+            small_chunks.append(chunk)
             rows += chunk.rows
-        yield from joined(small, self.name)
+        yield from joined(small_chunks, self.name)
 
-    def _copied(self, batches: Iterator[Source]) -> Iterator[Chunk]:
-        """The producer may fill the same buffers again for its next batch."""
-        for batch in batches:
-            self._latest = batch.types
-            self.warnings += [each for each in batch.warnings if each not in self.warnings]
-            for chunk in (each for part in batch.fragments for each in batch.chunks(part)):
-                yield chunk._replace(columns={n: copied(a) for n, a in chunk.columns.items()})
+    def _find_types(self) -> None:
+        """Read ahead until each column has had a value, but by no more than a chunk's rows."""
+        rows = 0
+        for chunk in self._unread:
+            self._read_ahead.append(chunk)
+            rows += chunk.rows
+            for name, array in chunk.columns.items():
+                if name not in self.types and has_values(array):
+                    self.types[name] = self._latest_types[name]
+            if len(self.types) == len(chunk.columns) or rows >= BATCH_ROWS:
+                break
+        self.types = self._latest_types | self.types
 
-    def _opened(self, item: Any, others: Iterator[Any]) -> Iterator[Source]:
+    def _all_chunks(self) -> Iterator[Chunk]:
+        while self._read_ahead:
+            yield self._read_ahead.popleft()
+        yield from self._unread
+
+    def _read_items(self, item: Any, others: Iterator[Any]) -> Iterator[Chunk]:
         number = 1
         while item is not END:
-            name = f"batch {number:,} of {self.name}"
-            if isinstance(item, Mapping) and item and all(map(_is_single, item.values())):
-                raise InputError(
-                    f"{name.capitalize()} holds single values, where a batch holds arrays. For a "
-                    "list of rows, pass pyarrow.Table.from_pylist(rows)."
-                )
-            if (batch := open_table(item, self._options, name)) is None:
-                if not is_stream(item):
-                    raise InputError(
-                        f"A source cannot hold this {type(item).__name__}. Give paths, or batches "
-                        "with named columns, such as frames or mappings of arrays; or give no "
-                        "source, and pass arrays as score and label."
-                    )
-                batch = ArrowStream(item, self._options, name, whole=False)
-            yield batch
-            item, number = following(others, number), number + 1
+            batch = self._open_item(item, f"batch {number:,} of {self.name}")
+            self._latest_types = batch.types
+            self.warnings += [warning for warning in batch.warnings if warning not in self.warnings]
+            for fragment in batch.fragments:
+                yield from map(_copy_of, batch.chunks(fragment))
+            item = next_item(others, number)
+            number += 1
+
+    def _open_item(self, item: Any, name: str) -> Source:
+        if isinstance(item, Mapping) and item and all(map(_is_single_value, item.values())):
+            raise InputError(
+                f"{name.capitalize()} holds single values, where a batch holds arrays. For a "
+                "list of rows, pass pyarrow.Table.from_pylist(rows)."
+            )
+        table = open_table(item, self._options, name)
+        if table is not None:
+            return table
+        if is_stream(item):
+            return ArrowStream(item, self._options, name, may_be_empty=True)
+        raise InputError(
+            f"A source cannot hold this {type(item).__name__}. Give paths, or batches "
+            "with named columns, such as frames or mappings of arrays; or give no "
+            "source, and pass arrays as score and label."
+        )
 
 
-def _is_single(value: Any) -> bool:
+def _is_single_value(value: Any) -> bool:
     return isinstance(value, str | int | float | None)

@@ -66,7 +66,7 @@ def test_format_reads_no_copy_of_the_rows(tmp_path):
 
 
 @pytest.mark.parametrize("choice", ["jsonl", "orc"])
-def test_a_folder_of_parquet_leaves_newer_formats_unread(tmp_path, choice):
+def test_json_lines_and_orc_beside_parquet_are_left_unread(tmp_path, choice):
     WRITERS[choice](TABLE[:2], tmp_path / f"a.{choice}")
     assert read(tmp_path).scores == SCORES[:2]
     write(tmp_path / "b.parquet")
@@ -127,9 +127,9 @@ def test_orc_stripes_with_nested_and_dotted_names(tmp_path):
     table = pa.table({"m": [{"p": s} for s in scores], "a.y": [0, 1] * (rows // 2), "s": scores})
     (tmp_path / "k=1").mkdir()
     orc.write_table(table, path := tmp_path / "k=1/a.orc", stripe_size=1024)
-    found = read(tmp_path, score="m.p", label="a.y", missing="drop", where="k=1")
-    assert len(found.scan.fragments) > 1
-    assert found.scores == [each for each in scores if each is not None]
+    striped = read(tmp_path, score="m.p", label="a.y", missing="drop", where="k=1")
+    assert len(striped.scan.fragments) > 1
+    assert striped.scores == [score for score in scores if score is not None]
     assert len(read(tmp_path, score="k", label="k").scores) == rows
     says(refusal(path, label="a.y"), "row 929 of stripe 4 of")
     path.write_bytes(path.read_bytes()[:-30])

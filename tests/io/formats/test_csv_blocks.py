@@ -75,8 +75,9 @@ def test_messages_count_rows_and_lines_from_the_start_of_the_file(tmp_path, thre
     *_, last = chunks(path, threads, **options)
     assert last.columns["a"][-1].as_py() == 0.7
     assert last.place(last.rows - 1) == f"row 81 below the header of {path}"
-    for fault, words in {"0.7;1;x": "row 81 below", "0,7;1": "line 123 has 2"}.items():
-        path.write_text(f"{above}{fault}\n" + "1;1;1;1\n" * 40 * (words[0] == "l"))
+    faults = {"0.7;1;x\n": "row 81 below", "0,7;1\n" + "1;1;1;1\n" * 40: "line 123 has 2"}
+    for below, words in faults.items():
+        path.write_text(above + below)
         with pytest.raises(InputError) as caught:
             rows(path, threads, **options)
         says(str(caught.value), words)
@@ -84,7 +85,8 @@ def test_messages_count_rows_and_lines_from_the_start_of_the_file(tmp_path, thre
 
 def test_a_reader_that_is_dropped_leaves_no_thread(tmp_path):
     (path := tmp_path / "log.csv").write_text("a,b\n" + "1,2\n" * 1000)
-    before, reader = threading.active_count(), chunks(path, 3)
+    before = threading.active_count()
+    reader = chunks(path, 3)
     next(reader)
     assert threading.active_count() > before
     reader.close()

@@ -20,7 +20,7 @@ def saved(folder, text, name="log.csv"):
     return folder / name
 
 
-def sparks(notes):
+def as_spark_writes(notes):
     """Spark quotes a cell that needs it, and there escapes quotes and backslashes."""
     cells = ('"' + note.replace("\\", "\\\\").replace('"', '\\"') + '"' for note in notes)
     return "note,s,y\n" + "".join(f"{cell},{n},{n % 2}\n" for n, cell in enumerate(cells))
@@ -32,14 +32,14 @@ def test_escapes_are_read_across_blocks(tmp_path, monkeypatch, notes, block, quo
     text = io.StringIO()
     rows = [("note", "s", "y"), *((note, n, n % 2) for n, note in enumerate(notes))]
     csv.writer(text, escapechar="\\", quoting=csv.QUOTE_NONE, lineterminator="\n").writerows(rows)
-    path = saved(tmp_path, sparks(notes) if quoted else text.getvalue())
+    path = saved(tmp_path, as_spark_writes(notes) if quoted else text.getvalue())
     assert read(path, escape="\\", by=("note",)).groups == [(note,) for note in notes]
 
 
 @given(notes=st.lists(st.text('a ,"\\', min_size=1), min_size=1, max_size=8))
 def test_without_the_option_no_row_is_lost_in_silence(tmp_path, notes):
     try:
-        outcome = read(saved(tmp_path, sparks(notes))).scores
+        outcome = read(saved(tmp_path, as_spark_writes(notes))).scores
     except InputError as error:
         outcome = "--escape" in str(error)
     assert outcome in (True, list(range(len(notes))))
@@ -47,7 +47,8 @@ def test_without_the_option_no_row_is_lost_in_silence(tmp_path, notes):
 
 @given(notes=CELLS)
 def test_backslashes_in_a_plain_file_are_text(tmp_path, notes):
-    text, notes = io.StringIO(), [f"{note}\\" for note in notes]
+    text = io.StringIO()
+    notes = [f"{note}\\" for note in notes]
     rows = [("note", "s", "y"), *((note, n, n % 2) for n, note in enumerate(notes))]
     csv.writer(text, lineterminator="\n").writerows(rows)
     assert read(saved(tmp_path, text.getvalue()), by=("note",)).groups == [(n,) for n in notes]
@@ -95,8 +96,13 @@ def test_row_names_and_a_ragged_row_that_is_not_text(tmp_path):
 @pytest.mark.parametrize(
     "option",
     [
-        *({"delimiter": ";"}, {"decimal": ","}, {"encoding": "cp1252"}, {"escape": "\\"}),
-        *({"header": False}, {"weight_kind": "frequency"}, {"time_format": "epoch_s"}),
+        {"delimiter": ";"},
+        {"decimal": ","},
+        {"encoding": "cp1252"},
+        {"escape": "\\"},
+        {"header": False},
+        {"weight_kind": "frequency"},
+        {"time_format": "epoch_s"},
     ],
 )
 def test_an_option_that_does_nothing_warns(tmp_path, option):

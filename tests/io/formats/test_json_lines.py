@@ -60,8 +60,8 @@ def test_nested_fields_beside_others_of_any_type(log):
         {"m": {"p": [1 - s, s], "note": other}, "truth": {"y": y}, "any": other}
         for s, y, other in zip(SCORES, LABELS, [1, "a", [2], {"b": None}], strict=True)
     ]
-    found = read(log(rows), score="m.p[1]", label="truth.y")
-    assert (found.scores, found.labels) == (SCORES, LABELS)
+    nested = read(log(rows), score="m.p[1]", label="truth.y")
+    assert (nested.scores, nested.labels) == (SCORES, LABELS)
     says(refusal(log(rows), score="m.q", label="truth.y"), "no column 'm.q'", "m.p")
     says(refusal(log(rows), score="m.p", label="truth.y"), "'m.p[1]'")
 
@@ -76,7 +76,7 @@ def test_early_rows_do_not_fix_what_later_ones_hold(log):
 
 
 def test_a_label_whose_first_value_lies_past_the_search(log, monkeypatch):
-    monkeypatch.setattr(json_lines, "SEARCHED_BYTES", 1000)
+    monkeypatch.setattr(json_lines, "_SEARCHED_BYTES", 1000)
     path = log([{"s": 0.5, "y": None, "g": None}] * 300 + [{**row, "g": 1} for row in ROWS])
     assert read(path, missing="drop").labels == LABELS
     says(refusal(path, missing="drop", by=("g",)), "'g' starts as null", "int64")
@@ -90,7 +90,7 @@ def test_nan_and_absent_fields_are_missing(log):
 
 def test_long_integers_keep_their_digits(log):
     ids = [2**63 + 1, 2**63 + 2, 2**53 + 1, 2**53]
-    path = log([{**row, "id": each} for row, each in zip(ROWS, ids, strict=True)])
+    path = log([{**row, "id": key} for row, key in zip(ROWS, ids, strict=True)])
     assert read(path, by=("id",)).groups == list(zip(ids))
     says(refusal(log([{"s": 2**53 + 1, "y": 1}])), "9007199254740993", "more digits")
 
@@ -122,16 +122,16 @@ def test_threads_give_what_duckdb_reads(log):
     rng = np.random.default_rng(0)
     scores = rng.random(3000)
     path = log([{"s": s, "y": bool(s > rng.random()), "g": int(s * 1e6) % 3} for s in scores])
-    ours = ss.evaluate(path, score="s", label="y", where="g!=1", threads=3)
-    theirs = ss.evaluate(duckdb.read_json(str(path)).filter("g != 1"), score="s", label="y")
-    assert ours.curve() == theirs.curve()
+    result = ss.evaluate(path, score="s", label="y", where="g!=1", threads=3)
+    expected = ss.evaluate(duckdb.read_json(str(path)).filter("g != 1"), score="s", label="y")
+    assert result.curve() == expected.curve()
 
 
 @settings(max_examples=30)
 @given(st.lists(st.floats(-1e15, 1e15) | st.integers(-99, 99) | st.none(), min_size=1, max_size=60))
 def test_any_numbers_are_read_as_python_reads_them(log, scores):
-    rows = read(log([{"y": 1, "s": each} for each in [*scores, 0]]), missing="drop")
-    assert rows.scores == [each for each in [*scores, 0] if each is not None]
+    rows = read(log([{"y": 1, "s": score} for score in [*scores, 0]]), missing="drop")
+    assert rows.scores == [score for score in [*scores, 0] if score is not None]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_a_late_field_behind_one_that_looks_like_it(tmp_path, name, early, late)
 
 
 def test_a_field_in_two_spellings_and_keys_that_a_float_would_join(tmp_path):
-    rows = [{"s": 1, "y": 1, "k": each} for each in (1.0, 2**53, 2**53 + 1)]
+    rows = [{"s": 1, "y": 1, "k": key} for key in (1.0, 2**53, 2**53 + 1)]
     (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, [*rows, {"S": 1}])))
     says(*read(path, missing="drop").provenance.warnings, "'s' and 'S'")
     says(refusal(path, by=("k",)), "'k'", "one type")

@@ -6,6 +6,7 @@ import time
 from base64 import b85encode
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from string import ascii_lowercase, ascii_uppercase, digits
 
 import numpy as np
 import pyarrow as pa
@@ -31,8 +32,8 @@ def generated(rows=600, seed=0, days=6):
             "s": rng.normal(label, 1),
             "y": label,
             "shop": rng.choice(np.array(["a b", "x%3A:/ü", "007", "7", None], object), rows),
-            "ts": pa.array([START + timedelta(microseconds=each) for each in micros]),
-            "model": [{"p": each, "note": "-"} for each in rng.random(rows)],
+            "ts": pa.array([START + timedelta(microseconds=offset) for offset in micros]),
+            "model": [{"p": score, "note": "-"} for score in rng.random(rows)],
         }
     )
 
@@ -51,10 +52,9 @@ def delta_actions(folder, kind):
 def inline_vector(places):
     """Return a deletion vector as the Delta protocol lays one out: Z85 of a 64-bit bitmap."""
     data = struct.pack("<iqi", 1681511377, 1, 0) + BitMap(places).serialize()
-    digits = "0123456789", "abcdefghijklmnopqrstuvwxyz"
-    ours = digits[0] + digits[1].upper() + digits[1] + "!#$%&()*+-;<=>?@^_`{|}~"
-    theirs = digits[0] + digits[1] + digits[1].upper() + ".-:+=^!/*?&<>()[]{}@%$#"
-    text = b85encode(data, pad=True).decode().translate(str.maketrans(ours, theirs))
+    base85 = digits + ascii_uppercase + ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~"
+    z85 = digits + ascii_lowercase + ascii_uppercase + ".-:+=^!/*?&<>()[]{}@%$#"
+    text = b85encode(data, pad=True).decode().translate(str.maketrans(base85, z85))
     return {
         "storageType": "i",
         "pathOrInlineDv": text,
@@ -81,8 +81,10 @@ class _DeleteManifest(manifest.ManifestWriterV2):
 
 def add_deletes(table, rows, content=manifest.DataFileContent.POSITION_DELETES):
     """Commit a file of deletes to an Iceberg table, as Spark does when it merges on read."""
-    parent, root = table.current_snapshot(), table.location()
-    number, sequence = parent.snapshot_id // 2, parent.sequence_number + 1
+    parent = table.current_snapshot()
+    root = table.location()
+    number = parent.snapshot_id // 2
+    sequence = parent.sequence_number + 1
     path = f"{root}/data/{number}-deletes.parquet"
     pq.write_table(rows, path.removeprefix("file://"))
     file = manifest.DataFile.from_args(
@@ -100,8 +102,7 @@ def add_deletes(table, rows, content=manifest.DataFileContent.POSITION_DELETES):
             manifest.ManifestEntry.from_args(status=added, snapshot_id=number, data_file=file)
         )
     listing = f"{root}/metadata/snap-{number}.avro"
-    arguments = table.io.new_output(listing), number, parent.snapshot_id, sequence, "deflate"
-    with manifest.write_manifest_list(2, *arguments) as lister:
+    with manifest.write_manifest_list(2, table.io.new_output(listing), number, parent.snapshot_id, sequence, "deflate") as lister:
         lister.add_manifests([writer.to_manifest_file(), *parent.manifests(table.io)])
     snapshot = Snapshot(
         snapshot_id=number,

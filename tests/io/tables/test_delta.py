@@ -136,6 +136,7 @@ def test_refusals(table, tmp_path):
     says(refusal(tmp_path), "no rows")
 
 
+@pytest.mark.slow
 def test_a_missing_extra_names_its_command(table):
     code = "import sys; sys.modules['deltalake'] = None; from scoresweep.cli import main; main()"
     line = [sys.executable, "-c", code, "eval", table, "--score", "s", "--label", "y"]

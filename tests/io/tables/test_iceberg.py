@@ -41,11 +41,11 @@ def test_each_snapshot_has_the_rows_of_the_librarys_scan(table, snapshot, questi
 
 
 def test_the_snapshot_is_recorded_and_files_are_ruled_out(table):
-    found = read(table.metadata_location, time="ts", as_of="2026-03-07", last="1d").provenance
-    assert found.table_version == table.current_snapshot().snapshot_id
+    provenance = read(table.metadata_location, time="ts", as_of="2026-03-07", last="1d").provenance
+    assert provenance.table_version == table.current_snapshot().snapshot_id
     files = [task.file for task in table.scan().plan_files()]
     last_day = max(file.partition[0] for file in files)
-    assert found.unread_files == {"before_window": sum(f.partition[0] < last_day for f in files)}
+    assert provenance.unread_files == {"before_window": sum(f.partition[0] < last_day for f in files)}
 
 
 @pytest.mark.parametrize("question", QUESTIONS)
@@ -73,8 +73,8 @@ def test_columns_are_found_by_id_through_renames(tmp_path):
         schema.rename_column("a", "s")
         schema.add_column("b", DoubleType())
     table.append(pa.table({"s": [0.1], "y": [0], "b": [9.0]}))
-    found = read(table.metadata_location)
-    assert (sorted(found.scores), found.provenance.warnings) == ([0.1, 0.25, 0.5], ())
+    evolved = read(table.metadata_location)
+    assert (sorted(evolved.scores), evolved.provenance.warnings) == ([0.1, 0.25, 0.5], ())
     assert read(table.metadata_location, score="b", missing="drop").scores == [9.0]
 
 
@@ -89,7 +89,7 @@ def test_files_that_were_added_with_no_ids(tmp_path):
 
 def test_a_uuid_is_its_text(tmp_path):
     ids = [uuid.UUID(int=1), uuid.UUID(int=2)]
-    keys = pa.array([each.bytes for each in ids], pa.uuid())
+    keys = pa.array([key.bytes for key in ids], pa.uuid())
     rows = pa.table({"s": [0.9, 0.2], "y": [1, 0], "id": keys})
     (table := iceberg_table(tmp_path, rows.schema)).append(rows)
     assert read(table.metadata_location, where=f"id={ids[1]}").scores == [0.2]

@@ -10,7 +10,7 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.csv_dialect import CsvHeader, find_header, wrong_encoding
-from scoresweep.io.formats.csv_parser import LONGEST_ROW, Block, CsvParser, too_long
+from scoresweep.io.formats.csv_parser import LONGEST_ROW_BYTES, Block, CsvParser, row_too_long
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.formats.text_blocks import open_bytes, parsed_ahead
 from scoresweep.io.source import Chunk, Fragment, ReadOptions
@@ -18,78 +18,111 @@ from scoresweep.kernels.csv_rows import last_row_end
 
 BLOCK_BYTES = 1 << 22
 _TAIL_BYTES = 1 << 12
+_NO_ESCAPE = -1
 
 
 class CsvFormat:
+    """A file is one fragment. Its locator is the header, and the index of each wanted column."""
+
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
 
     def plan(self, file: DataFile, names: Sequence[str], optional: Collection[str]) -> FilePlan:
         header = find_header(file, [name for name in names if name not in optional], self._options)
-        if header is None:  # Spark writes an empty part for a task that had no rows
+        if header is None:  # Spark writes an empty part for a task that had no rows.
             return FilePlan({}, [])
-        places = {n: place for n in names if (place := header.place(n, file.shown)) is not None}
-        return FilePlan(dict.fromkeys(places), [Fragment(None, (header, places))])
+        indices = {}
+        for name in names:
+            if (index := header.column_index(name, file.shown)) is not None:
+                indices[name] = index
+        return FilePlan(dict.fromkeys(indices), [Fragment(None, (header, indices))])
 
     def read(self, file: DataFile, locator: tuple[CsvHeader, dict[str, int]]) -> Iterator[Chunk]:
-        header, places = locator
-        parser, start, lines, last_cell = CsvParser(file, header, places, self._options), 0, 0, b""
+        header, indices = locator
+        parser = CsvParser(file, header, indices, self._options)
+        rows_above = 0
+        lines_above = 0
+        last_cell = b""
         blocks = self._blocks(file, header)
-        for block, early in parsed_ahead(parser.parse, blocks, self._options.threads):
-            # A thread cannot know its block's place, so a fault is met again here to be named.
-            if early.exception():
-                parsed, shift = parser.parse(block, start, lines), 0
+        for block, parsing in parsed_ahead(parser.parse, blocks, self._options.threads):
+            if parsing.exception():
+                # A thread cannot know how many rows lie above its block. Parse the block again,
+                # so that the error names the right row.
+                parsed = parser.parse(block, rows_above, lines_above)
+                yield from parsed.chunks
             else:
-                parsed, shift = early.result(), start
-            yield from (chunk._replace(start=chunk.start + shift) for chunk in parsed.chunks)
-            start, lines = start + parsed.rows, lines + parsed.lines
-            last_cell = parsed.last_cell if parsed.rows else last_cell
-        # Arrow lets an open quote in the last column run to the end, and swallow the rows below.
-        _, broken, tail = last_cell.replace(b"\r", b"\n").rpartition(b"\n")
-        if broken and (not tail or tail.count(header.delimiter.encode()) >= len(header.fields) - 1):
-            cell = last_cell[:200].decode(errors="replace")
-            raise InputError(f"{file.shown} ends inside a quoted cell: {cell!r}. Close the quote.")
+                parsed = parsing.result()
+                for chunk in parsed.chunks:
+                    yield chunk._replace(start=rows_above + chunk.start)
+            rows_above += parsed.rows
+            lines_above += parsed.lines
+            if parsed.rows:
+                last_cell = parsed.last_cell
+        _check_last_cell(last_cell, header, file)
 
     def _blocks(self, file: DataFile, header: CsvHeader) -> Iterator[Block]:
         """Yield the rows below the header as UTF-8. Each block starts with a line end."""
-        reads = self._reads(file)
-        text = b"" if header.lines else b"\n" + next(reads, b"").removeprefix(codecs.BOM_UTF8)
-        above = re.compile(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % max(1, header.lines))
-        while (found := above.match(text)) is None:
-            if (more := next(reads, None)) is None:
-                return
-            text += more
-        text = text[found.end() - 1 :]
-        for more in reads:
-            quoted = b'"' in text
-            if end := _last_row_end(text, header.delimiter, quoted, self._options.escape):
-                yield Block(memoryview(text)[: end + 1], quoted)
-            elif len(text) > LONGEST_ROW:
-                raise too_long(file, text)
-            text = text[end:] + more
+        pieces = self._pieces(file)
+        text = _skip_header(pieces, header)
+        if text is None:
+            return
+        for piece in pieces:
+            has_quotes = b'"' in text
+            if end := _last_row_end(text, header.delimiter, has_quotes, self._options.escape):
+                yield Block(memoryview(text)[: end + 1], has_quotes)
+            elif len(text) > LONGEST_ROW_BYTES:
+                raise row_too_long(file, text)
+            text = text[end:] + piece
         yield Block(memoryview(text), b'"' in text)
 
-    def _reads(self, file: DataFile) -> Iterator[bytes]:
+    def _pieces(self, file: DataFile) -> Iterator[bytes]:
+        """Yield the file as UTF-8, in pieces that end anywhere."""
         encoding = self._options.encoding
         with open_bytes(file) as stream:
             if codecs.lookup(encoding).name != "utf-8":
                 stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
             try:
-                yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+                while piece := stream.read(BLOCK_BYTES):
+                    yield piece
             except UnicodeError:
                 raise wrong_encoding(file, encoding) from None
 
 
-def _last_row_end(text: bytes, delimiter: str, quoted: bool, escape: str | None) -> int:
-    """Return the place of the last line end that is not in a cell."""
-    letters = np.frombuffer(text, np.uint8)
+def _skip_header(pieces: Iterator[bytes], header: CsvHeader) -> bytes | None:
+    """Read past the header, and return the text from its line end on. None if it has no end."""
+    if not header.lines:
+        return b"\n" + next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+    header_lines = re.compile(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % header.lines)
+    text = b""
+    for piece in pieces:
+        text += piece
+        if match := header_lines.match(text):
+            return text[match.end() - 1 :]
+    return None
+
+
+def _last_row_end(text: bytes, delimiter: str, has_quotes: bool, escape: str | None) -> int:
+    """Return the index of the last line end that is not in a cell, or 0 if there is no other."""
+    codes = np.frombuffer(text, np.uint8)
     if escape and escape.encode() in text:
-        return last_row_end(letters, ord(delimiter), ord(escape))
-    if not quoted:
-        return max(newline := text.rfind(b"\n"), text.rfind(b"\r", max(newline, 0)))
-    # Whatever came before it, no cell is open after a lone quote that follows a letter.
+        return last_row_end(codes, ord(delimiter), ord(escape))
+    if not has_quotes:
+        newline = text.rfind(b"\n")
+        return max(newline, text.rfind(b"\r", max(newline, 0)))
+    # No cell is open after a lone quote that follows a letter, whatever came before it. If the
+    # tail has such a quote, the search can start there.
     lone_quote = re.compile(rb'[^"\r\n%b]("[^"])' % re.escape(delimiter.encode()))
-    found = lone_quote.search(text, max(0, len(text) - _TAIL_BYTES))
-    if found and (end := last_row_end(letters[found.start(1) :], ord(delimiter), -1)):
-        return found.start(1) + end
-    return last_row_end(letters, ord(delimiter), -1)
+    if match := lone_quote.search(text, max(0, len(text) - _TAIL_BYTES)):
+        start = match.start(1)
+        if end := last_row_end(codes[start:], ord(delimiter), _NO_ESCAPE):
+            return start + end
+    return last_row_end(codes, ord(delimiter), _NO_ESCAPE)
+
+
+def _check_last_cell(cell: bytes, header: CsvHeader, file: DataFile) -> None:
+    """Refuse an open quote in the last column, which Arrow lets swallow all the rows below."""
+    _, line_end, last_line = cell.replace(b"\r", b"\n").rpartition(b"\n")
+    ends_like_a_row = last_line.count(header.delimiter.encode()) >= len(header.fields) - 1
+    if line_end and (ends_like_a_row or not last_line):
+        text = cell[:200].decode(errors="replace")
+        raise InputError(f"{file.shown} ends inside a quoted cell: {text!r}. Close the quote.")

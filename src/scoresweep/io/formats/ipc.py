@@ -29,9 +29,8 @@ class IpcFormat:
     ) -> Iterator[Chunk]:
         columns, fields = locator
         with file.open() as handle:
-            batches = _open(
-                handle, pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
-            )
+            options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+            batches = _open(handle, options)
             if isinstance(batches, pa.ipc.RecordBatchFileReader):
                 batches = map(batches.get_batch, range(batches.num_record_batches))
             yield from to_chunks(map(_validated, batches), columns, file.shown)
@@ -40,11 +39,13 @@ class IpcFormat:
 def _open(
     handle: pa.NativeFile, options: pa.ipc.IpcReadOptions | None = None
 ) -> pa.ipc.RecordBatchFileReader | pa.ipc.RecordBatchStreamReader:
-    seekable = handle.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC
+    is_file_format = handle.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC
     handle.seek(0)
-    return (pa.ipc.open_file if seekable else pa.ipc.open_stream)(handle, options=options)
+    if is_file_format:
+        return pa.ipc.open_file(handle, options=options)
+    return pa.ipc.open_stream(handle, options=options)
 
 
 def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch.validate(full=True)  # the format has no checksums, and its offsets are trusted
+    batch.validate(full=True)  # The format has no checksums, and Arrow trusts its offsets.
     return batch

@@ -1,4 +1,4 @@
-"""ORC files, a stripe to a fragment."""
+"""ORC files, with a fragment for each stripe."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -17,7 +17,8 @@ class OrcFormat:
     def plan(self, file: DataFile, names: Sequence[str], optional: Collection[str]) -> FilePlan:
         with file.open() as handle:
             reader = ORCFile(handle)
-            schema, stripes = reader.schema, reader.nstripes
+            schema = reader.schema
+            stripes = reader.nstripes
         columns = resolve_all(names, optional, schema, file)
         fragments = [Fragment(None, (columns, stripe)) for stripe in range(stripes)]
         return FilePlan({column.name: column.type for column in columns}, fragments)
@@ -30,5 +31,5 @@ class OrcFormat:
             fields = {column.field for column in columns} or reader.schema.names[:1]
             batch = reader.read_stripe(stripe, list(fields))
         # Arrow does not tell how many rows the earlier stripes hold.
-        place = f"stripe {stripe + 1} of {file.shown}" if stripe else file.shown
-        return to_chunks([batch], columns, place)
+        source_name = f"stripe {stripe + 1} of {file.shown}" if stripe else file.shown
+        return to_chunks([batch], columns, source_name)

@@ -22,9 +22,9 @@ class FilePlan(NamedTuple):
     skipped_rows: Sequence[tuple[str, int]] = ()
     """The reason and the rows of each part that the pruner ruled out."""
     skipped_files: Sequence[str] = ()
-    """Of a table, the reason for each of its files that was ruled out unopened."""
+    """For a table, the reason for each of its files that was ruled out unopened."""
     version: int | None = None
-    """Of a table, the one that is read."""
+    """For a table, the version that is read."""
     warnings: Sequence[str] = ()
 
 
@@ -43,8 +43,10 @@ class Format(Protocol):
         """Read the fragment that has this locator."""
 
 
-def with_article(name: str) -> str:
-    return f"{'an' if name[0] in 'AEIOU' else 'a'} {name} file"
+def with_article(format_name: str) -> str:
+    """Return such words as "a CSV file" or "an ORC file"."""
+    article = "an" if format_name[0] in "AEIOU" else "a"
+    return f"{article} {format_name} file"
 
 
 @contextmanager

@@ -9,24 +9,25 @@ import pyarrow as pa
 
 from scoresweep.io.filesystem import DataFile
 
-B = TypeVar("B")
-T = TypeVar("T")
+_Block = TypeVar("_Block")
+_Parsed = TypeVar("_Parsed")
 
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
 _BLOCKS_PER_THREAD = 2
 
 
 def open_bytes(file: DataFile) -> pa.NativeFile:
+    """Open a file, and unpack it if its name says that it is compressed."""
     compression = _COMPRESSIONS.get(file.path.rpartition(".")[2].lower())
     return pa.input_stream(file.open(), compression=compression)
 
 
 def parsed_ahead(
-    parse: Callable[[B], T], blocks: Iterator[B], threads: int
-) -> Iterator[tuple[B, Future[T]]]:
+    parse: Callable[[_Block], _Parsed], blocks: Iterator[_Block], threads: int
+) -> Iterator[tuple[_Block, Future[_Parsed]]]:
     """Yield the blocks in order, each with its parsing under way."""
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[tuple[B, Future[T]]] = deque()
+        waiting: deque[tuple[_Block, Future[_Parsed]]] = deque()
         for block in blocks:
             waiting.append((block, pool.submit(parse, block)))
             if threads == 1 or len(waiting) >= _BLOCKS_PER_THREAD * threads:

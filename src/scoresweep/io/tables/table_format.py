@@ -1,9 +1,8 @@
-"""What Delta and Iceberg have alike: a log that lists Parquet files, and their deleted rows.
+"""What Delta and Iceberg have in common: a log that lists Parquet files, and their deleted rows.
 
 The table's library reads the log. The files are then read as any others are, so that they stream in
-bounded memory, on threads or on Dask.
-
-Finds a table's column in one of its files, which may be older than a rename or an addition.
+bounded memory, on threads or on Dask. A file may be older than a change to the table's columns, so
+each column is looked up in each file.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -21,72 +20,33 @@ from scoresweep.core.errors import Error, InputError
 from scoresweep.core.uris import Uri, is_remote, is_store_failure
 from scoresweep.io.arrow.convert import decoded, wrap
 from scoresweep.io.arrow.types import kind_of, value_type
-from scoresweep.io.column_paths import ClassStep, ColumnPath, resolve_all
+from scoresweep.io.column_paths import ClassStep, ColumnPath, Step, resolve_all
 from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, FileSystem, ObjectStore
 from scoresweep.io.formats.parquet import ParquetFormat, RowGroupRange, project, read_footer
 from scoresweep.io.formats.protocol import FilePlan, explained
 from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, ReadOptions
 
 FIELD_ID = b"PARQUET:field_id"
+_NEVER_WIDENED = ("text", "binary", "other")
 
+RowIndices = NDArray[np.int64]
 FindField = Callable[[pa.Field, Sequence[pa.Field]], int | None]
-"""Gives the place of a table's field among those of a file, or of one of its structs."""
-
-
-def place_by_id(wanted: bytes | None, fields: Sequence[pa.Field]) -> int | None:
-    ids = [(field.metadata or {}).get(FIELD_ID) for field in fields]
-    return ids.index(wanted) if wanted is not None and wanted in ids else None
-
-
-def stored_column(
-    column: ColumnPath, table: pa.Schema, file: pa.Schema, find: FindField
-) -> ColumnPath | None:
-    """Return the column in the file's own names and type, or None if the file lacks it."""
-    ours, theirs = pa.struct(list(table)), pa.struct(list(file))
-    steps: list[str | int | ClassStep] = []
-    for step in (column.field, *column.steps):
-        if isinstance(step, str):
-            if (place := find(field := ours.field(step), list(theirs))) is None:
-                return None
-            steps.append(theirs.field(place).name)
-            ours, theirs = field.type, theirs.field(place).type
-        elif isinstance(step, int):
-            steps.append(step)
-            ours, theirs = _item_type(ours), _item_type(theirs)
-        else:
-            is_map, ours, theirs = pa.types.is_map(ours), _item_type(ours), _item_type(theirs)
-            label, value = (at if is_map else find(ours[at], list(theirs)) for at in step.fields)
-            if label is None or value is None:
-                return None
-            steps.append(ClassStep(step.name, (label, value)))
-            ours, theirs = ours[step.fields[1]].type, theirs[value].type
-        ours, theirs = value_type(ours), value_type(theirs)
-    kind = column.type if column.extension else theirs
-    return column._replace(field=str(steps[0]), steps=tuple(steps[1:]), type=kind)
-
-
-def _item_type(kind: pa.DataType) -> pa.DataType:
-    """Return that of the entries of a list, a map or a Spark vector."""
-    return value_type(
-        (kind.field("values").type if pa.types.is_struct(kind) else kind).field(0).type
-    )
-
-
-Places = NDArray[np.int64]
-
-_AS_STORED = ("text", "binary", "other")
+"""Gives the index of a table's field among those of a file, or of one of the file's structs."""
 
 
 class TableFile(NamedTuple):
-    """What a table's log says of one of its files. Columns are paths of fields, as (a, b)."""
+    """What a table's log says of one of its files."""
 
     file: DataFile
     constants: Mapping[tuple[Any, ...], pa.Array]
-    """The value of a column in all its rows: that of its partition."""
+    """The value of each partition column, by its path of fields, such as ("a", "b")."""
     extremes: Callable[[ColumnPath], tuple[pa.Array, bool] | None]
-    """Bounds on a column of integers or times, and whether it is known to have no null."""
-    deleted: Callable[[], Places]
-    """The places of its deleted rows, in order."""
+    """Gives the bounds of a column of integers or times, and whether it surely has no null."""
+    deleted: Callable[[], RowIndices]
+    """Gives the indices of its deleted rows, in order."""
+
+    def constant(self, column: ColumnPath) -> pa.Array | None:
+        return self.constants.get((column.field, *column.steps))
 
 
 class Snapshot(NamedTuple):
@@ -97,11 +57,11 @@ class Snapshot(NamedTuple):
     files: Sequence[TableFile]
     find_field: FindField
     default: Callable[[ColumnPath], pa.Array | None] = lambda column: None
-    """The value of a column in the files that were written before it was added, if not null."""
+    """Gives a column's value in the files that were written before it was added, if not null."""
     warnings: Sequence[str] = ()
 
 
-class TablePart(NamedTuple):
+class _TablePart(NamedTuple):
     """Some row groups of one of the table's files."""
 
     file: DataFile
@@ -110,88 +70,185 @@ class TablePart(NamedTuple):
     """The one value of each name that the file does not hold."""
     widened: dict[str, pa.DataType]
     """The table's type, where the file has an older one."""
-    deleted: Places
+    deleted: RowIndices
 
 
 class TableFormat:
-    """A subclass reads the log. Dask's workers get this class, and need no table's library."""
+    """A subclass reads the log. Dask's workers get this class, and so need no table's library."""
 
     def __init__(self, options: ReadOptions) -> None:
-        self._options, self._parquet = options, ParquetFormat(options)
+        self._options = options
+        self._parquet = ParquetFormat(options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TableFormat, (self._options,)
 
     def snapshot(self, table: DataFile, version: int | None) -> Snapshot:
+        """Read the log, as of a version or else the current one."""
         raise NotImplementedError
 
     def plan(self, file: DataFile, names: Sequence[str], optional: Collection[str]) -> FilePlan:
+        pruner = self._options.pruner
+        wanted_files = []
+        skipped_files = []
         with _table_errors(file):
-            snapshot = self.snapshot(file, _checked(self._options.table_version))
+            snapshot = self.snapshot(file, _checked_version(self._options.table_version))
             columns = resolve_all(names, optional, snapshot.schema, file)
-            by_name, pruner = {column.name: column for column in columns}, self._options.pruner
-            wanted, skipped = [], []
-            for each in sorted(snapshot.files, key=lambda each: each.file.path):
-                statistics = partial(_logged_statistics, each, by_name)
+            by_name = {column.name: column for column in columns}
+            for logged in sorted(snapshot.files, key=lambda logged: logged.file.path):
+                statistics = partial(_logged_statistics, logged, by_name)
                 if pruner and (reason := pruner.rules_out_rows(statistics, file.shown)):
-                    skipped.append(reason)
+                    skipped_files.append(reason)
                 else:
-                    wanted.append((each, each.deleted()))
-        with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
-            each_of = pool.map if file.filesystem.remote else map
-            plans = list(each_of(lambda each: self._plan_file(snapshot, columns, *each), wanted))
+                    wanted_files.append(logged)
+            deletions = [logged.deleted() for logged in wanted_files]
+
+        plan_file = partial(self._plan_file, snapshot, columns)
+        if file.filesystem.remote:
+            with ThreadPoolExecutor(REMOTE_REQUESTS) as pool:
+                plans = list(pool.map(plan_file, wanted_files, deletions))
+        else:
+            plans = list(map(plan_file, wanted_files, deletions))
         return FilePlan(
-            {column.name: column.type for column in columns},
-            [fragment for plan in plans for fragment in plan.fragments],
-            [rows for plan in plans for rows in plan.skipped_rows],
-            skipped,
-            snapshot.version,
-            snapshot.warnings,
+            types={column.name: column.type for column in columns},
+            fragments=[fragment for plan in plans for fragment in plan.fragments],
+            skipped_rows=[rows for plan in plans for rows in plan.skipped_rows],
+            skipped_files=skipped_files,
+            version=snapshot.version,
+            warnings=snapshot.warnings,
         )
 
     def _plan_file(
-        self, snapshot: Snapshot, columns: Sequence[ColumnPath], logged: TableFile, deleted: Places
+        self,
+        snapshot: Snapshot,
+        columns: Sequence[ColumnPath],
+        logged: TableFile,
+        deleted: RowIndices,
     ) -> FilePlan:
-        file, stored, constants, widened = logged.file, [], {}, {}
-        with explained(file), file.open() as handle:
-            footer, schema = read_footer(handle, file)
+        file = logged.file
+        with explained(file):
+            footer, schema = read_footer(file)
+        stored_columns = []
+        constants = {}
+        widened = {}
         for column in columns:
-            if (value := logged.constants.get((column.field, *column.steps))) is not None:
+            if (value := logged.constant(column)) is not None:
                 constants[column.name] = value
-            elif own := stored_column(column, snapshot.schema, schema, snapshot.find_field):
-                stored.append(own)
-                if own.type != column.type and kind_of(column.type) not in _AS_STORED:
+            elif stored := _stored_column(column, snapshot.schema, schema, snapshot.find_field):
+                stored_columns.append(stored)
+                if stored.type != column.type and kind_of(column.type) not in _NEVER_WIDENED:
                     widened[column.name] = column.type
             else:
                 default = snapshot.default(column)
                 constants[column.name] = pa.nulls(1, column.type) if default is None else default
-        projection = project(tuple(stored), footer.schema)
-        # Statistics count deleted rows, and compare in the file's type.
+
+        projection = project(tuple(stored_columns), footer.schema)
+        # A footer's statistics count deleted rows, and compare in the file's type.
         pruner = None if len(deleted) or widened else self._options.pruner
-        plan, fragments = self._parquet.plan_row_groups(file, footer, projection, pruner), []
+        plan = self._parquet.plan_row_groups(file, footer, projection, pruner)
+        fragments = []
         for _, groups in plan.fragments:
-            gone = deleted[slice(*deleted.searchsorted([groups.start, groups.start + groups.rows]))]
-            if rows := groups.rows - len(gone):
-                fragments.append(Fragment(rows, TablePart(file, groups, constants, widened, gone)))
+            part = _TablePart(
+                file, groups, constants, widened, _within(deleted, groups.start, groups.rows)
+            )
+            if rows := groups.rows - len(part.deleted):
+                fragments.append(Fragment(rows, part))
         return plan._replace(fragments=fragments)
 
-    def read(self, file: DataFile, locator: TablePart) -> Iterator[Chunk]:
-        own, groups, constants, widened, deleted = locator
-        with explained(own):
-            for chunk in self._parquet.read(own, groups):
-                for name, kind in widened.items():
+    def read(self, file: DataFile, locator: _TablePart) -> Iterator[Chunk]:
+        with explained(locator.file):
+            for chunk in self._parquet.read(locator.file, locator.groups):
+                for name, kind in locator.widened.items():
                     chunk.columns[name] = decoded(chunk.columns[name]).cast(kind)
-                for name, value in constants.items():
+                for name, value in locator.constants.items():
                     chunk.columns[name] = _repeated(value, chunk.rows)
-                gone = deleted[
-                    slice(*deleted.searchsorted([chunk.start, chunk.start + chunk.rows]))
-                ]
-                if not len(gone):
+                deleted = _within(locator.deleted, chunk.start, chunk.rows)
+                if not len(deleted):
                     yield chunk
-                elif len(gone) < chunk.rows:
+                elif len(deleted) < chunk.rows:
                     keep = np.ones(chunk.rows, bool)
-                    keep[gone - chunk.start] = False
+                    keep[deleted - chunk.start] = False
                     yield chunk.only(keep, list(chunk.columns))
+
+
+def parquet_file(filesystem: FileSystem, path: str) -> DataFile:
+    """Return one of a table's files. Its folders' names are no partition keys."""
+    return DataFile(filesystem, path, "Parquet", {}, {})
+
+
+def located(location: str, table: DataFile) -> DataFile:
+    """Return a file that a log names in full. In the table's store, it has the same credentials."""
+    filesystem = table.filesystem
+    if is_remote(location):
+        uri = Uri(location)
+        if isinstance(filesystem, ObjectStore):
+            store = filesystem.store_of(uri)
+        else:
+            store = ObjectStore(uri)
+        return parquet_file(store, store.path_of(uri.key))
+    if location.startswith("file:"):
+        location = "/" + location.removeprefix("file:").lstrip("/")
+    return parquet_file(FileSystem("/") if filesystem.remote else filesystem, location)
+
+
+def has_field_ids(fields: Sequence[pa.Field]) -> bool:
+    return any(FIELD_ID in (field.metadata or {}) for field in fields)
+
+
+def index_by_id(field_id: bytes | None, fields: Sequence[pa.Field]) -> int | None:
+    ids = [(field.metadata or {}).get(FIELD_ID) for field in fields]
+    return ids.index(field_id) if field_id is not None and field_id in ids else None
+
+
+def _stored_column(
+    column: ColumnPath, table_schema: pa.Schema, file_schema: pa.Schema, find_field: FindField
+) -> ColumnPath | None:
+    """Return the column in the file's own names and type, or None if the file lacks it."""
+    table_type = pa.struct(list(table_schema))
+    file_type = pa.struct(list(file_schema))
+    steps: list[Step] = []
+    for step in (column.field, *column.steps):
+        if isinstance(step, str):
+            table_field = table_type.field(step)
+            index = find_field(table_field, list(file_type))
+            if index is None:
+                return None
+            steps.append(file_type.field(index).name)
+            table_type = table_field.type
+            file_type = file_type.field(index).type
+        elif isinstance(step, int):
+            steps.append(step)
+            table_type = _item_type(table_type)
+            file_type = _item_type(file_type)
+        else:
+            table_entry = _item_type(table_type)
+            file_entry = _item_type(file_type)
+            class_index: int | None = step.fields[0]
+            value_index: int | None = step.fields[1]
+            if not pa.types.is_map(table_type):  # A struct's fields may have moved.
+                class_index = find_field(table_entry[class_index], list(file_entry))
+                value_index = find_field(table_entry[value_index], list(file_entry))
+            if class_index is None or value_index is None:
+                return None
+            steps.append(ClassStep(step.name, (class_index, value_index)))
+            table_type = table_entry[step.fields[1]].type
+            file_type = file_entry[value_index].type
+        table_type = value_type(table_type)
+        file_type = value_type(file_type)
+    kind = column.type if column.extension else file_type
+    return column._replace(field=str(steps[0]), steps=tuple(steps[1:]), type=kind)
+
+
+def _item_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type of the entries of a list, a map or a Spark vector."""
+    list_type = kind.field("values").type if pa.types.is_struct(kind) else kind
+    return value_type(list_type.field(0).type)
+
+
+def _within(indices: RowIndices, start: int, rows: int) -> RowIndices:
+    """Return those of the ordered indices that lie in a range of rows."""
+    first, stop = indices.searchsorted([start, start + rows])
+    return indices[first:stop]
 
 
 def _repeated(value: pa.Array, rows: int) -> pa.Array:
@@ -204,50 +261,36 @@ def _repeated(value: pa.Array, rows: int) -> pa.Array:
 def _logged_statistics(
     logged: TableFile, columns: Mapping[str, ColumnPath], name: str
 ) -> ColumnStatistics | None:
-    if (column := columns.get(name)) is None or column.extension:
+    """Return what the log says of a column in one file, if that can be trusted."""
+    column = columns.get(name)
+    if column is None or column.extension:
         return None
-    if (value := logged.constants.get((column.field, *column.steps))) is not None:
+    if (value := logged.constant(column)) is not None:
         if value.null_count or kind_of(value.type) in ("binary", "other"):
             return None
         return ColumnStatistics(value_type(value.type), pa.concat_arrays([value, value]), True)
     # A log cuts the bounds of text short, and those of floats may be of a narrower type.
     if kind_of(column.type) not in ("integer", "date", "timestamp"):
         return None
-    found = logged.extremes(column)
-    return found and ColumnStatistics(column.type, *found)
+    bounds = logged.extremes(column)
+    if bounds is None:
+        return None
+    extremes, complete = bounds
+    return ColumnStatistics(column.type, extremes, complete)
 
 
-def _checked(version: Any) -> int | None:
+def _checked_version(version: Any) -> int | None:
     if version is None:
         return None
-    if (
-        isinstance(version, bool)
-        or not isinstance(version, Integral)
-        or not 0 <= int(version) < 2**63
-    ):
+    is_whole = isinstance(version, Integral) and not isinstance(version, bool)
+    if not (is_whole and 0 <= int(version) < 2**63):
         raise InputError(f"table_version must be a whole number, at least 0, not {version!r}.")
     return int(version)
 
 
-def located(location: str, table: DataFile) -> DataFile:
-    """Return a file that a log names in full. In the table's store, it has the same credentials."""
-    filesystem = table.filesystem
-    if not is_remote(location):
-        local = FileSystem("/") if filesystem.remote else filesystem
-        path = (
-            "/" + location.removeprefix("file:").lstrip("/")
-            if location[:5] == "file:"
-            else location
-        )
-        return DataFile(local, path, "Parquet", {}, {})
-    uri = Uri(location)
-    store = filesystem.beside(uri) if isinstance(filesystem, ObjectStore) else ObjectStore(uri)
-    return DataFile(store, store.path_of(uri.key), "Parquet", {}, {})
-
-
 @contextmanager
 def _table_errors(table: DataFile) -> Iterator[None]:
-    """Word the failures of a table's library, which are of many types."""
+    """Turn the failures of a table's library, which are of many types, into our errors."""
     try:
         yield
     except (Error, MemoryError):
