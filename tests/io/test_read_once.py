@@ -46,7 +46,9 @@ def test_standard_input_longer_than_what_is_kept(tmp_path, monkeypatch, pipe, ch
 def test_a_real_pipe():
     line = "-m scoresweep eval - --format csv --score s --label y --json"
     text = TABLE.to_pandas().to_csv()
-    done = subprocess.run([sys.executable, *line.split()], input=text, text=True, stdout=subprocess.PIPE)
+    done = subprocess.run(
+        [sys.executable, *line.split()], input=text, text=True, stdout=subprocess.PIPE
+    )
     assert json.loads(done.stdout)["metrics"]["roc_auc"] == 0.75
 
 

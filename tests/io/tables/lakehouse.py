@@ -102,7 +102,9 @@ def add_deletes(table, rows, content=manifest.DataFileContent.POSITION_DELETES):
             manifest.ManifestEntry.from_args(status=added, snapshot_id=number, data_file=file)
         )
     listing = f"{root}/metadata/snap-{number}.avro"
-    with manifest.write_manifest_list(2, table.io.new_output(listing), number, parent.snapshot_id, sequence, "deflate") as lister:
+    with manifest.write_manifest_list(
+        2, table.io.new_output(listing), number, parent.snapshot_id, sequence, "deflate"
+    ) as lister:
         lister.add_manifests([writer.to_manifest_file(), *parent.manifests(table.io)])
     snapshot = Snapshot(
         snapshot_id=number,

@@ -45,7 +45,9 @@ def test_the_snapshot_is_recorded_and_files_are_ruled_out(table):
     assert provenance.table_version == table.current_snapshot().snapshot_id
     files = [task.file for task in table.scan().plan_files()]
     last_day = max(file.partition[0] for file in files)
-    assert provenance.unread_files == {"before_window": sum(f.partition[0] < last_day for f in files)}
+    assert provenance.unread_files == {
+        "before_window": sum(f.partition[0] < last_day for f in files)
+    }
 
 
 @pytest.mark.parametrize("question", QUESTIONS)

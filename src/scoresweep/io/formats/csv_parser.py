@@ -197,7 +197,8 @@ class CsvParser:
                 if lines := _swallowed_lines(cells, index, delimiter):
                     raise InputError(
                         f"A quoted cell of {self._file.shown} runs over {lines:,} lines that look "
-                        f"like rows: {cells[index][:200]!r}. Close or remove the quote at its start."
+                        f"like rows: {cells[index][:200]!r}. Close or remove the quote at its "
+                        "start."
                     )
 
     def _wanted_cells(self, batch: pa.RecordBatch, start: int) -> Chunk:

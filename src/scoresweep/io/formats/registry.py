@@ -34,7 +34,7 @@ class FormatEntry(NamedTuple):
     is_text: bool = False
     """Whether its files may be compressed, and may have rows appended while they are read."""
     is_table: bool = False
-    """Whether one path stands for many files, at a version. The extra that reads it has its name."""
+    """Whether one path stands for many files, at a version. Its extra has the same name."""
 
 
 FORMATS = {

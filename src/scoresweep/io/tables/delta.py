@@ -58,7 +58,9 @@ class DeltaFormat(TableFormat):
                 file = parquet_file(table.filesystem, f"{table.path}/{unquote(path)}")
             deleted = deletions.pop(unquote(path), np.empty(0, np.int64))
             extremes = partial(log.extremes, index)
-            files.append(TableFile(file, log.partition(index), extremes, partial(np.asarray, deleted)))
+            files.append(
+                TableFile(file, log.partition(index), extremes, partial(np.asarray, deleted))
+            )
         if deletions:
             raise ValueError(f"the rows deleted from {min(deletions)} belong to none of its files")
         return Snapshot(delta.version(), log.schema, files, log.find_field)
@@ -110,7 +112,7 @@ def _deletions(delta: DeltaTable) -> dict[str, RowIndices]:
 
 
 class _Log:
-    """The files of one version, with their partitions and statistics. Each is known by its index."""
+    """The files of one version, by index, with their partitions and statistics."""
 
     def __init__(self, delta: DeltaTable) -> None:
         metadata = delta.metadata()
