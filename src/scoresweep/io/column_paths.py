@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from scoresweep.core.errors import InputError, did_you_mean
 from scoresweep.io.arrow.convert import either, factorize, nulls, spread, to_numpy, wrap
 from scoresweep.io.arrow.layouts import MEANT_TYPES, Extension, as_meant, extension_of, plain
-from scoresweep.io.arrow.text import NUMBER
-from scoresweep.io.arrow.text import fold as fold
+from scoresweep.io.arrow.text import NUMBER, fold
 from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, value_type
 from scoresweep.io.filesystem import DataFile
 

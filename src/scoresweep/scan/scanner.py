@@ -14,7 +14,7 @@ from scoresweep.io.arrow.convert import Mask, either
 from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder
 from scoresweep.io.arrow.key_hash import key_ids, key_type
 from scoresweep.io.arrow.key_map import SpillLimit
-from scoresweep.io.column_paths import fold
+from scoresweep.io.arrow.text import fold
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
 from scoresweep.scan import refusals
 from scoresweep.scan.batch import FRAGMENT_BITS, Batch, TargetValues

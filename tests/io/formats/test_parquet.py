@@ -1,4 +1,4 @@
-"""Parquet's own columns are asked for by their paths, in which a dot is ambiguous."""
+"""Parquet's own columns are found by their paths, in which a dot is ambiguous."""
 
 from tests.scan.reading import LABELS, SCORES, read, write
 

@@ -38,8 +38,8 @@ class Projection(NamedTuple):
     """
 
     columns: tuple[ColumnPath, ...]
-    leaves: dict[int, str]
-    """The index and path of each leaf that must be read."""
+    leaves: list[int]
+    """The index of each leaf that must be read."""
     flat: dict[str, tuple[int, pa.DataType]]
     """The leaf and type of each name that has one value in each row, and so has statistics."""
     text_leaves: list[int]
@@ -110,9 +110,9 @@ class ParquetFormat:
                 self._keep_footer(file, footer, evict=rows < footer.num_rows)
             coded = [leaf for leaf in projection.text_leaves if _is_coded(footer, locator, leaf)]
             size = _chunk_rows(footer, locator, len(coded))
-            reader = _open_reader(handle, file, footer, [projection.leaves[leaf] for leaf in coded])
-            paths = list(dict.fromkeys(projection.leaves.values()))
-            batches = reader.iter_batches(size, list(groups), paths, use_threads=False)
+            batches = _open_reader(handle, file, footer, coded).iter_batches(
+                size, list(groups), column_indices=projection.leaves, use_threads=False
+            )
             for chunk in to_chunks(batches, projection.columns, file.shown, start, size):
                 rows_read += chunk.rows
                 yield chunk
@@ -144,24 +144,28 @@ def _open_reader(
     handle: pa.NativeFile,
     file: DataFile,
     footer: pq.FileMetaData | None = None,
-    as_dictionaries: Sequence[str] = (),
-) -> pq.ParquetFile:
-    return pq.ParquetFile(
+    coded_leaves: Sequence[int] = (),
+) -> pq.ParquetReader:
+    # `ParquetFile` wraps this class, and indexes every column's path each time that it is opened.
+    # That made a run on small files 10% slower with 12 columns, and 35% slower with 500.
+    reader = pq.ParquetReader()
+    reader.open(
         handle,
         metadata=footer,
-        read_dictionary=as_dictionaries or None,
+        read_dictionary=coded_leaves or None,
         buffer_size=_REMOTE_BUFFER_BYTES if file.filesystem.remote else _LOCAL_BUFFER_BYTES,
         pre_buffer=False,  # It would read ahead without bound.
         coerce_int96_timestamp_unit="us",  # Nanoseconds wrap outside 1677-2262.
         arrow_extensions_enabled=True,  # Without them, a UUID is mere bytes.
         page_checksum_verification=True,
     )
+    return reader
 
 
 def project(columns: tuple[ColumnPath, ...], parquet_schema: pq.ParquetSchema) -> Projection:
     """Find the leaves that hold these columns."""
     paths = [leaf.path for leaf in parquet_schema]
-    leaves: dict[int, str] = {}
+    leaves = set()
     flat = {}
     text_leaves = []
     for column in columns:
@@ -170,13 +174,13 @@ def project(columns: tuple[ColumnPath, ...], parquet_schema: pq.ParquetSchema) -
         # A name may hold a dot, so a path may match that is not the column's. It is read in vain.
         for leaf, path in enumerate(paths):
             if path == wanted or path.startswith(f"{wanted}."):
-                leaves[leaf] = path
+                leaves.add(leaf)
         is_scalar = len(struct_steps) == len(column.steps) and kind_of(column.type) != "other"
         if is_scalar and not column.extension and paths.count(wanted) == 1:
             flat[column.name] = (paths.index(wanted), column.type)
             if not column.steps and kind_of(column.type) == "text":
                 text_leaves.append(paths.index(wanted))
-    return Projection(columns, dict(sorted(leaves.items())), flat, text_leaves)
+    return Projection(columns, sorted(leaves), flat, text_leaves)
 
 
 def _is_coded(footer: pq.FileMetaData, part: RowGroupRange, leaf: int) -> bool:

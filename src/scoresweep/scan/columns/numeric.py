@@ -10,9 +10,15 @@ from numpy.typing import NDArray
 from scoresweep.core.errors import InputError
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.io.arrow.convert import Mask, compute, decoded, nans, nulls, to_numpy, truths
-from scoresweep.io.arrow.text import EXACT_INTEGERS, NUMBER, decoding, number_cells, parse_floats
+from scoresweep.io.arrow.text import (
+    EXACT_INTEGERS,
+    NUMBER,
+    decoding,
+    fold,
+    number_cells,
+    parse_floats,
+)
 from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, kind_of
-from scoresweep.io.column_paths import fold
 from scoresweep.io.source import Chunk, Source
 
 Floats = NDArray[np.floating[Any]]

@@ -10,7 +10,7 @@ from scoresweep.core.quantities import ratio
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run
-from scoresweep.io.column_paths import fold
+from scoresweep.io.arrow.text import fold
 from scoresweep.stats.curves.ranks import top
 from scoresweep.stats.curves.sums import Sums, times
 

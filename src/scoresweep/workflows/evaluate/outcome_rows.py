@@ -20,8 +20,8 @@ from scoresweep.engine.result import Result
 from scoresweep.io.arrow.convert import texts, wrap
 from scoresweep.io.arrow.key_hash import key_type
 from scoresweep.io.arrow.key_map import SpillLimit
+from scoresweep.io.arrow.text import fold
 from scoresweep.io.arrow.types import kind_of
-from scoresweep.io.column_paths import fold
 from scoresweep.scan.batch import Batch
 from scoresweep.scan.column_roles import assign_roles
 from scoresweep.scan.rereading import Rereading

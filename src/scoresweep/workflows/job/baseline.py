@@ -18,7 +18,7 @@ from scoresweep.engine.budget import Budget
 from scoresweep.engine.result import Result
 from scoresweep.engine.saved.sweep_file import load
 from scoresweep.engine.threads import stream
-from scoresweep.io.column_paths import fold
+from scoresweep.io.arrow.text import fold
 from scoresweep.report.baseline import ShownBaseline, shown_baseline
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.metrics.operating_points import AtAlertBudget

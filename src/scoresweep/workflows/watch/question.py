@@ -9,7 +9,7 @@ from scoresweep.core.options import read_options, split_period
 from scoresweep.core.scalars import check_level, listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine.query import Query
-from scoresweep.io.column_paths import fold
+from scoresweep.io.arrow.text import fold
 from scoresweep.workflows.result import Thresholds
 from scoresweep.workflows.watch.settings import LAST, check_supported
 
