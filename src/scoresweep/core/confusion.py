@@ -35,12 +35,13 @@ class Confusion(Formulas[float]):
     def __init__(
         self, *, tp: float, fp: float, fn: float, tn: float, threshold: float | None = None
     ) -> None:
-        tp, fp, fn, tn = map(_count, CELLS, (tp, fp, fn, tn))
+        tp, fp, fn, tn = _count("tp", tp), _count("fp", fp), _count("fn", fn), _count("tn", tn)
         if not is_finite(tp + fp + fn + tn):
             raise InputError("The four counts add up to more than 1e308. Scale them down.")
         super().__init__((tp, fp, None, None), (tp + fn, fp + tn, None, None))
         self._threshold = threshold
-        self._given = {"fn": fn, "tn": tn}  # taking tp from tp + fn could change a last digit
+        # These are kept as given, since taking tp from tp + fn could change a last digit.
+        self._given = {"fn": fn, "tn": tn}
 
     @property
     def threshold(self) -> float | None:
@@ -62,8 +63,11 @@ class Confusion(Formulas[float]):
 
     def __repr__(self) -> str:
         exact = [f"{name}={getattr(self, name)!r}" for name in ("threshold", *CELLS)]
-        shown = ["precision", "recall", "fpr", *(n for n in self._names() if QUANTITIES[n].needs)]
-        rounded = [f"{name}={getattr(self, name):.6g}" for name in shown]
+        optional = [name for name in self._names() if QUANTITIES[name].needs]
+        rounded = [
+            f"{name}={getattr(self, name):.6g}"
+            for name in ("precision", "recall", "fpr", *optional)
+        ]
         return f"Confusion({', '.join(exact + rounded)})"
 
 
@@ -75,6 +79,7 @@ def confusion_at(
     days: int | None,
 ) -> Confusion:
     """Return the confusion of counted rows, which may have amounts, costs and days."""
+    # The public constructor takes four counts alone, so it is passed over.
     point = Confusion.__new__(Confusion)
     Formulas.__init__(point, flagged, total, costs, days)
     vars(point).update(_threshold=threshold, _given={})

@@ -1,6 +1,7 @@
-"""A review band: the rows that are flagged under a threshold at which rows are already declined.
+"""The goal of a search for a threshold: a quantity to make best, and limits on other quantities.
 
-Limits on quantities, and the goal of a search for a threshold.
+A search may be for a review band: the rows that are flagged below a higher threshold, from which
+rows are already declined. Limits on the reviewers' work then count the band alone.
 """
 
 import operator
@@ -33,6 +34,7 @@ class Limit:
 
     @property
     def is_floor(self) -> bool:
+        """Whether values must lie above the limit."""
         return self.comparison.startswith(">")
 
     def met_by(self, value: Any) -> Any:
@@ -55,20 +57,21 @@ class Objective:
 
     @property
     def uses_volume(self) -> bool:
-        quantities = (self.quantity, *(each.quantity for each in self.constraints))
-        return any(each.traits.is_volume for each in quantities)
+        """Whether any of its quantities counts rows with no label too."""
+        quantities = [self.quantity, *(constraint.quantity for constraint in self.constraints)]
+        return any(quantity.traits.is_volume for quantity in quantities)
 
     def merits(self, matrix: Formulas[Any]) -> NDArray[Any]:
         """Return the quantity, signed so that more is better, or -inf where it does not qualify."""
         values = self.quantity.traits.better * self.quantity.of(matrix)
-        allowed = values == values
+        allowed = values == values  # false for NaN
         for constraint in self.constraints:
             allowed &= constraint.met_by(constraint.quantity.of(matrix))
         return np.where(allowed, values, -np.inf)
 
 
 BAND_QUANTITIES = ("alerts", "alert_rate", "alerts_per_day", "precision")
-"""Those whose constraints are the band's own. They limit the reviewers' work."""
+"""The quantities that measure the reviewers' work. A constraint on one counts only the band."""
 
 
 class Declined(NamedTuple):
@@ -80,9 +83,13 @@ class Declined(NamedTuple):
     days: int | None
 
     def beyond(self, both: Formulas[Any]) -> list[Any]:
-        """Return the tally of the band, given the matrix of both levels. It has no amounts."""
-        gaps = (getattr(both, name) - getattr(self.point, name) for name in ("tp", "fp", "alerts"))
-        tp, fp, alerts = (np.maximum(g, 0) if isinstance(g, np.ndarray) else g for g in gaps)
+        """Return the tally of the band, which has no amounts.
+
+        `both` is the matrix that flags the declined rows and the band together.
+        """
+        tp = _excess(both.tp, self.point.tp)
+        fp = _excess(both.fp, self.point.fp)
+        alerts = _excess(both.alerts, self.point.alerts)
         return [tp, fp, None, None, None, alerts]
 
     def band(self, both: Formulas[Any]) -> Matrix[Any]:
@@ -105,10 +112,16 @@ class BandQuantity(Quantity):
 
 def of_band(objective: Objective, declined: Declined) -> Objective:
     """Return an objective whose constraints on the reviewers' work count only the band."""
-    constraints = (
-        replace(each, quantity=BandQuantity(each.quantity.name, declined=declined))
-        if each.quantity.name in BAND_QUANTITIES
-        else each
-        for each in objective.constraints
-    )
+    constraints = []
+    for constraint in objective.constraints:
+        name = constraint.quantity.name
+        if name in BAND_QUANTITIES:
+            constraint = replace(constraint, quantity=BandQuantity(name, declined=declined))
+        constraints.append(constraint)
     return replace(objective, constraints=tuple(constraints))
+
+
+def _excess(flagged: Any, declined: Any) -> Any:
+    """Subtract counts. An array may hold thresholds above the declining one, with no band."""
+    difference = flagged - declined
+    return np.maximum(difference, 0) if isinstance(difference, np.ndarray) else difference

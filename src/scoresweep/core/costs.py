@@ -61,7 +61,7 @@ def read_costs(costs: Costs | Mapping[str, Any] | str | None, *, amount: bool) -
     if costs is None:
         return None
     if isinstance(costs, str):
-        costs = _pairs(costs)
+        costs = _parse_costs(costs)
     if isinstance(costs, Mapping):
         known = [field.name for field in fields(Costs)]
         for name in costs:
@@ -80,17 +80,21 @@ def read_costs(costs: Costs | Mapping[str, Any] | str | None, *, amount: bool) -
     return costs
 
 
-def _pairs(text: str) -> dict[str, float]:
-    pairs = {}
-    for part in filter(str.strip, text.split(",")):
-        name, _, value = (each.strip().lower() for each in part.partition("="))
-        if name in pairs:
+def _parse_costs(text: str) -> dict[str, float]:
+    """Read text such as "tp=5,fp=2.5"."""
+    costs = {}
+    for part in text.split(","):
+        if not part.strip():
+            continue
+        name, _, value = part.partition("=")
+        name = name.strip().lower()
+        if name in costs:
             raise InputError(f"The costs {text!r} give {name} twice.")
         try:
-            pairs[name] = float(value)
+            costs[name] = float(value)
         except ValueError:
             raise InputError(
                 f"Cannot read {part.strip()!r} in the costs {text!r}. "
                 "Write them like tp=5,fp=2.5,fn_amount=1."
             ) from None
-    return pairs
+    return costs

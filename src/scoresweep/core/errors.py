@@ -23,30 +23,38 @@ class ResourceError(Error):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """Return a sentence, led by a space, that suggests the nearest known name; or nothing."""
-    by_folded = {other.casefold(): other for other in known}
-    near = get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[near[0]]!r}?" if near else ""
+    by_folded_name = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), by_folded_name, n=1)
+    return f" Did you mean {by_folded_name[nearest[0]]!r}?" if nearest else ""
 
 
 def typo_of(name: str, known: Iterable[str], elsewhere: Mapping[str, str] | None = None) -> str:
-    """As `did_you_mean`, for our own names, of which a near one may mean something else.
+    """Suggest one of scoresweep's names, but only one that `name` misspells.
 
-    It suggests only what `name` misspells, or what other tools call by it, as `elsewhere` says.
+    This is stricter than `did_you_mean`, since a similar name may mean something quite different.
+    `elsewhere` maps the names that other tools use to ours.
     """
-    typed = (elsewhere or {}).get(name.casefold(), name.casefold())
-    words = re.findall(r"[^\W_]+", typed)
+    typed = name.casefold()
+    if elsewhere:
+        typed = elsewhere.get(typed, typed)
+    return did_you_mean(typed, [candidate for candidate in known if _misspells(typed, candidate)])
 
-    def is_typo(other: str) -> bool:
-        own = re.findall(r"[^\W_]+", other)
-        if len(own) != len(words):
-            return "".join(own) == "".join(words)
-        return all(
-            sorted(a) == sorted(b)
-            or (len(b) > 3 and a[0] == b[0] and SequenceMatcher(None, a, b).ratio() >= 0.8)
-            for a, b in zip(words, own, strict=True)
-        )
 
-    return did_you_mean(typed, filter(is_typo, known))
+def _misspells(typed: str, name: str) -> bool:
+    """Whether two names differ only in their separators, or by a slip within each word."""
+    typed_words = re.findall(r"[^\W_]+", typed)
+    words = re.findall(r"[^\W_]+", name)
+    if len(typed_words) != len(words):
+        return "".join(typed_words) == "".join(words)
+    return all(map(_misspells_word, typed_words, words))
+
+
+def _misspells_word(typed: str, word: str) -> bool:
+    if sorted(typed) == sorted(word):  # the same letters, perhaps in another order
+        return True
+    if len(word) <= 3 or typed[0] != word[0]:
+        return False
+    return SequenceMatcher(None, typed, word).ratio() >= 0.8
 
 
 def missing_extra(extra: str, purpose: str) -> ResourceError:
@@ -58,7 +66,7 @@ def missing_extra(extra: str, purpose: str) -> ResourceError:
 
 
 def read_twice(source: str, purpose: str | None = None) -> InputError:
-    """Return the error for a source that has no second read in it."""
+    """Return the error for a source that cannot be read a second time."""
     cause = f"{purpose} reads it again" if purpose else "it may have been read already"
     return InputError(
         f"{source} can be read only once, and {cause}. Save the rows to a file, or collect them "
@@ -66,9 +74,10 @@ def read_twice(source: str, purpose: str | None = None) -> InputError:
     )
 
 
-def some_of(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str], most: int = 3) -> str:
     """List the first few names, and count the others."""
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def plural(count: float, one: str, many: str | None = None) -> str:

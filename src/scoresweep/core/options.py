@@ -38,14 +38,15 @@ NUMBER = ValueType((float, int), "a number, such as 0.05")
 _DAYS = ValueType((str, int), 'a number of days, such as "60d"')
 _LABEL = (str, int, float, bool)
 
-HEADINGS = _COLUMNS, _LABELS, _ROWS, _FILES, _CSV, _RESOURCES = (
-    "Columns",
-    "Labels",
-    "Rows and windows",
-    "Files and tables",
-    "CSV",
-    "Resources",
-)
+_COLUMNS = "Columns"
+_LABELS = "Labels"
+_ROWS = "Rows and windows"
+_FILES = "Files and tables"
+_CSV = "CSV"
+_RESOURCES = "Resources"
+HEADINGS = (_COLUMNS, _LABELS, _ROWS, _FILES, _CSV, _RESOURCES)
+"""The sections of `--help`, in order."""
+
 FORMAT_CHOICES = ("parquet", "csv", "jsonl", "arrow", "orc", "delta", "iceberg")
 
 
@@ -57,10 +58,12 @@ HOW_TO_KEEP = {
 
 
 def _described(value: Any) -> str:
-    """The order of conditions, and the spaces around their operators, mean nothing."""
-    if value and isinstance(value, list):
-        return repr(sorted(re.sub(r"\s*([=!<>]+)\s*", r"\1", each.strip()) for each in value))
-    return repr(value) if value else "none"
+    """Word a setting. The order of conditions and the spaces around operators mean nothing."""
+    if not value:
+        return "none"
+    if isinstance(value, list):
+        return repr(sorted(re.sub(r"\s*([=!<>]+)\s*", r"\1", item.strip()) for item in value))
+    return repr(value)
 
 
 class MustAgree(NamedTuple):
@@ -72,6 +75,8 @@ class MustAgree(NamedTuple):
 
 @dataclass(frozen=True)
 class Option:
+    """The declaration of one option."""
+
     heading: str
     value_type: ValueType
     metavar: str | None
@@ -79,7 +84,7 @@ class Option:
     default: Any = None
     choices: tuple[str, ...] = ()
     flag: str | None = None
-    """Where it is not the name, with hyphens."""
+    """Its flag, if that is not its name with hyphens."""
     table: type | None = None
     """For an option of several parts: a dataclass whose fields are options."""
     required: bool = False
@@ -90,6 +95,7 @@ class Option:
     baseline: Literal["ignore", "warn", "if_used", "refuse"] = "ignore"
     """What a job does if its baseline's differs; "if_used" refuses if a gate depends on it."""
     merge: MustAgree | None = None
+    """Set if sweeps that differ in it cannot be merged."""
     is_meaning: bool = False
     """Whether a release that does not know it would misread a stored result that has it. Such a
     result lists the option under "requires"."""
@@ -100,13 +106,15 @@ class Option:
 
 
 def _option(*declaration: Any, **more: Any) -> Any:
+    """Return a dataclass field that carries an `Option` made from these arguments."""
     option = Option(*declaration, **more)
-    default = {} if option.required else {"default": option.default}
-    return field(metadata={"option": option}, **default)
+    if option.required:
+        return field(metadata={"option": option})
+    return field(metadata={"option": option}, default=option.default)
 
 
 def _is_switch(value: Any) -> bool:
-    """NumPy's booleans will do too, and this module must not import it."""
+    """Accept NumPy's booleans too, by their name, since `--help` must not import NumPy."""
     return value is None or type(value).__name__ in ("bool", "bool_")
 
 
@@ -118,7 +126,7 @@ def _meaning(subject: str, *declaration: Any, **more: Any) -> Any:
 
 def declared(table: type) -> dict[str, Option]:
     """Return the options among the fields of a dataclass."""
-    return {each.name: each.metadata["option"] for each in fields(table) if each.metadata}
+    return {member.name: member.metadata["option"] for member in fields(table) if member.metadata}
 
 
 # fmt: off
@@ -222,7 +230,7 @@ class Options(Resources):
     predicted: tuple[Any, ...] = _option(
         _COLUMNS, TEXT, "COL", "Hard predictions, in place of --score.", (), per_model=True,
         stored="job",
-        merge=MustAgree("what they score", lambda set_: "hard predictions" if set_ else "scores"))
+        merge=MustAgree("what they score", lambda hard: "hard predictions" if hard else "scores"))
     lower_is_positive: bool = _meaning(
         "lower_is_positive", _COLUMNS, SWITCH, None,
         "Flag rows with score <= threshold, as with credit scores.", False)
@@ -268,7 +276,7 @@ class Options(Resources):
         merge=MustAgree("weights", lambda kind: f"{kind} weights" if kind else "none"))
     amount: Any = _option(
         _COLUMNS, TEXT, "COL", "The money at stake in each row.", baseline="if_used",
-        merge=MustAgree("amounts", lambda set_: "with amounts" if set_ else "none"))
+        merge=MustAgree("amounts", lambda amount: "with amounts" if amount else "none"))
     costs: Costs | None = _option(
         _COLUMNS, ValueType((str, dict), "a table, such as { fp = 5, fn_amount = 1 }"), "COSTS",
         "The cost of a row in each cell, and the share of its amount: tp=5,fp=5,fn_amount=1.",
@@ -303,7 +311,8 @@ class Options(Resources):
     label_from: LabelTable | None = _meaning(
         "label_from", _LABELS, ValueType((dict,), "a table, under [label_from]"), None, "",
         table=LabelTable,
-        merge=MustAgree("the key of label_from", lambda of: repr(of["key"]) if of else "none"))
+        merge=MustAgree(
+            "the key of label_from", lambda table: repr(table["key"]) if table else "none"))
     format: str | None = _option(
         _FILES, TEXT, "NAME", f"One of {', '.join(FORMAT_CHOICES)}. Default: by the files' names.",
         choices=FORMAT_CHOICES, stored="job")
@@ -329,28 +338,37 @@ class Options(Resources):
             if option.value_type is SWITCH and not _is_switch(value):
                 raise InputError(f"{name} must be True or False, not {value!r}.")
             if option.choices and not (isinstance(value, str) and value in option.choices):
-                choices = " or ".join(f'"{each}"' for each in option.choices)
+                choices = " or ".join(f'"{choice}"' for choice in option.choices)
                 raise InputError(f"{name} must be {choices}, not {value!r}.")
 # fmt: on
 
 
 OPTIONS = declared(Options)
 CSV_OPTIONS = tuple(name for name, option in OPTIONS.items() if option.heading == _CSV)
-_ELSEWHERE = {
+_NAMES_IN_SCIKIT_LEARN = {
     "pos_label": "positive",
     "sample_weight": "weight",
     "y_true": "label",
     "y_score": "score",
 }
 MEANINGS = tuple(name for name, option in OPTIONS.items() if option.is_meaning)
-_OF_ANY_LOG = (
-    *("weight", "weight_kind", "missing", "where", "time", "as_of", "maturity", "last"),
-    *("format", "table_version", "time_format"),
+_SHARED_WITH_CLASSES = (
+    "weight",
+    "weight_kind",
+    "missing",
+    "where",
+    "time",
+    "time_format",
+    "as_of",
+    "maturity",
+    "last",
+    "format",
+    "table_version",
 )
 CLASS_OPTIONS = tuple(
     name
     for name, option in OPTIONS.items()
-    if name in _OF_ANY_LOG or option.heading in (_CSV, _RESOURCES)
+    if name in _SHARED_WITH_CLASSES or option.heading in (_CSV, _RESOURCES)
 )
 """Those that `evaluate_classes` takes too."""
 
@@ -364,10 +382,15 @@ def read_options(
     """
     values = dict(arguments)
     for name, value in arguments.items():
-        if (option := OPTIONS.get(name)) is None:
-            raise InputError(f"There is no option {name!r}.{typo_of(name, OPTIONS, _ELSEWHERE)}")
-        if option.per_model:
-            values[name] = () if value is None else tuple(value) if models else (value,)
+        if name not in OPTIONS:
+            hint = typo_of(name, OPTIONS, _NAMES_IN_SCIKIT_LEARN)
+            raise InputError(f"There is no option {name!r}.{hint}")
+        if not OPTIONS[name].per_model:
+            continue
+        if value is None:
+            values[name] = ()
+        else:
+            values[name] = tuple(value) if models else (value,)
     values["costs"] = read_costs(values.get("costs"), amount=values.get("amount") is not None)
     return Options(source=source, by=tuple(by), **values)
 
@@ -379,12 +402,14 @@ def as_given(table: Any) -> dict[str, Any]:
         value = getattr(table, name)
         if option.table and isinstance(value, option.table):
             value = as_given(value)
-            if value["log_key"] in (None, value["key"]):  # as release 0.1 recorded the table
+            # A `log_key` that changes nothing must not make two runs' settings differ.
+            if value["log_key"] in (None, value["key"]):
                 del value["log_key"]
         elif option.value_type.several and option.default == ():
-            value = (
-                list(value) if isinstance(value, list | tuple) else [value] * (value is not None)
-            )
+            if isinstance(value, list | tuple):
+                value = list(value)
+            else:
+                value = [] if value is None else [value]
         elif isinstance(option.default, bool):
             value = bool(value)
         if option.stored != "never":
@@ -399,6 +424,7 @@ def paths_read(options: Options) -> list[str]:
 
 
 def flag_of(name: str, option: Option) -> str:
+    """Return an option's flag on the command line."""
     return option.flag or f"--{name.replace('_', '-')}"
 
 
@@ -411,22 +437,31 @@ _PERIOD = re.compile(rf"\s*({'|'.join(_PERIODS)})\s*\((.+)\)\s*", re.IGNORECASE)
 
 def split_period(typed: str) -> tuple[str, str | None]:
     """Return the column of a part of `by` or `per`, and "day", "week", "month" or None."""
-    found = _PERIOD.fullmatch(typed)
-    return (found[2].strip(), found[1].lower()) if found else (typed, None)
+    match = _PERIOD.fullmatch(typed)
+    if match is None:
+        return typed, None
+    period, column = match.groups()
+    return column.strip(), period.lower()
 
 
 def period_of_per(settings: Mapping[str, Any]) -> tuple[str, str] | None:
     """Return the column and the name of the shortest period in `per`. `time` itself is a day."""
-    parts = [split_period(each) for each in settings.get("per", ()) if isinstance(each, str)]
-    if (time := settings.get("time"), None) in parts:
+    parts = [split_period(part) for part in settings.get("per", ()) if isinstance(part, str)]
+    time = settings.get("time")
+    if (time, None) in parts:
         parts.append((str(time), "day"))
-    return next(((name, p) for p in _PERIODS for name, own in parts if own == p), None)
+    for shortest in _PERIODS:
+        for column, period in parts:
+            if period == shortest:
+                return column, shortest
+    return None
 
 
 AvailableInputs = frozenset[str]
-"""The names of the options that are set, on which metrics may rely. A table's part has a dot.
+"""The names of the options that are set, on which metrics may rely.
 
-"days" says that each row lies in one day, and "per.day" that `per` is a column and a day.
+A part of a table is named as in "events.time". There are two more names: "days" says that each
+row lies in one day, and "per.day" that `per` is a column and a day.
 """
 
 EVERY_INPUT = frozenset(
@@ -436,16 +471,25 @@ EVERY_INPUT = frozenset(
 
 def available_inputs(settings: Mapping[str, Any]) -> AvailableInputs:
     """Return which of these recorded settings are set."""
-    unset = (type(None), bool, list, tuple)  # where they are empty or false; costs may be all zero
-    names = {name for name, value in settings.items() if not isinstance(value, unset) or value}
-    tables = [name for name in names if isinstance(settings[name], Mapping)]
-    parts = {f"{name}.{part}" for name in tables for part in available_inputs(settings[name])}
+    available = {name for name, value in settings.items() if _is_set(value)}
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            available.update(f"{name}.{part}" for part in available_inputs(value))
     period = period_of_per(settings)
     if period and period[1] == "day":
-        parts |= {"days", "per.day"} if len(settings["per"]) == 2 else {"days"}
-    elif "time" in names and "per" not in names:
-        parts.add("days")
-    return frozenset(names | parts)
+        available.add("days")
+        if len(settings["per"]) == 2:
+            available.add("per.day")
+    elif "time" in available and "per" not in available:
+        available.add("days")
+    return frozenset(available)
+
+
+def _is_set(value: Any) -> bool:
+    """An empty mapping counts as set, since costs may all be zero."""
+    if isinstance(value, bool | list | tuple):
+        return bool(value)
+    return value is not None
 
 
 def check_days(name: str, available: AvailableInputs) -> None:
@@ -462,7 +506,9 @@ def how_to_give(name: str) -> str:
     if name == "per.day":
         return '`per` to be a card and a day: ["card", "day(ts)"] (--per card --per \'day(ts)\')'
     outer, _, part = name.partition(".")
-    if not (table := OPTIONS[outer].table):
+    table = OPTIONS[outer].table
+    if table is None:
         return f"`{name}` ({flag_of(name, OPTIONS[name])})"
-    flags = (flag_of(each, declared(table)[each]) for each in ("source", part))
-    return f"`{outer}` with a `{part}` ({', '.join(flags)})"
+    parts = declared(table)
+    flags = f"{flag_of('source', parts['source'])}, {flag_of(part, parts[part])}"
+    return f"`{outer}` with a `{part}` ({flags})"

@@ -12,7 +12,7 @@ from scoresweep.core.uris import Uri, is_remote, local_path
 
 StrPath = str | os.PathLike[str]
 
-_BAD_PATH = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENAMETOOLONG, errno.ENOTDIR)
+_BAD_PATH_ERRORS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENAMETOOLONG, errno.ENOTDIR)
 
 
 def as_path(path: object, role: str) -> str:
@@ -24,12 +24,13 @@ def as_path(path: object, role: str) -> str:
 
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     """Refuse an output that cannot be written or that is one of `inputs`."""
-    if is_remote(typed := as_path(path, "An output")):
+    typed = as_path(path, "An output")
+    if is_remote(typed):
         _connect(Uri(typed), inputs)
         return
     target = Path(os.path.realpath(local_path(typed)))
     if not os.path.isdir(target.parent):
-        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it upload_path.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only. Choose another folder.")
     if not os.path.exists(target):
@@ -43,7 +44,8 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
 @contextmanager
 def whole_file(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
     """Yield a hidden draft to write, and rename it to `path` once the block has succeeded."""
-    if is_remote(typed := as_path(path, "An output")):
+    typed = as_path(path, "An output")
+    if is_remote(typed):
         with _whole_object(Uri(typed), inputs) as draft:
             yield draft
         return
@@ -68,24 +70,29 @@ def _connect(uri: Uri, inputs: Iterable[StrPath]) -> tuple[Any, str]:
     """Check an output in an object store, and return Arrow's filesystem and the path in it."""
     from pyarrow.fs import FileType
 
-    if any(is_remote(each) and Uri(each).place == uri.place for each in map(os.fsdecode, inputs)):
+    remote_inputs = filter(is_remote, map(os.fsdecode, inputs))
+    if any(Uri(source).place == uri.place for source in remote_inputs):
         raise InputError(f"Cannot write {uri.shown}: it is also an input. Choose another name.")
     store, path = uri.connect("write")
     try:
-        bucket, own = store.get_file_info([path.partition("/")[0] or "/", path])
+        bucket, target = store.get_file_info([path.partition("/")[0] or "/", path])
     except OSError as error:
-        if isinstance(failure := uri.failure(f"write {uri.shown}", error), ResourceError):
+        failure = uri.failure(f"write {uri.shown}", error)
+        if isinstance(failure, ResourceError):
             raise failure from None
-        return store, path  # one may have the right to write, and none to look
+        return store, path  # the credentials may allow writing but not listing
     if bucket.type == FileType.NotFound:
-        raise InputError(f"Cannot write {uri.shown}: its bucket does not exist. Create it first.")
-    if own.type == FileType.Directory or uri.shown.endswith("/"):
+        raise InputError(
+            f"Cannot write {uri.shown}: its bucket does not exist. Create it upload_path."
+        )
+    if target.type == FileType.Directory or uri.shown.endswith("/"):
         raise InputError(f"Cannot write {uri.shown}: it is a folder. Give a file name.")
     return store, path
 
 
 @contextmanager
 def _whole_object(uri: Uri, inputs: Iterable[StrPath]) -> Iterator[Path]:
+    """Yield a local draft, and upload it once the block has succeeded."""
     from concurrent.futures import ThreadPoolExecutor
     from tempfile import TemporaryDirectory
 
@@ -93,7 +100,8 @@ def _whole_object(uri: Uri, inputs: Iterable[StrPath]) -> Iterator[Path]:
 
     store, path = _connect(uri, inputs)
     with writing(f"the draft of {uri.shown}"), TemporaryDirectory(prefix="scoresweep-") as folder:
-        yield (draft := Path(folder, _draft_name()))
+        draft = Path(folder, _draft_name())
+        yield draft
         # Arrow completes an upload that is cut short, so this runs where no signal can reach it.
         with ThreadPoolExecutor(1) as pool:
             try:
@@ -107,19 +115,20 @@ def _upload(draft: Path, store: Any, path: str) -> None:
 
     import pyarrow as pa
 
-    # S3 shows an object only once it is complete. Azure empties one as soon as it is opened.
-    first = path if store.type_name == "s3" else f"{path.rpartition('/')[0]}/{draft.name}"
+    # S3 shows an object only once it is complete. Azure empties one as soon as it is opened,
+    # so other stores get the upload under the draft's name, and then a copy of it.
+    upload_path = path if store.type_name == "s3" else f"{path.rpartition('/')[0]}/{draft.name}"
     metadata = {"Content-Type": guess_type(path)[0] or "application/octet-stream"}
     with (
         pa.memory_map(str(draft)) as written,
-        store.open_output_stream(first, compression=None, metadata=metadata) as stream,
+        store.open_output_stream(upload_path, compression=None, metadata=metadata) as stream,
     ):
         stream.write(written.read_buffer())
-    if first != path:
+    if upload_path != path:
         try:
-            store.copy_file(first, path)
+            store.copy_file(upload_path, path)
         finally:
-            store.delete_file(first)
+            store.delete_file(upload_path)
 
 
 @contextmanager
@@ -129,6 +138,6 @@ def writing(path: StrPath) -> Iterator[None]:
         yield
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else str(error)
-        if error.errno in _BAD_PATH:
+        if error.errno in _BAD_PATH_ERRORS:
             raise InputError(f"Cannot write {path}: {reason}. Choose another path.") from error
         raise ResourceError(f"Cannot write {path}: {reason}. Check the free space.") from error

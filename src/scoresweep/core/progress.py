@@ -27,5 +27,6 @@ def silenced() -> AbstractContextManager[None]:
 
 def report(stage: str, done: int, total: int | None) -> None:
     """Tell the listener, if there is one."""
-    if (listener := _listener.get()) is not None:
+    listener = _listener.get()
+    if listener is not None:
         listener(stage, done, total)

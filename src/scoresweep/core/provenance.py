@@ -1,13 +1,13 @@
 """What a result was computed from, and how that merges and slices."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, NamedTuple
 
 from scoresweep.core.costs import Costs, charged
-from scoresweep.core.errors import InputError
+from scoresweep.core.errors import InputError, plural
 from scoresweep.core.options import (
     MEANINGS,
     OPTIONS,
@@ -58,7 +58,7 @@ class DroppedWeights(NamedTuple):
 
 
 class OlderEvents(NamedTuple):
-    """The rows of the older half of a window that have an event, which had longest to get one."""
+    """The rows with an event in the older half of a window, where events had longest to come."""
 
     mature: int
     """Those whose event came within maturity."""
@@ -90,20 +90,21 @@ class Provenance:
     left_out: Mapping[str, int] = field(default_factory=dict)
     """Rows by reason: "missing", "zero_weight", "where", "immature" and "before_window"."""
     dropped_weights: DroppedWeights | None = field(default_factory=DroppedWeights)
-    """None where it is not known: in an older sweep, or in a part of a log that dropped some."""
+    """None if a saved sweep lacks it, or in a part of a log that dropped rows with no score."""
     dropped_for: tuple[str, ...] = ()
-    """Which of "label" and "score" some dropped row lacked. A part of a log has the whole's."""
+    """Which of "label" and "score" some dropped row lacked, anywhere in the whole log."""
     unread_files: Mapping[str, int] = field(default_factory=dict)
     """Files by reason, that their partition keys ruled out. Their rows are not in `left_out`."""
     calendar: Calendar | None = None
     source_rows: int | None = None
-    """With `per`, the rows of the log behind those of the result. A group does not know its own."""
+    """With `per`, the rows of the log behind those of the result. None for a group."""
     key_days: frozenset[date] = frozenset()
     """Where the key of `per` has a period: the days that have rows, by that column."""
     event_age_days: int | None = None
+    """The days from the newest event to `as_of`."""
     older_events: OlderEvents | None = None
     control_rows: int = 0
-    """Those in the cells. A part of a log has the whole's."""
+    """The control rows in the cells. A part of a log has the count of the whole log."""
     files: tuple[str, ...] = ()
     """Every input file or table, of events too, without credentials."""
     table_version: int | None = None
@@ -117,12 +118,15 @@ class Provenance:
 
     @property
     def all_warnings(self) -> list[str]:
-        """Those of the read, and one for any days with no rows."""
-        found, calendar = list(self.warnings), self.calendar
-        if calendar and (empty := calendar.window.empty_days):
-            verb, days = "has" if empty == 1 else "have", len(calendar.days)
-            found.append(f"{empty} of the window's {days} days {verb} no rows: is data missing?")
-        return found
+        """The warnings from reading the log, and one for any days with no rows."""
+        warnings = list(self.warnings)
+        if self.calendar and self.calendar.window.empty_days:
+            window = self.calendar.window
+            warnings.append(
+                f"{window.empty_days} of the window's {window.days} days "
+                f"{plural(window.empty_days, 'has', 'have')} no rows: is data missing?"
+            )
+        return warnings
 
     @property
     def scale(self) -> ScoreScale:
@@ -140,7 +144,7 @@ class Provenance:
 
     @property
     def days(self) -> int | None:
-        """Those of the window, unless a key of `per` may have rows on several."""
+        """The number of days in the window, unless a key of `per` may have rows on several."""
         if "per" in self.options and "days" not in available_inputs(self.options):
             return None
         return len(self.calendar.days) if self.calendar else None
@@ -151,15 +155,18 @@ class Provenance:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that is known of the options, by their names. One that is only known to be set is
-        True, as where merged parts had different columns."""
+        """All that is known of the options, by their names.
+
+        One that is only known to be set is True, as where merged parts had different columns.
+        """
         maturity = self.calendar and self.calendar.maturity_days
-        own_weights = "weight" in self.options or not self.has_control
+        # A control group gives rows weights even where the user named none.
+        weights_are_users = "weight" in self.options or not self.has_control
         return {
             **self.options,
             "predicted": self.hard_predictions,
             "positive": self.positive,
-            "weight_kind": self.weight_kind if own_weights else None,
+            "weight_kind": self.weight_kind if weights_are_users else None,
             "amount": self.options.get("amount", self.has_amount),
             "time": self.calendar and self.options.get("time", True),
             "maturity": f"{maturity}d" if maturity else None,
@@ -173,19 +180,23 @@ class Provenance:
         return available_inputs(self.settings) | timed
 
     def sliced(self, days: Iterable[date] | None = None) -> "Provenance":
-        """Return that of some of the rows, on some of the days. The whole keeps the left-outs."""
-        calendar, key_days = self.calendar, self.key_days
+        """Return the provenance of some of the rows, on some of the days.
+
+        What was left out is known only of the whole log, so the slice does not have it.
+        """
+        calendar = self.calendar
+        key_days = self.key_days
         if calendar is not None and days is not None:
             kept = frozenset(days)
             calendar = replace(calendar, days=kept, days_with_rows=kept & calendar.days_with_rows)
-            if (period := period_of_per(self.options)) and period[0] == self.options.get("time"):
+            period = period_of_per(self.options)
+            if period and period[0] == self.options.get("time"):
                 key_days &= kept
-        scored = self.dropped_weights is not None and not self.dropped_weights.unscored
-        dropped = DroppedWeights() if scored else None
+        all_scored = self.dropped_weights is not None and not self.dropped_weights.unscored
         return replace(
             self,
             left_out={},
-            dropped_weights=dropped,
+            dropped_weights=DroppedWeights() if all_scored else None,
             unread_files={},
             calendar=calendar,
             source_rows=None,
@@ -193,7 +204,7 @@ class Provenance:
         )
 
     def split(self, first: date, rows: int) -> tuple["Provenance", "Provenance"]:
-        """Return that of the days before `first`, and that of the others, which hold `rows`."""
+        """Return the provenance of the days before `first`, and of the rest, which hold `rows`."""
         assert self.calendar is not None
         later = {day for day in self.calendar.days if day >= first}
         earlier = replace(
@@ -210,69 +221,102 @@ NamedProvenance = tuple[str, Provenance]
 
 def check_mergeable(first: NamedProvenance, other: NamedProvenance) -> None:
     """Refuse a part whose rows mean something else than the first part's."""
-    settings = other[1].settings, first[1].settings
+    first_name, first_part = first
+    other_name, other_part = other
     for name, option in OPTIONS.items():
-        if option.merge:
-            own, wanted = (option.merge.describe(each.get(name)) for each in settings)
-            if own != wanted:
-                raise InputError(
-                    f"Cannot merge {other[0]} with {first[0]}: they differ in "
-                    f"{option.merge.subject} ({own} and {wanted}). Evaluate both with the same "
-                    "options."
-                )
+        if option.merge is None:
+            continue
+        expected = option.merge.describe(first_part.settings.get(name))
+        actual = option.merge.describe(other_part.settings.get(name))
+        if actual != expected:
+            raise InputError(
+                f"Cannot merge {other_name} with {first_name}: they differ in "
+                f"{option.merge.subject} ({actual} and {expected}). Evaluate both with the same "
+                "options."
+            )
 
 
 def merged(named: Sequence[NamedProvenance]) -> Provenance:
-    """Return that of mergeable parts together, with warnings about how they differ."""
-    first, *_ = parts = [part for _, part in named]
+    """Return the provenance of mergeable parts together, with warnings about how they differ."""
+    parts = [part for _, part in named]
+    first = parts[0]
+    newest = max(parts, key=_as_of)
     warnings = [warning for part in parts for warning in part.warnings]
-    if len(names := sorted({part.score for part in parts})) > 1:
-        warnings.append(f"The parts come from different columns: {', '.join(map(repr, names))}.")
-    for option in ("label", "weight", "amount"):
-        if len(names := sorted({str(p.options[option]) for p in parts if option in p.options})) > 1:
-            warnings.append(
-                f"The parts' `{option}` is in different columns: {', '.join(map(repr, names))}. "
-                "Check that they mean the same."
-            )
-    if len(types := sorted({part.score_type for part in parts})) > 1:
-        warnings.append(
-            f"The parts' scores are of mixed types ({', '.join(types)}), and compare as float64."
-        )
-    newest = max(parts, key=lambda part: (part.calendar and part.calendar.as_of) or date.min)
+    warnings += _column_warnings(parts)
     calendar = _merged_calendar(named, newest.calendar, warnings)
-    if other_costs := any(part.costs != first.costs for part in parts):
+    same_costs = all(part.costs == first.costs for part in parts)
+    if not same_costs:
         warnings.append("The parts have different costs, so none of theirs is used.")
-    dropped = [part.dropped_weights for part in parts if part.dropped_weights is not None]
-    behind = [part.source_rows for part in parts if part.source_rows is not None]
-    older = [part.older_events for part in parts if part.older_events]
-    versions = {part.table_version for part in parts}
+    same_type = all(part.score_type == first.score_type for part in parts)
+    same_version = all(part.table_version == first.table_version for part in parts)
+    source_rows = [part.source_rows for part in parts if part.source_rows is not None]
     return replace(
         first,
-        score_type=types[0] if len(types) == 1 else "float64",
+        score_type=first.score_type if same_type else "float64",
         clustered=any(part.clustered for part in parts),
-        costs=None if other_costs else first.costs,
-        options=_shared([part.options for part in parts]),
-        left_out=dict(sum((Counter(part.left_out) for part in parts), Counter())),
-        dropped_weights=(
-            DroppedWeights(*map(sum, zip(*dropped, strict=True)))
-            if len(dropped) == len(parts)
-            else None
-        ),
-        unread_files=dict(sum((Counter(part.unread_files) for part in parts), Counter())),
+        costs=first.costs if same_costs else None,
+        options=_shared_options([part.options for part in parts]),
+        left_out=_added_counts(part.left_out for part in parts),
+        dropped_weights=_added_dropped_weights(parts),
+        unread_files=_added_counts(part.unread_files for part in parts),
         calendar=calendar,
-        source_rows=sum(behind) if len(behind) == len(parts) else None,
-        key_days=frozenset().union(*(part.key_days for part in parts)),
+        source_rows=sum(source_rows) if len(source_rows) == len(parts) else None,
+        key_days=frozenset(day for part in parts for day in part.key_days),
         event_age_days=newest.event_age_days,
-        older_events=OlderEvents(*map(sum, zip(*older, strict=True))) if older else None,
+        older_events=_added_older_events(parts),
         control_rows=sum(part.control_rows for part in parts),
         dropped_for=tuple(sorted({role for part in parts for role in part.dropped_for})),
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
-        table_version=versions.pop() if len(versions) == 1 else None,
+        table_version=first.table_version if same_version else None,
         warnings=tuple(dict.fromkeys(warnings)),
     )
 
 
-def _shared(options: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def _as_of(part: Provenance) -> date:
+    return part.calendar.as_of if part.calendar and part.calendar.as_of else date.min
+
+
+def _column_warnings(parts: Sequence[Provenance]) -> Iterator[str]:
+    """Warn where the parts' columns have different names or types."""
+    scores = sorted({part.score for part in parts})
+    if len(scores) > 1:
+        yield f"The parts come from different columns: {', '.join(map(repr, scores))}."
+    for option in ("label", "weight", "amount"):
+        names = sorted({str(part.options[option]) for part in parts if option in part.options})
+        if len(names) > 1:
+            yield (
+                f"The parts' `{option}` is in different columns: {', '.join(map(repr, names))}. "
+                "Check that they mean the same."
+            )
+    types = sorted({part.score_type for part in parts})
+    if len(types) > 1:
+        yield f"The parts' scores are of mixed types ({', '.join(types)}), and compare as float64."
+
+
+def _added_counts(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter, counts), Counter()))
+
+
+def _added_dropped_weights(parts: Sequence[Provenance]) -> DroppedWeights | None:
+    known = [part.dropped_weights for part in parts if part.dropped_weights is not None]
+    if len(known) < len(parts):
+        return None
+    return DroppedWeights(
+        all=sum(weights.all for weights in known),
+        unscored=sum(weights.unscored for weights in known),
+    )
+
+
+def _added_older_events(parts: Sequence[Provenance]) -> OlderEvents | None:
+    known = [part.older_events for part in parts if part.older_events]
+    if not known:
+        return None
+    return OlderEvents(
+        mature=sum(events.mature for events in known), all=sum(events.all for events in known)
+    )
+
+
+def _shared_options(options: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Return the options that all parts have alike; of `label_from`, at least its key.
 
     The parts agree on each meaning, even where they spell it in another order.
@@ -280,12 +324,12 @@ def _shared(options: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     shared = {
         name: value
         for name, value in options[0].items()
-        if name in MEANINGS or all(each.get(name) == value for each in options)
+        if name in MEANINGS or all(part.get(name) == value for part in options)
     }
     if "control" in options[0] and "weight" in options[0]:
         shared.setdefault("weight", True)
     if "label_from" in options[0]:
-        shared["label_from"] = _shared([each["label_from"] for each in options])
+        shared["label_from"] = _shared_options([part["label_from"] for part in options])
     return shared
 
 
@@ -300,10 +344,11 @@ def _merged_calendar(
             warnings.append(f"The result has no window, since {timeless} was made without `time`.")
         return None
     days = Counter(day for calendar in calendars for day in calendar.days)
-    if shared := sorted(day for day, count in days.items() if count > 1):
+    shared = sorted(day for day, count in days.items() if count > 1)
+    if shared:
         warnings.append(
             f"The parts' windows overlap on {len(shared):,} of their days, first on {shared[0]}. "
             "A row that is in two parts counts twice."
         )
-    with_rows = frozenset().union(*(calendar.days_with_rows for calendar in calendars))
+    with_rows = frozenset(day for calendar in calendars for day in calendar.days_with_rows)
     return replace(newest, days=frozenset(days), days_with_rows=with_rows)

@@ -1,9 +1,8 @@
-"""Every quantity of a confusion matrix: its formula, and above it its declaration.
+"""Every quantity of a confusion matrix, and the traits that all metrics declare.
 
-The formulas take numbers or arrays, and give the same digits for both. Each divides once, so that
-equal fractions are equal floats: 9 of 10 meets `precision>=0.9`, and ties between thresholds hold.
-
-What every metric declares about itself, whatever its formula.
+Each quantity is a formula, with its declaration above it. The formulas take numbers or arrays,
+and give the same digits for both. Each divides once, so that equal fractions are equal floats:
+9 of 10 meets `precision>=0.9`, and ties between thresholds hold.
 """
 
 import math
@@ -39,6 +38,8 @@ UNBOUNDED = Range(-math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Traits:
+    """What every metric declares about itself, whatever its formula."""
+
     name: str
     better: Direction
     range: Range
@@ -50,9 +51,13 @@ class Traits:
 
 def missing_class(positives: float, negatives: float) -> str | None:
     """Return why a figure that needs both classes is undefined, if it is."""
+    if not positives and not negatives:
+        return "no row has a label"
     if not positives:
-        return "no row is positive" if negatives else "no row has a label"
-    return None if negatives else "no row is negative"
+        return "no row is positive"
+    if not negatives:
+        return "no row is negative"
+    return None
 
 
 N = TypeVar("N")
@@ -71,7 +76,7 @@ def _empty_margin(point: "Formulas[float]") -> str:
 @dataclass(frozen=True)
 class QuantityTraits(Traits):
     is_rate: bool = True
-    """A total is not: it grows with the log, and so takes no safety margin."""
+    """False for a total, which grows with the log, and so takes no safety margin."""
     proportion: tuple[Cells, Cells] | None = None
     """The cells that count as its successes, and as its failures."""
     undefined: Callable[["Formulas[float]"], str] = _empty_margin
@@ -83,6 +88,8 @@ QUANTITIES: dict[str, QuantityTraits] = {}
 
 
 def _declare(better: Direction, range: Range, **more: Any) -> Callable[[F], F]:
+    """Return a decorator that lists a formula in `QUANTITIES`, under its own name."""
+
     def register(formula: F) -> F:
         QUANTITIES[formula.__name__] = QuantityTraits(formula.__name__, better, range, **more)
         return formula
@@ -95,6 +102,7 @@ def _total(better: Direction, **more: Any) -> Callable[[F], F]:
 
 
 def _proportion(better: Direction, successes: str, failures: str, **more: Any) -> Callable[[F], F]:
+    """Declare a share, given the names of the cells on each side, separated by spaces."""
     cells = tuple(successes.split()), tuple(failures.split())
     return _declare(better, SHARE, proportion=cells, **more)
 
@@ -120,9 +128,14 @@ def ratio(numerator: Any, denominator: Any) -> Any:
 
 
 def volume(tally: Sequence[Any]) -> Any:
-    """Return the weight of all the rows in a `Tally`, with a label or not."""
-    unknown, own = tally[4:] or (None, None)
-    labelled = tally[0] + tally[1] if own is None else own
+    """Return the weight of all the rows in a `Tally`, with a label or not.
+
+    A control row weighs more in its cell than as an alert, so a tally may hold the volume of its
+    labelled rows apart from the cells.
+    """
+    unknown, labelled = tally[4:] or (None, None)
+    if labelled is None:
+        labelled = tally[0] + tally[1]
     return labelled if unknown is None else labelled + unknown
 
 
@@ -147,8 +160,10 @@ class Formulas(Generic[N]):
     ) -> None:
         self._tp, self._fp, self._tp_amount, self._fp_amount = flagged[:4]
         self._positives, self._negatives, self._positive_amount, self._negative_amount = total[:4]
-        self._flagged, self._total = flagged, total
-        self._costs, self._days = costs, days
+        self._flagged = flagged
+        self._total = total
+        self._costs = costs
+        self._days = days
 
     @property
     @_total(HIGHER)
@@ -280,8 +295,9 @@ class Formulas(Generic[N]):
     @_declare(HIGHER, NON_NEGATIVE)
     def lift(self) -> N:
         """Precision over the share of positives in all rows."""
-        every, positives = self._factor(self._all), self._factor(self._positives)
-        return self._ratio(self._tp * every, positives * (self._tp + self._fp))
+        rows = self._factor(self._all)
+        positives = self._factor(self._positives)
+        return self._ratio(self._tp * rows, positives * (self._tp + self._fp))
 
     @property
     @_proportion(HIGHER, "tp_amount", "fn_amount", needs="amount", undefined=_no_positive_amount)
@@ -302,6 +318,7 @@ class Formulas(Generic[N]):
     def cost(self) -> N:
         """The sum of the costs of all four cells."""
         self._require("cost")
+        # Where every cost is zero, one term remains, so that the sum has the shape of the cells.
         prices = charged(self._costs or Costs()) or {"tp": 0.0}
         return self._value(sum(price * self._cell(name) for name, price in prices.items()))
 
@@ -343,7 +360,7 @@ class Formulas(Generic[N]):
     def _require(self, name: str) -> None:
         if name not in self._names():
             need = QUANTITIES[name].needs
-            more = ", and a day in the key of any `per`" * (need == "time")
+            more = ", and a day in the key of any `per`" if need == "time" else ""
             raise AttributeError(f"{name} needs a result that was evaluated with `{need}`{more}.")
 
     @property
@@ -360,23 +377,26 @@ class Formulas(Generic[N]):
         Plain products would wrap around in int64, and leave float64 with weights on an odd scale.
         Scaling by a power of two changes no digit of a ratio.
         """
-        every = self._all
-        largest = every.max(initial=0) if isinstance(every, np.ndarray) else every
+        rows = self._all
+        largest = rows.max(initial=0) if isinstance(rows, np.ndarray) else rows
         unit = math.ldexp(1.0, min(-math.frexp(largest)[1], 1000))
         return count * unit * unit
 
     @property
     def _pairs(self) -> Any:
+        """Positives times negatives, on the scale of `_factor`."""
         return self._factor(self._positives) * self._negatives
 
     @property
     def _determinant(self) -> Any:
+        """tp tn - fp fn, on the scale of `_factor`."""
         return self._tp * self._factor(self._negatives) - self._fp * self._factor(self._positives)
 
     def _ratio(self, numerator: Any, denominator: Any) -> N:
         return self._value(ratio(numerator, denominator))
 
     def _value(self, value: Any) -> N:
+        """Give a result its type, for the type checker alone."""
         return value  # type: ignore[no-any-return]
 
 
@@ -404,6 +424,7 @@ class Quantity:
         return bool(cells & {"tp_amount", "fn_amount"}), bool(cells & {"fp_amount", "tn_amount"})
 
     def of(self, matrix: Formulas[Any]) -> Any:
+        """Return its value in a matrix."""
         return getattr(matrix, self.name) if self.beta is None else matrix.fbeta(self.beta)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Numbers on their way in and out: typed thresholds, levels, and strict JSON."""
+"""Checks of single arguments, such as a confidence level, and numbers for strict JSON."""
 
 import math
 from collections.abc import Iterable
@@ -12,9 +12,11 @@ from scoresweep.core.errors import InputError
 
 def json_number(value: Any) -> Any:
     """Return a number for strict JSON: None where undefined, and infinities as text."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else "inf" if value > 0 else "-inf"
-    return value
+    if not isinstance(value, float) or math.isfinite(value):
+        return value
+    if math.isnan(value):
+        return None
+    return "inf" if value > 0 else "-inf"
 
 
 def are_probabilities(lowest: Any, highest: Any) -> Any:
@@ -36,11 +38,8 @@ def check_level(name: str, level: Any, above: float = 0.0) -> None:
 
 def check_whole(name: str, value: Any, least: int, most: int) -> None:
     """Refuse what is not a whole number in a range."""
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= int(value) <= most):
         raise InputError(
             f"`{name}` must be a whole number from {least:,} to {most:,}; it is {value!r}."
         )

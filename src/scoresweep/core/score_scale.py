@@ -1,4 +1,4 @@
-"""The way between users' scores and a sweep's, on which higher always means riskier."""
+"""Converts between users' scores and a sweep's, on which higher always means riskier."""
 
 import math
 import sys
@@ -13,6 +13,8 @@ MISSING_SCORES = {"never_flag": -math.inf, "always_flag": math.inf}
 
 
 class ScoreScale(NamedTuple):
+    """How one column's scores are held in a sweep."""
+
     score_type: str = "float64"
     """The type that a typed threshold is rounded to: "float16", "float32" or "float64"."""
     reversed: bool = False
@@ -21,7 +23,10 @@ class ScoreScale(NamedTuple):
     """One of `MISSING_SCORES`, if such rows are kept. It is no threshold."""
 
     def turned(self, scores: Any) -> Any:
-        """Return scores on the other scale, either way. Zero keeps its sign."""
+        """Return a user's scores on the sweep's scale, or the other way round.
+
+        Subtracting, unlike negating, does not turn 0.0 into -0.0.
+        """
         return 0.0 - scores if self.reversed else scores
 
     def rounded(self, typed: Any) -> float:
@@ -38,7 +43,8 @@ class ScoreScale(NamedTuple):
         with np.errstate(over="ignore"):
             rounded = float(np.dtype(self.score_type).type(exact))
         # Past the type's range, an infinity would flag other rows than the number typed.
-        return max(float(self.turned(rounded if math.isfinite(rounded) else exact)), self.lowest)
+        threshold = rounded if math.isfinite(rounded) else exact
+        return max(float(self.turned(threshold)), self.lowest)
 
     def shown(self, threshold: float | None) -> float | None:
         """Return a sweep's threshold on the user's scale; None if it reaches no score."""
@@ -58,4 +64,6 @@ class ScoreScale(NamedTuple):
         """Return the part of some distinct scores, highest first, that is not the missing one."""
         if self.missing is None or not len(falling):
             return slice(None)
-        return slice(int(falling[0] == self.highest), len(falling) - int(falling[-1] < self.lowest))
+        start = 1 if falling[0] == self.highest else 0
+        stop = len(falling) - 1 if falling[-1] < self.lowest else len(falling)
+        return slice(start, stop)

@@ -12,8 +12,8 @@ _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)
 _CREDENTIALS = re.compile(r"[^/?]*:[^/?]*@|[^/?:]*:(?!\d+/)[^@]*@")
 _QUERY = re.compile(r"\?(?=[\w&-]+=|$)")  # any other "?" is a glob's
 _HADOOP_SCHEMES = {"s3a": "s3", "s3n": "s3"}
-_OF_A_STORE = re.compile(r"AWS Error|Azure Error|google::cloud::Status")
-_PASSING = re.compile(
+_STORE_ERROR = re.compile(r"AWS Error|Azure Error|google::cloud::Status")
+_TRANSIENT_ERROR = re.compile(
     r"AWS Error (NETWORK_CONNECTION|SLOW_DOWN|THROTTLING|INTERNAL_FAILURE|REQUEST_TIMEOUT"
     r"|SERVICE_UNAVAILABLE)|Status\((UNAVAILABLE|RESOURCE_EXHAUSTED|INTERNAL|DEADLINE_EXCEEDED)"
     r"|(HTTP status|status code:|Azure Error: \[\w*\]) (5\d\d|429|408)\b"
@@ -23,23 +23,27 @@ _PASSING = re.compile(
 
 
 def is_remote(typed: str) -> bool:
-    return (found := _URI.fullmatch(typed)) is not None and found[1].lower() != "file"
+    """Whether a path is a URI of anything but a local file."""
+    match = _URI.fullmatch(typed)
+    return match is not None and match[1].lower() != "file"
 
 
 def local_path(typed: str) -> str:
     """Return the path that a file:// URI stands for, and any other text as it is."""
-    if (found := _URI.fullmatch(typed)) is None or is_remote(typed):
+    match = _URI.fullmatch(typed)
+    if match is None or is_remote(typed):
         return typed
-    return unquote(found[2].removeprefix("localhost"))
+    return unquote(match[2].removeprefix("localhost"))
 
 
 def without_secrets(typed: str) -> str:
+    """Return a path or a URI in a form that may be shown and recorded."""
     return Uri(typed).shown if is_remote(typed) else typed
 
 
 def is_store_failure(error: Exception) -> bool:
     """Tell whether a read failed in the store or on the way, and not in a file's contents."""
-    return bool(_OF_A_STORE.search(str(error)) or _PASSING.search(str(error)))
+    return bool(_STORE_ERROR.search(str(error)) or _TRANSIENT_ERROR.search(str(error)))
 
 
 class Uri:
@@ -47,18 +51,21 @@ class Uri:
 
     def __init__(self, typed: str) -> None:
         scheme, _, rest = typed.partition("://")
-        signed = _CREDENTIALS.match(rest)
-        self.user = signed[0][:-1] if signed else ""
-        address, self._query, *_ = *_QUERY.split(rest[signed.end() if signed else 0 :], 1), ""
+        self.user = ""
+        """The credentials before the host, as "key:secret"."""
+        if credentials := _CREDENTIALS.match(rest):
+            self.user = credentials[0].removesuffix("@")
+            rest = rest[credentials.end() :]
+        address, *query = _QUERY.split(rest, maxsplit=1)
+        self._query = query[0] if query else ""
         host, _, key = address.partition("/")
         self.host: str = host
-        self.key, self.settings = key.rstrip("/"), dict(parse_qsl(self._query))
+        self.key = key.rstrip("/")
+        self.settings = dict(parse_qsl(self._query))
         self.scheme = _HADOOP_SCHEMES.get(scheme.lower(), scheme)
-        self.origin, self.shown = f"{scheme}://{self.host}", f"{scheme}://{address}"
-        public = "scheme=|region=|endpoint_override="
-        values = re.findall(rf"(?:^|&)(?!{public})[^=&]*=([^&]+)", self._query)
-        secrets = {form for s in [*self.user.split(":", 1), *values] for form in (s, unquote(s))}
-        self._secrets = sorted((s for s in secrets if len(s) > 3), key=len, reverse=True)
+        self.origin = f"{scheme}://{host}"
+        self.shown = f"{scheme}://{address}"
+        self._secrets = _secrets_in(self.user, self._query)
         if re.search("[/?#@]", self.user):
             raise InputError(
                 f"The credentials in the URI of {self.shown} hold one of / ? # @. "
@@ -73,7 +80,8 @@ class Uri:
     @property
     def _for_arrow(self) -> str:
         key = self.key if self.scheme.startswith(("fsspec+", "hf")) else quote(self.key, "/=")
-        user, query = self.user and f"{self.user}@", self._query and f"?{self._query}"
+        user = f"{self.user}@" if self.user else ""
+        query = f"?{self._query}" if self._query else ""
         return f"{self.scheme}://{user}{self.host}/{key}{query}"
 
     def lent_to(self, other: "Uri") -> "Uri":
@@ -81,12 +89,10 @@ class Uri:
         if other.scheme != self.scheme:
             return other
         lent = copy(self)
-        lent.host, lent.key, lent.origin, lent.shown = (
-            other.host,
-            other.key,
-            other.origin,
-            other.shown,
-        )
+        lent.host = other.host
+        lent.key = other.key
+        lent.origin = other.origin
+        lent.shown = other.shown
         return lent
 
     def connect(self, verb: str = "read") -> tuple[Any, str]:
@@ -101,8 +107,9 @@ class Uri:
         return filesystem, path.rstrip("/")
 
     def failure(self, action: str, error: Exception) -> Error:
+        """Return our error for a library's: a `ResourceError` if trying again may help."""
         message = f"Cannot {action}: {self.scrub(str(error))}."
-        if _PASSING.search(str(error)):
+        if _TRANSIENT_ERROR.search(str(error)):
             return ResourceError(f"{message} The store is busy or out of reach. Try again later.")
         return InputError(message)
 
@@ -112,3 +119,12 @@ class Uri:
         for secret in self._secrets:
             message = message.replace(secret, "***")
         return " ".join(message.split()).rstrip(".")
+
+
+def _secrets_in(user: str, query: str) -> list[str]:
+    """Return the texts to hide, as typed and as decoded. A long one may contain a shorter one."""
+    public_settings = "scheme=|region=|endpoint_override="
+    private_values = re.findall(rf"(?:^|&)(?!{public_settings})[^=&]*=([^&]+)", query)
+    typed = [*user.split(":", 1), *private_values]
+    secrets = {*typed, *map(unquote, typed)}
+    return sorted((secret for secret in secrets if len(secret) > 3), key=len, reverse=True)
