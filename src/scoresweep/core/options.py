@@ -224,6 +224,9 @@ class Options(Resources):
 
     source: Any = None
     by: tuple[str, ...] = ()
+    allow_unused: bool = False
+    """Whether options that do nothing pass. It is set for one read among several that share the
+    user's options, since another of those reads may need them."""
     score: tuple[Any, ...] = _option(
         _COLUMNS, TEXT, "COL", "The score; higher means positive.", (), per_model=True,
         stored="job")

@@ -1,13 +1,21 @@
-"""What a scan hands to the engine."""
+"""What a scan hands to the engine: batches of checked rows, and the key of `per` in them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresweep.io.arrow.convert import Mask
+from scoresweep.io.arrow.key_encoder import key_type, key_words, word_count
+from scoresweep.io.source import Chunk, Source
+from scoresweep.scan.column_roles import Roles
+from scoresweep.scan.columns.temporal import Times, period_numbers, read_times
+from scoresweep.scan.stats import ScanStats
+
 FRAGMENT_BITS = 40
-"""A "row" is its fragment's number, shifted by this, plus its place among the rows kept."""
+"""A row's id is its fragment's number, shifted by this, plus its place among the rows kept."""
 
 
 class TargetValues(NamedTuple):
@@ -30,10 +38,14 @@ class Batch(NamedTuple):
 
     targets: tuple[TargetValues, ...]
     columns: dict[str, NDArray[Any]]
-    """What all targets share: any of "weight", "volume" and "amount" (float64), "group" (int32
-    codes from the scanner's encoder), and as uint64 the ids of "cluster" or else, in paired models,
-    "row". With `per`, the words of `CardKey` take the place of "row". Among many classes, there is
-    each row's true "class" (int16)."""
+    """What all targets share. It may hold:
+
+    - "weight", "volume" and "amount", as float64;
+    - "group", the int32 codes from the scanner's encoder;
+    - "cluster", or else for paired models "row", as uint64 ids;
+    - with `per`, the words of `PerKey`, in place of "row";
+    - among many classes, each row's true "class", as int16.
+    """
     kept: tuple[pa.Array, ...] = ()
     """The columns that the scanner was asked to `keep`, as they are stored."""
 
@@ -43,12 +55,56 @@ class Batch(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        arrays = [*(each for target in self.targets for each in target), *self.columns.values()]
-        return sum(each.nbytes for each in arrays if each is not None)
+        arrays = [array for target in self.targets for array in target if array is not None]
+        return sum(array.nbytes for array in (*arrays, *self.columns.values()))
 
-    def only(self, keep: NDArray[np.bool_]) -> "Batch":
+    def only(self, keep: Mask) -> "Batch":
+        """Return some of the rows, without the `kept` columns."""
         targets = tuple(
-            TargetValues._make(None if each is None else each[keep] for each in target)
+            TargetValues._make(None if array is None else array[keep] for array in target)
             for target in self.targets
         )
-        return Batch(targets, {name: each[keep] for name, each in self.columns.items()})
+        return Batch(targets, {name: column[keep] for name, column in self.columns.items()})
+
+
+class PerKey:
+    """The key of `per`, as 64-bit words that are equal for two rows only if their keys are."""
+
+    def __init__(self, roles: Roles, source: Source) -> None:
+        self.name = ", ".join(roles.per)
+        self._parts = list(roles.per.values())
+        self._time_column = roles.time
+        self._period_column = roles.per_time
+        self._types = {
+            name: key_type(name, source.all_types(name))
+            for name, period in self._parts
+            if period is None
+        }
+        count = sum(1 if period else word_count(self._types[name]) for name, period in self._parts)
+        self.words: Sequence[str] = [f"key{number}" for number in range(count)]
+        """The columns of a batch that hold the key."""
+
+    def read(
+        self, chunk: Chunk, times: Times | None
+    ) -> tuple[dict[str, NDArray[np.uint64]], dict[str, Mask | None]]:
+        """Return the words by their names in a batch, and where each column is missing."""
+        words: list[NDArray[np.uint64]] = []
+        gaps = {}
+        for name, period in self._parts:
+            if period is None:
+                part_words, gaps[name] = key_words(name, chunk.columns[name], self._types[name])
+                words += part_words
+            else:
+                part_times = self._times(chunk, name, times)
+                words.append(period_numbers(part_times, period).view(np.uint64))
+                gaps[name] = part_times.null
+        return dict(zip(self.words, words, strict=True)), gaps
+
+    def note_days(self, chunk: Chunk, times: Times | None, stats: ScanStats) -> None:
+        """Record the days of rows that are kept, where the key has a period."""
+        if self._period_column is not None:
+            stats.key_days.update(self._times(chunk, self._period_column, times).distinct_days())
+
+    def _times(self, chunk: Chunk, name: str, times: Times | None) -> Times:
+        """Read a column of times, unless it is the one that `times` came from."""
+        return times if times and name == self._time_column else read_times(chunk, name)

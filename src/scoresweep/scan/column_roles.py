@@ -9,7 +9,7 @@ from scoresweep.core.options import Events, LabelTable, Options, period_of_per, 
 
 
 class Target(NamedTuple):
-    """What one sweep is of: a column of scores, and one of labels, or events, or neither."""
+    """What one sweep evaluates: a column of scores, against labels, events or nothing."""
 
     score: str
     label: str | Events | None
@@ -17,6 +17,8 @@ class Target(NamedTuple):
 
 @dataclass(kw_only=True)
 class Roles:
+    """The names of the columns that a scan reads, by their part."""
+
     targets: tuple[Target, ...]
     hard: bool
     """Whether the models' columns are predicted labels and not scores."""
@@ -24,6 +26,7 @@ class Roles:
     joined_label: str | None
     """The label column, if it is not in the log."""
     key: str | None
+    """The log's column that joins it to events or to a table of labels."""
     weight: str | None
     amount: str | None
     cluster: str | None
@@ -36,11 +39,12 @@ class Roles:
     @property
     def per_time(self) -> str | None:
         """The column that gives the key of `per` its period."""
-        found = period_of_per({"per": list(self.per), "time": self.time})
-        return found[0] if found else None
+        column_and_period = period_of_per({"per": list(self.per), "time": self.time})
+        return column_and_period[0] if column_and_period else None
 
     @property
     def key_parts(self) -> list[tuple[str, str | None]]:
+        """The column and the period of each part of `by` and `per`."""
         return [*self.by.values(), *self.per.values()]
 
     @property
@@ -49,33 +53,38 @@ class Roles:
 
     @property
     def label_columns(self) -> list[str]:
-        return list(dict.fromkeys(t.label for t in self.targets if isinstance(t.label, str)))
+        labels = (target.label for target in self.targets if isinstance(target.label, str))
+        return list(dict.fromkeys(labels))
 
     def lacking(self, columns: Container[str]) -> tuple[str, ...]:
         """Return which of "label" and "score" are among some columns that have missing values."""
-        parts = {"label": self.label_columns, "score": self.models}
-        return tuple(role for role, names in parts.items() if any(n in columns for n in names))
+        roles = {"label": self.label_columns, "score": self.models}
+        return tuple(
+            role for role, names in roles.items() if any(name in columns for name in names)
+        )
 
     @property
-    def _own_labels(self) -> list[str]:
+    def _labels_in_log(self) -> list[str]:
         return [name for name in self.label_columns if name != self.joined_label]
 
     @property
     def names(self) -> tuple[str, ...]:
-        others = (*self._own_labels, self.key, self.weight, self.amount, self.cluster, self.time)
+        """Every column of the log that has a role."""
+        others = (*self._labels_in_log, self.key, self.weight, self.amount, self.cluster, self.time)
         columns = (*self.models, *others, *(column for column, _ in self.key_parts))
         return tuple(dict.fromkeys(name for name in columns if name is not None))
 
     @property
     def key_names(self) -> list[str]:
-        """The columns that groups, clusters and cards are made from."""
+        """The columns that groups, clusters and the key of `per` are made from."""
         names = (self.cluster, *(column for column, _ in self.key_parts))
         return [name for name in names if name is not None]
 
     @property
     def numbers(self) -> frozenset[str]:
-        names = (self.weight, self.amount, *(() if self.hard else self.models))
-        return frozenset(name for name in names if name is not None)
+        """The columns that are read as numbers."""
+        scores = [] if self.hard else self.models
+        return frozenset(name for name in (self.weight, self.amount, *scores) if name is not None)
 
     @property
     def convertible(self) -> frozenset[str]:
@@ -84,81 +93,94 @@ class Roles:
 
     @property
     def labels(self) -> frozenset[str]:
-        return frozenset([*self._own_labels, *(self.models if self.hard else ())])
+        """The log's columns that are read as labels, which hard predictions are too."""
+        predictions = self.models if self.hard else []
+        return frozenset([*self._labels_in_log, *predictions])
 
 
 def assign_roles(options: Options, targets: Sequence[Target] = ()) -> tuple[Roles, Any]:
     """Return the roles and the source, which is a mapping if arrays stood in place of names.
 
-    Without `targets`, each model is one, with the log's labels.
+    Without `targets`, each model is a target, with the log's labels.
     """
-    _check(options)
-    arrays: dict[str, Any] = {}
-
-    def name(option: str, value: Any, fallback: str | None = None) -> str:
-        if options.source is None:
-            if isinstance(value, str):
-                raise InputError(
-                    f"{option}={value!r} names a column, but there is no source. "
-                    f"Give a source, or pass an array as {option}."
-                )
-            arrays[fallback or option] = value
-            return fallback or option
-        if not isinstance(value, str):
-            raise InputError(
-                f"With a source, {option} is the name of a column, not {type(value).__name__}. "
-                "To pass arrays, leave the source out."
-            )
-        return value
-
-    def optional(option: str) -> str | None:
-        value = getattr(options, option)
-        return None if value is None else name(option, value)
-
-    def numbered(option: str, values: tuple[Any, ...]) -> tuple[str, ...]:
-        return tuple(
-            name(option, value, f"{option}_{number}" if len(values) > 1 else None)
-            for number, value in enumerate(values, 1)
-        )
-
-    def key(table: Events | LabelTable) -> str:
-        own = name("key", table.key)
-        return own if table.log_key is None else name("log_key", table.log_key)
-
-    hard = bool(options.predicted)
-    by, per = numbered("by", tuple(options.by)), numbered("per", _per(options))
+    _check_combinations(options)
+    columns = _ColumnNames(has_source=options.source is not None)
+    by = columns.several("by", options.by)
+    per = columns.several("per", _per_parts(options))
     for option, parts in (("by", by), ("per", per)):
         if len(set(parts)) < len(parts):
             raise InputError(f"{option} names a column twice: {', '.join(parts)}. Name each once.")
-    models = numbered("predicted" if hard else "score", options.predicted or options.score)
-    label = optional("label")
+    hard = bool(options.predicted)
+    models = columns.several("predicted" if hard else "score", options.predicted or options.score)
+    label = columns.optional("label", options.label)
+    key = None
+    if table := options.events or options.label_from:
+        table_key = columns.one("key", table.key)
+        key = table_key if table.log_key is None else columns.one("log_key", table.log_key)
     # Roles travel to Dask's workers, and the events' source may be a connection that cannot.
-    events = options.events and replace(options.events, source=None)
+    events = replace(options.events, source=None) if options.events else None
     roles = Roles(
         targets=tuple(targets or (Target(model, events or label) for model in models)),
         hard=hard,
         label=label,
         joined_label=label if options.label_from else None,
-        key=None if (table := options.events or options.label_from) is None else key(table),
-        weight=optional("weight"),
-        amount=optional("amount"),
-        cluster=optional("cluster"),
-        time=optional("time"),
+        key=key,
+        weight=columns.optional("weight", options.weight),
+        amount=columns.optional("amount", options.amount),
+        cluster=columns.optional("cluster", options.cluster),
+        time=columns.optional("time", options.time),
         by={typed: split_period(typed) for typed in by},
         per={typed: split_period(typed) for typed in per},
     )
-    return roles, arrays if options.source is None else options.source
+    return roles, columns.arrays if options.source is None else options.source
 
 
-def _per(options: Options) -> tuple[Any, ...]:
+class _ColumnNames:
+    """Checks that options name columns. With no source, it collects their arrays under names."""
+
+    def __init__(self, has_source: bool) -> None:
+        self._has_source = has_source
+        self.arrays: dict[str, Any] = {}
+
+    def one(self, option: str, value: Any, array_name: str | None = None) -> str:
+        if self._has_source:
+            if not isinstance(value, str):
+                raise InputError(
+                    f"With a source, {option} is the name of a column, not {type(value).__name__}. "
+                    "To pass arrays, leave the source out."
+                )
+            return value
+        if isinstance(value, str):
+            raise InputError(
+                f"{option}={value!r} names a column, but there is no source. "
+                f"Give a source, or pass an array as {option}."
+            )
+        name = array_name or option
+        self.arrays[name] = value
+        return name
+
+    def optional(self, option: str, value: Any) -> str | None:
+        return None if value is None else self.one(option, value)
+
+    def several(self, option: str, values: Sequence[Any]) -> tuple[str, ...]:
+        return tuple(
+            self.one(option, value, f"{option}_{number}" if len(values) > 1 else None)
+            for number, value in enumerate(values, 1)
+        )
+
+
+def _per_parts(options: Options) -> tuple[Any, ...]:
     """Return the parts of the key. Without a source there is one, and a list is its values."""
-    per = () if options.per is None else options.per
-    several = isinstance(per, list | tuple) and (options.source is not None or not per)
-    return tuple(per) if several else (per,)
+    if options.per is None:
+        return ()
+    if isinstance(options.per, list | tuple) and (options.source is not None or not options.per):
+        return tuple(options.per)
+    return (options.per,)
 
 
-def _check(options: Options) -> None:
-    if _per(options) and (options.weight is not None or options.control):
+def _check_combinations(options: Options) -> None:
+    """Refuse options that contradict each other, or that lack another."""
+    if _per_parts(options) and (options.weight is not None or options.control):
         name = "weight" if options.weight is not None else "control"
         raise InputError(
             f"`per` (--per) cannot go with `{name}` (--{name}): sampling rows does not sample "
@@ -184,24 +206,21 @@ def _check(options: Options) -> None:
             )
         if options.source is None:
             raise InputError("With label_from, give a source that has the key among its columns.")
-    if (options.label is not None) + (options.events is not None) + bool(options.no_labels) != 1:
+    truths_given = [options.label is not None, options.events is not None, bool(options.no_labels)]
+    if truths_given.count(True) != 1:
         raise InputError(
             "Give either label (--label), a column of true labels, or events (--events), a table "
             "of the positive rows' keys, or no_labels (--no-labels) if there are none yet."
         )
-    if (
-        options.no_labels
-        and not options.predicted
-        and not (options.positive is options.negative is None)
-    ):
+    names_classes = options.positive is not None or options.negative is not None
+    if options.no_labels and not options.predicted and names_classes:
         raise InputError("With no_labels (--no-labels), positive and negative have no use.")
     if options.events is not None:
         if not isinstance(options.events, Events):
             raise InputError('events must be an ss.Events(source, key="...").')
         if options.source is None:
             raise InputError("With events, give a source that has the key among its columns.")
-        named = options.positive is not None or options.negative is not None
-        if not options.predicted and (named or options.one_vs_rest):
+        if not options.predicted and (names_classes or options.one_vs_rest):
             raise InputError(
                 "With events, a row is positive when its key has an event, so positive, negative "
                 "and one_vs_rest have no use. To choose among events, give them a where "

@@ -1,7 +1,6 @@
 """Which rows have an outcome that cannot be known, and which stand in for them as a control."""
 
 import math
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,14 +12,18 @@ from scoresweep.core.options import Options
 from scoresweep.io.arrow.convert import Mask
 from scoresweep.io.source import Chunk, Source
 from scoresweep.scan.columns import numeric
-from scoresweep.scan.conditions.predicates import Predicate, parse_conditions
+from scoresweep.scan.conditions.predicates import parse_conditions, rows_meeting
 from scoresweep.scan.stats import ScanStats
 
-_FAR_DEVIATIONS, _FAR_RATIO = 4, 1.2
-"""A control group's share must be off by both, so that neither chance nor a trifle warns."""
+# A control group's share gets a warning only if it is off by both of these, so that neither
+# chance nor a trifling difference causes one.
+_FAR_STANDARD_ERRORS = 4
+_FAR_RATIO = 1.2
 
 
 class Marks(NamedTuple):
+    """The rows that meet `unknown`, and those that meet `control`. None if it is not set."""
+
     unknown: Mask | None = None
     control: Mask | None = None
 
@@ -29,9 +32,12 @@ class Outcomes:
     """The options `unknown`, `control` and `control_rate`."""
 
     def __init__(self, options: Options) -> None:
-        self._unknown, self._control = map(parse_conditions, (options.unknown, options.control))
-        self.rate = None if options.control_rate is None else _rate(options.control_rate)
-        if bool(self._control) != (self.rate is not None) or (self._control and not self._unknown):
+        self._unknown = parse_conditions(options.unknown)
+        self._control = parse_conditions(options.control)
+        self.rate = None if options.control_rate is None else _parse_rate(options.control_rate)
+        """A number, or the name of a column."""
+        wants_control = self._control or self.rate is not None
+        if wants_control and not (self._unknown and self._control and self.rate is not None):
             raise InputError(
                 "A control group needs all three of unknown (--unknown), the rows with no outcome; "
                 "control (--control), those let through at random; and control_rate "
@@ -49,7 +55,7 @@ class Outcomes:
     def names(self) -> list[str]:
         """The columns that it reads."""
         rates = [self.rate] if isinstance(self.rate, str) else []
-        return [*(each.name for each in (*self._unknown, *self._control)), *rates]
+        return [predicate.name for predicate in (*self._unknown, *self._control)] + rates
 
     def check_types(self, source: Source) -> None:
         for predicate in (*self._unknown, *self._control):
@@ -60,8 +66,11 @@ class Outcomes:
 
     def marks(self, chunk: Chunk, stats: ScanStats) -> Marks:
         """Return the unknown rows and the control rows. One that meets both is a control row."""
-        unknown, control = (_meeting(each, chunk, stats) for each in (self._unknown, self._control))
-        return Marks(unknown if unknown is None or control is None else unknown & ~control, control)
+        unknown = rows_meeting(self._unknown, chunk, stats.near_misses)
+        control = rows_meeting(self._control, chunk, stats.near_misses)
+        if unknown is not None and control is not None:
+            unknown = unknown & ~control
+        return Marks(unknown, control)
 
     def weights(
         self,
@@ -72,7 +81,10 @@ class Outcomes:
         sizes: dict[str, NDArray[Any]],
         stats: ScanStats,
     ) -> dict[str, NDArray[Any]]:
-        """Return a batch's columns with the weight of a control row's cell, and its own volume.
+        """Return `sizes`, the weights and amounts, as a control group changes them.
+
+        In its cell, a control row weighs as much as the unknown rows that it stands for. As an
+        alert it counts only for itself, which is its "volume".
 
         `unknown` holds the marked rows, and any that are kept with no label.
         """
@@ -81,7 +93,8 @@ class Outcomes:
         if marks.unknown is None or marks.control is None or unknown is None:
             return sizes
         volume = sizes["weight"] if "weight" in sizes else np.ones(chunk.rows)
-        rows, weight = np.flatnonzero(marks.control), volume.copy()
+        rows = np.flatnonzero(marks.control)
+        weight = volume.copy()
         rates = self._rates(chunk, marks.control) if len(rows) else 1.0
         scaled = volume[rows] / rates
         weight[rows] = np.where(unknown[rows], volume[rows], scaled)
@@ -101,61 +114,59 @@ class Outcomes:
         return sizes | {"weight": weight, "volume": volume}
 
     def _rates(self, chunk: Chunk, control: Mask) -> Any:
-        if not isinstance(name := self.rate, str):
-            return name
-        rates, _ = numeric.read_sizes(own := chunk.only(control, [name]), name, "control_rate")
-        if (bad := ~((rates > 0) & (rates <= 1))).any():
-            row = int(bad.argmax())
+        """Return the control rate: one number, or an array with one for each control row."""
+        if not isinstance(self.rate, str):
+            return self.rate
+        control_rows = chunk.only(control, [self.rate])
+        rates, _ = numeric.read_sizes(control_rows, self.rate, "control_rate")
+        invalid = ~((rates > 0) & (rates <= 1))
+        if invalid.any():
+            row = int(invalid.argmax())
             raise InputError(
-                f"The control_rate column {name!r} holds {rates[row]:g} for the control row at "
-                f"{own.place(row)}. Give each a chance above 0 and at most 1, such as 0.05."
+                f"The control_rate column {self.rate!r} holds {rates[row]:g} for the control row "
+                f"at {control_rows.place(row)}. Give each a chance above 0 and at most 1, such as "
+                "0.05."
             )
         return rates
 
     def check(self, stats: ScanStats) -> list[str]:
-        """Return the warnings."""
-        seen, warnings = stats.outcomes, []
+        """Return the warnings about the unknown rows and the control group."""
+        sums = stats.outcomes
+        warnings = []
         for name, predicates in (("unknown", self._unknown), ("control", self._control)):
-            if predicates and not seen[name]:
-                typed = " and ".join(repr(each.typed) for each in predicates)
+            if predicates and not sums[name]:
+                typed = " and ".join(repr(predicate.typed) for predicate in predicates)
                 warnings.append(f"No row meets {name} (--{name}), {typed}. Check its spelling.")
         if warnings or not self._control:
             return warnings
-        if lost := seen["control_lost"]:
+        if lost := sums["control_lost"]:
             warnings.append(
-                f"{lost:,} of the {seen['control']:,} control rows have no label or were dropped, "
+                f"{lost:,} of the {sums['control']:,} control rows have no label or were dropped, "
                 "so the cells hold too little of the unknown rows. Choose days on which they all "
                 "have labels (--maturity)."
             )
-        if others := seen["not_stood_for"]:
+        if others := sums["not_stood_for"]:
             warnings.append(
                 f"{others:,} of the rows have no label and do not meet unknown (--unknown), so the "
                 "control group does not stand for them: they are in no cell, and cost nothing. "
                 "Choose days on which they have labels (--maturity)."
             )
-        both, estimate = seen["control_volume"] + seen["unknown_volume"], seen["stands_for"]
-        # The variance of the estimate if the rate were right.
-        error = math.sqrt(seen["variance"] * both / estimate) if estimate else math.inf
-        far = max(estimate, both) > _FAR_RATIO * min(estimate, both)
-        if far and abs(estimate - both) > _FAR_DEVIATIONS * error:
+        # The control group and its rate estimate how many rows would have been unknown.
+        actual = sums["control_volume"] + sums["unknown_volume"]
+        estimate = sums["stands_for"]
+        # The standard error that the estimate would have if the rate were right.
+        error = math.sqrt(sums["variance"] * actual / estimate) if estimate else math.inf
+        far = max(estimate, actual) > _FAR_RATIO * min(estimate, actual)
+        if far and abs(estimate - actual) > _FAR_STANDARD_ERRORS * error:
             warnings.append(
-                f"The control group is {seen['control_volume'] / both:.2%} of the control and "
+                f"The control group is {sums['control_volume'] / actual:.2%} of the control and "
                 f"unknown rows, but control_rate (--control-rate) says "
-                f"{seen['control_volume'] / estimate:.2%}. Correct the rate or the conditions."
+                f"{sums['control_volume'] / estimate:.2%}. Correct the rate or the conditions."
             )
         return warnings
 
 
-def _meeting(predicates: Sequence[Predicate], chunk: Chunk, stats: ScanStats) -> Mask | None:
-    met = None
-    for predicate in predicates:
-        own = predicate.holds(chunk.columns[predicate.name], chunk.source_name)
-        predicate.note_near_miss(chunk.columns[predicate.name], stats.near_misses)
-        met = own if met is None else met & own
-    return met
-
-
-def _rate(typed: Any) -> float | str:
+def _parse_rate(typed: Any) -> float | str:
     """Return a chance, or the name of a column of them."""
     try:
         if isinstance(typed, str) and typed.endswith("%"):

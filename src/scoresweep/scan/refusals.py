@@ -1,32 +1,55 @@
-"""The messages for a log that was read to its end and cannot be evaluated."""
+"""The errors for a log that cannot be evaluated, and for options that would do nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from scoresweep.core.errors import InputError
-from scoresweep.core.options import HOW_TO_KEEP
+from scoresweep.core.errors import InputError, counted
+from scoresweep.core.options import CSV_OPTIONS, HOW_TO_KEEP, OPTIONS, Options, flag_of
 from scoresweep.io.source import Source
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.temporal import to_date
-from scoresweep.scan.conditions.predicates import condition_warnings
+from scoresweep.scan.conditions.near_misses import condition_warnings
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
 
+def check_options_are_used(options: Options, roles: Roles, formats: Collection[str]) -> None:
+    """Refuse an option that would do nothing, given the formats of the files that are read."""
+    if options.allow_unused:
+        return
+    reasons = {}
+    if "CSV" not in formats:
+        reasons = dict.fromkeys(CSV_OPTIONS, "no CSV file is read. Leave it out")
+    if roles.weight is None:
+        reasons["weight_kind"] = "there is no weight (--weight). Name one, or leave it out"
+    has_period = any(period for _, period in roles.key_parts)
+    if not (roles.time or has_period or (options.events and options.events.time)):
+        reasons["time_format"] = "there is no time (--time). Name one, or leave it out"
+    sentences = [
+        f"{name} ({flag_of(name, OPTIONS[name])}) does nothing, since {reason}."
+        for name, reason in reasons.items()
+        if getattr(options, name) != OPTIONS[name].default
+    ]
+    if sentences:
+        raise InputError(" ".join(sentences))
+
+
 def missing_values(stats: ScanStats, roles: Roles, unnamed: Sequence[str]) -> InputError:
+    """Return the error for missing values. `unnamed` are labels that are in neither class."""
     sentences = []
     for name, (count, place) in stats.missing.items():
-        what = "null or NaN"
+        cause = "null or NaN"
         if name in (*roles.labels, roles.joined_label) and unnamed:
-            what = f"null, or neither positive nor negative: {', '.join(map(repr, unnamed))}"
+            cause = f"null, or neither positive nor negative: {', '.join(map(repr, unnamed))}"
         if name == roles.joined_label:
-            what = f"no {roles.key!r} of label_from matches, or the label is {what}"
+            cause = f"no {roles.key!r} of label_from matches, or the label is {cause}"
         sentences.append(
-            f"Column {name!r} has {_counted(count, 'missing value')} ({what}), first at {place}."
+            f"Column {name!r} has {counted(count, 'missing value')} ({cause}), first at {place}."
         )
     sentences.append('To leave such rows out, pass missing="drop" (--missing drop).')
-    if keeping := [HOW_TO_KEEP[role] for role in roles.lacking(stats.missing)]:
-        sentences.append(f"If production saw them, keep them with {' and '.join(keeping)}.")
+    remedies = [HOW_TO_KEEP[role] for role in roles.lacking(stats.missing)]
+    if remedies:
+        sentences.append(f"If production saw them, keep them with {' and '.join(remedies)}.")
     return InputError(" ".join(sentences))
 
 
@@ -37,6 +60,7 @@ def no_rows(
     row_filter: RowFilter,
     bounds: Bounds,
 ) -> InputError:
+    """Return the error for a log of which no row is left, with what became of its rows."""
     conditions = " and ".join(repr(predicate.typed) for predicate in row_filter.predicates)
     reasons = {
         "immature": "too recent to be mature",
@@ -46,10 +70,10 @@ def no_rows(
         "zero_weight": "with a weight of 0",
     }
     counts = [
-        f"{_counted(counted[reason], unit)} {text}"
+        f"{counted(by_reason[reason], unit)} {text}"
         for reason, text in reasons.items()
-        for unit, counted in (("row", left_out), ("file", source.skipped_files))
-        if counted.get(reason)
+        for unit, by_reason in (("row", left_out), ("file", source.skipped_files))
+        if by_reason.get(reason)
     ]
     if not counts:
         return InputError(f"There are no rows in {source.name}.")
@@ -57,10 +81,7 @@ def no_rows(
     if {"immature", "before_window"} & {*left_out, *source.skipped_files}:
         message += f" The window runs {bounds}."
         if stats.time_span and not (source.skipped_rows or source.skipped_files):
-            message += " The rows run from {} to {}.".format(*map(to_date, stats.time_span))
+            first, last = stats.time_span
+            message += f" The rows run from {to_date(first)} to {to_date(last)}."
         message += " Check as_of (--as-of), which is today by default, maturity and last."
     return InputError(" ".join([message, *condition_warnings(stats.near_misses)]))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from scoresweep.core.options import Events, Options
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import CSV_OPTIONS, Events, Options
 from scoresweep.core.provenance import DroppedWeights, Provenance
 from scoresweep.io.arrow.convert import Mask, either
 from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder
 from scoresweep.io.arrow.key_hash import key_ids, key_type
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.text import fold
+from scoresweep.io.column_paths import NoSuchColumn
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
 from scoresweep.scan import refusals
-from scoresweep.scan.batch import FRAGMENT_BITS, Batch, TargetValues
-from scoresweep.scan.card_key import CardKey
+from scoresweep.scan.batch import FRAGMENT_BITS, Batch, PerKey, TargetValues
 from scoresweep.scan.column_roles import Target, assign_roles
 from scoresweep.scan.columns import numeric
 from scoresweep.scan.columns.labels import LabelReader, check_label_type
@@ -30,18 +32,21 @@ from scoresweep.scan.columns.temporal import (
     read_times,
     to_date,
 )
-from scoresweep.scan.columns.time_format import TimeFormat
-from scoresweep.scan.conditions.predicates import condition_warnings, parse_conditions
+from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
+from scoresweep.scan.conditions.near_misses import condition_warnings
+from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.scan.conditions.row_filter import RowFilter
-from scoresweep.scan.opening import file_options, open_log, unused_options
 from scoresweep.scan.outcomes import Marks, Outcomes
 from scoresweep.scan.settings import sweep_settings
-from scoresweep.scan.stats import ScanStats, total
+from scoresweep.scan.stats import ANY_COLUMN, ScanStats, total
 from scoresweep.scan.time_window import window_bounds
 
 if TYPE_CHECKING:
     from scoresweep.scan.columns.event_labels import EventLabels
     from scoresweep.scan.columns.table_labels import TableLabels
+
+Gaps = dict[str, Mask | None]
+"""For each column, the rows that lack a value that they need. None means that no row does."""
 
 
 class Scanner:
@@ -57,90 +62,140 @@ class Scanner:
     ) -> None:
         """Check the options, find the files and columns, and load the events; read no row yet.
 
-        Without `targets`, each of the options' models is one, and several are paired by row.
+        Without `targets`, each of the options' models is a target, and several are paired by row.
         A lone CSV file is parsed on `threads`. Events past `key_limit` go to a spill file.
         Batches carry the columns in `keep` as they are.
         """
-        roles, given = assign_roles(options, targets)
-        self._paired = roles.cluster is None and not targets and len(roles.targets) > 1
-        self.has_ids = roles.cluster is not None or self._paired
-        self._roles, self._kept, self.clustered = roles, keep, roles.cluster is not None
+        roles, given_source = assign_roles(options, targets)
+        self._roles = roles
+        self._kept = keep
         self._labels = LabelReader(options)
         self._drop = options.missing == "drop"
+        self._keep_unlabelled = bool(options.missing_label)
         self._bounds = window_bounds(options)
         self._row_filter = RowFilter(parse_conditions(options.where), roles.time, self._bounds)
-        self._outcomes, self._keep_unlabelled = Outcomes(options), bool(options.missing_label)
-        self._names = tuple(dict.fromkeys([*roles.names, *self._outcomes.names, *keep]))
-        rates = {self._outcomes.rate} if isinstance(self._outcomes.rate, str) else set()
-        read_options = ReadOptions(
-            names=tuple(dict.fromkeys([*self._names, *self._row_filter.names])),
-            pruner=self._row_filter or None,
-            numbers=roles.numbers | rates,
-            labels=roles.labels,
-            convertible=roles.convertible - {*self._row_filter.names, *self._outcomes.names, *keep},
-            null_labels=self._labels.null_words,
-            threads=threads,
-            **file_options(options),
-        )
+        self._outcomes = Outcomes(options)
         self._time_format = None if options.time_format is None else TimeFormat(options.time_format)
-        self._source = source = self._open(given, read_options)
-        self._check_types()
-        self.kept_types = [source.all_types(name) for name in keep]
-        self.score_types = self._check_targets()
-        self.score_dtypes: tuple[np.dtype[Any], ...] = tuple(
-            np.dtype(np.float64 if kind == "float64" else np.float32) for kind in self.score_types
-        )
+        self._names = tuple(dict.fromkeys([*roles.names, *self._outcomes.names, *keep]))
+        """The columns that are still needed once the rows have been filtered."""
+        self._paired = roles.cluster is None and not targets and len(roles.targets) > 1
+
+        self.clustered = roles.cluster is not None
+        self.has_ids = self.clustered or self._paired
+        self.has_amount = roles.amount is not None
         self.has_unknown = bool(options.unknown or options.missing_label) or any(
             target.label is None for target in roles.targets
         )
-        # A control group is a sample, and so gives rows weights.
-        weight_kind = "sampling" if options.control else roles.weight and options.weight_kind
-        self.has_amount = roles.amount is not None
         self.filtered = bool(self._row_filter)
         self.period_of_time = {
             place: period
             for place, (name, period) in enumerate(roles.by.values())
             if period and roles.time is not None and fold(name) == fold(roles.time)
         }
+        """The parts of `by` that are periods of the `time` column, by their place in it."""
+
+        read_options = self._read_options(options, threads)
+        source = self._open(given_source, read_options)
+        self._source = source
+        self._check_types()
+        self.kept_types = [source.all_types(name) for name in keep]
+        self.score_types = self._check_targets()
+        self.score_dtypes = tuple(map(numeric.dtype_of, self.score_types))
         self.portable = source.portable
         self.fragments: Sequence[Fragment] = source.fragments
-        known = [fragment.rows for fragment in self.fragments if fragment.rows is not None]
-        self.rows = sum(known) if len(known) == len(self.fragments) else None
-        self.groups: KeyEncoder | None = None
-        if roles.by:
-            types = {
-                typed: period_type(period) if period else key_type(name, source.all_types(name))
-                for typed, (name, period) in roles.by.items()
-            }
-            self.groups = KeyEncoder(types, MAX_GROUPS)
-        if (name := roles.cluster) is not None:
-            self._cluster_type = key_type(name, source.all_types(name))
-        self.card_key = CardKey(roles, source) if roles.per else None
-        self._events: EventLabels | None = None
-        if options.events is not None:
-            from scoresweep.scan.columns import event_labels
+        sizes = [fragment.rows for fragment in self.fragments if fragment.rows is not None]
+        self.rows = sum(sizes) if len(sizes) == len(self.fragments) else None
+        """The rows before any are filtered, if every fragment knows its size."""
 
-            self._events = event_labels.EventLabels(
-                options.events,
-                source,
-                read_options,
-                self._bounds,
-                self._drop,
-                key_limit,
-                self._time_format,
-            )
-        self._label_table: TableLabels | None = None
-        if options.label_from is not None:
-            from scoresweep.scan.columns import table_labels
+        self.groups = self._group_encoder()
+        if roles.cluster is not None:
+            self._cluster_type = key_type(roles.cluster, source.all_types(roles.cluster))
+        self.card_key = PerKey(roles, source) if roles.per else None
 
-            self._label_table = table_labels.TableLabels(
-                options.label_from, options.label, self._labels, source, read_options, key_limit
-            )
-        self._joined = joined.table if (joined := self._events or self._label_table) else None
-        formats = source.formats | (self._joined.formats if self._joined else set())
-        source.warnings += unused_options(options, roles, formats)
+        self._events = self._load_events(options, read_options, key_limit)
+        self._label_table = self._load_label_table(options, read_options, key_limit)
+        joined_labels = self._events or self._label_table
+        self._joined = joined_labels.table if joined_labels else None
         self.held_bytes = self._joined.nbytes if self._joined else 0
-        self._provenance = Provenance(
+        formats = source.formats | self._joined.formats if self._joined else source.formats
+        refusals.check_options_are_used(options, roles, formats)
+
+        self._provenance = self._provenance_before_reading(options)
+        self._scale = self._provenance.scale
+
+    def _read_options(self, options: Options, threads: int) -> ReadOptions:
+        roles = self._roles
+        rate = self._outcomes.rate
+        needed_as_stored = {*self._row_filter.names, *self._outcomes.names, *self._kept}
+        return ReadOptions(
+            names=tuple(dict.fromkeys([*self._names, *self._row_filter.names])),
+            pruner=self._row_filter or None,
+            numbers=roles.numbers | {rate} if isinstance(rate, str) else roles.numbers,
+            labels=roles.labels,
+            convertible=roles.convertible - needed_as_stored,
+            null_labels=self._labels.null_words,
+            threads=threads,
+            format=options.format,
+            table_version=options.table_version,
+            **{name: getattr(options, name) for name in CSV_OPTIONS},
+        )
+
+    def _open(self, given: Any, options: ReadOptions) -> Source:
+        roles = self._roles
+        # `time_format` is that of `time`. Beside it, the column of a period may be ISO text.
+        allows_iso = {name: roles.time is not None for name, period in roles.key_parts if period}
+        if roles.time:
+            allows_iso[roles.time] = False
+        try:
+            return open_with_times(given, options, self._time_format, allows_iso)
+        except NoSuchColumn as error:
+            message = str(error)
+            if error.name == roles.key:
+                message += " If the log has another name for the key, give log_key (--log-key)."
+            raise InputError(message) from None
+
+    def _group_encoder(self) -> KeyEncoder | None:
+        if not self._roles.by:
+            return None
+        types = {
+            typed: period_type(period) if period else key_type(name, self._source.all_types(name))
+            for typed, (name, period) in self._roles.by.items()
+        }
+        return KeyEncoder(types, MAX_GROUPS)
+
+    def _load_events(
+        self, options: Options, read_options: ReadOptions, key_limit: SpillLimit | None
+    ) -> "EventLabels | None":
+        if options.events is None:
+            return None
+        from scoresweep.scan.columns.event_labels import EventLabels
+
+        return EventLabels(
+            options.events,
+            self._source,
+            read_options,
+            self._bounds,
+            self._drop,
+            key_limit,
+            self._time_format,
+        )
+
+    def _load_label_table(
+        self, options: Options, read_options: ReadOptions, key_limit: SpillLimit | None
+    ) -> "TableLabels | None":
+        if options.label_from is None:
+            return None
+        from scoresweep.scan.columns.table_labels import TableLabels
+
+        return TableLabels(
+            options.label_from, options.label, self._labels, self._source, read_options, key_limit
+        )
+
+    def _provenance_before_reading(self, options: Options) -> Provenance:
+        roles = self._roles
+        # A control group is a sample, and so gives rows weights.
+        weight_kind = "sampling" if options.control else roles.weight and options.weight_kind
+        return Provenance(
             score=roles.models[0],
             score_type=self.score_types[0],
             hard_predictions=roles.hard,
@@ -150,127 +205,151 @@ class Scanner:
             clustered=self.clustered,
             costs=options.costs,
             options=sweep_settings(options),
-            table_version=source.version,
+            table_version=self._source.version,
         )
-        self._scale = self._provenance.scale
-
-    def _open(self, given: Any, options: ReadOptions) -> Source:
-        return open_log(given, options, self._roles, self._time_format)
 
     def _chunks(self, fragment: int) -> Iterator[Chunk]:
         return self._source.chunks(self.fragments[fragment])
 
     def _check_targets(self) -> tuple[str, ...]:
         """Check the types of the labels and the scores, and return those that scores compare in."""
-        roles, source = self._roles, self._source
-        for name in roles.labels:
-            check_label_type(name, source)
+        for name in self._roles.labels:
+            check_label_type(name, self._source)
         return tuple(
-            "float64" if roles.hard else numeric.float_type(name, "score", source)
-            for name in roles.models
+            "float64" if self._roles.hard else numeric.float_type(name, "score", self._source)
+            for name in self._roles.models
         )
 
     def _check_types(self) -> None:
-        roles, source = self._roles, self._source
-        self._row_filter.check_types(source)
-        self._outcomes.check_types(source)
-        for role, column in (("weight", roles.weight), ("amount", roles.amount)):
-            if column is not None:
-                numeric.float_type(column, role, source)
-        for column in (roles.time, *(name for name, period in roles.key_parts if period)):
-            if column is not None:
-                check_time_type(column, source)
+        """Check the types of the columns that all targets share."""
+        roles = self._roles
+        self._row_filter.check_types(self._source)
+        self._outcomes.check_types(self._source)
+        for role, name in (("weight", roles.weight), ("amount", roles.amount)):
+            if name is not None:
+                numeric.float_type(name, role, self._source)
+        if roles.time is not None:
+            check_time_type(roles.time, self._source)
+        for name, period in roles.key_parts:
+            if period:
+                check_time_type(name, self._source)
 
     def read(self, fragment: int, stats: ScanStats) -> Iterator[Batch]:
         """Yield the selected rows of the n-th fragment. What is wrong with them goes in `stats`."""
         time = self._roles.time
         for chunk in self._chunks(fragment):
             times = None if time is None else read_times(chunk, time)
-            if (
-                self._row_filter
-                and (keep := self._row_filter.keep(chunk, times, stats)) is not None
-            ):
-                if not keep.any():
+            selected = self._row_filter.keep(chunk, times, stats) if self._row_filter else None
+            if selected is not None:
+                if not selected.any():
                     continue
-                chunk, times = chunk.only(keep, self._names), times and times.only(keep)
-            batch, keep = self._measure(chunk, times, stats)
-            if keep is not None:
-                if not keep.any():
+                chunk = chunk.only(selected, self._names)
+                times = times.only(selected) if times else None
+            batch, usable = self._convert(chunk, times, stats)
+            if usable is not None:
+                if not usable.any():
                     continue
-                batch, times = batch.only(keep), times and times.only(keep)
-                chunk = chunk.only(keep, [*self._roles.key_names, *self._kept])
+                batch = batch.only(usable)
+                chunk = chunk.only(usable, [*self._roles.key_names, *self._kept])
+                times = times.only(usable) if times else None
             if self.card_key:
                 self.card_key.note_days(chunk, times, stats)
             elif self._paired:
-                first = (fragment << FRAGMENT_BITS) + stats.rows
-                batch.columns["row"] = np.arange(first, first + chunk.rows, dtype=np.uint64)
+                first_id = (fragment << FRAGMENT_BITS) + stats.rows
+                batch.columns["row"] = np.arange(first_id, first_id + chunk.rows, dtype=np.uint64)
             stats.rows += chunk.rows
             if times is not None:
                 stats.days.update(times.distinct_days())
-            kept = tuple(chunk.columns[name] for name in self._kept)
-            yield Batch(batch.targets, batch.columns | self._codes(chunk, times, stats), kept)
+            columns = batch.columns | self._groups_and_clusters(chunk, times, stats)
+            yield Batch(batch.targets, columns, tuple(chunk.columns[name] for name in self._kept))
 
-    def _measure(
+    def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
     ) -> tuple[Batch, Mask | None]:
-        """Convert the columns, and return the rows to keep unless all are."""
-        roles = self._roles
-        gaps: dict[str, Mask | None] = {}
-        labels, marks = {}, self._outcomes.marks(chunk, stats)
-        for name in roles.label_columns:
-            if self._label_table and name == roles.joined_label:
-                positive, gap = self._label_table.read(chunk, stats)
-            else:
-                positive, gap = self._labels.read(chunk.columns[name], name, stats, marks.unknown)
-            if self._keep_unlabelled:
-                labels[name] = positive, either(marks.unknown, gap)
-            else:
-                labels[name], gaps[name] = (positive, marks.unknown), _outside(gap, marks.unknown)
-        by_events = self._events.read(chunk, times, marks.unknown, stats) if self._events else None
+        """Return all the rows as a batch, and which of them are usable, or None if all are."""
+        gaps: Gaps = {}
+        marks = self._outcomes.marks(chunk, stats)
+        labels = {
+            name: self._read_label(chunk, name, marks.unknown, gaps, stats)
+            for name in self._roles.label_columns
+        }
+        has_event = self._events.read(chunk, times, marks.unknown, stats) if self._events else None
         targets = []
-        for (name, label), dtype in zip(roles.targets, self.score_dtypes, strict=True):
-            if roles.hard:
-                flags, gap = self._labels.read(chunk.columns[name], name, stats)
-                values: numeric.Floats = flags.astype(dtype)
-            else:
-                values, gap = numeric.read_scores(chunk, name, dtype)
-            values, gap = numeric.on_scale(values, gap, self._scale, chunk, name)
-            known = (
-                (by_events, marks.unknown) if isinstance(label, Events) else labels.get(label or "")
-            )
-            targets.append(TargetValues(values, *(known or (None, None))))
+        for (name, label), dtype in zip(self._roles.targets, self.score_dtypes, strict=True):
+            scores, gap = self._read_model(chunk, name, dtype, stats)
             gaps[name] = either(gaps.get(name), gap)
+            if label is None:
+                targets.append(TargetValues(scores, None))
+            elif isinstance(label, Events):
+                targets.append(TargetValues(scores, has_event, marks.unknown))
+            else:
+                positive, unknown = labels[label]
+                targets.append(TargetValues(scores, positive, unknown))
         unknown = _unknown_to_all(targets)
-        columns, keep = self._shared_columns(chunk, times, gaps, marks, unknown, stats)
-        return Batch(tuple(targets), columns), keep
+        columns, usable = self._shared_columns(chunk, times, gaps, marks, unknown, stats)
+        return Batch(tuple(targets), columns), usable
+
+    def _read_label(
+        self, chunk: Chunk, name: str, unknown: Mask | None, gaps: Gaps, stats: ScanStats
+    ) -> tuple[NDArray[np.uint8], Mask | None]:
+        """Return 1 for each positive row, and the rows whose label is not used."""
+        if self._label_table and name == self._roles.joined_label:
+            positive, gap = self._label_table.read(chunk, stats)
+        else:
+            positive, gap = self._labels.read(chunk.columns[name], name, stats, unknown)
+        if self._keep_unlabelled:
+            return positive, either(unknown, gap)
+        gaps[name] = _among_known(gap, unknown)
+        return positive, unknown
+
+    def _read_model(
+        self, chunk: Chunk, name: str, dtype: np.dtype[Any], stats: ScanStats
+    ) -> tuple[numeric.Floats, Mask | None]:
+        """Return a model's scores on the sweep's scale, and where they are missing."""
+        if self._roles.hard:
+            flagged, gap = self._labels.read(chunk.columns[name], name, stats)
+            scores: numeric.Floats = flagged.astype(dtype)
+        else:
+            scores, gap = numeric.read_scores(chunk, name, dtype)
+        return numeric.on_scale(scores, gap, self._scale, chunk, name)
 
     def _shared_columns(
         self,
         chunk: Chunk,
         times: Times | None,
-        gaps: dict[str, Mask | None],
+        gaps: Gaps,
         marks: Marks,
         unknown: Mask | None,
         stats: ScanStats,
     ) -> tuple[dict[str, Any], Mask | None]:
-        """Return the weights and amounts, and the rows to keep, given the targets' gaps."""
-        roles, sizes = self._roles, {}
-        for role, sized in (("weight", roles.weight), ("amount", roles.amount)):
-            if sized is not None:
-                sizes[role], gap = numeric.read_sizes(chunk, sized, role)
-                if (
-                    role == "amount" and gap is not None and unknown is not None
-                ):  # only cells use it
-                    sizes[role], gap = np.where(gap, 0, sizes[role]), _outside(gap, unknown)
-                gaps[sized] = either(gaps.get(sized), gap)
+        """Return the weights, amounts and key of `per`, and which rows are usable.
+
+        `gaps` holds those of the targets, and gains those of these columns.
+        """
+        roles = self._roles
+        sizes = {}
+        if roles.weight is not None:
+            sizes["weight"], gap = numeric.read_sizes(chunk, roles.weight, "weight")
+            gaps[roles.weight] = either(gaps.get(roles.weight), gap)
+        if roles.amount is not None:
+            sizes["amount"], gap = numeric.read_sizes(chunk, roles.amount, "amount")
+            if gap is not None and unknown is not None:
+                # An unknown row is in no cell, and so needs no amount.
+                sizes["amount"] = np.where(gap, 0, sizes["amount"])
+                gap = _among_known(gap, unknown)
+            gaps[roles.amount] = either(gaps.get(roles.amount), gap)
         if roles.time is not None and times is not None:
             gaps[roles.time] = times.null
-        words, key_gaps = self.card_key.read(chunk, times) if self.card_key else ({}, {})
-        gaps |= {name: either(gaps.get(name), gap) for name, gap in key_gaps.items()}
-        keep = _usable(chunk, gaps, sizes.get("weight"), stats)
-        return self._outcomes.weights(chunk, marks, unknown, keep, sizes, stats) | words, keep
+        key_words, key_gaps = self.card_key.read(chunk, times) if self.card_key else ({}, {})
+        for name, gap in key_gaps.items():
+            gaps[name] = either(gaps.get(name), gap)
+        usable = _usable(chunk, gaps, sizes.get("weight"), stats)
+        sizes = self._outcomes.weights(chunk, marks, unknown, usable, sizes, stats)
+        return sizes | key_words, usable
 
-    def _codes(self, chunk: Chunk, times: Times | None, stats: ScanStats) -> dict[str, Any]:
+    def _groups_and_clusters(
+        self, chunk: Chunk, times: Times | None, stats: ScanStats
+    ) -> dict[str, Any]:
         roles = self._roles
         codes: dict[str, Any] = {}
         if self.groups is not None:
@@ -279,8 +358,8 @@ class Scanner:
                 if period is None:
                     keys.append(chunk.columns[name])
                 else:
-                    own = times if times and name == roles.time else read_times(chunk, name)
-                    keys.append(periods(own, period))
+                    key_times = times if times and name == roles.time else read_times(chunk, name)
+                    keys.append(periods(key_times, period))
             codes["group"] = self.groups.encode_columns(keys)
         if roles.cluster is not None:
             column = chunk.columns[roles.cluster]
@@ -297,90 +376,102 @@ class Scanner:
 
     def finish(self, all_stats: Sequence[ScanStats]) -> list[Provenance]:
         """Check all that was read, given each fragment's stats; return each target's provenance."""
-        stats, source, roles, events = total(all_stats), self._source, self._roles, self._events
-        left_out = dict(stats.left_out + source.skipped_rows)  # the sum drops counts of 0
+        stats = total(all_stats)
+        roles = self._roles
+        left_out = dict(stats.left_out + self._source.skipped_rows)  # the sum drops counts of 0
+        warnings = self._check_all_rows(stats, left_out)
+        shared = replace(
+            self._provenance,
+            left_out=left_out,
+            unread_files=dict(self._source.skipped_files),
+            calendar=None if roles.time is None else self._bounds.calendar(stats.days),
+            source_rows=stats.rows if roles.per else None,
+            key_days=frozenset(map(to_date, stats.key_days)),
+            event_age_days=self._events.age_days if self._events else None,
+            control_rows=stats.outcomes["control_in_cells"],
+            older_events=self._events.older(stats) if self._events else None,
+            dropped_for=roles.lacking(stats.missing),
+            files=(*self._source.files, *(self._joined.files if self._joined else ())),
+            warnings=tuple(dict.fromkeys(warnings)),
+        )
+        return [
+            replace(
+                shared,
+                score=name,
+                score_type=score_type,
+                dropped_weights=self._dropped_weights(stats, name),
+            )
+            for name, score_type in zip(roles.models, self.score_types, strict=True)
+        ]
+
+    def _check_all_rows(self, stats: ScanStats, left_out: dict[str, int]) -> list[str]:
+        """Refuse a log that cannot be evaluated, and return the warnings about one that can."""
+        source = self._source
         stats.near_misses |= self._row_filter.near_misses
         warnings = [*source.warnings, *condition_warnings(stats.near_misses)]
-        label_table = self._label_table and self._label_table.table
+        label_table = self._label_table.table if self._label_table else None
         if label_table and (stats.rows or stats.missing):
             warnings += label_table.check(stats, source.name)
         if stats.labels:
             warnings += self._labels.check(stats, (label_table or source).name)
         if stats.missing and not self._drop:
-            raise refusals.missing_values(stats, roles, self._labels.unnamed(stats))
+            raise refusals.missing_values(stats, self._roles, self._labels.unnamed(stats))
         if not stats.rows:
             raise refusals.no_rows(source, left_out, stats, self._row_filter, self._bounds)
-        if events is not None:
-            warnings += events.check(stats, source.name)
+        if self._events is not None:
+            warnings += self._events.check(stats, source.name)
         warnings += self._outcomes.check(stats)
         if self._time_format:
             warnings += self._time_format.check(stats.days)
         if stats.null_clusters:
             warnings.append(
-                f"{stats.null_clusters:,} of the rows have no {roles.cluster!r}, and count as "
-                "one cluster."
+                f"{stats.null_clusters:,} of the rows have no {self._roles.cluster!r}, and count "
+                "as one cluster."
             )
-        calendar = None if roles.time is None else self._bounds.calendar(stats.days)
-        shared = replace(
-            self._provenance,
-            left_out=left_out,
-            unread_files=dict(source.skipped_files),
-            calendar=calendar,
-            source_rows=stats.rows if roles.per else None,
-            key_days=frozenset(map(to_date, stats.key_days)),
-            event_age_days=events.age_days if events else None,
-            control_rows=stats.outcomes["control_in_cells"],
-            older_events=events.older(stats) if events else None,
-            dropped_for=roles.lacking(stats.missing),
-            files=(*source.files, *(self._joined.files if self._joined else ())),
-            warnings=tuple(dict.fromkeys(warnings)),
-        )
-        provenances = [
-            replace(
-                shared,
-                score=name,
-                score_type=kind,
-                dropped_weights=DroppedWeights(
-                    *(1.0 * stats.dropped_weights[n] for n in ("", name))
-                ),
-            )
-            for name, kind in zip(roles.models, self.score_types, strict=True)
-        ]
-        if roles.per:  # the rows that were dropped are no share of cards
-            return [replace(e, dropped_weights=e.sliced().dropped_weights) for e in provenances]
-        return provenances
+        return warnings
+
+    def _dropped_weights(self, stats: ScanStats, score: str) -> DroppedWeights | None:
+        unscored = float(stats.dropped_weights[score])
+        if self._roles.per:
+            # The result counts keys, so the weight of dropped rows is no share of it.
+            return None if unscored else DroppedWeights()
+        return DroppedWeights(float(stats.dropped_weights[ANY_COLUMN]), unscored)
 
 
 def _unknown_to_all(targets: Sequence[TargetValues]) -> Mask | None:
     """Return the rows that are in no target's cells."""
-    masks = [each.unknown for each in targets if each.positive is not None]
-    if any(mask is None for mask in masks):
-        return None
-    return reduce(np.logical_and, masks) if masks else np.ones(len(targets[0].scores), bool)  # type: ignore[arg-type]
+    masks = []
+    for target in targets:
+        if target.positive is not None:
+            if target.unknown is None:
+                return None
+            masks.append(target.unknown)
+    return reduce(np.logical_and, masks) if masks else np.ones(len(targets[0].scores), bool)
 
 
-def _outside(gap: Mask | None, unknown: Mask | None) -> Mask | None:
-    """Return the missing values that would have been used."""
+def _among_known(gap: Mask | None, unknown: Mask | None) -> Mask | None:
+    """Return the missing values of the rows that are not unknown, or None if there are none."""
     if gap is None or unknown is None:
         return gap
-    return left if (left := gap & ~unknown).any() else None
+    known_gap = gap & ~unknown
+    return known_gap if known_gap.any() else None
 
 
 def _usable(
-    chunk: Chunk, gaps: dict[str, Mask | None], weight: numeric.Floats | None, stats: ScanStats
+    chunk: Chunk, gaps: Gaps, weight: numeric.Floats | None, stats: ScanStats
 ) -> Mask | None:
-    """Count the rows that lack a value or weigh nothing, and return the others."""
+    """Count the rows that lack a value or weigh nothing, and return the others, or None for all."""
     unusable = None
     for name, gap in gaps.items():
         if gap is not None:
             stats.note_missing(name, int(np.count_nonzero(gap)), chunk.place(int(gap.argmax())))
             unusable = either(unusable, gap)
-    for name, gap in {**gaps, "": unusable}.items():
+    for name, gap in {**gaps, ANY_COLUMN: unusable}.items():
         if gap is not None:
             dropped: Any = gap.sum() if weight is None else np.nansum(weight[gap])
             stats.dropped_weights[name] += dropped.item()
     missing = 0 if unusable is None else int(np.count_nonzero(unusable))
-    if weight is not None and not weight.min() > 0:
+    if weight is not None and not weight.min() > 0:  # the minimum may be NaN
         unusable = either(unusable, weight == 0)
     if unusable is None:
         return None

@@ -15,17 +15,22 @@ from scoresweep.scan.time_window import parse_days, window_bounds
 def job_settings(options: Options) -> dict[str, Any]:
     """Check the options that need no data, and return all that a job records."""
     roles, _ = assign_roles(options)
-    labels, bounds = LabelReader(options), window_bounds(options)
+    labels = LabelReader(options)
+    bounds = window_bounds(options)
     settings = as_given(options) | {
+        # The roles have a name even for an array that stands in place of a column.
         "predicted" if roles.hard else "score": roles.targets[0].score,
-        # An array in place of a column has a name here.
-        **{name: getattr(roles, name) for name in ("label", "weight", "amount", "cluster", "time")},
+        "label": roles.label,
+        "weight": roles.weight,
+        "amount": roles.amount,
+        "cluster": roles.cluster,
+        "time": roles.time,
         "positive": labels.positive,
-        "negative": sorted(str(canonical(each)) for each in labels.negatives),
+        "negative": sorted(str(canonical(label)) for label in labels.negatives),
         "weight_kind": roles.weight and options.weight_kind,
         "control_rate": Outcomes(options).rate,
-        "costs": options.costs and charged(options.costs),
-        "as_of": bounds.as_of and bounds.as_of.isoformat(),
+        "costs": charged(options.costs) if options.costs else None,
+        "as_of": bounds.as_of.isoformat() if bounds.as_of else None,
         "maturity": f"{bounds.maturity}d" if bounds.maturity else None,
         "last": None if options.last is None else f"{parse_days(options.last, 'last')}d",
         "by": list(roles.by),
@@ -36,13 +41,14 @@ def job_settings(options: Options) -> dict[str, Any]:
 
 
 def sweep_settings(options: Options) -> dict[str, Any]:
-    """Return those that a sweep stores, where they are set. Labels keep the user's spelling."""
+    """Return the options that are set and that a sweep stores. Labels keep the user's spelling."""
     return _set_only(job_settings(options) | {"negative": LabelReader(options).negatives}, Options)
 
 
 def _set_only(settings: Mapping[str, Any], table: type) -> dict[str, Any]:
-    return {
-        name: _set_only(value, option.table) if option.table else value
-        for name, option in declared(table).items()
-        if option.stored == "sweep" and (value := settings.get(name)) and value != option.default
-    }
+    stored = {}
+    for name, option in declared(table).items():
+        value = settings.get(name)
+        if option.stored == "sweep" and value and value != option.default:
+            stored[name] = _set_only(value, option.table) if option.table else value
+    return stored

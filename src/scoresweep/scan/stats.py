@@ -8,21 +8,25 @@ from typing import TYPE_CHECKING
 from scoresweep.io.arrow.convert import Mask
 
 if TYPE_CHECKING:
-    from scoresweep.scan.classes.codes import ClassStats
+    from scoresweep.scan.classes.counts import ClassStats
 
 LISTED_LABELS = 12
 """Enough label values to check them and to show them; the rest are not kept."""
 
+ANY_COLUMN = ""
+
 
 @dataclass
 class ScanStats:
+    """The counts and examples of one fragment, or their `total`."""
+
     rows: int = 0
     """Rows handed to the engine."""
     left_out: Counter[str] = field(default_factory=Counter)
     missing: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each column with missing values, their count and the first place."""
     dropped_weights: Counter[str] = field(default_factory=Counter)
-    """Of the rows with a missing value: in each column, and under "" in any."""
+    """The weight of the rows with a missing value, by column, and under `ANY_COLUMN`."""
     outcomes: Counter[str] = field(default_factory=Counter)
     """Counts and sums of the unknown rows and the control rows."""
     labels: dict[str, str] = field(default_factory=dict)
@@ -36,28 +40,33 @@ class ScanStats:
     time_span: tuple[int, int] | None = None
     """The first and last day of all rows read, in the window or not."""
     matched_keys: int = 0
+    """The rows whose key is in a joined table."""
     watched_keys: list[Mask] = field(default_factory=list)
-    """Which of a joined table's keys some row had. Fewer keys than `watched_rows` show repeats."""
+    """Which of a joined table's keys some row had, among those that are watched for repeats."""
     watched_rows: int = 0
+    """The rows that had a watched key. If there are more rows than keys, some key repeats."""
     event_days: Counter[int] = field(default_factory=Counter)
     """The rows that have an event, by their own day."""
     late_event_days: Counter[int] = field(default_factory=Counter)
     """Those whose event came after maturity."""
     early_events: int = 0
+    """The rows whose event is dated days before them."""
     unknown_events: int = 0
+    """The unknown rows that have an event."""
     null_keys: int = 0
     null_clusters: int = 0
     example_key: str | None = None
+    """One of the log's keys, to show if none matches."""
     near_misses: dict[str, str] = field(default_factory=dict)
     """For a condition as typed, a stored value that it misses only by its spelling."""
     near_keys: dict[int, tuple[str, str]] = field(default_factory=dict)
     """By the code of a joined table's key: how a row that missed it spells it, and how it does."""
     classes: "ClassStats | None" = None
-    """Of a scan of many classes, which adds these up itself."""
+    """Set in a scan of many classes, which adds these up itself."""
 
     def note_missing(self, name: str, count: int, place: str) -> None:
-        before, first = self.missing.get(name, (0, place))
-        self.missing[name] = (before + count, first)
+        count_so_far, first_place = self.missing.get(name, (0, place))
+        self.missing[name] = (count_so_far + count, first_place)
 
     def note_label(self, value: str, spelling: str, column: str) -> None:
         if value not in self.labels:
@@ -71,10 +80,11 @@ class ScanStats:
 
 def total(all_stats: Iterable[ScanStats]) -> ScanStats:
     """Add up stats, given in the order of their fragments."""
-    whole, *rest = [ScanStats(), *all_stats]
-    if len(rest) == 1:
-        return rest[0]
-    for stats in rest:
+    parts = list(all_stats)
+    if len(parts) == 1:
+        return parts[0]
+    whole = ScanStats()
+    for stats in parts:
         whole.rows += stats.rows
         whole.left_out.update(stats.left_out)
         whole.outcomes.update(stats.outcomes)

@@ -10,12 +10,14 @@ from typing import Any
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
 from scoresweep.core.provenance import Calendar
-from scoresweep.scan.columns.temporal import FIRST_DAY, advice, day_number, to_date
+from scoresweep.scan.columns.temporal import FIRST_DAY, day_number, to_date, why_not_a_time
+
+_DAYS = re.compile(r"(?i)\s*(?P<count>\d{1,9})\s*(?:d|days?|(?P<weeks>w|weeks?))?\s*")
 
 
 @dataclass(frozen=True)
 class Bounds:
-    """Days count from 1970; `first` and `last` are both included, and None is no limit."""
+    """The ends of the window, as days from 1970. Both are included, and None is no limit."""
 
     as_of: date | None = None
     maturity: int | None = None
@@ -29,6 +31,7 @@ class Bounds:
         return "before_window" if self.first is not None and high < self.first else None
 
     def calendar(self, days_with_rows: Set[int]) -> Calendar:
+        """Return the window's days. An open end is the first or last day that has rows."""
         first = min(days_with_rows) if self.first is None else self.first
         last = max(days_with_rows) if self.last is None else self.last
         return Calendar(
@@ -47,12 +50,15 @@ class Bounds:
 
 
 def window_bounds(options: Options) -> Bounds:
-    given = [n for n in ("as_of", "maturity", "last") if getattr(options, n) is not None]
+    """Return the window that `as_of`, `maturity` and `last` give."""
+    given = [name for name in ("as_of", "maturity", "last") if getattr(options, name) is not None]
     timed_events = options.events is not None and options.events.time is not None
     if not given and not timed_events:
         return Bounds()
-    as_of = datetime.now(UTC).date() if options.as_of is None else parse_date(options.as_of)
-    if options.time is None and given and not (timed_events and given == ["as_of"]):
+    as_of = datetime.now(UTC).date() if options.as_of is None else _parse_as_of(options.as_of)
+    # `as_of` alone has a use with no `time`: it says which events were known.
+    only_dates_events = timed_events and given == ["as_of"]
+    if options.time is None and given and not only_dates_events:
         raise InputError(f"{given[-1]} needs time (--time), the column that dates each row.")
     if options.time is None or not given:
         return Bounds(as_of)
@@ -60,7 +66,8 @@ def window_bounds(options: Options) -> Bounds:
     last = day_number(as_of) - (maturity or 0) - 1
     first = None
     if options.last is not None:
-        if (days := parse_days(options.last, "last")) == 0:
+        days = parse_days(options.last, "last")
+        if days == 0:
             raise InputError('last must be at least one day, such as "30d".')
         first = last - days + 1
     if (last if first is None else first) < FIRST_DAY:
@@ -73,26 +80,25 @@ def parse_days(value: Any, option: str) -> int:
     if isinstance(value, timedelta):
         if value.days >= 0 and value == timedelta(value.days):
             return value.days
-    elif isinstance(value, str | Integral) and (
-        found := re.fullmatch(r"(?i)\s*(\d{1,9})\s*(?:d|days?|(w|weeks?))?\s*", str(value))
-    ):
-        return int(found[1]) * (7 if found[2] else 1)
+    elif isinstance(value, str | Integral) and (match := _DAYS.fullmatch(str(value))):
+        count = int(match["count"])
+        return 7 * count if match["weeks"] else count
     raise InputError(f'{option} must be a whole number of days, such as "60d", not {value!r}.')
 
 
-def parse_date(value: Any) -> date:
-    """Read `as_of`: a date, as an object or as ISO text."""
+def _parse_as_of(value: Any) -> date:
+    """Read a date, given as an object or as ISO text."""
     if isinstance(value, datetime):
-        if value.time() == time() and not value.utcoffset():
-            return value.date()
-    elif isinstance(value, date):
+        if value.time() != time() or value.utcoffset():
+            raise InputError(f"as_of must be a date, such as 2026-03-31, not the time {value}.")
+        return value.date()
+    if isinstance(value, date):
         return value
-    else:
-        try:
-            return date.fromisoformat(str(value).strip())
-        except ValueError:
-            cause = advice(str(value)).partition(" Write")[0]
-            if re.match(r"\s*\d{4}-\d\d-\d\d[T ]\d", str(value)):
-                cause = "It must be a day, with no time."
-            raise InputError(f"as_of is {value!r}. {cause} Write it as 2026-03-31.") from None
-    raise InputError(f"as_of must be a date, such as 2026-03-31, not the time {value}.")
+    try:
+        return date.fromisoformat(str(value).strip())
+    except ValueError:
+        if re.match(r"\s*\d{4}-\d\d-\d\d[T ]\d", str(value)):
+            cause = "It must be a day, with no time."
+        else:
+            cause = why_not_a_time(str(value))
+        raise InputError(f"as_of is {value!r}. {cause} Write it as 2026-03-31.") from None

@@ -16,6 +16,8 @@ _INSTEAD = {
 
 
 class ClassColumns(NamedTuple):
+    """The classes, and the names of the columns that are about them."""
+
     classes: list[Any] | None
     """None where the data must tell."""
     scores: list[str] | str | None
@@ -28,9 +30,11 @@ class ClassColumns(NamedTuple):
 def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColumns, Options]:
     """Return the columns, and the options of a read of them."""
     given = dict(arguments)
-    label, scores, classes, predicted, threshold = (
-        given.pop(name, None) for name in ("label", "scores", "classes", "predicted", "threshold")
-    )
+    label = given.pop("label", None)
+    scores = given.pop("scores", None)
+    classes = given.pop("classes", None)
+    predicted = given.pop("predicted", None)
+    threshold = given.pop("threshold", None)
     for name in given:
         if name in OPTIONS and name not in CLASS_OPTIONS:
             instead = _INSTEAD.get(name, "For that, give `evaluate` one class against the rest.")
@@ -47,41 +51,52 @@ def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColu
     arrays: dict[str, Any] = {}
 
     def column(option: str, value: Any) -> str:
-        if isinstance(value, str) == (source is None):
+        """Return the name of a column. An array is put in `arrays`, under its option's name."""
+        if isinstance(value, str) != (source is not None):
             raise InputError(
                 f"With a source, {option} names a column; without one, it is an array. Here it is "
                 f"{type(value).__name__}, and there is {'no' if source is None else 'a'} source."
             )
         if source is None:
-            arrays[option], value = _by_class(value, classes), option
+            arrays[option] = _by_class(value, classes)
+            return option
         return str(value)
 
     names: list[str] | str | None = None
-    if (by_class := _score_columns(source, scores, classes)) is not None:
+    by_class = _score_columns(source, scores, classes)
+    if by_class is not None:
         classes, values = by_class
-        names = [column(f"scores[{c}]", each) for c, each in zip(classes, values, strict=True)]
+        names = [
+            column(f"scores[{class_name}]", value)
+            for class_name, value in zip(classes, values, strict=True)
+        ]
     elif scores is not None:
         names = column("scores", scores)
-    elif classes is None and source is None and len(own := _frame_names(label)) > 1:
-        classes = own
-    if classes is not None and len(classes := ClassCodes(classes).classes) < 2:
-        raise InputError(
-            f"There must be two or more classes, not {classes!r}. For one score, use `evaluate` "
-            "(scoresweep eval)."
-        )
+    elif classes is None and source is None and len(_frame_names(label)) > 1:
+        classes = _frame_names(label)
+    if classes is not None:
+        classes = ClassCodes(classes).classes
+        if len(classes) < 2:
+            raise InputError(
+                f"There must be two or more classes, not {classes!r}. For one score, use "
+                "`evaluate` (scoresweep eval)."
+            )
     predicted = None if predicted is None else column("predicted", predicted)
     columns = ClassColumns(classes, names, column("label", label), predicted, threshold)
     if given.get("weight") is not None:
         given["weight"] = column("weight", given["weight"])
     if source is None and given.get("time") is not None:
         given["time"] = column("time", given["time"])
-    models = {"predicted": [predicted]} if names is None else {"score": np.ravel(names).tolist()}
-    given |= {**models, "label": columns.label, "one_vs_rest": True}
+    if names is None:
+        given["predicted"] = [predicted]
+    else:
+        given["score"] = [names] if isinstance(names, str) else names
+    given |= {"label": columns.label, "one_vs_rest": True}
     return columns, read_options(arrays if source is None else source, given, models=True)
 
 
 def _frame_names(value: Any) -> list[Any]:
-    """pandas numbers the columns of a frame that has no names."""
+    """Return the names of a frame's columns. The numbers that pandas gives by default are none."""
     names = getattr(value, "column_names", getattr(value, "columns", []))
     return [] if type(names).__name__ == "RangeIndex" else list(names)
 
@@ -91,18 +106,20 @@ def _score_columns(
 ) -> tuple[list[Any], list[Any]] | None:
     """Return the classes and the column of each, unless one column has them all."""
     if isinstance(scores, Mapping):
-        names, values = list(scores), list(scores.values())
+        names = list(scores)
+        values = list(scores.values())
     elif source is None and (names := _frame_names(scores)):
         values = [scores[name] for name in names]
     elif source is not None and isinstance(scores, Iterable) and not isinstance(scores, str):
         names = values = list(scores)
-        if not all(isinstance(each, str) for each in names):
+        if not all(isinstance(name, str) for name in names):
             return None
     else:
         return None
     if classes is None:
         return names, values
-    if (order := _order(names, classes)) is not None:
+    order = _order(names, classes)
+    if order is not None:
         return classes, [values[place] for place in order]
     keys = list(map(class_key, classes))
     for name, key in zip(names, keys, strict=False):
@@ -123,14 +140,18 @@ def _order(names: list[Any], classes: list[Any]) -> list[int] | None:
     """Return the place of each class among some names, if they are the same."""
     places = {class_key(name): place for place, name in enumerate(names)}
     keys = list(map(class_key, classes))
-    return [places[k] for k in keys] if len(names) == len(keys) and {*keys} == {*places} else None
+    if len(names) != len(keys) or set(keys) != set(places):
+        return None
+    return [places[key] for key in keys]
 
 
 def _by_class(value: Any, classes: list[Any] | None) -> Any:
     """Return a frame of indicators as an array, by the names of its columns if they are classes."""
-    if not (names := _frame_names(value)):
+    names = _frame_names(value)
+    if not names:
         return value
-    if (order := _order(names, classes or names)) is None:
+    order = _order(names, classes or names)
+    if order is None:
         raise InputError(
             f"The columns {listing(names)} are not named after the classes "
             f"{listing(classes or [])}. Rename them; or if they are in that order, pass an array."

@@ -77,8 +77,11 @@ class Items(NamedTuple):
 
 
 def _check_lengths(items: Items, lengths: Array, absent: Mask | None, width: int) -> None:
-    if (odd := lengths != width if absent is None else (lengths != width) & ~absent).any():
-        row = int(odd.argmax())
+    invalid = lengths != width
+    if absent is not None:
+        invalid &= ~absent
+    if invalid.any():
+        row = int(invalid.argmax())
         raise InputError(
             f"Column {items.name!r} holds a list of length {lengths[row]:,} at "
             f"{items.chunk.place(row)}, but there are {width:,} classes. Give every row one item "
@@ -95,7 +98,7 @@ def score_types(kind: pa.DataType) -> list[pa.DataType]:
     if is_spark_vector(kind):
         return [kind.field("values").type.value_type]
     if isinstance(kind, pa.StructType):
-        return [each.type for each in kind]
+        return [field.type for field in kind]
     return [kind.value_type] if is_list(kind) else []
 
 
@@ -104,14 +107,16 @@ def first_classes(chunk: Chunk, name: str) -> list[Any] | None:
     array = chunk.columns[name]
     if array.null_count == len(array):
         return None
-    row = 0 if (null := nulls(array)) is None else int(null.argmin())
+    null = nulls(array)
+    row = 0 if null is None else int(null.argmin())
     if is_spark_vector(array.type):
         vector = array[row].as_py()
         size = len(vector["values"]) if vector["type"] else vector["size"]
     elif isinstance(array, pa.StructArray):
         return list(array.type.names)
     else:
-        size = len(entries := Items.of(chunk, name, array[row : row + 1]).values)
+        entries = Items.of(chunk, name, array[row : row + 1]).values
+        size = len(entries)
     held = f"Column {name!r} holds a list of length {size:,} at {chunk.place(row)}"
     if size > MOST_CLASSES:
         raise too_many(held)
@@ -123,17 +128,18 @@ def first_classes(chunk: Chunk, name: str) -> list[Any] | None:
 
 def read_blocks(chunk: Chunk, name: str, codes: ClassCodes, dtype: Any) -> list[Array]:
     """Return the scores in blocks with a line for each class, and NaN where one is missing."""
-    array, width = chunk.columns[name], len(codes)
+    array = chunk.columns[name]
+    width = len(codes)
     if is_spark_vector(array.type):
-        table = _of_vectors(chunk, name, width, dtype)
+        table = _read_vectors(chunk, name, width, dtype)
     elif isinstance(array, pa.StructArray):
         table = np.full((chunk.rows, width), np.nan, dtype)
         for field, scores in zip(array.type.names, array.flatten(), strict=True):
-            own = chunk._replace(columns={name: plain(scores)})
+            field_chunk = chunk._replace(columns={name: plain(scores)})
             number = codes.number(field, name, chunk.place(0))
-            table[:, number], _ = numeric.read_scores(own, name, dtype)
+            table[:, number], _ = numeric.read_scores(field_chunk, name, dtype)
     elif fields := class_fields(array.type):
-        table = _of_entries(Items.of(chunk, name), fields, codes, dtype)
+        table = _read_entries(Items.of(chunk, name), fields, codes, dtype)
     else:
         items = Items.of(chunk, name)
         table = items.table(items.floats(dtype), width)
@@ -146,10 +152,12 @@ def read_blocks(chunk: Chunk, name: str, codes: ClassCodes, dtype: Any) -> list[
     return blocks
 
 
-def _of_entries(items: Items, fields: tuple[int, int], codes: ClassCodes, dtype: Any) -> Array:
+def _read_entries(items: Items, fields: tuple[int, int], codes: ClassCodes, dtype: Any) -> Array:
+    """Read lists of (class, score) entries. `fields` are the places of the two in an entry."""
     table = np.full((len(items.lengths), len(codes)), np.nan, dtype)
-    keys, scores = (plain(items.values.flatten()[each]) for each in fields)
-    rows, classes = items.rows, codes.encode(keys, items.name, items.place)
+    keys, scores = (plain(items.values.flatten()[field]) for field in fields)
+    rows = items.rows
+    classes = codes.encode(keys, items.name, items.place)
     _check_entries(items, rows, classes, codes, range(len(codes)))
     table[rows, classes] = items._replace(values=scores).floats(dtype)
     return table
@@ -157,13 +165,15 @@ def _of_entries(items: Items, fields: tuple[int, int], codes: ClassCodes, dtype:
 
 def _check_entries(items: Items, rows: Array, classes: Array, codes: ClassCodes, once: Any) -> None:
     """Refuse an item with no class, and one of the classes in `once` that a row has twice."""
-    if (unnamed := classes == NO_CLASS).any():
+    unnamed = classes == NO_CLASS
+    if unnamed.any():
         place = items.place(int(unnamed.argmax()))
         raise InputError(f"Column {items.name!r} has an item with no class at {place}. Remove it.")
-    some = np.flatnonzero(np.isin(classes, once))
-    cells = rows[some] * len(codes) + classes[some]
-    if (again := np.bincount(cells)[cells] > 1).any():
-        item = int(some[again.argmax()])
+    checked = np.flatnonzero(np.isin(classes, once))
+    cells = rows[checked] * len(codes) + classes[checked]
+    repeated = np.bincount(cells)[cells] > 1
+    if repeated.any():
+        item = int(checked[repeated.argmax()])
         raise InputError(
             f"Column {items.name!r} names the class {codes.classes[classes[item]]!r} twice at "
             f"{items.place(item)}. Name a class once in a row; or, if these are lists of 0 and 1, "
@@ -171,27 +181,30 @@ def _check_entries(items: Items, rows: Array, classes: Array, codes: ClassCodes,
         )
 
 
-def _of_vectors(chunk: Chunk, name: str, width: int, dtype: Any) -> Array:
+def _read_vectors(chunk: Chunk, name: str, width: int, dtype: Any) -> Array:
     """Read Spark's VectorUDT: type 0 is sparse, and holds zero wherever it has no index."""
     kinds, sizes, indices, values = chunk.columns[name].flatten()
     sparse = to_numpy(kinds) == 0
-    sparse = sparse if (null := nulls(kinds)) is None else sparse & ~null
+    if (null := nulls(kinds)) is not None:
+        sparse &= ~null
     items = Items.of(chunk, name, values)
-    scores, in_sparse = items.floats(dtype), np.repeat(sparse, items.lengths)
+    scores = items.floats(dtype)
+    in_sparse = np.repeat(sparse, items.lengths)
     table = items.table(scores[~in_sparse], width, sparse)
     _check_lengths(items, to_numpy(sizes), ~sparse, width)
     table[sparse] = 0
     places = Items.of(chunk, name, indices)
-    rows, own = items.rows[in_sparse], to_numpy(places.values)[np.repeat(sparse, places.lengths)]
-    odd = sparse & (places.lengths != items.lengths)
-    if not odd.any():
-        odd[rows[(own < 0) | (own >= width)]] = True
-    if odd.any():
+    rows = items.rows[in_sparse]
+    classes = to_numpy(places.values)[np.repeat(sparse, places.lengths)]
+    invalid = sparse & (places.lengths != items.lengths)
+    if not invalid.any():
+        invalid[rows[(classes < 0) | (classes >= width)]] = True
+    if invalid.any():
         raise InputError(
             f"Column {name!r} holds a sparse vector whose indices do not fit its size or values, "
-            f"at {chunk.place(int(odd.argmax()))}. Correct it."
+            f"at {chunk.place(int(invalid.argmax()))}. Correct it."
         )
-    table[rows, own] = scores[in_sparse]
+    table[rows, classes] = scores[in_sparse]
     return table
 
 
@@ -201,23 +214,27 @@ def indicator_width(chunk: Chunk, name: str) -> int | None:
     if not len(items.values) or kind_of(items.values.type) not in ("bool", "integer", "float"):
         return None
     lengths = items.lengths if items.null is None else items.lengths[~items.null]
-    if not 2 <= lengths.min() == lengths.max():
+    if lengths.min() < 2 or lengths.min() != lengths.max():
         return None
-    fixed = isinstance(chunk.columns[name], pa.FixedSizeListArray)
-    return int(lengths[0]) if fixed or not _not_indicators(items.floats(np.float32)).any() else None
+    is_fixed = isinstance(chunk.columns[name], pa.FixedSizeListArray)
+    if not is_fixed and _not_indicators(items.floats(np.float32)).any():
+        return None
+    return int(lengths[0])
 
 
 def _not_indicators(values: Array) -> Array:
-    found: Array = (values != 0) & (values != 1) & (values == values)
-    return found
+    """Return where a value is neither 0, 1 nor missing."""
+    neither: Array = (values != 0) & (values != 1) & ~np.isnan(values)
+    return neither
 
 
 def read_indicators(chunk: Chunk, name: str, width: int) -> tuple[Mask, Mask | None]:
     """Return a line for each class from lists of 0 and 1, and the rows that lack a value."""
     items = Items.of(chunk, name)
     values = items.floats(np.float32)
-    if (odd := _not_indicators(values)).any():
-        item = int(odd.argmax())
+    invalid = _not_indicators(values)
+    if invalid.any():
+        item = int(invalid.argmax())
         raise InputError(
             f"Column {name!r} holds {items.values[item].as_py()!r} at {items.place(item)}, but is "
             "read as a 0 or a 1 for each class. Give those, or lists of classes."
@@ -230,9 +247,12 @@ def read_indicators(chunk: Chunk, name: str, width: int) -> tuple[Mask, Mask | N
 def read_sets(chunk: Chunk, name: str, codes: ClassCodes) -> tuple[Mask, Mask | None]:
     """Return a line for each class from lists of classes, and the rows that have no list."""
     items = Items.of(chunk, name)
-    rows, classes = items.rows, codes.encode(items.values, name, items.place)
+    rows = items.rows
+    classes = codes.encode(items.values, name, items.place)
     # A 0 or a 1 twice is the mark of indicators, which would be misread as classes.
-    digits = [n for n, each in enumerate(codes.classes) if class_key(each) in ("0", "1")]
+    digits = [
+        number for number, value in enumerate(codes.classes) if class_key(value) in ("0", "1")
+    ]
     _check_entries(items, rows, classes, codes, digits)
     lines = np.zeros((len(codes), chunk.rows), bool)
     lines[classes, rows] = True

@@ -27,6 +27,7 @@ from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
 _NEARLY_ALL = 0.95
+"""If this share of the rows has an event, the events are more likely a table of labels."""
 
 
 class EventLabels:
@@ -42,27 +43,31 @@ class EventLabels:
         limit: SpillLimit | None = None,
         time_format: TimeFormat | None = None,
     ) -> None:
-        self._time, self._bounds = events.time, bounds
+        self._time = events.time
+        self._bounds = bounds
         if not isinstance(events.time, str | None) or events.time == "":
             raise InputError("The time of events (--event-time) must be the name of a column.")
         wanted = replace(options, names=(events.time,) if events.time else (), labels=frozenset())
-        self.table = table = JoinedTable(events, "events", log, wanted, time_format)
+        table = JoinedTable(events, "events", log, wanted, time_format)
+        self.table = table
         if events.time:
             check_time_type(events.time, table.source)
         self.age_days: int | None = None
+        """The whole days from the newest known event to `as_of`."""
         # A key's first event is within maturity of a row whenever any of its events is.
         if not len(table.load(self._load(drop), np.minimum, limit)):
             meeting = " that meet the conditions" if table.row_filter else ""
-            raise InputError(
+            message = (
                 f"There are no events{meeting} in {table.name}, so every row would be negative. "
                 "Check the source of the events and their where (--event-where)."
-                + "".join(f" {each}" for each in table.warnings)
             )
+            raise InputError(" ".join([message, *table.warnings]))
 
     def _load(self, drop: bool) -> Iterator[tuple[pa.Array, Values]]:
         """Yield the events' keys, each with its time if events have times."""
-        rows = undated = 0
-        first_undated, warnings = "", self.table.warnings
+        rows = 0
+        undated = 0
+        first_undated = ""
         for chunk, keys in self.table.chunks():
             rows += chunk.rows
             values: Values = np.ones(chunk.rows, bool)
@@ -79,6 +84,7 @@ class EventLabels:
                 f'{first_undated}. Fill it in, or leave those events out with missing="drop" '
                 "(--missing drop)."
             )
+        warnings = self.table.warnings
         if undated:
             warnings.append(f"{undated:,} of the events have no {self._time!r} and label no row.")
         if self._time and rows and self.age_days is None:
@@ -87,11 +93,16 @@ class EventLabels:
     def _known_times(self, times: Times) -> Instants:
         """Return when events came, with infinity for those not known by `as_of`; note their age."""
         assert self._bounds.as_of is not None
-        as_of, instants = day_number(self._bounds.as_of), times.instants(slice(None))
-        known = times.days < as_of if times.null is None else (times.days < as_of) & ~times.null
+        as_of = day_number(self._bounds.as_of)
+        instants = times.instants(slice(None))
+        known = times.days < as_of
+        if times.null is not None:
+            known &= ~times.null
         if known.any():
             newest = instants[known].max()
-            age = as_of - int(newest.real) - int(newest.imag > 0)
+            age = as_of - int(newest.real)
+            if newest.imag > 0:  # it came after midnight, so its own day is not a whole one
+                age -= 1
             self.age_days = age if self.age_days is None else min(age, self.age_days)
         instants[~known] = np.inf
         return instants
@@ -100,22 +111,23 @@ class EventLabels:
         self, chunk: Chunk, times: Times | None, unknown: Mask | None, stats: ScanStats
     ) -> NDArray[np.uint8]:
         """Return 1 for each row that has an event in time, and 0 for the others."""
-        rows, first = self.table.find(chunk, stats)
-        used = np.isfinite(first) if self._time else np.ones(len(rows), bool)
+        rows, first_event = self.table.find(chunk, stats)
+        used = np.isfinite(first_event) if self._time else np.ones(len(rows), bool)
         if unknown is not None:
             stats.unknown_events += int(np.count_nonzero(used & unknown[rows]))
             used &= ~unknown[rows]
         if times is not None and times.null is not None:
             used &= ~times.null[rows]
-        rows, first = rows[used], first[used]
+        rows = rows[used]
+        first_event = first_event[used]
         if self._time and times is not None:
             days = times.days[rows]
             # Dates and time zones can put an event on the day before its row.
-            stats.early_events += int(np.count_nonzero(first.real < days - 1))
+            stats.early_events += int(np.count_nonzero(first_event.real < days - 1))
             if self._bounds.maturity is not None:
-                mature = first <= times.instants(rows) + self._bounds.maturity
-                stats.event_days.update(_counts(days))
-                stats.late_event_days.update(_counts(days[~mature]))
+                mature = first_event <= times.instants(rows) + self._bounds.maturity
+                stats.event_days.update(_rows_by_day(days))
+                stats.late_event_days.update(_rows_by_day(days[~mature]))
                 rows = rows[mature]
         positive = np.zeros(chunk.rows, np.uint8)
         positive[rows] = 1
@@ -123,14 +135,15 @@ class EventLabels:
 
     def older(self, stats: ScanStats) -> OlderEvents | None:
         """Count the events of the older half of the days that have rows, if there is a maturity."""
-        days = sorted(stats.days)[: (len(stats.days) + 1) // 2]
-        if not (events := sum(stats.event_days[day] for day in days)):
-            return None
-        return OlderEvents(events - sum(stats.late_event_days[day] for day in days), events)
+        older_days = sorted(stats.days)[: (len(stats.days) + 1) // 2]
+        events = sum(stats.event_days[day] for day in older_days)
+        late_events = sum(stats.late_event_days[day] for day in older_days)
+        return OlderEvents(mature=events - late_events, all=events) if events else None
 
     def check(self, stats: ScanStats, log: str) -> list[str]:
         """Refuse events that match nothing, and return the warnings."""
-        warnings, key = self.table.check(stats, log), self.table.log_key
+        warnings = self.table.check(stats, log)
+        key = self.table.log_key
         if count := stats.null_keys:
             warnings.append(f"{count:,} of the rows have no {key!r}, and so count as negative.")
         if stats.rows > 1 and stats.matched_keys >= _NEARLY_ALL * stats.rows and not self._time:
@@ -160,6 +173,6 @@ class EventLabels:
         return warnings
 
 
-def _counts(days: Integers) -> dict[int, int]:
+def _rows_by_day(days: Integers) -> dict[int, int]:
     distinct, counts = np.unique(days, return_counts=True)
     return dict(zip(distinct.tolist(), counts.tolist(), strict=True))

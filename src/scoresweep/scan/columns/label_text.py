@@ -18,18 +18,22 @@ def canonical(value: Any) -> str | None:
     text = fold(as_spelt(value))
     if whole := whole_number(text):
         text = whole
-    elif _DECIMAL.fullmatch(text) and (number := Decimal(text)) == int(number):
-        text = str(int(number))
+    elif _DECIMAL.fullmatch(text):
+        number = Decimal(text)
+        if number == int(number):
+            text = str(int(number))
     return _WORDS.get(text, text) or None
 
 
 def whole_number(text: str) -> str | None:
     """Return "7" for "+7" or "7.0", and "0" for "-0.0"; None for other text, such as "007"."""
-    found = _WHOLE.fullmatch(text)
-    return None if found is None else "0" if found[1] == "-0" else found[1]
+    match = _WHOLE.fullmatch(text)
+    if match is None:
+        return None
+    return "0" if match[1] == "-0" else match[1]
 
 
 def as_spelt(value: Any) -> str:
-    return (
-        value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-    ).strip()
+    """Return a label as text, for messages."""
+    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    return text.strip()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,9 +18,11 @@ from scoresweep.scan.columns.label_text import as_spelt, canonical
 from scoresweep.scan.stats import LISTED_LABELS, ScanStats
 
 _NEGATIVE, _POSITIVE, _MISSING = 0, 1, 2
-# These are plain labels too, where no positive one is named. Where one is, they may be codes.
+# These letters mean 1 and 0, unless the user names a positive label: then they may be codes.
 _LETTERS = {"t": "1", "f": "0", "y": "1", "n": "0"}
 _PADDED = re.compile(r"\+?0+([01])")
+_PLAIN_PAIRS = ({"1", "0"}, {"1", "-1"}, {"t", "f"}, {"y", "n"})
+"""The labels whose positive one need not be named."""
 
 
 def check_label_type(name: str, source: Source) -> None:
@@ -36,15 +38,20 @@ class LabelReader:
     """The meaning of label values, for the label column and for hard predictions alike."""
 
     def __init__(self, options: Options) -> None:
-        positive, negative = options.positive, options.negative
+        positive = options.positive
         if _is_many(positive):
             raise InputError(f"positive takes one label value, not {positive!r}.")
-        negatives = [] if negative is None else list(negative) if _is_many(negative) else [negative]
-        self._given = None if positive is None else as_spelt(positive)
-        self.positive = "1" if positive is None else _named(positive, "positive")
-        self._negatives = {_named(value, "negative"): as_spelt(value) for value in negatives}
-        self._rest = options.one_vs_rest
-        if self._negatives and self._rest:
+        negatives = [] if options.negative is None else options.negative
+        if not _is_many(negatives):
+            negatives = [negatives]
+        self._named_positive = None if positive is None else as_spelt(positive)
+        self.positive = "1" if positive is None else _canonical_option(positive, "positive")
+        self._negatives = {
+            _canonical_option(value, "negative"): as_spelt(value) for value in negatives
+        }
+        """The user's spelling of each negative label, by its canonical one."""
+        self._one_vs_rest = options.one_vs_rest
+        if self._negatives and self._one_vs_rest:
             raise InputError(
                 "Give negative (--negative) or one_vs_rest (--one-vs-rest), not both: the first "
                 "leaves other labels out, and the second counts them as negative."
@@ -54,7 +61,9 @@ class LabelReader:
                 f"The label {self._negatives[self.positive]!r} cannot be both positive and "
                 "negative. Name the positive one with positive (--positive)."
             )
-        self._usual = (self._class("0"), self._class("1")) == (_NEGATIVE, _POSITIVE)
+        self._one_is_positive = (
+            self._class_of("1") == _POSITIVE and self._class_of("0") == _NEGATIVE
+        )
 
     @property
     def negatives(self) -> list[str]:
@@ -63,7 +72,7 @@ class LabelReader:
     @property
     def null_words(self) -> tuple[str, ...]:
         """The cells of a CSV file that are missing labels: "NA" and the like, unless named."""
-        if self._given is None and not self._negatives:
+        if self._named_positive is None and not self._negatives:
             return NULL_WORDS
         named = {self.positive, *self._negatives}
         return tuple(word for word in NULL_WORDS if word.casefold() not in named)
@@ -75,34 +84,45 @@ class LabelReader:
 
         The rows in `unused` may hold anything.
         """
-        if self._usual and (plain := _zeros_and_ones(array)) is not None:
-            ones, null, counts = plain
-            spellings = ("False", "True") if kind_of(array.type) == "bool" else "01"
-            for digit, spelling, count in zip("01", spellings, counts, strict=True):
-                if count:
-                    stats.note_label(digit, spelling, name)
-            return ones.view(np.uint8), null
+        binary = _zeros_and_ones(array) if self._one_is_positive else None
+        if binary is None:
+            return self._read_any_values(array, name, stats, unused)
+        is_bool = kind_of(array.type) == "bool"
+        if binary.zero_count:
+            stats.note_label("0", "False" if is_bool else "0", name)
+        if binary.one_count:
+            stats.note_label("1", "True" if is_bool else "1", name)
+        return binary.ones.view(np.uint8), binary.missing
+
+    def _read_any_values(
+        self, array: pa.Array, name: str, stats: ScanStats, unused: Mask | None
+    ) -> tuple[NDArray[np.uint8], Mask | None]:
         with decoding(f"Column {name!r}"):
             distinct, indices, used = factorize(array)
             values = distinct.to_pylist()
-        table = np.empty(len(distinct), np.uint8)
+        classes = np.empty(len(distinct), np.uint8)
         matters = np.ones(len(used), bool) if unused is None else np.isin(used, indices[~unused])
         for place, stored in enumerate(values):
             value = canonical(stored)
-            table[place] = self._class(value)
+            classes[place] = self._class_of(value)
             if value is None or not matters[place]:
                 continue
-            named = value == self.positive or value in self._negatives
-            if named or len(stats.labels) <= LISTED_LABELS:
+            is_named = value == self.positive or value in self._negatives
+            if is_named or len(stats.labels) <= LISTED_LABELS:
                 stats.note_label(value, as_spelt(stored), name)
-            elif not (self._rest or self._negatives):
+            elif not self._allows_many:
                 self._refuse_if_unclear(stats, None)  # no later row can make sense of so many
-        classes = spread(table, indices, used)
-        return classes, (classes == _MISSING if _MISSING in table else None)
+        row_classes = spread(classes, indices, used)
+        return row_classes, (row_classes == _MISSING if _MISSING in classes else None)
 
-    def _class(self, value: str | None) -> int:
-        if self._given is None and value not in self._negatives:
-            value = value and _LETTERS.get(value, _unpadded(value))
+    @property
+    def _allows_many(self) -> bool:
+        """Whether the user has said what more than two labels mean."""
+        return bool(self._one_vs_rest or self._negatives)
+
+    def _class_of(self, value: str | None) -> int:
+        if value and self._named_positive is None and value not in self._negatives:
+            value = _LETTERS.get(value, _unpadded(value))
         if value == self.positive:
             return _POSITIVE
         if value is None or (self._negatives and value not in self._negatives):
@@ -114,79 +134,104 @@ class LabelReader:
         self._refuse_if_unclear(stats, source)
         unseen = [text for value, text in self._negatives.items() if value not in stats.labels]
         return [
-            f"No row has the negative label {text!r}: {_seen(stats, source)}." for text in unseen
+            f"No row has the negative label {text!r}: {_describe_labels(stats, source)}."
+            for text in unseen
         ]
 
     def check_so_far(self, stats: ScanStats, source: str) -> None:
         """Refuse label values that are unclear, even if the positive one is still to come."""
-        if self._given is None or not (self._rest or self._negatives):
+        if self._named_positive is None or not self._allows_many:
             self._refuse_if_unclear(stats, source)
 
     def unnamed(self, stats: ScanStats) -> list[str]:
         """Return the values seen that are neither positive nor negative."""
-        return [text for value, text in stats.labels.items() if self._class(value) == _MISSING]
+        return [text for value, text in stats.labels.items() if self._class_of(value) == _MISSING]
 
     def _refuse_if_unclear(self, stats: ScanStats, source: str | None) -> None:
         values = stats.labels.keys()
         others = values - {self.positive}
-        if self._given is None:
-            pairs = ({"1", "0"}, {"1", "-1"}, {"t", "f"}, {"y", "n"})
-            plain = any({*map(_unpadded, values)} <= pair for pair in pairs)
-            if not plain or values & self._negatives.keys() & {"t", "y"}:
+        if self._named_positive is None:
+            unpadded = set(map(_unpadded, values))
+            is_plain = any(unpadded <= pair for pair in _PLAIN_PAIRS)
+            true_is_named_negative = values & self._negatives.keys() & {"t", "y"}
+            if not is_plain or true_is_named_negative:
                 raise InputError(
-                    f"It is not clear which label is the positive one: {_seen(stats, source)}. "
-                    "Name it with positive (--positive)."
+                    "It is not clear which label is the positive one: "
+                    f"{_describe_labels(stats, source)}. Name it with positive (--positive)."
                 )
         elif len(others) > 1 and self.positive not in values:
             raise InputError(
-                f"No row has the positive label {self._given!r}: {_seen(stats, source)}."
-                + did_you_mean(self._given, stats.labels.values())
+                f"No row has the positive label {self._named_positive!r}: "
+                f"{_describe_labels(stats, source)}."
+                + did_you_mean(self._named_positive, stats.labels.values())
             )
-        elif len(others) > 1 and not (self._rest or self._negatives):
+        elif len(others) > 1 and not self._allows_many:
             raise InputError(
-                f"There are more than two labels: {_seen(stats, source)}. Name the negative ones "
-                'with negative (--negative) and leave out the rest with missing="drop" (--missing '
-                f"drop), or count all but {self._given!r} as negative with one_vs_rest=True "
-                "(--one-vs-rest)."
+                f"There are more than two labels: {_describe_labels(stats, source)}. Name the "
+                "negative ones with negative (--negative) and leave out the rest with "
+                f'missing="drop" (--missing drop), or count all but {self._named_positive!r} as '
+                "negative with one_vs_rest=True (--one-vs-rest)."
             )
 
 
 def _unpadded(value: str) -> str:
-    return padded[1] if (padded := _PADDED.fullmatch(value)) else value
+    """Return "1" for "001", and "0" for "00"."""
+    match = _PADDED.fullmatch(value)
+    return match[1] if match else value
 
 
 def _is_many(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def _named(value: Any, option: str) -> str:
-    if (text := canonical(value)) is None:
+def _canonical_option(value: Any, option: str) -> str:
+    text = canonical(value)
+    if text is None:
         raise InputError(f"{option} must be a label value, not {value!r}.")
     return text
 
 
-def _seen(stats: ScanStats, source: str | None) -> str:
+def _describe_labels(stats: ScanStats, source: str | None) -> str:
+    """Return a clause that lists the labels that were seen, column by column."""
     by_column: dict[str, list[str]] = {}
     for value, spelling in list(stats.labels.items())[:LISTED_LABELS]:
         by_column.setdefault(stats.label_columns[value], []).append(repr(spelling[:60]))
-    (first, values), *rest = [*by_column.items()] or [("label", ["nothing"])]
-    text = f"column {first!r}{f' of {source}' if source else ''} holds {', '.join(sorted(values))}"
-    text += "".join(f", and {name!r} also {', '.join(sorted(more))}" for name, more in rest)
-    return text + (" and more" if len(stats.labels) > LISTED_LABELS else "")
+    of_source = f" of {source}" if source else ""
+    clauses: list[str] = []
+    for column, spellings in (by_column or {"label": ["nothing"]}).items():
+        lead = f"and {column!r} also" if clauses else f"column {column!r}{of_source} holds"
+        clauses.append(f"{lead} {', '.join(sorted(spellings))}")
+    more = " and more" if len(stats.labels) > LISTED_LABELS else ""
+    return ", ".join(clauses) + more
 
 
-def _zeros_and_ones(array: pa.Array) -> tuple[Mask, Mask | None, tuple[int, int]] | None:
-    """Return the ones, the missing rows and the counts of 0 and 1, if there is no other value."""
-    if not isinstance(array, (pa.BooleanArray, pa.NumericArray)):
+class _BinaryLabels(NamedTuple):
+    ones: Mask
+    missing: Mask | None
+    zero_count: int
+    one_count: int
+
+
+def _zeros_and_ones(array: pa.Array) -> _BinaryLabels | None:
+    """Read the usual labels with no hashing. Return None if there is any value but 0 and 1."""
+    if not isinstance(array, pa.BooleanArray | pa.NumericArray):
         return None
-    values, null = to_numpy(array), nulls(array)
+    values = to_numpy(array)
+    null = nulls(array)
     if values.itemsize == 1 and values.view(np.uint8).max() <= 1:  # bytes that serve as they are
         ones = values.view(bool) if null is None else values.view(bool) & ~null
-        count = int(np.count_nonzero(ones))
-        return ones, null, (len(array) - array.null_count - count, count)
-    ones, zeros = values == 1, values == 0
-    absent = 0
-    if (null := either(null, nans(values))) is not None:
-        ones, zeros, absent = ones & ~null, zeros & ~null, int(np.count_nonzero(null))
-    counts = int(np.count_nonzero(zeros)), int(np.count_nonzero(ones))
-    return (ones, null, counts) if sum(counts) + absent == len(array) else None
+        one_count = int(np.count_nonzero(ones))
+        return _BinaryLabels(ones, null, len(array) - array.null_count - one_count, one_count)
+    ones = values == 1
+    zeros = values == 0
+    missing = either(null, nans(values))
+    missing_count = 0
+    if missing is not None:
+        ones &= ~missing
+        zeros &= ~missing
+        missing_count = int(np.count_nonzero(missing))
+    zero_count = int(np.count_nonzero(zeros))
+    one_count = int(np.count_nonzero(ones))
+    if zero_count + one_count + missing_count < len(array):
+        return None
+    return _BinaryLabels(ones, missing, zero_count, one_count)

@@ -32,29 +32,39 @@ def float_type(name: str, role: str, source: Source) -> str:
             raise InputError(
                 f"The {role} column {name!r} of {file} holds {_not_numbers(name, role, kind)}"
             )
-    if len(types) + (name in source.untyped) > 1:
-        listed = [f"{_spelt(kind)} in {file}" for kind, file in types.items()]
-        listed += ["text in a CSV file"] if name in source.untyped else []
+    listed = [f"{_type_name(kind)} in {file}" for kind, file in types.items()]
+    if name in source.untyped:
+        listed.append("text in a CSV file")
+    if len(listed) > 1:
         source.warnings.append(
             f"Column {name!r} has mixed types ({', '.join(listed)}), so it is widened to float64."
         )
         return "float64"
-    return next((_spelt(kind) for kind in types if kind_of(kind) == "float"), "float64")
+    return next((_type_name(kind) for kind in types if kind_of(kind) == "float"), "float64")
 
 
-def _spelt(kind: pa.DataType) -> str:
+def dtype_of(score_type: str) -> np.dtype[Any]:
+    """Return the type that a batch holds scores in. Numba has no float16."""
+    return np.dtype(np.float64 if score_type == "float64" else np.float32)
+
+
+def _type_name(kind: pa.DataType) -> str:
     return f"float{kind.bit_width}" if kind_of(kind) == "float" else str(kind)
 
 
 def _not_numbers(name: str, role: str, kind: pa.DataType) -> str:
-    every = " For all classes, use evaluate_classes (scoresweep classes)." * (role == "score")
+    """Say what a column holds in place of numbers, and what to name instead."""
+    all_classes = ""
+    if role == "score":
+        all_classes = " For all classes, use evaluate_classes (scoresweep classes)."
     if class_fields(kind):
         examples = f"'{name}[fraud]' or '{name}[class=1]'"
-        return f"a value for each class. Name one, as in {examples}.{every}"
+        return f"a value for each class. Name one, as in {examples}.{all_classes}"
     if is_list(kind) or is_spark_vector(kind):
-        return f"a list in each row. Name one item, counting from 0: '{name}[1]'.{every}"
+        return f"a list in each row. Name one item, counting from 0: '{name}[1]'.{all_classes}"
     if isinstance(kind, pa.StructType) and kind.names:
-        if (item := re.fullmatch(r"(.+)\[(\d+)\]", name)) and class_fields(pa.list_(kind)):
+        item = re.fullmatch(r"(.+)\[(\d+)\]", name)
+        if item and class_fields(pa.list_(kind)):
             return f"one (class, number) struct. For the class, write '{item[1]}[class={item[2]}]'."
         return f"a struct. Name one of its fields, such as '{name}.{kind.names[0]}'."
     return f"{kind}, not numbers. Store it as numbers, or name another column."
@@ -73,8 +83,9 @@ def on_scale(
     turned: Floats = scale.turned(scores)
     if scale.missing is None:
         return turned, gap
-    if (taken := turned == scale.missing).any():
-        row = int(taken.argmax())
+    reserved = turned == scale.missing
+    if reserved.any():
+        row = int(reserved.argmax())
         raise InputError(
             f"The score column {name!r} holds {scores[row]} at {chunk.place(row)}, which is the "
             "place that missing_score (--missing-score) gives to rows with no score. Make such "
@@ -88,8 +99,9 @@ def read_sizes(chunk: Chunk, name: str, role: str) -> tuple[NDArray[np.float64],
     values = _floats(chunk, name, exact=False).astype(np.float64, copy=False)
     if values.min() >= 0 and values.max() < np.inf:
         return values, None
-    if (bad := (values < 0) | (values == np.inf)).any():
-        row = int(bad.argmax())
+    invalid = (values < 0) | (values == np.inf)
+    if invalid.any():
+        row = int(invalid.argmax())
         raise InputError(
             f"The {role} column {name!r} holds {values[row]:g} at {chunk.place(row)}, but "
             f"{role}s must be finite and at least 0. Correct it, or leave such rows out with "
@@ -124,7 +136,9 @@ def _floats(chunk: Chunk, name: str, exact: bool) -> Floats:
 
 
 def _from_integers(array: pa.Array) -> tuple[Floats, Mask | None]:
-    stored, null = to_numpy(array), nulls(array)
+    """Return floats, and where an integer may have been rounded."""
+    stored = to_numpy(array)
+    null = nulls(array)
     values = stored.astype(np.float64)
     if null is not None:
         values[null] = np.nan
@@ -138,20 +152,27 @@ def _from_integers(array: pa.Array) -> tuple[Floats, Mask | None]:
 def unscaled(array: pa.Array) -> NDArray[np.int64] | None:
     """Return the integers that decimals are stored as, with 0 for null; None if any is too long."""
     width = array.type.byte_width
-    size = min(width, 8)
+    word_bytes = min(width, 8)
+    words_per_value = width // word_bytes
     words = np.frombuffer(
-        array.buffers()[1], f"<i{size}", len(array) * width // size, array.offset * width
-    ).reshape(len(array), width // size)
+        array.buffers()[1],
+        f"<i{word_bytes}",
+        count=len(array) * words_per_value,
+        offset=array.offset * width,
+    ).reshape(len(array), words_per_value)
     if (null := nulls(array)) is not None:
         words = np.where(null[:, None], 0, words)
     low = words[:, 0].astype(np.int64)
-    return low if (words[:, 1:] == (low >> 63)[:, None]).all() else None
+    # A value fits in its low word if the higher words only repeat its sign.
+    fits = (words[:, 1:] == (low >> 63)[:, None]).all()
+    return low if fits else None
 
 
 def _from_decimals(array: pa.Array, exact: bool) -> tuple[Floats, Mask | None]:
     """Round correctly, which Arrow's cast does not: a stored 0.7 must meet a threshold of 0.7."""
-    integers, scale = unscaled(array), array.type.scale
-    if integers is not None and 0 <= scale <= 22:
+    integers = unscaled(array)
+    scale = array.type.scale
+    if integers is not None and 0 <= scale <= 22:  # 10**22 is the last exact float64 power of 10
         values = integers.astype(np.float64)
         if np.abs(values).max() < EXACT_INTEGERS // 2:
             values /= float(10**scale)  # both are exact floats, so the quotient rounds correctly
@@ -162,23 +183,26 @@ def _from_decimals(array: pa.Array, exact: bool) -> tuple[Floats, Mask | None]:
     if not exact:
         return to_numpy(floats), None
     # Decimals that are the shortest spellings of their floats cannot share one.
-    roomy = pa.decimal256(76, scale)
-    shortest = compute().cast(floats.cast(pa.string()), roomy, safe=False)
-    return to_numpy(floats), truths(compute().not_equal(shortest, array.cast(roomy)))
+    widest = pa.decimal256(76, scale)
+    shortest = compute().cast(floats.cast(pa.string()), widest, safe=False)
+    return to_numpy(floats), truths(compute().not_equal(shortest, array.cast(widest)))
 
 
 def _from_text(
     array: pa.Array, chunk: Chunk, name: str, is_score: bool
 ) -> tuple[Floats, Mask | None]:
-    if (values := parse_floats(array)) is None:
-        good = compute().match_substring_regex(number_cells(array), NUMBER)
-        row = int(truths(compute().invert(good)).argmax())
+    """Return floats, and where a whole number may have been rounded."""
+    values = parse_floats(array)
+    if values is None:
+        is_number = compute().match_substring_regex(number_cells(array), NUMBER)
+        row = int(truths(compute().invert(is_number)).argmax())
         cell = array[row].as_py()
         raise InputError(
             f"Column {name!r} holds {cell!r} at {chunk.place(row)}, which is not a number. "
             + _number_advice(cell, name, is_score)
         )
-    if not (large := np.abs(values) >= EXACT_INTEGERS).any():
+    large = np.abs(values) >= EXACT_INTEGERS
+    if not large.any():
         return values, None
     return values, large & truths(compute().match_substring_regex(array, r"^\s*[+-]?\d+\s*$"))
 

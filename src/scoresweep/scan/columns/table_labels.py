@@ -33,19 +33,23 @@ class TableLabels:
         options: ReadOptions,
         limit: SpillLimit | None = None,
     ) -> None:
-        self._name, self._seen = name, ScanStats()
+        self._name = name
+        self._table_stats = ScanStats()
         wanted = replace(options, names=(name,), labels=frozenset([name]))
-        self.table = table = JoinedTable(label_from, "labels", log, wanted)
+        table = JoinedTable(label_from, "labels", log, wanted)
+        self.table = table
         check_label_type(name, table.source)
         classes = table.load(self._load(reader), np.bitwise_or, limit)
         if not len(classes):
             meeting = " that meet the conditions" if table.row_filter else ""
-            raise InputError(
+            message = (
                 f"There are no labels{meeting} in {table.name}. Check label_from (--label-from) "
-                "and its where (--label-where)." + "".join(f" {each}" for each in table.warnings)
+                "and its where (--label-where)."
             )
-        reader.check(self._seen, table.name)
-        if (key := classes.key_where(lambda bits: bits & (bits - np.uint8(1)) != 0)) is not None:
+            raise InputError(" ".join([message, *table.warnings]))
+        reader.check(self._table_stats, table.name)
+        key = classes.key_where(_has_several_bits)
+        if key is not None:
             shown = key.decode(errors="backslashreplace") if isinstance(key, bytes) else key
             raise InputError(
                 f"The {table.key!r} {shown!r} has two different labels in column {name!r} of "
@@ -54,22 +58,28 @@ class TableLabels:
             )
 
     def _load(self, reader: LabelReader) -> Iterator[tuple[pa.Array, Values]]:
+        """Yield the table's keys, each with the bit of its label."""
         for chunk, keys in self.table.chunks():
             column = chunk.columns[self._name]
-            positive, gap = reader.read(column, self._name, self._seen)
-            bits = positive + _NEGATIVE
+            positive, gap = reader.read(column, self._name, self._table_stats)
+            bits = positive + _NEGATIVE  # 0 becomes _NEGATIVE, and 1 becomes _POSITIVE
             if gap is not None and gap.any():
                 values, indices, used = factorize(column.filter(wrap(gap)))
-                unnamed = np.array([canonical(each) is not None for each in values.to_pylist()])
-                bits[gap] = spread(unnamed, indices, used) * _UNNAMED
+                unnamed = np.array([canonical(value) is not None for value in values.to_pylist()])
+                bits[gap] = np.where(spread(unnamed, indices, used), _UNNAMED, 0)
             yield keys, bits
 
     def read(self, chunk: Chunk, stats: ScanStats) -> tuple[NDArray[np.uint8], Mask | None]:
         """Return 1 for each positive row and 0 for each negative one, and where neither is."""
-        for value, spelling in self._seen.labels.items():
+        for value, spelling in self._table_stats.labels.items():
             stats.note_label(value, spelling, self._name)
-        rows, found = self.table.find(chunk, stats)
+        rows, row_bits = self.table.find(chunk, stats)
         bits = np.zeros(chunk.rows, np.uint8)
-        bits[rows] = found
+        bits[rows] = row_bits
         gap = bits & (_NEGATIVE | _POSITIVE) == 0
         return (bits == _POSITIVE).view(np.uint8), gap if gap.any() else None
+
+
+def _has_several_bits(bits: Values) -> Mask:
+    several: Mask = bits & (bits - np.uint8(1)) != 0  # this clears the lowest bit
+    return several

@@ -32,13 +32,14 @@ Instants = NDArray[np.complex128]
 
 DAY_NANOS = 86_400 * 10**9
 _EPOCH = date(1970, 1, 1).toordinal()
-FIRST_DAY, LAST_DAY = date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH
+FIRST_DAY = date.min.toordinal() - _EPOCH
+_LAST_DAY = date.max.toordinal() - _EPOCH
 TICK_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
-# The year comes first, so nothing here can be read in two ways.
 ZONE = r"Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?"
 FRACTION = r"(?P<fraction>\d{1,9})\d*"
-_TIME = (
+# ISO 8601 and its common variants. The year comes first, so none can be read in two ways.
+_YEAR_FIRST_TIME = (
     r"(?i)^(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)|(?P<compact>\d{8}))"
     r"(?:(?:T| +)(?:(?P<clock>\d{4}(?:\d\d)?)|(?P<hour>\d\d?)(?::(?P<minute>\d\d)"
     rf"(?::(?P<second>\d\d))?)?)(?:[.,]{FRACTION})? ?(?:{ZONE})?)?$"
@@ -47,6 +48,7 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 
 def day_number(day: date) -> int:
+    """Count the days from 1 January 1970."""
     return day.toordinal() - _EPOCH
 
 
@@ -64,11 +66,13 @@ class Times:
         null: Mask | None,
         span: tuple[int, int] | None = None,
     ) -> None:
-        self.days, self.null = days, null
+        self.days = days
+        self.null = null
         self.ticks = ticks
         """Gives the nanoseconds since midnight of the rows at an index; few callers need them."""
-        if span is None and len(dated := days if null is None else days[~null]):
-            span = int(dated.min()), int(dated.max())
+        if span is None:
+            dated = days if null is None else days[~null]
+            span = (int(dated.min()), int(dated.max())) if len(dated) else None
         self.span = span
         """The first and the last day, unless all rows are null."""
 
@@ -119,12 +123,13 @@ def read_times(chunk: Chunk, name: str) -> Times:
             cell = array[row].as_py()
             raise InputError(
                 f"Column {name!r} holds {cell!r} at {chunk.place(row)}. {advice(cell)} Or say how "
-                f"it is written, with time_format (--time-format), such as {_example(cell)}."
+                "it is written, with time_format (--time-format), such as "
+                f"{_likely_formats(cell)}."
             )
     else:
         times = from_stored(decoded(array))
-    if times.span and (times.span[0] < FIRST_DAY or times.span[1] > LAST_DAY):
-        row = int(((times.days < FIRST_DAY) | (times.days > LAST_DAY)).argmax())
+    if times.span and (times.span[0] < FIRST_DAY or times.span[1] > _LAST_DAY):
+        row = int(((times.days < FIRST_DAY) | (times.days > _LAST_DAY)).argmax())
         raise InputError(
             f"Column {name!r} holds a time outside the years 1 to 9999 at {chunk.place(row)}. "
             "Check the unit that it was written in."
@@ -132,114 +137,158 @@ def read_times(chunk: Chunk, name: str) -> Times:
     return times
 
 
-def advice(text: str) -> str:
+def why_not_a_time(text: str) -> str:
+    """Say why some text was not read as a time."""
     if re.match(r"\s*\d\d?[-/.]\d\d?[-/.]\d\d", text):
-        cause = "That date is ambiguous, since the day or the month may come first."
-    else:
-        cause = "That is not a valid ISO date or time."
-    return f"{cause} Write it as 2026-03-31 or 2026-03-31T12:00:00Z."
+        return "That date is ambiguous, since the day or the month may come first."
+    return "That is not a valid ISO date or time."
 
 
-def _example(cell: str) -> str:
-    if found := re.match(r"\s*\d\d?([-/.])\d\d?[-/.]\d\d(\d\d)?", cell):
-        year, mark = "%Y" if found[2] else "%y", found[1]
-        clock = ["", " %H:%M", " %H:%M:%S"][min(2, cell.count(":"))]
-        return f"'%d{mark}%m{mark}{year}{clock}' or '%m{mark}%d{mark}{year}{clock}'"
-    return "epoch_s or epoch_ms" if re.fullmatch(r"[\s\d.]+", cell) else "'%d %b %Y'"
+def advice(text: str) -> str:
+    """Say why some text was not read as a time, and how to write one."""
+    return f"{why_not_a_time(text)} Write it as 2026-03-31 or 2026-03-31T12:00:00Z."
+
+
+def _likely_formats(cell: str) -> str:
+    """Suggest values of `time_format` that may read this text."""
+    match = re.match(r"\s*\d\d?(?P<mark>[-/.])\d\d?[-/.]\d\d(?P<long_year>\d\d)?", cell)
+    if match is None:
+        return "epoch_s or epoch_ms" if re.fullmatch(r"[\s\d.]+", cell) else "'%d %b %Y'"
+    mark = match["mark"]
+    year = "%Y" if match["long_year"] else "%y"
+    clock = {0: "", 1: " %H:%M"}.get(cell.count(":"), " %H:%M:%S")
+    return f"'%d{mark}%m{mark}{year}{clock}' or '%m{mark}%d{mark}{year}{clock}'"
 
 
 def from_stored(array: pa.Array) -> Times:
     """Read timestamps or dates. Arrow stores an instant in UTC, whatever its time zone."""
     null = nulls(array)
     if kind_of(array.type) == "null":
-        stored, tick = np.zeros(len(array), np.int64), DAY_NANOS
+        stored = np.zeros(len(array), np.int64)
+        tick_nanos = DAY_NANOS
     elif kind_of(array.type) == "timestamp":
-        stored, tick = to_numpy(array), TICK_NANOS[array.type.unit]
+        stored = to_numpy(array)
+        tick_nanos = TICK_NANOS[array.type.unit]
     else:
         stored = to_numpy(array).astype(np.int64, copy=False)
-        tick = DAY_NANOS if array.type == pa.date32() else TICK_NANOS["ms"]
+        tick_nanos = DAY_NANOS if array.type == pa.date32() else TICK_NANOS["ms"]
     if null is not None:
         stored = np.where(null, 0, stored)
-    per_day = DAY_NANOS // tick
+    ticks_per_day = DAY_NANOS // tick_nanos
     span = None
     if null is None and len(stored):
-        span = int(stored.min()) // per_day, int(stored.max()) // per_day
-    days = np.full(len(stored), span[0]) if span and span[0] == span[1] else stored // per_day
-    return Times(days, lambda rows: stored[rows] % per_day * tick, null, span)
+        span = int(stored.min()) // ticks_per_day, int(stored.max()) // ticks_per_day
+    # Most chunks of a log lie within one day, and need no division.
+    days = np.full(len(stored), span[0]) if span and span[0] == span[1] else stored // ticks_per_day
+    return Times(days, lambda rows: stored[rows] % ticks_per_day * tick_nanos, null, span)
 
 
 def from_text(array: pa.Array) -> tuple[Times, Mask | None]:
     """Parse text. Also return where it is no time at all; those rows count as null."""
     if isinstance(array, pa.DictionaryArray):
-        values, indices, used = factorize(array)
-        times, unread = from_text(values)
-        nanos = times.ticks(slice(None))
-        return Times(
-            spread(times.days, indices, used),
-            lambda rows: spread(nanos, indices[rows], used),
-            None if times.null is None else spread(times.null, indices, used),
-        ), None if unread is None else spread(unread, indices, used)
-    for zone in (None, "UTC"):  # Arrow's parser is fast, but takes one style at a time
+        return _from_dictionary(array)
+    # Arrow's cast is fast, but takes only strict ISO text, and either all with a zone or none.
+    for zone in (None, "UTC"):
+        timestamp = pa.timestamp("us", zone)
         try:
-            array.slice(0, 16).cast(pa.timestamp("us", zone))
-            return from_stored(array.cast(pa.timestamp("us", zone))), None
+            array.slice(0, 16).cast(timestamp)  # a cast that fails is slow, so try a few rows first
+            return from_stored(array.cast(timestamp)), None
         except pa.ArrowInvalid:
             continue
-    return from_pattern(array, _TIME)
+    return from_pattern(array, _YEAR_FIRST_TIME)
+
+
+def _from_dictionary(array: pa.DictionaryArray) -> tuple[Times, Mask | None]:
+    """Parse each distinct text once."""
+    values, indices, used = factorize(array)
+    distinct, unread = from_text(values)
+    nanos = distinct.ticks(slice(None))
+    times = Times(
+        spread(distinct.days, indices, used),
+        lambda rows: spread(nanos, indices[rows], used),
+        None if distinct.null is None else spread(distinct.null, indices, used),
+    )
+    return times, None if unread is None else spread(unread, indices, used)
 
 
 def from_pattern(array: pa.Array, pattern: str) -> tuple[Times, Mask | None]:
-    """Parse text by a regular expression that names the parts of a time, as `_TIME` does."""
-    pc = compute()
-    array = without_null_words(pc.utf8_trim_whitespace(array))
-    found = pc.extract_regex(array, pattern)
-    parts = dict(zip(found.type.names, found.flatten(), strict=True))
-    read = truths(found.is_valid())
+    """Parse text by a regular expression whose groups name the parts of a time.
 
-    def number(part: str, digits: int = 1) -> Integers:
-        if part not in parts:
-            return np.zeros(len(array), np.int64)
-        padded = pc.utf8_rpad(parts[part], width=digits, padding="0")  # an absent part is ""
-        return np.where(read, to_numpy(padded.cast(pa.int64())), 0)
-
-    def has(part: str, start: str = "") -> Mask:
-        if part not in parts:
-            return np.zeros(len(array), bool)
-        return truths(pc.match_substring_regex(parts[part], f"(?i)^{start or '.'}"))
-
-    compact, clock = number("compact"), number("clock", 6)
-    year = number("year") + compact // 10_000
-    month, day = number("month") + compact // 100 % 100, number("day") + compact % 100
-    hour, minute = number("hour") + clock // 10_000, number("minute") + clock // 100 % 100
-    second = number("second") + clock % 100
-    if "short_year" in parts:  # as POSIX has it: 69 to 99 are of the last century
-        year = (number("short_year") - 69) % 100 + 1969
-    if "month_name" in parts:
-        places = pc.index_in(pc.utf8_lower(parts["month_name"]), value_set=texts(_MONTHS))
-        month = np.where(truths(places.is_valid()), to_numpy(places) + 1, 0)
-    if "half" in parts:
-        read &= (hour >= 1) & (hour <= 12)
-        hour = hour % 12 + 12 * has("half", "p")
-    if "fraction" in parts:  # it is of a second, and not of a minute or an hour
-        read &= ~has("fraction") | has("second") | has("clock", ".{6}")
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months.astype("datetime64[D]") + (day - 1)
-    read &= (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
-    read &= (hour < 24) & (minute < 60) & (second < 60)
-    west = has("sign", "-")
-    offset = (number("zone_hour") * 60 + number("zone_minute")) * np.where(west, -1, 1)
-    nanos = ((hour * 60 + minute - offset) * 60 + second) * 10**9 + number("fraction", 9)
-    carry, nanos = np.divmod(nanos, DAY_NANOS)
-    unread = ~read & truths(array.is_valid())
+    Also return where the text is no time at all; those rows count as null.
+    """
+    array = without_null_words(compute().utf8_trim_whitespace(array))
+    parts = _TimeParts(array, pattern)
+    days, valid_date = parts.days()
+    nanos, valid_clock = parts.nanos_from_utc_midnight()
+    valid = parts.matched & valid_date & valid_clock
+    extra_days, nanos = np.divmod(nanos, DAY_NANOS)  # a time zone may move it to another day
     times = Times(
-        np.where(read, days.astype(np.int64) + carry, 0),
-        nanos.__getitem__,
-        None if read.all() else ~read,
+        np.where(valid, days + extra_days, 0),
+        lambda rows: nanos[rows],
+        None if valid.all() else ~valid,
     )
+    unread = ~valid & truths(array.is_valid())
     return times, unread if unread.any() else None
 
 
+class _TimeParts:
+    """The groups of a regular expression in each row. A part that a row lacks counts as 0."""
+
+    def __init__(self, array: pa.Array, pattern: str) -> None:
+        groups = compute().extract_regex(array, pattern)
+        self._parts = dict(zip(groups.type.names, groups.flatten(), strict=True))
+        self.matched = truths(groups.is_valid())
+
+    def days(self) -> tuple[Integers, Mask]:
+        """Return the days from 1970, and where the date exists."""
+        compact = self._number("compact")  # as in 20260331
+        year = self._number("year") + compact // 10_000
+        month = self._number("month") + compact // 100 % 100
+        day = self._number("day") + compact % 100
+        if "short_year" in self._parts:  # as in POSIX, 69 to 99 are of the last century
+            year = (self._number("short_year") - 69) % 100 + 1969
+        if "month_name" in self._parts:
+            names = compute().utf8_lower(self._parts["month_name"])
+            places = compute().index_in(names, value_set=texts(_MONTHS))
+            month = np.where(truths(places.is_valid()), to_numpy(places) + 1, 0)
+        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        days = months.astype("datetime64[D]") + (day - 1)
+        day_is_in_month = days.astype("datetime64[M]") == months
+        return days.astype(np.int64), (year >= 1) & (month >= 1) & (month <= 12) & day_is_in_month
+
+    def nanos_from_utc_midnight(self) -> tuple[Integers, Mask]:
+        """Return the time of day less the zone's offset, and where that time exists."""
+        compact = self._number("clock", digits=6)  # as in 1305 or 130559
+        hour = self._number("hour") + compact // 10_000
+        minute = self._number("minute") + compact // 100 % 100
+        second = self._number("second") + compact % 100
+        valid = (hour < 24) & (minute < 60) & (second < 60)
+        if "am_pm" in self._parts:
+            valid &= (hour >= 1) & (hour <= 12)
+            hour = hour % 12 + np.where(self._has("am_pm", "p"), 12, 0)
+        if "fraction" in self._parts:  # it must be of a second, and not of a minute or an hour
+            valid &= ~self._has("fraction") | self._has("second") | self._has("clock", ".{6}")
+        offset = self._number("zone_hour") * 60 + self._number("zone_minute")
+        offset = np.where(self._has("sign", "-"), -offset, offset)
+        seconds = (hour * 60 + minute - offset) * 60 + second
+        return seconds * 10**9 + self._number("fraction", digits=9), valid
+
+    def _number(self, part: str, digits: int = 1) -> Integers:
+        """Return a part's value, with zeros added on its right up to so many digits."""
+        if part not in self._parts:
+            return np.zeros(len(self.matched), np.int64)
+        padded = compute().utf8_rpad(self._parts[part], width=digits, padding="0")
+        return np.where(self.matched, to_numpy(padded.cast(pa.int64())), 0)
+
+    def _has(self, part: str, start: str = ".") -> Mask:
+        """Return where a part is there, and starts with this pattern."""
+        if part not in self._parts:
+            return np.zeros(len(self.matched), bool)
+        return truths(compute().match_substring_regex(self._parts[part], f"(?i)^{start}"))
+
+
 def period_type(period: str) -> pa.DataType:
+    """Return the type of a period's keys."""
     return pa.date32() if period == "day" else pa.string()
 
 
@@ -254,7 +303,9 @@ def period_numbers(times: Times, period: str) -> Integers:
     """Return a number for each row that is equal where the `period_key` is."""
     if period == "month":
         return times.days.astype("datetime64[D]").astype("datetime64[M]").view(np.int64)
-    return (times.days + 3) // 7 if period == "week" else times.days  # 1970 began on a Thursday
+    if period == "week":
+        return (times.days + 3) // 7  # 1970 began on a Thursday, and ISO weeks begin on Monday
+    return times.days
 
 
 def periods(times: Times, period: str) -> pa.Array:

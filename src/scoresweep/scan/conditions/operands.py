@@ -1,8 +1,7 @@
-"""The values in a condition, and how stored values compare with one of them.
+"""The values in a condition, and how stored values compare with them.
 
-Which stored values equal any of a list of operands, found in one pass.
-
-Equal means what it does to `operands.compare`.
+`compare` orders a column against one operand. `OperandSet` finds the values that equal any of a
+list of operands in one pass, and means by "equal" exactly what `compare` does.
 """
 
 import math
@@ -34,7 +33,11 @@ from scoresweep.scan.columns.numeric import unscaled
 
 _TRUTHS = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
 
-# How a stored operand stands to an operand. UNLIKE: they differ, but have no order.
+_FEW_VALUES = 16
+"""Up to so many values are faster to compare one by one than to hash."""
+
+# How a stored value stands to an operand. UNLIKE means that they differ, but have no order.
+# The first three are 0, 1 and 2 so that two comparisons add up to them, with no branch.
 BELOW, EQUAL, ABOVE, UNLIKE, NULL = range(5)
 
 Ordering = NDArray[np.uint8]
@@ -51,15 +54,17 @@ class Operand(NamedTuple):
     """None for a date, which compares with a time's UTC day."""
 
     @property
-    def is_figure(self) -> bool:
+    def is_number_or_time(self) -> bool:
         return self.number is not None or self.day is not None
 
     @property
     def is_word(self) -> bool:
-        return not self.is_figure and self.truth is None
+        """Whether it can be read only as text."""
+        return not self.is_number_or_time and self.truth is None
 
 
 def read_operands(cells: Sequence[str]) -> list[Operand]:
+    """Read each text in every way that it can be: as a number, a truth value and a time."""
     operands = [
         Operand(
             text,
@@ -68,13 +73,19 @@ def read_operands(cells: Sequence[str]) -> list[Operand]:
         )
         for text in cells
     ]
-    if dated := [i for i, text in enumerate(cells) if text[:4].isdigit() and len(text) >= 8]:
-        times, _ = temporal.from_text(texts([cells[i] for i in dated]))
-        ticks = times.ticks(slice(None))
-        for row, i in enumerate(dated):
-            if times.null is None or not times.null[row]:
-                nanos = int(ticks[row]) if len(cells[i]) > 10 else None
-                operands[i] = operands[i]._replace(day=int(times.days[row]), nanos=nanos)
+    maybe_times = [
+        place for place, text in enumerate(cells) if text[:4].isdigit() and len(text) >= 8
+    ]
+    if not maybe_times:
+        return operands
+    times, _ = temporal.from_text(texts([cells[place] for place in maybe_times]))
+    ticks = times.ticks(slice(None))
+    for row, place in enumerate(maybe_times):
+        if times.null is None or not times.null[row]:
+            has_clock = len(cells[place]) > len("2026-03-31")
+            operands[place] = operands[place]._replace(
+                day=int(times.days[row]), nanos=int(ticks[row]) if has_clock else None
+            )
     return operands
 
 
@@ -88,7 +99,7 @@ def stored_span(operand: Operand, kind: pa.DataType) -> tuple[int, int] | None:
     return operand.day * ticks, (operand.day + 1) * ticks - 1
 
 
-def spells_truth(array: pa.Array, wanted: set[int | None]) -> Mask:
+def _spells_truth(array: pa.Array, wanted: set[int | None]) -> Mask:
     """Return where text is a spelling of one of these truth values."""
     spellings = [text for text, truth in _TRUTHS.items() if truth in wanted]
     if not spellings:
@@ -130,11 +141,11 @@ def _compare_numbers(array: pa.Array, operand: Operand) -> Ordering:
         return ordering
     if operand.number.is_infinite():
         return np.full(len(array), BELOW if operand.number > 0 else ABOVE, np.uint8)
-    if (stored := to_numpy(array) if kind == "integer" else unscaled(array)) is None:
+    stored = to_numpy(array) if kind == "integer" else unscaled(array)
+    if stored is None:
         return _compare_text(array.cast(pa.string()), operand)
-    bound = Fraction(operand.number) * Fraction(10) ** (
-        0 if kind == "integer" else array.type.scale
-    )
+    scale = 0 if kind == "integer" else array.type.scale
+    bound = Fraction(operand.number) * Fraction(10) ** scale
     return (stored >= math.ceil(bound)).view(np.uint8) + (stored > math.floor(bound)).view(np.uint8)
 
 
@@ -150,106 +161,114 @@ def _compare_text(array: pa.Array, operand: Operand) -> Ordering:
     """Compare as numbers or times where both are such, and as text where neither is."""
     pc = compute()
     ordering = np.full(len(array), UNLIKE, np.uint8)
-    if not operand.is_figure:
+    if not operand.is_number_or_time:
         word = texts([operand.text]).cast(array.type)[0]
         ordering = to_numpy(pc.greater_equal(array, word)).view(np.uint8)
         ordering += to_numpy(pc.greater(array, word))
-        figures = truths(pc.match_substring_regex(array, NUMBER + r"|^\d+[-/.]\d+[-/.]\d"))
-        ordering[figures & (ordering != EQUAL)] = UNLIKE
+        numbers_or_times = truths(pc.match_substring_regex(array, NUMBER + r"|^\d+[-/.]\d+[-/.]\d"))
+        ordering[numbers_or_times & (ordering != EQUAL)] = UNLIKE
     else:
         array = without_null_words(pc.utf8_trim_whitespace(array))
         if operand.day is not None:
             stored, _ = temporal.from_text(array)
-            read = slice(None) if stored.null is None else ~stored.null
-            ordering[read] = _compare_times(stored, operand)[read]
+            is_time = slice(None) if stored.null is None else ~stored.null
+            ordering[is_time] = _compare_times(stored, operand)[is_time]
         if operand.number is not None:
             rows = np.flatnonzero(truths(pc.match_substring_regex(array, NUMBER)))
             numbers = array.take(wrap(rows))
             ordering[rows] = _ordering(to_numpy(numbers.cast(pa.float64())), float(operand.number))
-            for place in np.flatnonzero(ordering[rows] == EQUAL).tolist():  # long ids round alike
+            # Different long ids may round to one float, so equal floats are compared exactly.
+            for place in np.flatnonzero(ordering[rows] == EQUAL).tolist():
                 exact = Decimal(numbers[place].as_py()).compare(operand.number)
                 ordering[rows[place]] = EQUAL + int(exact)
         if (null := nulls(array)) is not None:
             ordering[null] = NULL
-    ordering[spells_truth(array, {operand.truth})] = EQUAL
+    ordering[_spells_truth(array, {operand.truth})] = EQUAL
     return ordering
 
 
-_FEW = 16
-"""Up to so many values are faster to compare one by one than to hash."""
-
-
-class TimeSet:
+class _TimeSet:
     """Operands that are whole days, and those that are instants."""
 
     def __init__(self, operands: Sequence[Operand]) -> None:
-        self._days = np.array([each.day for each in operands if each.nanos is None], np.int64)
-        instants = [(each.day, each.nanos) for each in operands if each.nanos is not None]
-        days, nanos = np.array(instants, np.int64).reshape(-1, 2).T
-        self._instant_days, self._instants = days, temporal.instants(days, nanos)
+        dates = [operand for operand in operands if operand.nanos is None]
+        instants = [operand for operand in operands if operand.nanos is not None]
+        self._days = np.array([operand.day for operand in dates], np.int64)
+        self._instant_days = np.array([operand.day for operand in instants], np.int64)
+        nanos = np.array([operand.nanos for operand in instants], np.int64)
+        self._instants = temporal.instants(self._instant_days, nanos)
 
     def holds(self, times: temporal.Times) -> Mask:
-        found = _is_in(times.days, self._days)
+        equal = _is_in(times.days, self._days)
         rows = np.flatnonzero(_is_in(times.days, self._instant_days))
-        found[rows] |= np.isin(times.instants(rows), self._instants)
-        return found if times.null is None else found & ~times.null
+        equal[rows] |= np.isin(times.instants(rows), self._instants)
+        return equal if times.null is None else equal & ~times.null
 
 
 class OperandSet:
+    """The operands of an `=` or `!=` condition."""
+
     def __init__(self, operands: Sequence[Operand]) -> None:
-        words = [each for each in operands if not each.is_figure]
-        dated = [each for each in operands if each.day is not None]
-        self._words = texts([each.text for each in words])
-        self._word_truths = {each.truth for each in words}
-        self._number_truths = {each.truth for each in operands if each.is_figure}
-        self._numbers = {each.number for each in operands if each.number is not None}
-        self._times = TimeSet(dated) if dated else None
-        self._times_only = TimeSet([each for each in dated if each.number is None])
-        self._typed: dict[tuple[np.dtype[Any], int], NDArray[Any]] = {}
+        words = [operand for operand in operands if not operand.is_number_or_time]
+        times = [operand for operand in operands if operand.day is not None]
+        self._words = texts([operand.text for operand in words])
+        self._word_truths = {operand.truth for operand in words}
+        self._number_truths = {operand.truth for operand in operands if operand.is_number_or_time}
+        self._numbers = {operand.number for operand in operands if operand.number is not None}
+        self._times = _TimeSet(times) if times else None
+        self._times_only = _TimeSet([operand for operand in times if operand.number is None])
+        """The times that cannot be read as numbers too."""
+        self._numbers_by_type: dict[tuple[np.dtype[Any], int], NDArray[Any]] = {}
+        """The numbers as each stored type holds them, by that type and its decimal scale."""
 
     def match(self, array: pa.Array) -> tuple[Mask, Mask | None]:
         """Return where a value equals some operand, and where it is null to some operand."""
-        kind, null = kind_of(array.type), nulls(array)
+        kind = kind_of(array.type)
+        null = nulls(array)
         if array.null_count == len(array):
-            found = np.zeros(len(array), bool)
+            equal = np.zeros(len(array), bool)
         elif kind in ("date", "timestamp"):
             assert self._times is not None  # the predicate has checked the type
-            found = self._times.holds(temporal.from_stored(array))
+            equal = self._times.holds(temporal.from_stored(array))
         elif kind == "bool":
             wanted = self._word_truths | self._number_truths
-            found = np.where(to_numpy(array), 1 in wanted, 0 in wanted)
+            equal = np.where(to_numpy(array), 1 in wanted, 0 in wanted)
         elif kind in ("integer", "float"):
             values = to_numpy(array)
-            found, null = self._among_numbers(values), either(null, nans(values))
+            equal = self._among_numbers(values)
+            null = either(null, nans(values))
         elif kind == "decimal" and (integers := unscaled(array)) is not None:
-            found = self._among_numbers(integers, array.type.scale)
+            equal = self._among_numbers(integers, array.type.scale)
         else:
             return self._match_text(array.cast(pa.large_string()))
-        return found if null is None else found & ~null, null
+        return equal if null is None else equal & ~null, null
 
     def _among_numbers(self, values: NDArray[Any], scale: int = 0) -> Mask:
-        if (values.dtype, scale) not in self._typed:
-            self._typed[values.dtype, scale] = _as_type(self._numbers, values.dtype, scale)
-        return _is_in(values, self._typed[values.dtype, scale])
+        if (values.dtype, scale) not in self._numbers_by_type:
+            self._numbers_by_type[values.dtype, scale] = _as_type(
+                self._numbers, values.dtype, scale
+            )
+        return _is_in(values, self._numbers_by_type[values.dtype, scale])
 
     def _match_text(self, array: pa.Array) -> tuple[Mask, Mask | None]:
         pc = compute()
-        found = truths(pc.is_in(array, value_set=self._words))
-        found |= spells_truth(array, self._word_truths)
+        equal = truths(pc.is_in(array, value_set=self._words))
+        equal |= _spells_truth(array, self._word_truths)
         if not self._numbers and self._times is None:
-            return found, nulls(array)
+            return equal, nulls(array)
         array = without_null_words(pc.utf8_trim_whitespace(array))
-        found |= spells_truth(array, self._number_truths)
+        equal |= _spells_truth(array, self._number_truths)
         numeric = truths(pc.match_substring_regex(array, NUMBER))
         if self._times is not None:  # 20260301 against 20260301 is a number against a number
             times, _ = temporal.from_text(array)
-            found |= np.where(numeric, self._times_only.holds(times), self._times.holds(times))
+            equal |= np.where(numeric, self._times_only.holds(times), self._times.holds(times))
         if self._numbers:
             rows = np.flatnonzero(numeric)
             rows = rows[self._among_numbers(to_numpy(array.take(wrap(rows)).cast(pa.float64())))]
-            near = array.take(wrap(rows)).to_pylist()  # long ids round alike
-            found[rows] |= np.array([Decimal(text) in self._numbers for text in near], bool)
-        return found, nulls(array)
+            # Different long ids may round to one float, so equal floats are compared exactly.
+            candidates = array.take(wrap(rows)).to_pylist()
+            equal[rows] |= np.array([Decimal(text) in self._numbers for text in candidates], bool)
+        return equal, nulls(array)
 
 
 def _as_type(numbers: Iterable[Decimal], dtype: np.dtype[Any], scale: int) -> NDArray[Any]:
@@ -258,16 +277,18 @@ def _as_type(numbers: Iterable[Decimal], dtype: np.dtype[Any], scale: int) -> ND
         with np.errstate(over="ignore"):
             return np.array([float(number) for number in numbers]).astype(dtype)
     scaled = (Fraction(number) * Fraction(10) ** scale for number in numbers if number.is_finite())
-    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    return np.array([int(n) for n in scaled if n.denominator == 1 and low <= n <= high], dtype)
+    limits = np.iinfo(dtype)
+    integers = [int(number) for number in scaled if number.denominator == 1]
+    return np.array([number for number in integers if limits.min <= number <= limits.max], dtype)
 
 
 def _is_in(values: NDArray[Any], wanted: NDArray[Any]) -> Mask:
-    if len(wanted) <= _FEW:
-        found = np.zeros(len(values), bool)
-        for each in wanted:
-            found |= values == each
-        return found
+    if len(wanted) <= _FEW_VALUES:
+        equal = np.zeros(len(values), bool)
+        for value in wanted:
+            equal |= values == value
+        return equal
     if values.dtype.kind == "f":  # Arrow hashes the bits, and -0.0 + 0.0 is 0.0
-        values, wanted = (np.add(each, 0.0, dtype=np.float64) for each in (values, wanted))
+        values = np.add(values, 0.0, dtype=np.float64)
+        wanted = np.add(wanted, 0.0, dtype=np.float64)
     return truths(compute().is_in(wrap(values), value_set=wrap(wanted)))

@@ -12,7 +12,7 @@ from scoresweep.io.arrow.convert import Mask, texts
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Chunk, ColumnStatistics, Source
 from scoresweep.scan.columns.temporal import Times, from_stored, from_text
-from scoresweep.scan.conditions.predicates import Predicate
+from scoresweep.scan.conditions.predicates import Predicate, rows_meeting
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
@@ -26,9 +26,11 @@ class RowFilter:
         self.predicates = predicates
         self._bounds = bounds or Bounds()
         self._time = None if self._bounds.last is None else time
+        """The column of times, if a window limits it."""
         self._reasons: dict[tuple[tuple[str, str | None], ...], str | None] = {}
+        """What `rules_out_partition` has answered, by the partition's keys."""
         self.near_misses: dict[str, str] = {}
-        """Those among partition keys, as in `ScanStats`."""
+        """The near misses among partition keys, as in `ScanStats`."""
 
     def __bool__(self) -> bool:
         return bool(self.predicates) or self._time is not None
@@ -44,17 +46,18 @@ class RowFilter:
 
     def keep(self, chunk: Chunk, times: Times | None, stats: ScanStats) -> Mask | None:
         """Return the rows to keep, or None for all, and count the others."""
-        keep, in_window = None, chunk.rows
+        keep = None
+        in_window = chunk.rows
         if self._bounds.last is not None and times is not None and times.span is not None:
-            stats.note_span(*times.span)
-            for reason, rows in self._outside_rows(times, *times.span).items():
+            first_day, last_day = times.span
+            stats.note_span(first_day, last_day)
+            for reason, rows in self._outside_rows(times, first_day, last_day).items():
                 count = int(np.count_nonzero(rows))
                 stats.left_out[reason] += count
                 in_window -= count
                 keep = ~rows if keep is None else keep & ~rows
-        for predicate in self.predicates:
-            met = predicate.holds(chunk.columns[predicate.name], chunk.source_name)
-            predicate.note_near_miss(chunk.columns[predicate.name], stats.near_misses)
+        met = rows_meeting(self.predicates, chunk, stats.near_misses)
+        if met is not None:
             keep = met if keep is None else keep & met
         kept = chunk.rows if keep is None else int(np.count_nonzero(keep))
         stats.left_out["where"] += in_window - kept
@@ -72,7 +75,8 @@ class RowFilter:
             return reason
         for predicate in self.predicates:
             if predicate.name in keys:
-                predicate.note_near_miss(key := texts([keys[predicate.name]]), self.near_misses)
+                key = texts([keys[predicate.name]])
+                predicate.note_near_miss(key, self.near_misses)
                 if not predicate.holds(key, source_name):
                     return "where"
         return None
@@ -91,12 +95,14 @@ class RowFilter:
         return None
 
     def comparisons(self, name: str, kind: pa.DataType) -> list[tuple[str, pa.Array]]:
-        own = (predicate for predicate in self.predicates if predicate.name == name)
-        return [test for predicate in own for test in predicate.comparisons(kind)]
+        """Return tests of a column that no wanted row fails, for a reader that can apply them."""
+        on_column = (predicate for predicate in self.predicates if predicate.name == name)
+        return [test for predicate in on_column for test in predicate.comparisons(kind)]
 
     def _outside_rows(self, times: Times, low: int, high: int) -> dict[str, Mask]:
         """Return the rows that the window leaves out, by reason, given their first and last day."""
-        first, last, outside = self._bounds.first, self._bounds.last, {}
+        first, last = self._bounds.first, self._bounds.last
+        outside = {}
         if last is not None and high > last:
             outside["immature"] = times.days > last
         if first is not None and low < first:
@@ -105,6 +111,7 @@ class RowFilter:
         return {reason: rows if null is None else rows & ~null for reason, rows in outside.items()}
 
     def _outside(self, extremes: pa.Array) -> str | None:
+        """Say why the window holds no time from the first of these to the last, if it does not."""
         kind = kind_of(extremes.type)
         if extremes.null_count:
             return None
