@@ -30,7 +30,7 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         return
     target = Path(os.path.realpath(local_path(typed)))
     if not os.path.isdir(target.parent):
-        raise InputError(f"Cannot write {path}: its folder does not exist. Create it upload_path.")
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
     if not os.access(target.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: its folder is read-only. Choose another folder.")
     if not os.path.exists(target):
@@ -83,7 +83,7 @@ def _connect(uri: Uri, inputs: Iterable[StrPath]) -> tuple[Any, str]:
         return store, path  # the credentials may allow writing but not listing
     if bucket.type == FileType.NotFound:
         raise InputError(
-            f"Cannot write {uri.shown}: its bucket does not exist. Create it upload_path."
+            f"Cannot write {uri.shown}: its bucket does not exist. Create it first."
         )
     if target.type == FileType.Directory or uri.shown.endswith("/"):
         raise InputError(f"Cannot write {uri.shown}: it is a folder. Give a file name.")

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.io.arrow.convert import Mask
-from scoresweep.io.arrow.key_encoder import key_type, key_words, word_count
+from scoresweep.io.arrow.key_hash import key_type, key_words, word_count
 from scoresweep.io.source import Chunk, Source
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.temporal import Times, period_numbers, read_times

@@ -19,7 +19,8 @@ from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.span import Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.threads import parallel_map
-from scoresweep.scan.classes.codes import NO_CLASS, ClassCounts, listing, weight_of
+from scoresweep.scan.classes.codes import NO_CLASS, listing
+from scoresweep.scan.classes.counts import ClassCounts, weight_of
 from scoresweep.scan.columns.label_text import canonical
 
 T = TypeVar("T")
