@@ -18,7 +18,7 @@ from tests.logs import fraud_log, write
 def test_evaluate_takes_each_option_with_its_default():
     parameters = dict(inspect.signature(ss.evaluate).parameters)
     del parameters["source"]
-    assert {name: each.default for name, each in parameters.items()} == {
+    assert {name: parameter.default for name, parameter in parameters.items()} == {
         name: None if option.per_model else option.default for name, option in OPTIONS.items()
     }
     assert [name for name in OPTIONS if f" {name}: " not in ss.evaluate.__doc__] == []
@@ -38,13 +38,14 @@ def test_other_differences_warn_or_pass():
     assert len(cautions({"where": ["a=x"], "last": "3d"}, {"where": ["a=X"], "last": "4d"})) == 1
 
 
+@pytest.mark.slow
 def test_one_more_declaration_is_a_flag_a_job_key_and_a_checked_setting(tmp_path):
     package = shutil.copytree(Path(ss.__file__).parent, tmp_path / "scoresweep")
     declaration = (
         '    currency: str = _option(_COLUMNS, TEXT, "CODE", "Of the amounts.", "EUR", '
         'baseline="refuse", merge=MustAgree("currency"))\n    encoding:'
     )
-    source = package / "options.py"
+    source = package / "core" / "options.py"
     source.write_text(source.read_text().replace("    encoding:", declaration))
     write(tmp_path / "log.parquet", fraud_log(200))
     job = 'source = "log.parquet"\nscore = "score"\nlabel = "label"\n'

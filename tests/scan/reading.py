@@ -38,7 +38,7 @@ def drain(scan):
         assert 0 < batch.rows <= BATCH_ROWS
         assert all(target.positive.dtype == np.uint8 for target in batch.targets)
         assert tuple(target.scores.dtype for target in batch.targets) == scan.score_dtypes
-        arrays = [*(each for target in batch.targets for each in target), *batch.columns.values()]
+        arrays = [*(array for target in batch.targets for array in target), *batch.columns.values()]
         assert all(a.flags.c_contiguous and len(a) == batch.rows for a in arrays if a is not None)
 
     def joined(field):
@@ -52,7 +52,7 @@ def drain(scan):
         return [known[code] for code in joined(field)]
 
     by_target = zip(*(batch.targets for batch in batches), strict=True)
-    models = [np.concatenate([each.scores for each in target]).tolist() for target in by_target]
+    models = [np.concatenate([part.scores for part in target]).tolist() for target in by_target]
     return SimpleNamespace(
         scan=scan,
         provenance=provenance,

@@ -77,13 +77,13 @@ def test_public_files_against_scikit_learn(folder, case):
         figures["log_loss"] = pytest.approx(0.38902585)  # scikit-learn clips it, and we do not
     for name, value in figures.items():
         if name in ("tp", "fp", "fn", "tn"):
-            found = getattr(result.at(0.5), name)
+            actual = getattr(result.at(0.5), name)
         else:
-            found = getattr(result, name) if hasattr(result, name) else result.metric(name)
+            actual = getattr(result, name) if hasattr(result, name) else result.metric(name)
         wanted = float("nan") if value is None else value
         if isinstance(wanted, float):
             wanted = pytest.approx(wanted, rel=1e-10, nan_ok=True)
-        assert found == wanted, name
+        assert actual == wanted, name
 
 
 @needs_shared

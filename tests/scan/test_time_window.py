@@ -212,7 +212,7 @@ def test_keys_that_two_csv_files_spell_differently(tmp_path):
 
 def test_uuids_are_read_as_their_text(tmp_path):
     ids = [uuid.UUID(bytes=bytes(range(first, first + 16))) for first in (48, 65, 200)]
-    column = pa.array([None, *(each.bytes for each in ids), None], pa.uuid())[1:]
+    column = pa.array([None, *(key.bytes for key in ids), None], pa.uuid())[1:]
     columns = keyed(column) | {"y": [0, 1, 0, 1]}
     path = write(tmp_path / "log.parquet", columns, row_group_size=1, store_schema=False)
     for log in (path, columns):

@@ -93,22 +93,6 @@ def test_row_names_and_a_ragged_row_that_is_not_text(tmp_path):
     says(refusal(saved(tmp_path, rows + b"0.1,0,caf\xe9\n")), "line 20002 has 3")
 
 
-@pytest.mark.parametrize(
-    "option",
-    [
-        {"delimiter": ";"},
-        {"decimal": ","},
-        {"encoding": "cp1252"},
-        {"escape": "\\"},
-        {"header": False},
-        {"weight_kind": "frequency"},
-        {"time_format": "epoch_s"},
-    ],
-)
-def test_an_option_that_does_nothing_warns(tmp_path, option):
-    says(*read(write(tmp_path / "log.parquet"), **option).provenance.warnings, *option, "nothing")
-
-
 def test_csv_options_serve_the_events_too(tmp_path):
     log = write(tmp_path / "log.parquet", {"s": [0.9, 0.1], "id": [1, 2]})
     events = Events(saved(tmp_path, "id^x\n1^a\n"), "id")

@@ -36,24 +36,25 @@ TIMES = st.builds(
 )
 def test_late_events_against_a_loop(tmp_path_factory, log, events, kind, spill):
     log, events = ([(10, AS_OF - timedelta(9)), *rows] for rows in (log, events))
-    ours, theirs = (
+    log_table, event_table = (
         pa.table({"id": pa.array(keys).cast(kind), "ts": times, "s": range(len(keys))})
         for keys, times in (zip(*rows, strict=True) for rows in (log, events))
     )
     window = {"time": "ts", "as_of": AS_OF, "maturity": MATURITY, "missing": "drop"}
-    options = select(ours, events=Events(theirs, "id", "ts"), **window)
+    options = select(log_table, events=Events(event_table, "id", "ts"), **window)
     limit = SpillLimit(1, tmp_path_factory.getbasetemp()) if spill else None
     with shrunk():
         rows = drain(Scanner(options, key_limit=limit))
     known = [(key, time) for key, time in events if time is not None and time < AS_OF]
     assert rows.labels == [
-        any(key == own and time <= paid + MATURITY for key, time in known)
-        for own, paid in log
+        any(key == row_key and time <= paid + MATURITY for key, time in known)
+        for row_key, paid in log
         if paid < AS_OF - MATURITY
     ]
     assert rows.provenance.event_age_days == min((AS_OF - time).days for _, time in known)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_millions_of_events_keep_to_the_least_memory_limit(tmp_path):
     keys = np.random.default_rng(0).permutation(6_000_000) * 7919

@@ -31,27 +31,28 @@ def table(keys=(4, 3, 2, 1), labels=(0, 1, 0, 1), **more):
     kind=st.sampled_from([pa.int64(), pa.string()]),
     spill=st.booleans(),
 )
-def test_against_a_dict(tmp_path_factory, log, rows, kind, spill):
+def test_joined_labels_agree_with_a_dict(tmp_path_factory, log, rows, kind, spill):
     log, rows, known = [20, *log], [(20, 1), *rows], {}
     for key, label in rows:
         if key is not None:
             known.setdefault(key, set()).update({label} - {None})
     keys, labels = zip(*rows, strict=True)
-    theirs = ss.LabelTable({"id": pa.array(keys).cast(kind), "y": labels}, "id", "txn")
-    ours = {"txn": pa.array(log).cast(kind), "s": range(len(log))}
-    options = select(ours, label_from=theirs, missing="drop")
+    label_table = ss.LabelTable({"id": pa.array(keys).cast(kind), "y": labels}, "id", "txn")
+    log_table = {"txn": pa.array(log).cast(kind), "s": range(len(log))}
+    options = select(log_table, label_from=label_table, missing="drop")
     limit = SpillLimit(200, tmp_path_factory.getbasetemp()) if spill else None
-    if any(len(each) > 1 for each in known.values()):
+    if any(len(classes) > 1 for classes in known.values()):
         with pytest.raises(ss.InputError, match="two different labels"):
             Scanner(options, key_limit=limit)
         return
-    found = drain(Scanner(options, key_limit=limit))
+    selected = drain(Scanner(options, key_limit=limit))
     expected = [(row, *known[key]) for row, key in enumerate(log) if known.get(key)]
-    assert list(zip(found.scores, found.labels, strict=True)) == expected
+    assert list(zip(selected.scores, selected.labels, strict=True)) == expected
     matched = [key for key in log if key in known]
     repeats = len(matched) - len(set(matched))
-    warned = [each for each in found.provenance.warnings if "repeats in the log" in each]
-    assert [f": {repeats} of the rows" in each for each in warned] == [True] * (repeats > 0)
+    warnings = [text for text in selected.provenance.warnings if "repeats in the log" in text]
+    assert len(warnings) == (1 if repeats > 0 else 0)
+    assert all(f": {repeats} of the rows" in text for text in warnings)
 
 
 def test_labels_are_named_and_chosen_as_in_a_log():
@@ -75,9 +76,9 @@ def test_the_log_s_own_column_of_that_name_is_not_used():
 def test_a_csv_table_and_hard_predictions(tmp_path):
     (tmp_path / "labels.csv").write_text("id,y\n4,no\n3,yes\n2,NA\n1,yes\n2,no\n")
     labels = ss.LabelTable(tmp_path / "labels.csv", "id")
-    found = read(LOG | {"p": [1, 1, 0, 0]}, predicted=("p",), label_from=labels)
-    assert (found.scores, found.labels) == ([1, 1, 0, 0], [1, 0, 1, 0])
-    assert found.provenance.files == (str(tmp_path / "labels.csv"),)
+    selected = read(LOG | {"p": [1, 1, 0, 0]}, predicted=("p",), label_from=labels)
+    assert (selected.scores, selected.labels) == ([1, 1, 0, 0], [1, 0, 1, 0])
+    assert selected.provenance.files == (str(tmp_path / "labels.csv"),)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,10 @@ def test_groups_comparisons_and_spilling(tmp_path):
         *(ss.evaluate_by(log, "shop", score="score", **e).table() for e in (joined, plain))
     )
     assert_same_tables(
-        *(ss.compare(log, ["score", "other"], **each).differences for each in (joined, plain))
+        *(
+            ss.compare(log, ["score", "other"], **arguments).differences
+            for arguments in (joined, plain)
+        )
     )
 
 
@@ -163,6 +167,7 @@ def test_flags_jobs_and_baselines(tmp_path, monkeypatch, capsys):
     assert "`label_from` is" in run("run plain.toml --baseline first")[2]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_millions_of_labels_keep_to_the_least_memory_limit(tmp_path):
     keys = np.random.default_rng(0).permutation(4_500_000) * 7919

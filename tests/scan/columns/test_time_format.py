@@ -16,7 +16,7 @@ PATTERNS = [
     *("%a, %d %b %Y %H:%M:%S %z", "%B %d, %Y", "%d%b%Y:%H:%M:%S", "%Y年%m月%d日 (100%%)"),
 ]
 TIMES = [datetime(2026, 3, 1, tzinfo=UTC) + timedelta(hours=7 * n) for n in range(40)]
-SECONDS = [int(each.timestamp()) for each in TIMES]
+SECONDS = [int(time.timestamp()) for time in TIMES]
 WINDOW = {"time": "ts", "as_of": "2026-03-10", "last": "4d", "where": "ts!=2026-03-07"}
 
 
@@ -41,15 +41,15 @@ def test_patterns_read_as_strptime_does(time, minutes, pattern):
     ("time_format", "stored"),
     [
         ("epoch_s", SECONDS),
-        ("epoch_s", [each + 0.25 for each in SECONDS]),
-        ("epoch_s", [f"{each}.5" for each in SECONDS]),
-        ("epoch_ms", [str(each * 1000) for each in SECONDS]),
-        ("epoch_us", pa.array([each * 10**6 for each in SECONDS], pa.decimal128(20))),
-        ("epoch_ns", [each * 10**9 + 1 for each in SECONDS]),
-        ("%Y%m%d", [int(f"{each:%Y%m%d}") for each in TIMES]),
-        ("%d%m%Y", [float(f"{each:%d%m%Y}") for each in TIMES]),
-        ("%d/%m/%Y", [f"{each.day}/{each.month}/2026" for each in TIMES]),
-        (None, [f"{each:%Y%m%dT%H%M%SZ}" for each in TIMES]),
+        ("epoch_s", [second + 0.25 for second in SECONDS]),
+        ("epoch_s", [f"{second}.5" for second in SECONDS]),
+        ("epoch_ms", [str(second * 1000) for second in SECONDS]),
+        ("epoch_us", pa.array([second * 10**6 for second in SECONDS], pa.decimal128(20))),
+        ("epoch_ns", [second * 10**9 + 1 for second in SECONDS]),
+        ("%Y%m%d", [int(f"{time:%Y%m%d}") for time in TIMES]),
+        ("%d%m%Y", [float(f"{time:%d%m%Y}") for time in TIMES]),
+        ("%d/%m/%Y", [f"{time.day}/{time.month}/2026" for time in TIMES]),
+        (None, [f"{time:%Y%m%dT%H%M%SZ}" for time in TIMES]),
         ("epoch_s", TIMES),
     ],
 )
@@ -69,9 +69,9 @@ def test_row_groups_and_partitions_are_ruled_out(tmp_path):
     assert read(path, time_format="epoch_s", **WINDOW).scan.rows < 20
     for day in ("05-03-2026", "06-03-2026", "03-06-2026"):
         write(tmp_path / "days" / f"ts={day}" / "a.parquet")
-    found = read(tmp_path / "days", time_format="%d-%m-%Y", **WINDOW).provenance
-    assert found.unread_files == {"before_window": 1, "immature": 1}
-    assert found.calendar.days_with_rows == {date(2026, 3, 6)}
+    provenance = read(tmp_path / "days", time_format="%d-%m-%Y", **WINDOW).provenance
+    assert provenance.unread_files == {"before_window": 1, "immature": 1}
+    assert provenance.calendar.days_with_rows == {date(2026, 3, 6)}
 
 
 @pytest.mark.parametrize(
@@ -80,11 +80,11 @@ def test_row_groups_and_partitions_are_ruled_out(tmp_path):
 def test_events_have_the_format_or_are_iso(when):
     rows = {"s": [0.9, 0.5], "id": [1, 2], "ts": ["01/03/2026"] * 2}
     events = ss.Events({"id": [1, 2], "at": when}, "id", time="at")
-    found = read(rows, events=events, time="ts", time_format="%d/%m/%Y", maturity="7d")
-    assert found.labels == [1, 0]
+    labelled = read(rows, events=events, time="ts", time_format="%d/%m/%Y", maturity="7d")
+    assert labelled.labels == [1, 0]
 
 
-def test_a_holdout_and_the_morning_check():
+def test_a_holdout_and_monitoring_take_the_format():
     options = {"score": "s", "time": "ts", "time_format": "epoch_s"}
     choice = ss.choose(log(SECONDS), best="f1", label="y", holdout_last="3d", **options)
     assert sum(choice.days["held_out"].to_pylist()) == 3
@@ -96,6 +96,7 @@ def test_refusals_and_the_wrong_unit():
         return refusal(log([value] * 40), time="ts", time_format=time_format)
 
     says(of("31/02/2026", "%d/%m/%Y"), "'31/02/2026'", "row 1", "%d/%m/%Y")
+    says(of("1/2/26", "%d/%m/%Y"), "no time in the format")
     says(of("03/31/2026", "%d/%m/%Y"), "no time in the format")
     says(of("soon", "epoch_s"), "'soon'")
     says(of(1e300, "epoch_s"), "no time in the format")

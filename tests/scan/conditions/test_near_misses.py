@@ -55,7 +55,7 @@ def test_the_conditions_of_a_joined_table():
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"),
+    ("in_log", "in_events"),
     [
         ("0998", "998"),
         ("998", "0998"),
@@ -67,12 +67,12 @@ def test_the_conditions_of_a_joined_table():
         ("Ab", "aB"),
     ],
 )
-def test_a_key_that_is_spelt_otherwise(ours, theirs):
-    source = log([ours, "1000", "1001"])
-    rows = read(source, events=Events({"k": [theirs, "1000"]}, "k"))
+def test_a_key_that_is_spelt_otherwise(in_log, in_events):
+    source = log([in_log, "1000", "1001"])
+    rows = read(source, events=Events({"k": [in_events, "1000"]}, "k"))
     assert rows.labels == [0, 1, 0]
-    says(*rows.provenance.warnings, repr(ours), repr(theirs), "leading zeros")
-    says(refusal(source, events=Events({"k": [theirs]}, "k")), "leading zeros")
+    says(*rows.provenance.warnings, repr(in_log), repr(in_events), "leading zeros")
+    says(refusal(source, events=Events({"k": [in_events]}, "k")), "leading zeros")
 
 
 def test_keys_that_both_exist_are_two_keys():

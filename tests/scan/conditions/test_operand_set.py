@@ -72,7 +72,7 @@ def draw_case(data, kind, symbol):
 def test_rows_meet_a_list_as_they_meet_its_values(kind, data, symbol, coded):
     array, predicate, operands = draw_case(data, kind, symbol)
     orderings = zip(*(compare(array, operand).tolist() for operand in operands), strict=True)
-    expected = [COMBINE[symbol](each in MEETS[symbol] for each in row) for row in orderings]
+    expected = [COMBINE[symbol](ordering in MEETS[symbol] for ordering in row) for row in orderings]
     if coded and kind != pa.float16():
         array = array.dictionary_encode()
     assert predicate.holds(array, "the log").tolist() == expected
@@ -87,7 +87,7 @@ def test_statistics_rule_out_a_list_as_they_do_its_values(kind, data, symbol):
     array, predicate, operands = draw_case(data, kind, symbol)
     extremes = array.sort().take([0, max(0, len(array) - array.null_count - 1)])
     expected = COMBINE[symbol](
-        NULL in (least, most) or any(least <= each <= most for each in MEETS[symbol])
+        NULL in (least, most) or any(least <= ordering <= most for ordering in MEETS[symbol])
         for least, most in (compare(extremes, operand).tolist() for operand in operands)
     )
     assert predicate.may_hold(ColumnStatistics(kind, extremes, True), "the log") == expected

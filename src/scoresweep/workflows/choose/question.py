@@ -95,6 +95,7 @@ def read_with_holdout(options: Options, holdout: Any, last: Any) -> tuple[ByDay,
             "holdout (--holdout) shares a file or a table with the source, so it would try the "
             f"threshold on the rows that chose it. Give other rows, or split by days with {_LAST}."
         )
+    options = replace(options, allow_unused=True)  # only one of the two sources may be CSV
     rows = _read(options)
     try:
         return rows, _read(replace(options, source=holdout, table_version=None))

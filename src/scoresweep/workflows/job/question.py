@@ -268,6 +268,7 @@ def _watch(top: Mapping[str, Any], query: Query, strict: bool) -> WatchQuestion:
         thresholds=thresholds,
         confidence=confidence,
         strict=strict,
+        allow_unused=True,  # the job's CSV options may be for its events alone
     )
 
 

@@ -38,6 +38,7 @@ def read_question(
     thresholds: Thresholds,
     confidence: float,
     strict: bool,
+    allow_unused: bool = False,
 ) -> WatchQuestion:
     """Return the arguments of `watch`, or refuse them. `arguments` are those of `evaluate`."""
     check_supported(arguments)
@@ -61,6 +62,7 @@ def read_question(
             by=(*by, f"day({options.time})"),
             last=LAST if options.last is None else options.last,
             no_labels=True,
+            allow_unused=allow_unused,
             missing_score="never_flag",
         )
     )
