@@ -82,9 +82,7 @@ def _connect(uri: Uri, inputs: Iterable[StrPath]) -> tuple[Any, str]:
             raise failure from None
         return store, path  # the credentials may allow writing but not listing
     if bucket.type == FileType.NotFound:
-        raise InputError(
-            f"Cannot write {uri.shown}: its bucket does not exist. Create it first."
-        )
+        raise InputError(f"Cannot write {uri.shown}: its bucket does not exist. Create it first.")
     if target.type == FileType.Directory or uri.shown.endswith("/"):
         raise InputError(f"Cannot write {uri.shown}: it is a folder. Give a file name.")
     return store, path
