@@ -122,13 +122,16 @@ def evaluate(rows, costs=None, span_rows=4, **options):
         "amount": list(map(float, amount)),
         "day": ["2026-03-02"] * len(rows),
     }
+    weighted = set(weight) != {1}
+    if not weighted:
+        options.pop("weight_kind", None)
     window = {"time": "day", "as_of": "2026-03-04", "last": "3d"}
     with shrunk(span_rows=span_rows):
         return ss.evaluate(
             columns,
             score="score",
             label="label",
-            weight=None if set(weight) == {1} else "weight",
+            weight="weight" if weighted else None,
             amount="amount",
             costs=ss.Costs(**costs or {}),
             threads=1,
