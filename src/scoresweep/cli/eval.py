@@ -6,8 +6,8 @@ import click
 
 from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
-from scoresweep.cli.results import OutputRequest, by_option
-from scoresweep.cli.table_files import OutcomesFile
+from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_question
+from scoresweep.cli.results import by_option
 from scoresweep.core.options import paths_read
 
 _outcomes = flag(
@@ -26,12 +26,16 @@ _keep = flag(
 
 
 @click.command("eval", cls=Command)
-@flags.log(OutputRequest.flags(by_option), _outcomes, _keep)
+@flags.log(evaluation_flags(by_option), _outcomes, _keep)
 def command(
     sources: tuple[str, ...],
     by: tuple[str, ...],
     outcomes: str | None,
     keep: tuple[str, ...],
+    curve: str | None,
+    save: str | None,
+    reports: tuple[str, ...],
+    as_json: bool,
     **given: Any,
 ) -> None:
     """Evaluate one model at every threshold.
@@ -47,12 +51,14 @@ def command(
       scoresweep eval logs/ --score p_fraud --time ts --maturity 60d \\
           --last 30d --events chargebacks.parquet --key txn_id
     """
-    from scoresweep.engine.query import Query
+    from scoresweep.workflows.evaluate.functions import evaluate
 
     if keep and outcomes is None:
         raise click.UsageError("--keep needs --outcomes, the file that those columns go to.")
-    request = OutputRequest.taken_from(given)
-    query = Query(flags.options(sources, given, by))
-    request.check(paths_read(query.options), query.available, outcomes)
-    listing = None if outcomes is None else OutcomesFile(outcomes, keep, query.options)
-    request.fulfil(*query.run(), listing)
+    question = take_question(given)
+    options = flags.options(sources, given, by)
+    files = EvaluationFiles(curve, save, reports, outcomes, keep)
+    files.check(paths_read(options))
+    files.check_kept_columns(options)
+    result = evaluate(list(sources), by=list(by) or None, **flags.arguments(given), **question)
+    files.write_and_finish(result, as_json)

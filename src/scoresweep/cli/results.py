@@ -14,7 +14,6 @@ import click
 from scoresweep.cli.command import Decorator, flag, together
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.process import UNMET, hide_progress
-from scoresweep.cli.table_files import OutcomesFile, check_table, write_curve
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import AREA_METHODS, AvailableInputs
 from scoresweep.core.uris import without_secrets
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from scoresweep.workflows.result import WorkflowResult
 
 figure_flag = partial(flag, "Figures")
-_output = partial(flag, "Output", metavar="FILE")
+file_flag = partial(flag, "Output", metavar="FILE")
 
 json_option = flag("Output", "--json", "as_json", is_flag=True, help="Print one JSON object.")
 strict_option = flag(
@@ -36,8 +35,8 @@ strict_option = flag(
     is_flag=True,
     help="Also exit with 1 if a check was not judged, or cannot catch a regression.",
 )
-report_option = _output("--report", help="Write an HTML report. Needs the `report` extra.")
-reports_option = _output(
+report_option = file_flag("--report", help="Write an HTML report. Needs the `report` extra.")
+reports_option = file_flag(
     "--report",
     "reports",
     multiple=True,
@@ -72,98 +71,6 @@ metrics_option = figure_flag(
     help="A metric to show, such as brier, 'recall(fpr<=0.001)' or 'precision(top=1%)'. "
     "Repeatable.",
 )
-
-
-@dataclass(frozen=True)
-class OutputRequest:
-    """What `eval` and `merge` are asked to show and to write."""
-
-    thresholds: tuple[float, ...]
-    at: str | None
-    metrics: tuple[str, ...]
-    intervals: bool
-    interval_method: str | None
-    require: tuple[str, ...]
-    strict: bool
-    curve: str | None
-    save: str | None
-    report: str | None
-    as_json: bool
-
-    @staticmethod
-    def flags(*more: Decorator) -> Decorator:
-        return together(
-            thresholds_option,
-            at_option,
-            metrics_option,
-            *more,
-            figure_flag("--intervals", is_flag=True, help="Give each metric a 95% interval."),
-            figure_flag(
-                "--interval-method",
-                type=click.Choice(AREA_METHODS),
-                help="Give intervals, this way for roc_auc and gini. logit suits few positives.",
-            ),
-            figure_flag(
-                "--require",
-                metavar="REQUIREMENT",
-                multiple=True,
-                help="Exit with 1 unless this holds, as in 'roc_auc >= 0.9'. Repeatable.",
-            ),
-            strict_option,
-            _output("--curve", help="Write the counts at every threshold, as .parquet or .csv."),
-            _output("--save", help="Save the sweep, for `scoresweep merge`."),
-            report_option,
-            json_option,
-        )
-
-    @classmethod
-    def taken_from(cls, flags: dict[str, Any]) -> Self:
-        return cls(*(flags.pop(field.name) for field in fields(cls)))
-
-    def check(
-        self, inputs: Iterable[str], available: AvailableInputs, outcomes: str | None = None
-    ) -> None:
-        """Refuse now what would otherwise fail after all the reading."""
-        from scoresweep.stats.metrics.parser import check_names
-
-        check_thresholds(self.thresholds)
-        check_names(available, self.metrics, self.require, at=self.at)
-        targets = {"--curve": self.curve, "--save": self.save, "--report": self.report}
-        check_targets(targets | {"--outcomes": outcomes}, inputs)
-        if self.curve is not None:
-            check_table(self.curve, "--curve")
-
-    def fulfil(
-        self,
-        result: "Result",
-        groups: "GroupedResult | None" = None,
-        outcomes: OutcomesFile | None = None,
-    ) -> None:
-        """Write the files, close the result, and print it."""
-        from scoresweep.report.views.evaluate import EvaluationView
-        from scoresweep.stats.inference.intervals import IntervalSettings
-        from scoresweep.workflows.evaluate.document import evaluation_document
-
-        with closing(result):
-            wanted = self.intervals or self.interval_method is not None
-            intervals = IntervalSettings(method=self.interval_method) if wanted else None
-            asked = self.thresholds or None, self.metrics, intervals, self.require
-            document = evaluation_document(result, *asked, groups, at=self.at, strict=self.strict)
-            view = EvaluationView(document)
-            if outcomes is not None:
-                outcomes.write(result, view.document["points"])
-            if self.curve is not None:
-                write_curve(result, self.curve)
-            if self.save is not None:
-                from scoresweep.engine.saved.sweep_file import save
-
-                save(self.save, result)
-            write_report(self.report, view, [result])
-        show(
-            view,
-            self.as_json,
-            [outcomes.path if outcomes else None, self.curve, self.save, self.report],
-        )
 
 
 def check_thresholds(thresholds: Iterable[float]) -> None:

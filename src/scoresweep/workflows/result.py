@@ -100,3 +100,8 @@ def view_of(result: WorkflowResult) -> View:
 def document_of(result: WorkflowResult) -> Mapping[str, Any]:
     """Return what `to_dict` does, without the cost of a copy."""
     return result._document()  # noqa: SLF001
+
+
+def files_read(result: WorkflowResult) -> Iterable[str]:
+    """Return the files that no output of a result may replace."""
+    return result._input_files()  # noqa: SLF001

@@ -1,8 +1,8 @@
-"""The functions that users call."""
+"""The public functions that give an `Evaluation`: from a log, a saved sweep, or several parts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, overload
 
 from scoresweep.core.costs import Costs
 from scoresweep.core.errors import InputError
@@ -12,8 +12,20 @@ from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.query import Query
 from scoresweep.workflows.evaluate.accumulator import Accumulator
+from scoresweep.core.costs import read_costs
+from scoresweep.core.options import EVERY_INPUT
+from scoresweep.workflows.result import Thresholds
+from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.evaluate.groups import Groups
 from scoresweep.workflows.evaluate.result import Evaluation, unwrapped
+
+
+@overload
+def evaluate(source: Any = None, *, by: None = None, **arguments: Any) -> Evaluation: ...
+
+
+@overload
+def evaluate(source: Any = None, *, by: str | Sequence[str], **arguments: Any) -> Groups: ...
 
 
 def evaluate(
@@ -58,7 +70,15 @@ def evaluate(
     memory_limit: int | str | None = None,
     spill_dir: StrPath | None = None,
     scheduler: Any = None,
-) -> Evaluation:
+    by: str | Sequence[str] | None = None,
+    thresholds: Thresholds = None,
+    at: str | None = None,
+    metrics: Iterable[str] = (),
+    intervals: bool | str = False,
+    require: Iterable[str] = (),
+    strict: bool = False,
+    **misspelt: Any,
+) -> Evaluation | Groups:
     """Count true and false positives at every distinct score, exactly.
 
     Args:
@@ -107,6 +127,19 @@ def evaluate(
         memory_limit: Such as "2GiB"; by default half the container's. Past it, rows go to disk.
         spill_dir: Where they go; by default the system's temporary folder.
         scheduler: A Dask `Client` or address, whose workers then read and hold the rows.
+        by: Columns whose groups are each evaluated too, in the same read. `day(ts)`, `week(ts)` and
+            `month(ts)` group a time column.
+        thresholds: The points that `to_dict` and `report` show. The default is 0.5, if all scores
+            lie in [0, 1].
+        at: A budget, such as "alerts_per_day<=500", whose threshold is shown first. A bare quantity
+            in `metrics` or `require`, such as "recall", is taken there.
+        metrics: More metrics for them to show, such as "recall(fpr<=0.01)".
+        intervals: Whether they show 95% intervals; or the method for that of `roc_auc`.
+        require: Requirements, such as "roc_auc >= 0.9", which decide `passed`.
+        strict: Also fail a check that could not be judged.
+
+    Returns:
+        An `Evaluation`; or with `by`, `Groups`.
 
     Raises:
         InputError: The data or an option is wrong.
@@ -117,7 +150,11 @@ def evaluate(
     0.75
     """
     arguments = {name: value for name, value in locals().items() if name in OPTIONS}
-    return Evaluation(Query(read_options(source, arguments)).run()[0])
+    query = Query(read_options(source, arguments | misspelt, [] if by is None else _group_columns(by)))
+    question = Question().amended(thresholds, at, metrics, intervals, require, strict)
+    question.check(query.available)
+    overall, groups = query.run()
+    return Evaluation(overall, question) if groups is None else Groups(groups, question)
 
 
 def evaluate_by(
@@ -128,22 +165,21 @@ def evaluate_by(
     predicted: Any = None,
     **options: Any,
 ) -> Groups:
-    """Evaluate each group of rows, and all of them together, in one read.
-
-    `by` names columns; `day(ts)`, `week(ts)` and `month(ts)` group a time column. The other
-    arguments are those of `evaluate`.
+    """Evaluate each group of rows, and all of them together, as `evaluate` does with `by`.
 
     >>> import scoresweep as ss
     >>> log = {"p": [0.9, 0.2, 0.4, 0.7], "y": [1, 0, 1, 0], "shop": ["a", "a", "b", "b"]}
     >>> ss.evaluate_by(log, "shop", score="p", label="y")["a"].roc_auc
     1.0
     """
-    if by is None or not (names := listed(by)):
-        raise InputError("`by` is empty. Name a column to group by, or call `evaluate`.")
-    arguments = {"score": score, "predicted": predicted, **options}
-    _, groups = Query(read_options(source, arguments, names)).run()
-    assert groups is not None
-    return Groups(groups)
+    return evaluate(source, by=_group_columns(by), score=score, predicted=predicted, **options)
+
+
+def _group_columns(by: str | Sequence[str] | None) -> list[str]:
+    columns = [] if by is None else listed(by)
+    if not columns:
+        raise InputError("`by` is empty. Name a column to group by, or evaluate without it.")
+    return columns
 
 
 def load(path: StrPath) -> Evaluation:
@@ -166,10 +202,12 @@ def merge(
     threads: int | None = None,
     memory_limit: int | str | None = None,
     spill_dir: StrPath | None = None,
+    **figures: Any,
 ) -> Evaluation:
     """Return the exact result of the rows of results, accumulators or saved sweeps together.
 
-    The rows are taken to be disjoint. `costs` replaces those of the parts.
+    The rows are taken to be disjoint. `costs` replaces those of the parts. `figures` are
+    `thresholds`, `at`, `metrics`, `intervals`, `require` and `strict`, as for `evaluate`.
 
     >>> import scoresweep as ss
     >>> days = [ss.evaluate(score=scores, label=[1, 0]) for scores in ([0.9, 0.7], [0.4, 0.2])]
@@ -179,6 +217,16 @@ def merge(
     from scoresweep.engine.saved.merging import merge_results
 
     budget = Budget.of(Resources(threads=threads, memory_limit=memory_limit, spill_dir=spill_dir))
-    fed = (each for each in listed(evaluations) if not isinstance(each, Accumulator) or each.rows)
-    parts = (each.result() if isinstance(each, Accumulator) else each for each in fed)
-    return Evaluation(merge_results(map(unwrapped, parts), costs, budget))
+    question = Question().amended(**figures)
+    question.check(EVERY_INPUT)  # only the parts know whether they have amounts, costs or days
+    prices = read_costs(costs, amount=True)
+    return Evaluation(merge_results(_parts(evaluations), prices, budget), question)
+
+
+def _parts(evaluations: Iterable[Evaluation | Accumulator | StrPath]) -> Iterator[Any]:
+    """Yield the paths and the internal results. An accumulator with no rows adds nothing."""
+    for part in listed(evaluations):
+        if not isinstance(part, Accumulator):
+            yield unwrapped(part)
+        elif part.rows:
+            yield unwrapped(part.result())

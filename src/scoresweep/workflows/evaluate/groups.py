@@ -1,6 +1,7 @@
 """The result of evaluating one model on each group of a log."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,31 +16,36 @@ from scoresweep.stats.metrics.parser import parse_metric
 from scoresweep.stats.metrics.whole_log import AREAS
 from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import Thresholds, evaluation_document
-from scoresweep.workflows.evaluate.result import Evaluation
+from scoresweep.workflows.evaluate.result import Evaluation, OneModelResult
+from scoresweep.workflows.evaluate.question import Question
+from scoresweep.report.schema import EvaluationDocument
 from scoresweep.workflows.flat import flat_evaluation
 from scoresweep.workflows.result import WorkflowResult
 
 Key = tuple[Any, ...]
 
 
-class Groups(WorkflowResult, Mapping[Key, Evaluation]):
+class Groups(OneModelResult, Mapping[Key, Evaluation]):
     """A mapping from each group's key, a tuple, to its `Evaluation`. Keys rise, and None is last.
 
     Rows that were dropped or left out belong to no group: `overall` accounts for them.
 
     >>> import scoresweep as ss
     >>> log = {"p": [0.9, 0.2, 0.4, 0.7], "y": [1, 0, 1, 0], "shop": ["a", "a", "b", "b"]}
-    >>> groups = ss.evaluate_by(log, "shop", score="p", label="y")
+    >>> groups = ss.evaluate(log, score="p", label="y", by="shop")
     >>> list(groups), groups.table(0.5)["recall"].to_pylist()
     ([('a',), ('b',)], [1.0, 0.0])
     """
 
-    def __init__(self, groups: GroupedResult) -> None:
-        self._groups, self._keys, self._overall = groups, groups.keys, Evaluation(groups.overall)
-        self._provenance = groups.overall.provenance
+    def __init__(self, groups: GroupedResult, question: Question) -> None:
+        self._groups = groups
+        self._keys = groups.keys
+        self._overall = Evaluation(groups.overall, replace(question, require=(), strict=False))
+        super().__init__(groups.overall, question)
 
     @property
     def warnings(self) -> list[str]:
+        """Reasons to doubt the figures of all rows together, as sentences."""
         return self._overall.warnings
 
     @property
@@ -69,47 +75,22 @@ class Groups(WorkflowResult, Mapping[Key, Evaluation]):
         groups = self._groups
         available = groups.overall.provenance.available
         named = {name: parse_metric(name, available) for name in (*AREAS, *listed(metrics))}
-        values = {name: each.of_groups(groups) for name, each in named.items()}
-        columns = groups.counts | values | ({} if threshold is None else groups.point(threshold))
+        columns = groups.counts | {name: metric.of_groups(groups) for name, metric in named.items()}
+        if threshold is not None:
+            columns |= groups.point(threshold)
         columns |= groups.counts  # as integers, even if they are asked for as metrics
-        return keyed_table(self._keys, {name: to_arrow(each) for name, each in columns.items()})
-
-    def to_dict(
-        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
-    ) -> dict[str, Any]:
-        """Return what `scoresweep eval --by ... --json` prints: the overall result and "groups"."""
-        return dict(self._view(thresholds, metrics).document)
-
-    def to_flat(
-        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
-    ) -> dict[str, float]:
-        """Return the finite figures, with each group's key as a prefix: `country_DE/roc_auc`."""
-        return flat_evaluation(self._view(thresholds, metrics).document)
-
-    def report(
-        self,
-        path: Any,
-        thresholds: Iterable[float] | float | None = None,
-        metrics: Iterable[str] = (),
-    ) -> None:
-        self._write_report(path, self._view(thresholds, metrics))
+        return keyed_table(self._keys, {name: to_arrow(values) for name, values in columns.items()})
 
     def close(self) -> None:
         """Free the rows, and any spill files, once no group's result is held."""
         self._groups = self._groups.closed()
         self._overall.close()
 
-    def _chart_data(self) -> ChartData:
-        return ChartData(self._provenance, model_curves([self._groups.overall]))
-
     def __repr__(self) -> str:
         return f"Groups(by={self.by!r}, groups={len(self):_}, overall={self._overall!r})"
 
-    def _view(self, thresholds: Thresholds = None, metrics: Iterable[str] = ()) -> EvaluationView:
-        groups = self._groups
-        return EvaluationView(
-            evaluation_document(groups.overall, thresholds, metrics, groups=groups)
-        )
+    def _answer(self, question: Question) -> EvaluationDocument:
+        return evaluation_document(self._result, question, self._groups)
 
     @cached_property
     def _numbers(self) -> dict[Key, int]:
@@ -122,7 +103,8 @@ def keyed_table(
     """Return groups' keys, and then columns about them."""
     before = before or {}
     # A key named like one of our columns would make both unreachable.
-    names = [f"by.{each}" if each in {*before, *columns} else each for each in keys.column_names]
+    taken = {*before, *columns}
+    names = [f"by.{name}" if name in taken else name for name in keys.column_names]
     arrays = [*before.values(), *keys.columns, *columns.values()]
     return pa.Table.from_arrays(arrays, [*before, *names, *columns])
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from scoresweep.core import progress
 from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options
 from scoresweep.core.scalars import listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine import threads
@@ -166,3 +167,8 @@ def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
             f"Cannot keep {field.name!r} as {field.type} ({error}). Give it one type in all "
             "files, or leave it out of `keep` (--keep)."
         ) from None
+
+
+def outcomes_schema(options: Options, keep: Iterable[str]) -> pa.Schema:
+    """Return the columns that `outcomes` would give for a log, without reading a row."""
+    return OutcomeRows(Rereading(options), keep).schema

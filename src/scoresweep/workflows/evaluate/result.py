@@ -1,4 +1,4 @@
-"""The result of evaluating one model on one log: a thin face over the internal result."""
+"""The result of evaluating one model on one log."""
 
 import warnings
 from collections.abc import Iterable
@@ -26,12 +26,93 @@ from scoresweep.stats.metrics.operating_points import threshold_at
 from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import evaluation_document
 from scoresweep.workflows.flat import flat_evaluation
-from scoresweep.workflows.result import WorkflowResult
+from scoresweep.workflows.result import Thresholds, WorkflowResult
+from scoresweep.workflows.evaluate.question import Question
+from scoresweep.core.outputs import StrPath
+from scoresweep.report.schema import EvaluationDocument
 
 _MOST_BINS = 100_000
 
 
-class Evaluation(WorkflowResult):
+class OneModelResult(WorkflowResult):
+    """What an `Evaluation` and `Groups` share: the document that answers their question."""
+
+    def __init__(self, result: Result, question: Question) -> None:
+        self._result = result
+        self._provenance = result.provenance
+        self._question = question
+        self._kept_view: EvaluationView | None = None
+        if question.require:
+            self._view()  # so that `passed` outlives the rows
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether all of `require` passed, or None if nothing was required."""
+        return super().passed if self._question.require else None
+
+    def to_dict(
+        self,
+        thresholds: Thresholds = None,
+        metrics: Iterable[str] = (),
+        intervals: bool | str = False,
+        require: Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """Return what `scoresweep eval --json` prints: None for undefined, "inf" for infinity.
+
+        An argument takes the place of the one of that name that `evaluate` was given. Without
+        `thresholds`, the one point is at 0.5 if all scores lie in [0, 1].
+
+        >>> import scoresweep as ss
+        >>> result = ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0])
+        >>> result.to_dict(require=["roc_auc >= 0.9"])["requirements"]
+        [{'requirement': 'roc_auc >= 0.9', 'value': 0.75, 'passed': False}]
+        """
+        question = self._question.amended(
+            thresholds, metrics=metrics, intervals=intervals, require=require
+        )
+        if question is self._question and self._kept_view is not None:
+            return super().to_dict()
+        return dict(self._answer(question))
+
+    def to_flat(
+        self, thresholds: Thresholds = None, metrics: Iterable[str] = ()
+    ) -> dict[str, float]:
+        """Return the finite figures of `to_dict`, under names that MLflow and the like take.
+
+        A group's key is a prefix of its figures, as in `country_DE/roc_auc`.
+
+        >>> import scoresweep as ss
+        >>> result = ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0])
+        >>> result.to_flat(metrics=["recall(fpr<=1%)"])["recall_fpr_le_0.01"]
+        0.5
+        """
+        return flat_evaluation(self._view_with(thresholds, metrics).document)
+
+    def report(
+        self, path: StrPath, thresholds: Thresholds = None, metrics: Iterable[str] = ()
+    ) -> None:
+        """Write a report, in the format that the file's ending names: `.html`, `.md` or `.xml`."""
+        self._write_report(path, self._view_with(thresholds, metrics))
+
+    def _answer(self, question: Question) -> EvaluationDocument:
+        return evaluation_document(self._result, question)
+
+    def _view(self) -> EvaluationView:
+        if self._kept_view is None:
+            self._kept_view = EvaluationView(self._answer(self._question))
+        return self._kept_view
+
+    def _view_with(self, thresholds: Thresholds, metrics: Iterable[str]) -> EvaluationView:
+        question = self._question.amended(thresholds, metrics=metrics)
+        if question is self._question:
+            return self._view()
+        return EvaluationView(self._answer(question))
+
+    def _chart_data(self) -> ChartData:
+        return ChartData(self._provenance, model_curves([self._result]))
+
+
+class Evaluation(OneModelResult):
     """One model's exact counts at every threshold. `evaluate`, `load` and `merge` return one.
 
     A figure with no value, such as `roc_auc` with one class, is NaN. The examples use this one:
@@ -42,10 +123,11 @@ class Evaluation(WorkflowResult):
     (4, 2)
     """
 
-    def __init__(self, result: Result) -> None:
-        self._result, self._sweep, self._provenance = result, result.sweep, result.provenance
+    def __init__(self, result: Result, question: Question | None = None) -> None:
+        self._sweep = result.sweep
         self._available = result.provenance.available
         self._raised: list[str] = []
+        super().__init__(result, question or Question())
 
     @property
     def rows(self) -> int:
@@ -147,7 +229,7 @@ class Evaluation(WorkflowResult):
         With `lower_is_positive` it is `score <= threshold`. Rows that `missing_score` always flags
         are flagged at None too.
 
-        A ceiling on alerts, alert_rate, alerts_per_day, fp or fpr takes the lowest threshold that
+        A budget on alerts, alert_rate, alerts_per_day, fp or fpr takes the lowest threshold that
         meets it. A tie is never split, so that may be to flag nothing.
 
         >>> point = result.at(0.7)
@@ -156,10 +238,10 @@ class Evaluation(WorkflowResult):
         >>> result.at("alerts<=3").threshold
         0.4
         """
-        if isinstance(threshold, str) and {*threshold} & {*"<=>"}:
-            ceiling = parser.parse_alert_budget(threshold, self._available)
-            self._check_volume(ceiling.quantity.traits.is_volume)
-            return self._result.at(threshold_at(self._result, ceiling))
+        if isinstance(threshold, str) and any(sign in threshold for sign in "<=>"):
+            budget = parser.parse_alert_budget(threshold, self._available)
+            self._check_volume(budget.quantity.traits.is_volume)
+            return self._result.at(threshold_at(self._result, budget))
         return self._result.at(None if threshold is None else self._result.rounded(threshold))
 
     def curve(self, columns: Iterable[str] | None = None) -> pa.Table:
@@ -244,8 +326,8 @@ class Evaluation(WorkflowResult):
         threshold from Wilson (1927). Any other comes from a Poisson bootstrap. With few positives,
         give `roc_auc` and `gini` the `method` "logit". docs/uncertainty.md has the formulas.
 
-        >>> found = result.interval("recall(threshold=0.5)")
-        >>> found.method, round(found.low, 3), round(found.high, 3)
+        >>> interval = result.interval("recall(threshold=0.5)")
+        >>> interval.method, round(interval.low, 3), round(interval.high, 3)
         ('wilson', 0.095, 0.905)
         """
         metrics = {name: parser.parse_estimate(name, self._available)}
@@ -276,7 +358,7 @@ class Evaluation(WorkflowResult):
         check_whole("bins", bins, 1, _MOST_BINS)
         return calibration(self._result, bins)
 
-    def psi(self, reference: "Evaluation | str | PathLike[str]", bins: int = 10) -> float:
+    def psi(self, reference: "Evaluation | StrPath", bins: int = 10) -> float:
         """Return the population stability index against another result, or a saved sweep.
 
         It is the sum of (q - p) ln(q / p), where p and q are the weighted shares of the reference
@@ -299,53 +381,15 @@ class Evaluation(WorkflowResult):
         before = other if isinstance(other, Result) else load(other, self._result.threads)
         return Reference.of(before, bins).psi(self._result)
 
-    def to_dict(
-        self,
-        thresholds: Iterable[float] | float | None = None,
-        metrics: Iterable[str] = (),
-        intervals: bool = False,
-        require: Iterable[str] = (),
-    ) -> dict[str, Any]:
-        """Return what `scoresweep eval --json` prints: None for undefined, "inf" for infinity.
-
-        Without `thresholds`, the one point is at 0.5 if all scores lie in [0, 1].
-
-        >>> result.to_dict(require=["roc_auc >= 0.9"])["requirements"]
-        [{'requirement': 'roc_auc >= 0.9', 'value': 0.75, 'passed': False}]
-        """
-        settings = IntervalSettings() if intervals else None
-        return dict(evaluation_document(self._result, thresholds, metrics, settings, require))
-
-    def to_flat(
-        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
-    ) -> dict[str, float]:
-        """Return the finite figures of `to_dict`, under names that MLflow and the like take.
-
-        >>> result.to_flat(metrics=["recall(fpr<=1%)"])["recall_fpr_le_0.01"]
-        0.5
-        """
-        return flat_evaluation(self._view(thresholds, metrics).document)
-
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: StrPath) -> None:
         """Write the sweep to one Parquet file, for `load` and `merge`."""
         from scoresweep.engine.saved.sweep_file import save
 
         save(path, self._result)
 
-    def report(
-        self,
-        path: Any,
-        thresholds: Iterable[float] | float | None = None,
-        metrics: Iterable[str] = (),
-    ) -> None:
-        self._write_report(path, self._view(thresholds, metrics))
-
     def close(self) -> None:
         """Free the rows, and any spill files."""
         self._result.close()
-
-    def _chart_data(self) -> ChartData:
-        return ChartData(self._provenance, model_curves([self._result]))
 
     def __repr__(self) -> str:
         shown = f"{self._provenance.score!r}, rows={self.rows:_}, positives={self.positives:_}"
@@ -355,15 +399,15 @@ class Evaluation(WorkflowResult):
             areas = "closed"
         return f"Evaluation({shown}, {areas})"
 
-    def _check_volume(self, asked: bool) -> None:
-        """A bare number cannot carry this warning, so it is raised, and kept for `warnings`."""
-        if asked and not self._raised:
+    def _check_volume(self, uses_volume: bool) -> None:
+        """Warn that dropped rows are missing from a count of alerts.
+
+        A bare number cannot carry this warning, so it is raised, and kept for `warnings`.
+        """
+        if uses_volume and not self._raised:
             self._raised = dropped_volume(self._provenance)
             for sentence in self._raised:
                 warnings.warn(sentence, stacklevel=3)
-
-    def _view(self, *asked: Any) -> EvaluationView:
-        return EvaluationView(evaluation_document(self._result, *asked))
 
     def _columns(self, columns: Iterable[str] | None) -> Columns:
         names = DEFAULT_COLUMNS if columns is None else listed(columns)
