@@ -1,19 +1,25 @@
 """`scoresweep choose`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import click
 
 from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
-from scoresweep.cli.results import json_option, report_option, show
+from scoresweep.cli.results import finish, json_option, reports_option
 from scoresweep.core.options import paths_read
 
-if TYPE_CHECKING:
-    from scoresweep.report.schema import ChoiceDocument
-
+_QUESTION = (
+    "best",
+    "subject_to",
+    "confidence",
+    "day_quantile",
+    "declined_at",
+    "holdout_last",
+    "require_holdout",
+)
 _choice = partial(flag, "Choice")
 
 
@@ -41,7 +47,7 @@ _choice = partial(flag, "Choice")
         "--day-quantile",
         type=float,
         metavar="SHARE",
-        help="A ceiling on alerts_per_day must also hold on this share of the days, as in 0.9.",
+        help="A limit on alerts_per_day must also hold on this share of the days, as in 0.9.",
     ),
     _choice(
         "--declined-at",
@@ -64,20 +70,13 @@ _choice = partial(flag, "Choice")
     _choice(
         "--require-holdout", is_flag=True, help="Exit with 1 if a constraint breaks on the holdout."
     ),
-    report_option,
+    reports_option,
     json_option,
 )
 def command(
     sources: tuple[str, ...],
-    best: str,
-    subject_to: tuple[str, ...],
-    confidence: float | None,
-    day_quantile: float | None,
-    declined_at: float | None,
     holdout: tuple[str, ...],
-    holdout_last: str | None,
-    require_holdout: bool,
-    report: str | None,
+    reports: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -97,26 +96,11 @@ def command(
           --declined-at 0.9 --best recall \\
           --subject-to 'alerts_per_day<=500' --day-quantile 0.9
     """
-    from scoresweep.report.views.choose import ChoiceView
     from scoresweep.workflows.choose.result import choose
 
-    if require_holdout and not (subject_to and (holdout or holdout_last is not None)):
-        raise click.UsageError(
-            "--require-holdout needs constraints (--subject-to), and --holdout or --holdout-last."
-        )
-    check_targets({"--report": report}, [*paths_read(flags.options(sources, given)), *holdout])
-    with choose(
-        list(sources),
-        best=best,
-        subject_to=subject_to,
-        confidence=confidence,
-        holdout=list(holdout) or None,
-        holdout_last=holdout_last,
-        require_holdout=require_holdout,
-        declined_at=declined_at,
-        day_quantile=day_quantile,
-        **flags.arguments(given),
-    ) as choice:
-        if report is not None:
-            choice.report(report)
-    show(ChoiceView(cast("ChoiceDocument", choice.to_dict())), as_json, [report])
+    question = {name: given.pop(name) for name in _QUESTION}
+    check_targets({"--report": reports}, [*paths_read(flags.options(sources, given)), *holdout])
+    choice = choose(
+        list(sources), holdout=list(holdout) or None, **question, **flags.arguments(given)
+    )
+    finish(choice, as_json, reports)

@@ -1,7 +1,6 @@
 """`scoresweep classes`."""
 
 import re
-from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import click
 from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
-from scoresweep.cli.results import figure_flag, json_option, report_option, show, strict_option
+from scoresweep.cli.results import figure_flag, finish, json_option, reports_option, strict_option
 from scoresweep.core.options import CLASS_OPTIONS
 
 _column = partial(flag, "Columns", metavar="COL")
@@ -57,7 +56,7 @@ _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=
     help="With several labels, flag each class at score >= T. Default: 0.5.",
 )
 @strict_option
-@report_option
+@reports_option
 @json_option
 @flags.named(CLASS_OPTIONS)
 def command(
@@ -66,7 +65,7 @@ def command(
     metrics: tuple[str, ...],
     require: tuple[str, ...],
     strict: bool,
-    report: str | None,
+    reports: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -81,41 +80,28 @@ def command(
       scoresweep classes log.parquet --label kind --score stolen=p_stolen \\
           --score takeover=p_takeover --score clean=p_clean --require 'macro(f1) >= 0.8'
     """
-    from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView, shown_classes
-    from scoresweep.workflows.classes import document as of_classes
-    from scoresweep.workflows.classes.question import (
-        ClassQuery,
-        parse_classes_metric,
-        parse_classes_requirement,
+    from scoresweep.workflows.classes.result import evaluate_classes
+
+    check_targets({"--report": reports}, sources)
+    result = evaluate_classes(
+        list(sources),
+        scores=_scores(scores),
+        metrics=metrics,
+        require=require,
+        strict=strict,
+        **flags.arguments(given),
     )
-
-    query = ClassQuery(list(sources), flags.arguments(given) | {"scores": _scores(scores)})
-    for name in metrics:
-        parse_classes_metric(name, query.available)
-    for text in require:
-        parse_classes_requirement(text, query.available)
-    check_targets({"--report": report}, sources)
-    with closing(query.run()) as result:
-        document = of_classes.classes_document(result, metrics, require, strict)
-        if report is not None:
-            from scoresweep.report.files import write_report
-            from scoresweep.report.schema import ChartData
-
-            data = ChartData(result.provenance, classes=of_classes.class_curves(result))
-            write_report(report, ClassesView(document), lambda: data)
-        shown = [] if as_json else shown_classes(document, LEAST_SHOWN)
-        view = ClassesView(document, of_classes.precisions(result, shown))
-    show(view, as_json, [report])
+    finish(result, as_json, reports)
 
 
 def _scores(typed: tuple[str, ...]) -> Any:
-    """Return the flags as the `scores` of `evaluate_classes`."""
-    named = [found.groups() if (found := _NAMED.fullmatch(each)) else None for each in typed]
-    if not any(named):
+    """Return the --score flags as the `scores` of `evaluate_classes`."""
+    matches = [_NAMED.fullmatch(text) for text in typed]
+    if not any(matches):
         return typed[0] if len(typed) == 1 else list(typed) or None
-    pairs = [pair or (each, each) for pair, each in zip(named, typed, strict=True)]
     scores: dict[str, str] = {}
-    for name, column in pairs:
+    for text, match in zip(typed, matches, strict=True):
+        name, column = match.groups() if match else (text, text)
         if name in scores:
             raise click.UsageError(f"--score names the class {name!r} twice. Name each once.")
         scores[name] = column

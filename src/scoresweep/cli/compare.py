@@ -10,7 +10,6 @@ from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
     at_option,
     by_option,
-    check_thresholds,
     figure_flag,
     finish,
     json_option,
@@ -67,7 +66,6 @@ def command(
           --label is_fraud --time ts --at 'alerts_per_day<=500' --by country \\
           --require 'change(recall) >= -0.02'
     """
-    check_thresholds(thresholds)
     check_targets({"--report": reports}, paths_read(flags.options(sources, given, by, models=True)))
 
     from scoresweep.workflows.compare.result import compare

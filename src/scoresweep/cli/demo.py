@@ -5,7 +5,6 @@ import click
 from scoresweep.cli.command import Command
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import finish, json_option, reports_option
-from scoresweep.core.options import read_options
 
 _INTRODUCTION = """\
 This is a generated log of card payments. In a clone of scoresweep, the same is:

@@ -7,8 +7,7 @@ import click
 from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command
 from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_question
-from scoresweep.core.costs import read_costs
-from scoresweep.core.options import EVERY_INPUT, Resources, declared
+from scoresweep.core.options import Resources, declared
 
 
 @click.command("merge", cls=Command)
@@ -16,7 +15,14 @@ from scoresweep.core.options import EVERY_INPUT, Resources, declared
 @flags.named(["costs"])
 @evaluation_flags()
 @flags.named(name for name in declared(Resources) if name != "scheduler")
-def command(saved: tuple[str, ...], curve: str | None, save: str | None, reports: tuple[str, ...], as_json: bool, **given: Any) -> None:
+def command(
+    saved: tuple[str, ...],
+    curve: str | None,
+    save: str | None,
+    reports: tuple[str, ...],
+    as_json: bool,
+    **given: Any,
+) -> None:
     """Merge saved sweeps, without rereading a log.
 
     The result is exactly that of all their rows together. The parts must not share rows.

@@ -4,24 +4,17 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import closing
-from dataclasses import dataclass, fields
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 import click
 
-from scoresweep.cli.command import Decorator, flag, together
-from scoresweep.cli.output_paths import check_targets
+from scoresweep.cli.command import flag
 from scoresweep.cli.process import UNMET, hide_progress
-from scoresweep.core.errors import InputError
-from scoresweep.core.options import AREA_METHODS, AvailableInputs
 from scoresweep.core.uris import without_secrets
 from scoresweep.report.text import plain
 
 if TYPE_CHECKING:
-    from scoresweep.engine.grouped_result import GroupedResult
-    from scoresweep.engine.result import Result
     from scoresweep.report.views.view import View
     from scoresweep.workflows.result import WorkflowResult
 
@@ -35,7 +28,6 @@ strict_option = flag(
     is_flag=True,
     help="Also exit with 1 if a check was not judged, or cannot catch a regression.",
 )
-report_option = file_flag("--report", help="Write an HTML report. Needs the `report` extra.")
 reports_option = file_flag(
     "--report",
     "reports",
@@ -71,23 +63,6 @@ metrics_option = figure_flag(
     help="A metric to show, such as brier, 'recall(fpr<=0.001)' or 'precision(top=1%)'. "
     "Repeatable.",
 )
-
-
-def check_thresholds(thresholds: Iterable[float]) -> None:
-    if any(each != each for each in thresholds):
-        raise InputError("--threshold must be a number, not nan.")
-
-
-def write_report(path: str | None, view: "View", results: Sequence["Result"]) -> None:
-    """Write the report, if one was asked for."""
-    if path is not None:
-        from scoresweep.report import files
-        from scoresweep.report.schema import ChartData
-        from scoresweep.workflows.evaluate.chart_data import model_curves
-
-        files.write_report(
-            path, view, lambda: ChartData(results[0].provenance, model_curves(results))
-        )
 
 
 def show(view: "View", as_json: bool, written: Iterable[str | None] = ()) -> None:

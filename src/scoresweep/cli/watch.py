@@ -8,7 +8,6 @@ from scoresweep.cli import command as flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
-    check_thresholds,
     finish,
     json_option,
     reports_option,
@@ -68,7 +67,6 @@ def command(
     Example:
       scoresweep watch logs/ --score p_fraud --time ts --by country --threshold 0.3
     """
-    check_thresholds(thresholds)
     check_targets({"--report": reports}, sources)
 
     from scoresweep.workflows.watch.result import watch

@@ -8,7 +8,7 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.core.outputs import whole_file
 from scoresweep.core.uris import without_secrets
-from scoresweep.io.arrow.text import inert_batch, inert_schema
+from scoresweep.io.arrow.spreadsheet import inert_batch, inert_schema
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv"}
 

@@ -78,6 +78,10 @@ class WorkflowResult(ABC):
     def _chart_data(self) -> ChartData:
         """Return what the charts draw."""
 
+    def _terminal_view(self) -> View:
+        """Return the view that a command prints."""
+        return self._view()
+
     def _document(self) -> Mapping[str, Any]:
         """Return the JSON document, which may hold more than the view shows."""
         return self._view().document
@@ -94,7 +98,7 @@ class WorkflowResult(ABC):
 
 def view_of(result: WorkflowResult) -> View:
     """Return what a command prints of a result."""
-    return result._view()  # noqa: SLF001
+    return result._terminal_view()  # noqa: SLF001
 
 
 def document_of(result: WorkflowResult) -> Mapping[str, Any]:

@@ -1,5 +1,8 @@
 """What `scoresweep choose --json` prints, and what its report draws."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from scoresweep.core.confusion import Matrix
@@ -14,12 +17,18 @@ from scoresweep.report.schema import (
     HoldoutCurve,
     ModelCurve,
     Point,
+    typed_thresholds,
 )
 from scoresweep.stats.curves.sums import tallies_at
 from scoresweep.workflows.checks import judged_part
 from scoresweep.workflows.choose.policy import ChoiceResult, DailyAlerts, Trial
 from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import records, row_counts
+from scoresweep.workflows.flat import (
+    Flat,
+    evaluation_figures,
+    flat,
+)
 
 
 def choice_document(choice: ChoiceResult, require_holdout: bool = False) -> ChoiceDocument:
@@ -28,15 +37,17 @@ def choice_document(choice: ChoiceResult, require_holdout: bool = False) -> Choi
     if chosen.band is not None:
         checks["band"] = _band(chosen.band)
     if chosen.days is not None:
-        checks["daily"], checks["days"] = _daily(chosen.days), _days(chosen.days, False)
-    if (tried := choice.holdout) is not None:
+        checks["daily"] = _daily(chosen.days)
+        checks["days"] = _days(chosen.days, held_out=False)
+    tried = choice.holdout
+    if tried is not None:
         checks["holdout"] = tried.point.to_dict()
         if tried.band is not None:
             checks["holdout_band"] = _band(tried.band)
         checks["holdout_constraints"] = _constraints(tried)
         if tried.days is not None:
             checks["holdout_daily"] = _daily(tried.days)
-            checks["days"] += _days(tried.days, True)
+            checks["days"] += _days(tried.days, held_out=True)
         checks["holdout_counts"] = row_counts(tried.result)
     required = tried.constraints if tried is not None and require_holdout else []
     return {
@@ -59,10 +70,12 @@ def band_figures(band: Matrix[float]) -> dict[str, float]:
 
 def choice_curve(choice: ChoiceResult) -> ModelCurve:
     """Return the curve of the rows that chose, with the holdout's point at each threshold."""
-    (curve,), tried = model_curves([choice.chosen.result]), choice.holdout
+    (curve,) = model_curves([choice.chosen.result])
+    tried = choice.holdout
     if tried is None:
         return curve
-    result, shown = tried.result, [point["threshold"] for point in curve.points[1:]]
+    result = tried.result
+    shown = [point["threshold"] for point in curve.points[1:]]  # the first flags nothing
     points: dict[float | str | None, Point] = {None: result.at(None).to_dict()}
     if shown:
         flagged = tallies_at(result.sweep, result.scale.turned(np.array(list(map(float, shown)))))
@@ -104,3 +117,11 @@ def _days(days: DailyAlerts, held_out: bool) -> list[DayEntry]:
         {"day": day.isoformat(), "alerts": alerts, "over_budget": over, "held_out": held_out}
         for (day, alerts), over in zip(days.alerts.items(), days.over_budget, strict=True)
     ]
+
+
+def flat_choice(document: Mapping[str, Any], evaluation: Mapping[str, Any]) -> Flat:
+    """Return the chosen point under bare names, with the evaluation of the rows that chose it."""
+    names = ("band", "daily", "holdout", "holdout_band", "holdout_daily")
+    parts = ((name, flat(document[name].items())) for name in names if name in document)
+    figures = evaluation_figures(evaluation, typed_thresholds(evaluation))
+    return flat([*figures, *document["point"].items()], parts)

@@ -2,24 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.confusion import Confusion
+from scoresweep.core.errors import InputError
 from scoresweep.core.options import read_options
 from scoresweep.io.arrow.convert import wrap
 from scoresweep.report.schema import ChartData
 from scoresweep.report.views.choose import ChoiceView
 from scoresweep.scan.columns.temporal import day_number
-from scoresweep.workflows.choose.document import band_figures, choice_curve, choice_document
+from scoresweep.workflows.choose.document import (
+    band_figures,
+    choice_curve,
+    choice_document,
+    flat_choice,
+)
 from scoresweep.workflows.choose.policy import ChoiceResult, Trial, decide
 from scoresweep.workflows.choose.question import read_policy, read_with_holdout
 from scoresweep.workflows.evaluate.document import evaluation_document
-from scoresweep.workflows.flat import flat_choice
-from scoresweep.workflows.result import WorkflowResult
+from scoresweep.workflows.evaluate.question import Question
+from scoresweep.workflows.result import Thresholds, WorkflowResult
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,10 @@ class Choice(WorkflowResult):
     """
 
     def __init__(self, result: ChoiceResult, require_holdout: bool = False) -> None:
-        self._require_holdout = require_holdout
         self._result = result
         self._provenance = result.chosen.result.provenance
+        # It is made now, so that it outlives the rows.
+        self._kept_view = ChoiceView(choice_document(result, require_holdout))
 
     @property
     def threshold(self) -> float | None:
@@ -88,21 +95,24 @@ class Choice(WorkflowResult):
     def days(self) -> pa.Table | None:
         """With `time`, every day's alerts, or the band's; then those of the holdout's days.
 
-        `over_budget` is null without a ceiling on `alerts_per_day`.
+        `over_budget` is null without a limit on `alerts_per_day`.
 
         >>> choice.days.drop_columns("day").to_pydict()
         {'alerts': [2, 1], 'over_budget': [True, False], 'held_out': [False, False]}
         """
-        parts = [trial.days for trial in self._result.trials if trial.days]
-        if not parts:
+        entries = self._kept_view.document.get("days")
+        if entries is None:
             return None
-        over = [each for part in parts for each in part.over_budget]
-        days = np.array([day_number(day) for part in parts for day in part.alerts], np.int32)
+        days = np.array(
+            [day_number(date.fromisoformat(entry["day"])) for entry in entries], np.int32
+        )
+        over_budget = [entry["over_budget"] for entry in entries]
+        has_no_budget = np.array([over is None for over in over_budget])
         columns = {
             "day": wrap(days, None, pa.date32()),
-            "alerts": wrap(np.array([each for part in parts for each in part.alerts.values()])),
-            "over_budget": wrap(np.array(over, bool), np.array([each is None for each in over])),
-            "held_out": wrap(np.arange(len(days)) >= len(parts[0].alerts)),
+            "alerts": wrap(np.array([entry["alerts"] for entry in entries])),
+            "over_budget": wrap(np.array(over_budget, bool), has_no_budget),
+            "held_out": wrap(np.array([entry["held_out"] for entry in entries])),
         }
         return pa.Table.from_arrays(list(columns.values()), list(columns))
 
@@ -111,21 +121,16 @@ class Choice(WorkflowResult):
         """Reasons to doubt the figures, as sentences."""
         return list(self._result.warnings)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return what `scoresweep choose --json` prints."""
-        return dict(choice_document(self._result, self._require_holdout))
-
     def to_flat(
-        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+        self, thresholds: Thresholds = None, metrics: Iterable[str] = ()
     ) -> dict[str, float]:
         """Return the finite figures of the chosen point, and after `holdout/` those of the holdout.
 
         `thresholds` and `metrics` add to those of the rows that chose it.
         """
-        rows = evaluation_document(
-            self._result.chosen.result, () if thresholds is None else thresholds, metrics
-        )
-        return flat_choice(choice_document(self._result, self._require_holdout), rows)
+        question = Question(thresholds=()).amended(thresholds, metrics=metrics)
+        evaluation = evaluation_document(self._result.chosen.result, question)
+        return flat_choice(self._document(), evaluation)
 
     def close(self) -> None:
         """Free the rows, and any spill files. Only `report` and `charts` need them."""
@@ -136,7 +141,8 @@ class Choice(WorkflowResult):
         return ChartData(self._provenance, [choice_curve(self._result)])
 
     def __repr__(self) -> str:
-        result, shown = self._result, [f"threshold={self.threshold!r}"]
+        result = self._result
+        shown = [f"threshold={self.threshold!r}"]
         if result.policy.declined_at is not None:
             shown.append(f"declined_at={result.policy.declined_at!r}")
         quantity = result.policy.objective.quantity
@@ -144,12 +150,17 @@ class Choice(WorkflowResult):
         if result.policy.budget and (days := self.days) is not None:
             shown.append(f"days_over_budget={sum(days['over_budget'].to_pylist())}/{len(days)}")
         if result.holdout and result.holdout.constraints:
-            broken = [v.check.name for v in result.holdout.constraints if not v.passed]
+            broken = [
+                verdict.check.name for verdict in result.holdout.constraints if not verdict.passed
+            ]
             shown.append(f"broken_on_holdout={broken!r}")
         return f"Choice({', '.join(shown)})"
 
     def _view(self) -> ChoiceView:
-        return ChoiceView(choice_document(self._result, self._require_holdout))
+        return self._kept_view
+
+    def _input_files(self) -> list[str]:
+        return [name for trial in self._result.trials for name in trial.result.provenance.files]
 
 
 def _band(trial: Trial | None) -> Band | None:
@@ -184,7 +195,7 @@ def choose(
         declined_at: Rows from this score on are already declined; choose a review band under it.
             Constraints on `alerts`, `alert_rate`, `alerts_per_day` and `precision` are then the
             band's own, and all else counts both levels.
-        day_quantile: A ceiling on `alerts_per_day` must also hold on this share of the days.
+        day_quantile: A limit on `alerts_per_day` must also hold on this share of the days.
         options: Those of `evaluate`.
 
     Raises:
@@ -198,6 +209,13 @@ def choose(
     ... )
     Choice(threshold=0.4, recall=1, broken_on_holdout=['precision>=0.6'])
     """
-    read = read_options(source, options)
-    policy = read_policy(read, best, subject_to, confidence, declined_at, day_quantile)
-    return Choice(decide(policy, *read_with_holdout(read, holdout, holdout_last)), require_holdout)
+    log_options = read_options(source, options)
+    policy = read_policy(log_options, best, subject_to, confidence, declined_at, day_quantile)
+    has_holdout = holdout is not None or holdout_last is not None
+    if require_holdout and not (policy.objective.constraints and has_holdout):
+        raise InputError(
+            "require_holdout (--require-holdout) needs constraints (--subject-to), and --holdout "
+            "or --holdout-last."
+        )
+    rows, held_out = read_with_holdout(log_options, holdout, holdout_last)
+    return Choice(decide(policy, rows, held_out), require_holdout)

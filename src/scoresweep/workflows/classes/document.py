@@ -1,16 +1,24 @@
 """What `scoresweep classes --json` prints, and what is drawn of each class."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from scoresweep.core import progress
 from scoresweep.core.quantities import CELLS
-from scoresweep.core.scalars import json_number, listed
+from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
-from scoresweep.report.schema import ClassCurve, ClassesDocument, ConfusedEntry, Number
+from scoresweep.report.schema import (
+    ClassCurve,
+    ClassEntry,
+    ClassesDocument,
+    ConfusedEntry,
+    Number,
+    typed_thresholds,
+)
 from scoresweep.report.views.classes import RECALLS
 from scoresweep.stats.cannot_fail import sides_of
 from scoresweep.stats.checks import judge, limit_check
@@ -19,45 +27,41 @@ from scoresweep.workflows.checks import judged_part
 from scoresweep.workflows.classes.counts import ClassesResult
 from scoresweep.workflows.classes.metrics import Average, OfOneClass, of_classes
 from scoresweep.workflows.classes.question import (
+    ClassesQuestion,
     parse_classes_metric,
     parse_classes_requirement,
     parse_of_one_class,
 )
 from scoresweep.workflows.evaluate.document import json_key, note_source, records
+from scoresweep.workflows.flat import Flat, flat, point_figures, top_level_figures
 
 _RATES = ("precision", "recall", "f1")
 _AREAS = ("roc_auc", "average_precision")
 _MOST_PAIRS = 100
-_POINTS_IN_ALL, _FEWEST_POINTS, _MOST_POINTS = 40_000, 40, 400
+_POINTS_IN_ALL = 40_000
+_FEWEST_POINTS, _MOST_POINTS = 40, 400
 
 
-def classes_document(
-    result: ClassesResult,
-    metrics: Iterable[str] = (),
-    require: Iterable[str] = (),
-    strict: bool = False,
-) -> ClassesDocument:
-    provenance, available = result.provenance, result.provenance.available
-    named = {
-        name: parse_classes_metric(name, available) for name in (*_usual(result), *listed(metrics))
-    }
-    requirements = [parse_classes_requirement(text, available) for text in listed(require)]
-    asked = dict.fromkeys([*named.values(), *(each.metric for each in requirements)])
-    found = {metric: metric.measure(result) for metric in asked}
-    values = {name: json_number(found[metric].value) for name, metric in named.items()}
-    own = {each.name: each.metric for each in asked if isinstance(each, Average)}
-    columns = class_columns(result, own)
-    positives, cells = (
-        columns.pop("positives").tolist(),
-        {name: columns.pop(name) for name in CELLS},
-    )
+def classes_document(result: ClassesResult, question: ClassesQuestion) -> ClassesDocument:
+    provenance = result.provenance
+    available = provenance.available
+    names = (*_usual(result), *question.metrics)
+    shown = {name: parse_classes_metric(name, available) for name in names}
+    requirements = [parse_classes_requirement(text, available) for text in question.require]
+    metrics = dict.fromkeys([*shown.values(), *(required.metric for required in requirements)])
+    measured = {metric: metric.measure(result) for metric in metrics}
+    values = {name: json_number(measured[metric].value) for name, metric in shown.items()}
+
     sides = sides_of(requirements)
     checks = []
     for requirement in requirements:
-        metric = requirement.metric
-        measured = found[metric]
-        checks.append(limit_check(requirement, metric, sides, measured.value, measured.reason))
-    cautions = [note for each in asked for note in each.cautions(result)]
+        value, why_undefined = measured[requirement.metric]
+        checks.append(limit_check(requirement, requirement.metric, sides, value, why_undefined))
+    cautions = [caution for metric in metrics for caution in metric.cautions(result)]
+    averaged = {metric.name: metric.metric for metric in metrics if isinstance(metric, Average)}
+    judged = judged_part(
+        judge(checks, question.strict), result.warnings + cautions, question.strict
+    )
     document: ClassesDocument = {
         "schema": 1,
         "rows": result.rows,
@@ -65,22 +69,33 @@ def classes_document(
         "left_out": dict(provenance.left_out),
         "multilabel": result.multilabel,
         "metrics": values,
-        "classes": [
-            {"class": json_key(name), "positives": rows, "point": point, "metrics": figures}
-            for name, rows, point, figures in zip(
-                result.classes, positives, records(cells), records(columns), strict=True
-            )
-        ],
-        **judged_part(judge(checks, strict), result.warnings + cautions, strict),
+        "classes": _class_entries(result, averaged),
+        "passed": judged["passed"],
+        "requirements": judged["requirements"],
+        "warnings": judged["warnings"],
     }
-    if undefined := [name for name, value in values.items() if value is None]:
-        document["undefined"] = {name: found[named[name]].reason for name in undefined}
+    undefined = [name for name, value in values.items() if value is None]
+    if undefined:
+        document["undefined"] = {name: measured[shown[name]].reason for name in undefined}
     note_source(document, provenance)
     if result.threshold is not None:
         document["threshold"] = json_number(result.threshold)
     if not result.multilabel:
-        document["matrix"], document["confused"] = result.matrix().tolist(), _confused(result)
+        document["matrix"] = result.matrix().tolist()
+        document["confused"] = _confused(result)
     return document
+
+
+def _class_entries(result: ClassesResult, more: dict[str, OfOneClass]) -> list[ClassEntry]:
+    columns = class_columns(result, more)
+    positives = columns.pop("positives").tolist()
+    cells = {name: columns.pop(name) for name in CELLS}
+    return [
+        {"class": json_key(name), "positives": rows, "point": point, "metrics": figures}
+        for name, rows, point, figures in zip(
+            result.classes, positives, records(cells), records(columns), strict=True
+        )
+    ]
 
 
 def _usual(result: ClassesResult) -> list[str]:
@@ -93,7 +108,7 @@ def class_columns(result: ClassesResult, more: dict[str, OfOneClass]) -> dict[st
     """Return each class's usual figures against the rest, and some more."""
     names = [*CELLS, *_RATES, *(_AREAS if result.scored else ())]
     metrics = {name: parse_of_one_class(name, result.provenance.available) for name in names}
-    columns = {name: of_classes(each, result) for name, each in (metrics | more).items()}
+    columns = {name: of_classes(metric, result) for name, metric in (metrics | more).items()}
     return {"positives": result.positives} | columns
 
 
@@ -105,12 +120,12 @@ def _confused(result: ClassesResult) -> list[ConfusedEntry]:
     shares = weight / result.total.tp[true]
     return [
         {
-            "label": json_key(result.classes[true[each]]),
-            "predicted": json_key(result.classes[predicted[each]]),
-            "count": weight[each].item(),
-            "share": shares[each].item(),
+            "label": json_key(result.classes[true[cell]]),
+            "predicted": json_key(result.classes[predicted[cell]]),
+            "count": weight[cell].item(),
+            "share": shares[cell].item(),
         }
-        for each in np.lexsort((predicted, true, -shares, -weight))[:_MOST_PAIRS]
+        for cell in np.lexsort((predicted, true, -shares, -weight))[:_MOST_PAIRS]
     ]
 
 
@@ -119,10 +134,13 @@ def precisions(result: ClassesResult, numbers: list[int]) -> dict[int, list[Numb
     if not result.scored:
         return {}
     metrics: list[Any] = [
-        parse_of_one_class(f"precision(recall>={r})", frozenset()) for r in RECALLS
+        parse_of_one_class(f"precision(recall>={recall})", frozenset()) for recall in RECALLS
     ]
-    found = result.map(lambda own: [json_number(each.value(own)) for each in metrics], numbers)
-    return dict(zip(numbers, found, strict=True))
+
+    def at_each_recall(of_class: Result) -> list[Number]:
+        return [json_number(metric.value(of_class)) for metric in metrics]
+
+    return dict(zip(numbers, result.map(at_each_recall, numbers), strict=True))
 
 
 def class_curves(result: ClassesResult) -> list[ClassCurve]:
@@ -130,10 +148,25 @@ def class_curves(result: ClassesResult) -> list[ClassCurve]:
     progress.report("drawing the report", 0, None)
     points = min(max(_POINTS_IN_ALL // len(result.classes), _FEWEST_POINTS), _MOST_POINTS)
 
-    def curve(own: Result) -> ClassCurve:
-        if not (own.sweep.positives and own.sweep.negatives):
+    def curve(of_class: Result) -> ClassCurve:
+        if not (of_class.sweep.positives and of_class.sweep.negatives):
             return ClassCurve([], [], [])
-        matrix = own.totals.matrix(downsample(own.sweep, points).tally)
+        matrix = of_class.totals.matrix(downsample(of_class.sweep, points).tally)
         return ClassCurve(*(getattr(matrix, name).round(5).tolist() for name in ClassCurve._fields))
 
     return result.map(curve) if result.scored else []
+
+
+def flat_classes(document: Mapping[str, Any], evaluations: Sequence[Mapping[str, Any]]) -> Flat:
+    """Return the figures of all classes, and then each one's, with any evaluation's points."""
+    parts = []
+    for entry, evaluation in zip_longest(document["classes"], evaluations):
+        figures = [
+            ("positives", entry["positives"]),
+            *entry["point"].items(),
+            *entry["metrics"].items(),
+        ]
+        if evaluation:
+            figures += point_figures(evaluation, typed_thresholds(evaluation))
+        parts.append((str(entry["class"]), flat(figures)))
+    return flat([*top_level_figures(document), *document["metrics"].items()], parts)

@@ -1,18 +1,16 @@
-"""Read the names of the metrics of many classes, and requirements on them.
-
-One read of a log of many classes: arguments in, a result out.
-"""
+"""What is asked of many classes: their columns, metric names and requirements."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from scoresweep.core.constraints import Limit
 from scoresweep.core.errors import InputError, typo_of
 from scoresweep.core.options import AvailableInputs, as_given, available_inputs
 from scoresweep.core.quantities import Quantity
+from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally
 from scoresweep.engine.result import Result
@@ -43,6 +41,30 @@ class ClassesRequirement(Limit):
     """A limit on a metric: `macro(f1) >= 0.8`."""
 
     metric: ClassesMetric
+
+
+@dataclass(frozen=True)
+class ClassesQuestion:
+    """The arguments of `evaluate_classes` that choose its figures, and not its rows."""
+
+    metrics: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    strict: bool = False
+
+    def amended(self, metrics: Iterable[str] = (), require: Iterable[str] = ()) -> Self:
+        """Return this question, with each argument that a caller gave in place of its own."""
+        return replace(
+            self,
+            metrics=tuple(listed(metrics)) or self.metrics,
+            require=tuple(listed(require)) or self.require,
+        )
+
+    def check(self, available: AvailableInputs) -> None:
+        """Refuse now the names that would otherwise fail after all the reading."""
+        for name in self.metrics:
+            parse_classes_metric(name, available)
+        for text in self.require:
+            parse_classes_requirement(text, available)
 
 
 def parse_of_one_class(text: str, available: AvailableInputs) -> OfOneClass:
@@ -76,7 +98,8 @@ def parse_classes_metric(text: Any, available: AvailableInputs) -> ClassesMetric
     name = "".join(text.lower().split())
     if name in _OF_THE_LOG:
         return of_the_log(parser.parse_metric(name, available))
-    metric = top_accuracy(int(top[1])) if (top := _TOP.fullmatch(name)) else OVERALL.get(name)
+    top = _TOP.fullmatch(name)
+    metric = top_accuracy(int(top[1])) if top else OVERALL.get(name)
     if metric is None:
         raise _unknown(text, available)
     if metric.needs_scores and "predicted" in available:
@@ -91,7 +114,7 @@ def _unknown(text: str, available: AvailableInputs) -> InputError:
             f"Each class has its own {text}. Write macro({text}), weighted({text}) or "
             f"micro({text})."
         )
-    known = [*(f"{each}(METRIC)" for each in _AVERAGES), *OVERALL, "accuracy(k=3)"]
+    known = [*(f"{average}(METRIC)" for average in _AVERAGES), *OVERALL, "accuracy(k=3)"]
     hint = typo_of(text, OVERALL) or f" Use {', '.join(known)}."
     return InputError(f"There is no metric {text!r} of many classes.{hint}")
 
@@ -112,7 +135,9 @@ class ClassQuery:
         self.available = available_inputs(as_given(self._options))
 
     def run(self) -> ClassesResult:
-        budget, scheduler = self._budget, self._options.scheduler
+        """Read the log once, with each class as a target of the scan."""
+        budget = self._budget
+        scheduler = self._options.scheduler
         if scheduler is None:
             scan = ClassScanner(self._columns, self._options, budget.threads)
             targets = sweep_locally(scan, budget)

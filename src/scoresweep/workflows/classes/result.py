@@ -1,26 +1,35 @@
 """The evaluation of many classes, and its result."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.io.arrow.convert import texts, to_arrow
 from scoresweep.report.schema import ChartData
-from scoresweep.report.views.classes import ClassesView
+from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView, shown_classes
 from scoresweep.workflows.classes.counts import ClassesResult
-from scoresweep.workflows.classes.document import class_columns, class_curves, classes_document
+from scoresweep.workflows.classes.document import (
+    class_columns,
+    class_curves,
+    classes_document,
+    flat_classes,
+    precisions,
+)
 from scoresweep.workflows.classes.question import (
+    ClassesQuestion,
     ClassQuery,
     parse_classes_metric,
     parse_of_one_class,
 )
 from scoresweep.workflows.evaluate.groups import keyed_table
 from scoresweep.workflows.evaluate.result import Evaluation
-from scoresweep.workflows.flat import flat_classes
-from scoresweep.workflows.result import WorkflowResult
+from scoresweep.workflows.result import Thresholds, WorkflowResult
 
 
 class Classes(WorkflowResult, Mapping[Any, Evaluation]):
@@ -34,11 +43,16 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
     (['a', 'b', 'c'], 0.5)
     """
 
-    def __init__(self, result: ClassesResult) -> None:
-        self._result, self._available = result, result.provenance.available
+    def __init__(self, result: ClassesResult, question: ClassesQuestion) -> None:
+        self._result = result
+        self._question = question
         self._provenance = result.provenance
+        self._available = result.provenance.available
         self._evaluations: dict[int, Evaluation] = {}
         self._raised: list[str] = []
+        self._kept_view: ClassesView | None = None
+        if question.require:
+            self._view()  # so that `passed` outlives the rows
 
     def __len__(self) -> int:
         return len(self._result.classes)
@@ -47,7 +61,8 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         return iter(self._result.classes)
 
     def __getitem__(self, key: Any) -> Evaluation:
-        if (number := self._result.counts.codes.find(key)) is None or number < 0:
+        number = self._result.counts.codes.find(key)
+        if number is None or number < 0:
             raise KeyError(key)
         if number not in self._evaluations:
             self._evaluations[number] = Evaluation(self._result[number])
@@ -62,6 +77,11 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
     def warnings(self) -> list[str]:
         """Reasons to doubt the figures, as sentences."""
         return self._result.warnings + self._raised
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether all of `require` passed, or None if nothing was required."""
+        return super().passed if self._question.require else None
 
     def matrix(self) -> pa.Table:
         """Return a row for each true class, in `label`, and a column for each predicted one.
@@ -79,7 +99,8 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         {'class': 'a', 'precision': 1.0, 'fpr': 0.0}
         """
         more = {name: parse_of_one_class(name, self._available) for name in listed(metrics)}
-        columns = {name: to_arrow(each) for name, each in class_columns(self._result, more).items()}
+        columns = class_columns(self._result, more)
+        columns = {name: to_arrow(values) for name, values in columns.items()}
         return keyed_table(self._keys("class"), columns)
 
     def metric(self, name: str) -> float:
@@ -92,18 +113,18 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         """
         metric = parse_classes_metric(name, self._available)
         value, reason = metric.measure(self._result)
-        notes = metric.cautions(self._result) + [f"{name} is undefined: {reason}."] * (
-            value != value
-        )
-        self._raised += [each for each in notes if each not in self._raised]
+        warnings = metric.cautions(self._result)
+        if math.isnan(value):
+            warnings.append(f"{name} is undefined: {reason}.")
+        self._raised += [warning for warning in warnings if warning not in self._raised]
         return float(value)
 
     def to_dict(self, metrics: Iterable[str] = (), require: Iterable[str] = ()) -> dict[str, Any]:
         """Return what `scoresweep classes --json` prints."""
-        return dict(classes_document(self._result, metrics, require))
+        return deepcopy(dict(self._view_with(metrics, require).document))
 
     def to_flat(
-        self, thresholds: Iterable[float] | float | None = None, metrics: Iterable[str] = ()
+        self, thresholds: Thresholds = None, metrics: Iterable[str] = ()
     ) -> dict[str, float]:
         """Return the finite figures, with each class as a prefix: `stolen/roc_auc`.
 
@@ -113,8 +134,12 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         0.5
         """
         typed = [] if thresholds is None else listed(thresholds)
-        points = [self[each].to_dict(typed) for each in self if typed]
-        return flat_classes(classes_document(self._result, metrics), points)
+        evaluations = [self[name].to_dict(typed) for name in self] if typed else []
+        return flat_classes(self._view_with(metrics).document, evaluations)
+
+    def report(self, path: StrPath, metrics: Iterable[str] = ()) -> None:
+        """Write a report, in the format that the file's ending names: `.html`, `.md` or `.xml`."""
+        self._write_report(path, self._view_with(metrics))
 
     def close(self) -> None:
         """Free the rows, and any spill files."""
@@ -128,14 +153,29 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         return f"Classes({counts}, accuracy={self.metric('accuracy'):.4f})"
 
     def _view(self) -> ClassesView:
-        return ClassesView(classes_document(self._result))
+        if self._kept_view is None:
+            self._kept_view = ClassesView(classes_document(self._result, self._question))
+        return self._kept_view
+
+    def _view_with(self, metrics: Iterable[str], require: Iterable[str] = ()) -> ClassesView:
+        question = self._question.amended(metrics, require)
+        if question == self._question:
+            return self._view()
+        return ClassesView(classes_document(self._result, question))
+
+    def _terminal_view(self) -> ClassesView:
+        """A terminal cannot draw curves, so it gets a few points of each in a table."""
+        document = self._view().document
+        shown = shown_classes(document, LEAST_SHOWN)
+        return ClassesView(document, precisions(self._result, shown))
 
     def _keys(self, name: str) -> pa.Table:
+        """Return the classes as a column: of numbers or booleans if all are alike, else of text."""
         classes = self._result.classes
-        plain = {*map(type, classes)} in ({bool}, {int}, {float})
-        if plain and (values := np.array(classes)).dtype != object:
+        values = np.array(classes) if set(map(type, classes)) in ({bool}, {int}, {float}) else None
+        if values is not None and values.dtype != object:
             return pa.Table.from_arrays([to_arrow(values)], [name])
-        return pa.Table.from_arrays([texts([str(each) for each in classes])], [name])
+        return pa.Table.from_arrays([texts(list(map(str, classes)))], [name])
 
 
 def evaluate_classes(
@@ -146,6 +186,9 @@ def evaluate_classes(
     classes: Iterable[Any] | None = None,
     predicted: Any = None,
     threshold: float | None = None,
+    metrics: Iterable[str] = (),
+    require: Iterable[str] = (),
+    strict: bool = False,
     **options: Any,
 ) -> Classes:
     """Evaluate up to 1,000 classes in one read: the matrix, and each class against the rest.
@@ -160,6 +203,9 @@ def evaluate_classes(
         predicted: The column of predicted classes. By default it is the class with the highest
             score, the first among equals.
         threshold: Where each of several labels is flagged; by default 0.5.
+        metrics: More metrics for `to_dict` and `report` to show, such as "log_loss".
+        require: Requirements, such as "macro(f1) >= 0.8", which decide `passed`.
+        strict: Also fail a check that could not be judged.
         options: Those of `evaluate` that choose and weigh rows, read files or set resources.
 
     >>> import scoresweep as ss
@@ -169,4 +215,7 @@ def evaluate_classes(
     (0.75, 1.0)
     """
     columns = {"label": label, "scores": scores, "classes": classes, "predicted": predicted}
-    return Classes(ClassQuery(source, {**columns, "threshold": threshold, **options}).run())
+    query = ClassQuery(source, {**columns, "threshold": threshold, **options})
+    question = ClassesQuestion(strict=strict).amended(metrics, require)
+    question.check(query.available)
+    return Classes(query.run(), question)

@@ -14,7 +14,8 @@ from scoresweep.stats.checks import Verdict
 from scoresweep.workflows.checks import judged_part
 from scoresweep.workflows.compare.differences import Difference, PairedResult
 from scoresweep.workflows.evaluate.document import evaluation_document, row_counts
-from scoresweep.workflows.flat import Flat, _figures, flat, own_figures
+from scoresweep.workflows.evaluate.question import Question
+from scoresweep.workflows.flat import Flat, evaluation_figures, flat, top_level_figures
 
 _Figure = tuple[str, Any]
 
@@ -38,7 +39,9 @@ def comparison_document(
         "level": question.settings.level,
         "models": {
             model: evaluation_document(
-                result, thresholds, question.metrics, groups=paired.groups.get(model), at=at
+                result,
+                Question().amended(thresholds, at, question.metrics),
+                paired.groups.get(model),
             )
             for model, result in paired.models.items()
         },
@@ -77,7 +80,7 @@ def flat_comparison(
                 figures += _difference_figures(entry)
         groups = [(key, flat(group_figures)) for key, group_figures in figures_by_group.values()]
         parts.append((model, flat(figures, groups)))
-    return flat(own_figures(document), parts)
+    return flat(top_level_figures(document), parts)
 
 
 def _model_figures(
@@ -86,11 +89,11 @@ def _model_figures(
     evaluation = document["models"][model]
     thresholds = typed_thresholds(evaluation)
     if "at" not in document:
-        return [*_figures(evaluation, thresholds), *extra_metrics.items()]
+        return [*evaluation_figures(evaluation, thresholds), *extra_metrics.items()]
     # The point that `at` chose has bare names, since its threshold changes from run to run.
     chosen_point, *other_points = evaluation["points"]
     return [
-        *_figures({**evaluation, "points": other_points}, thresholds[1:]),
+        *evaluation_figures({**evaluation, "points": other_points}, thresholds[1:]),
         *extra_metrics.items(),
         *chosen_point.items(),
     ]

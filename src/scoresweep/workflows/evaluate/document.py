@@ -9,7 +9,7 @@ import numpy as np
 from scoresweep.core.confusion import Confusion
 from scoresweep.core.provenance import Provenance, Window
 from scoresweep.core.quantities import Quantity
-from scoresweep.core.scalars import json_number, listed
+from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
@@ -21,72 +21,85 @@ from scoresweep.report.schema import (
     IntervalEntry,
     RowCounts,
     WindowEntry,
+    typed_thresholds,
 )
 from scoresweep.stats.checks import judge, requirement_checks
-from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of
+from scoresweep.stats.inference.intervals import intervals_of
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.cautions import budgets_in_groups, metric_cautions
 from scoresweep.stats.metrics.operating_points import At, AtAlertBudget, threshold_at
 from scoresweep.stats.metrics.parser import parse_alert_budget, parse_metric, parse_requirement
 from scoresweep.stats.metrics.whole_log import AREAS
 from scoresweep.workflows.checks import judged_part
-
-Thresholds = Iterable[float] | float | None
+from scoresweep.workflows.evaluate.question import Question
+from scoresweep.workflows.flat import (
+    Flat,
+    evaluation_figures,
+    flat,
+)
 
 
 def evaluation_document(
     result: Result,
-    thresholds: Thresholds = None,
-    metrics: Iterable[str] = (),
-    intervals: IntervalSettings | None = None,
-    require: Iterable[str] = (),
+    question: Question,
     groups: GroupedResult | None = None,
     gated: Iterable[Metric] = (),
-    at: str | None = None,
-    strict: bool = False,
 ) -> EvaluationDocument:
-    """With a ceiling `at`, its point comes first, and bare quantities are taken there."""
+    """Answer a question about a result and its groups.
+
+    `gated` are the metrics that the caller judges itself. They only get their warnings here.
+    """
     available = result.provenance.available
-    ceiling = None if at is None else parse_alert_budget(at, available)
-    named = {name: parse_metric(name, available, ceiling) for name in (*AREAS, *listed(metrics))}
-    requirements = [parse_requirement(text, available, ceiling) for text in listed(require)]
-    typed = result.thresholds_or_default(thresholds)
-    if ceiling is not None:
-        chosen = result.scale.shown(threshold_at(result, ceiling))
-        typed = [chosen, *([] if thresholds is None else typed)]
-        gated = [*gated, AtAlertBudget(ceiling.quantity, ceiling)]
-    values = {name: json_number(each.value(result)) for name, each in named.items()}
-    points = [result.at(None if each is None else result.rounded(each)) for each in typed]
-    extras: EvaluationExtras = {} if ceiling is None else {"at": ceiling.text}
-    given = [None if each is None else float(each) for each in typed]
-    if given != [point.threshold for point in points]:
-        extras["typed_thresholds"] = list(map(json_number, given))
-    if undefined := [name for name, value in values.items() if value is None]:
-        extras["undefined"] = {name: named[name].why_undefined(result) for name in undefined}
-    asked = [*named.values(), *(each.metric for each in requirements), *gated]
-    warnings = result.warnings + metric_cautions(result, asked, points, bool(requirements or gated))
-    if intervals:
-        found = intervals_of(result, _estimates(named, points), intervals)
+    budget = None if question.at is None else parse_alert_budget(question.at, available)
+    metrics = {name: parse_metric(name, available, budget) for name in (*AREAS, *question.metrics)}
+    requirements = [parse_requirement(text, available, budget) for text in question.require]
+    judged = [*(requirement.metric for requirement in requirements), *gated]
+
+    extras: EvaluationExtras = {}
+    thresholds: list[Any] = result.thresholds_or_default(question.thresholds)
+    if budget is not None:
+        extras["at"] = budget.text
+        chosen = result.scale.shown(threshold_at(result, budget))
+        thresholds = [chosen, *(question.thresholds or ())]
+        judged.append(AtAlertBudget(budget.quantity, budget))
+    points = [result.at(None if typed is None else result.rounded(typed)) for typed in thresholds]
+    as_typed = [None if typed is None else float(typed) for typed in thresholds]
+    if as_typed != [point.threshold for point in points]:
+        extras["typed_thresholds"] = list(map(json_number, as_typed))
+
+    values = {name: json_number(metric.value(result)) for name, metric in metrics.items()}
+    undefined = [name for name, value in values.items() if value is None]
+    if undefined:
+        extras["undefined"] = {name: metrics[name].why_undefined(result) for name in undefined}
+
+    warnings = result.warnings
+    warnings += metric_cautions(result, [*metrics.values(), *judged], points, bool(judged))
+    if question.intervals:
+        intervals = intervals_of(result, _with_intervals(metrics, points), question.intervals)
         extras["intervals"] = {
-            name: cast(IntervalEntry, each.to_dict()) for name, each in found.items()
+            name: cast(IntervalEntry, interval.to_dict()) for name, interval in intervals.items()
         }
-        warnings += dict.fromkeys(note for each in found.values() for note in each.warnings)
+        warnings += dict.fromkeys(
+            warning for interval in intervals.values() for warning in interval.warnings
+        )
     if groups is not None:
-        warnings += budgets_in_groups(groups, named)
-    verdicts = judge(requirement_checks(requirements, result), strict)
+        warnings += budgets_in_groups(groups, metrics)
+
+    verdicts = judge(requirement_checks(requirements, result), question.strict)
     document: EvaluationDocument = {
         **row_counts(result),
         "metrics": values,
         "points": [point.to_dict() for point in points],
         **extras,
-        **judged_part(verdicts, warnings, strict),
+        **judged_part(verdicts, warnings, question.strict),
     }
     if groups is not None:
-        document["groups"] = _groups(groups, typed, named)
+        document["groups"] = _group_entries(groups, thresholds, metrics)
     return document
 
 
 def row_counts(result: Result) -> RowCounts:
+    """Return the part of every document that says which rows it covers."""
     sweep, provenance = result.sweep, result.provenance
     counts: RowCounts = {
         "schema": 1,
@@ -135,35 +148,36 @@ def window_entry(window: Window) -> WindowEntry:
     }
 
 
-def _estimates(named: dict[str, Metric], points: list[Confusion]) -> dict[str, Metric]:
+def _with_intervals(metrics: dict[str, Metric], points: list[Confusion]) -> dict[str, Metric]:
     """Return the metrics that can have an interval, with the precision and recall of each point."""
-    estimates = {name: each for name, each in named.items() if each.method}
+    chosen = {name: metric for name, metric in metrics.items() if metric.method}
     for threshold in (point.threshold for point in points if point.threshold is not None):
         for name in ("precision", "recall"):
-            estimates[f"{name}(threshold={threshold!r})"] = At(Quantity(name), threshold)
-    return estimates
+            chosen[f"{name}(threshold={threshold!r})"] = At(Quantity(name), threshold)
+    return chosen
 
 
-def _groups(
+def _group_entries(
     groups: GroupedResult, thresholds: list[float], metrics: Mapping[str, Metric]
 ) -> list[GroupEntry]:
-    values = {name: each.of_groups(groups).astype(np.float64) for name, each in metrics.items()}
-    counts = [each.tolist() for each in (*groups.figures[:3], groups.counts["distinct_scores"])]
-    tables = map(records, [values, *map(groups.point, thresholds)])
+    positives, negatives, unknown = (counts.tolist() for counts in groups.figures[:3])
+    distinct_scores = groups.counts["distinct_scores"].tolist()
+    values = records(
+        {name: metric.of_groups(groups).astype(np.float64) for name, metric in metrics.items()}
+    )
+    points = [records(groups.point(threshold)) for threshold in thresholds]
     return [
         {
             "key": key,
-            "rows": positives + negatives + unknown,
-            "positives": positives,
-            "negatives": negatives,
-            "unknown": unknown,
-            "distinct_scores": distinct,
-            "metrics": own,
-            "points": points,
+            "rows": positives[number] + negatives[number] + unknown[number],
+            "positives": positives[number],
+            "negatives": negatives[number],
+            "unknown": unknown[number],
+            "distinct_scores": distinct_scores[number],
+            "metrics": next(values),
+            "points": [next(at_threshold) for at_threshold in points],
         }
-        for key, positives, negatives, unknown, distinct, own, *points in zip(
-            json_keys(groups), *counts, *tables, strict=True
-        )
+        for number, key in enumerate(json_keys(groups))
     ]
 
 
@@ -183,6 +197,7 @@ def json_keys(groups: GroupedResult) -> Iterator[dict[str, Any]]:
 
 
 def json_key(value: Any) -> Any:
+    """Return a value of a group's key as JSON can hold it."""
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if value is None or isinstance(value, str | int):
@@ -190,3 +205,13 @@ def json_key(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def flat_evaluation(document: Mapping[str, Any]) -> Flat:
+    """Return an evaluation's figures and its groups'."""
+    thresholds = typed_thresholds(document)
+    groups = (
+        (group["key"], flat(evaluation_figures(group, thresholds)))
+        for group in document.get("groups", ())
+    )
+    return flat(evaluation_figures(document, thresholds), groups)

@@ -4,20 +4,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any, overload
 
-from scoresweep.core.costs import Costs
+from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import OPTIONS, Events, LabelTable, Resources, read_options
+from scoresweep.core.options import (
+    EVERY_INPUT,
+    OPTIONS,
+    Events,
+    LabelTable,
+    Resources,
+    read_options,
+)
 from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.query import Query
 from scoresweep.workflows.evaluate.accumulator import Accumulator
-from scoresweep.core.costs import read_costs
-from scoresweep.core.options import EVERY_INPUT
-from scoresweep.workflows.result import Thresholds
-from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.evaluate.groups import Groups
+from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.evaluate.result import Evaluation, unwrapped
+from scoresweep.workflows.result import Thresholds
 
 
 @overload
@@ -150,7 +155,9 @@ def evaluate(
     0.75
     """
     arguments = {name: value for name, value in locals().items() if name in OPTIONS}
-    query = Query(read_options(source, arguments | misspelt, [] if by is None else _group_columns(by)))
+    query = Query(
+        read_options(source, arguments | misspelt, [] if by is None else _group_columns(by))
+    )
     question = Question().amended(thresholds, at, metrics, intervals, require, strict)
     question.check(query.available)
     overall, groups = query.run()

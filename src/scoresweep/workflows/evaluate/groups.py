@@ -10,17 +10,12 @@ import pyarrow as pa
 from scoresweep.core.scalars import listed
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.io.arrow.convert import to_arrow
-from scoresweep.report.schema import ChartData
-from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.report.schema import EvaluationDocument
 from scoresweep.stats.metrics.parser import parse_metric
 from scoresweep.stats.metrics.whole_log import AREAS
-from scoresweep.workflows.evaluate.chart_data import model_curves
-from scoresweep.workflows.evaluate.document import Thresholds, evaluation_document
-from scoresweep.workflows.evaluate.result import Evaluation, OneModelResult
+from scoresweep.workflows.evaluate.document import evaluation_document
 from scoresweep.workflows.evaluate.question import Question
-from scoresweep.report.schema import EvaluationDocument
-from scoresweep.workflows.flat import flat_evaluation
-from scoresweep.workflows.result import WorkflowResult
+from scoresweep.workflows.evaluate.result import Evaluation, OneModelResult
 
 Key = tuple[Any, ...]
 

@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from scoresweep.core.confusion import Confusion
 from scoresweep.core.errors import InputError
+from scoresweep.core.outputs import StrPath
 from scoresweep.core.provenance import Window
 from scoresweep.core.scalars import check_whole, listed
 from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.result import Result
-from scoresweep.report.schema import ChartData
+from scoresweep.report.schema import ChartData, EvaluationDocument
 from scoresweep.report.views.evaluate import EvaluationView
 from scoresweep.stats.curves.calibration import calibration
 from scoresweep.stats.curves.curve import DEFAULT_COLUMNS, Columns, batches, reader
@@ -24,12 +25,9 @@ from scoresweep.stats.inference.margin import choose
 from scoresweep.stats.metrics import parser
 from scoresweep.stats.metrics.operating_points import threshold_at
 from scoresweep.workflows.evaluate.chart_data import model_curves
-from scoresweep.workflows.evaluate.document import evaluation_document
-from scoresweep.workflows.flat import flat_evaluation
-from scoresweep.workflows.result import Thresholds, WorkflowResult
+from scoresweep.workflows.evaluate.document import evaluation_document, flat_evaluation
 from scoresweep.workflows.evaluate.question import Question
-from scoresweep.core.outputs import StrPath
-from scoresweep.report.schema import EvaluationDocument
+from scoresweep.workflows.result import Thresholds, WorkflowResult
 
 _MOST_BINS = 100_000
 

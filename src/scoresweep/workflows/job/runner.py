@@ -23,6 +23,7 @@ from scoresweep.stats.metrics.parser import parse_requirement
 from scoresweep.workflows.checks import cannot_fail_warning, judged_part
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
 from scoresweep.workflows.evaluate.document import evaluation_document, json_keys
+from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.job import folder
 from scoresweep.workflows.job.baseline import Baseline
 from scoresweep.workflows.job.gates import (
@@ -77,11 +78,11 @@ def run(job: Job, baseline: Baseline | None, draft: Path) -> EvaluationDocument:
             parse_requirement(text, overall.provenance.available, job.ceiling)
             for text in job.require
         ]
-        asked = job.thresholds or None, job.metrics, None, ()
+        question = Question().amended(job.thresholds or None, job.at, job.metrics)
         gated = [r.metric for r in requirements] + [
             gate.metric for gate in job.gates if gate.metric
         ]
-        document = evaluation_document(overall, *asked, groups, gated, job.at)
+        document = evaluation_document(overall, question, groups, gated)
         entries = [_measure_overall(job, overall), *_measure_groups(job, groups, baseline)]
         for number, checksum in checksums.items():
             entries[number] = entries[number]._replace(file=sweep_name(number), crc32=checksum)
