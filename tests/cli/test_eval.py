@@ -1,11 +1,9 @@
-import inspect
-
 import pyarrow as pa
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-import scoresweep as ss
 from scoresweep.cli import commands
+from scoresweep.core.options import OPTIONS
 from tests.shared import REAL, needs_shared
 
 SMALL = "eval log.parquet --score s --label y"
@@ -150,9 +148,8 @@ def test_labels_and_csv_flags_reach_the_reader(cli, tmp_path):
 @pytest.mark.parametrize("name", ["eval", "choose", "compare"])
 def test_every_argument_of_evaluate_is_a_flag(name):
     flags = {flag for param in commands.commands[name].params for flag in param.opts}
-    arguments = set(inspect.signature(ss.evaluate).parameters) - {"source", "header"}
-    arguments.add("no_header")
-    assert {f"--{each.replace('_', '-')}" for each in arguments} <= flags
+    names = {*OPTIONS, "no_header"} - {"header"}
+    assert {f"--{option.replace('_', '-')}" for option in names} <= flags
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_users_text_stays_text(cli):
         ("--score p_fraud", "--time"),
         ("--score p_fraud --time ts --label is_fraud", "--label"),
         ("--score p_fraud --time ts --confidence 99", "confidence"),
-        ("--score p_fraud --time ts --threshold nan", "--threshold"),
+        ("--score p_fraud --time ts --threshold nan", "must be a number"),
         ("--score p_frod --time ts", "p_fraud"),
         ("--score p_fraud --time ts --report $DATA/fraud_log.parquet", "input"),
     ],

@@ -17,7 +17,9 @@ from tests.logs import fraud_log, write
 
 def test_evaluate_takes_each_option_with_its_default():
     parameters = dict(inspect.signature(ss.evaluate).parameters)
-    del parameters["source"]
+    figures = ("thresholds", "at", "metrics", "intervals", "require", "strict")
+    for name in ("source", "by", *figures, "misspelt"):
+        del parameters[name]
     assert {name: parameter.default for name, parameter in parameters.items()} == {
         name: None if option.per_model else option.default for name, option in OPTIONS.items()
     }

@@ -6,7 +6,6 @@ It works in two steps: what the evidence shows, and then what that means for the
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from scoresweep.core.constraints import Limit
@@ -14,7 +13,7 @@ from scoresweep.engine.result import Result
 from scoresweep.stats.cannot_fail import AnyMetric, Side, sides_of, why_it_cannot_fail
 from scoresweep.stats.metrics.parser import Requirement
 
-_EMPTY: Mapping[str, Any] = MappingProxyType({})
+_EMPTY: Mapping[str, Any] = {}
 
 
 class UsualRange(NamedTuple):

@@ -1,13 +1,12 @@
 """What is asked of an evaluation: which figures to show, and which requirements to judge."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from scoresweep.core.errors import InputError
 from scoresweep.core.options import AvailableInputs
 from scoresweep.core.scalars import listed
+from scoresweep.core.score_scale import ScoreScale
 from scoresweep.stats.inference.intervals import IntervalSettings
 from scoresweep.stats.metrics.parser import check_names
 from scoresweep.workflows.result import Thresholds
@@ -53,11 +52,7 @@ class Question:
 
     def check(self, available: AvailableInputs) -> None:
         """Refuse now what would otherwise fail after all the reading."""
-        check_thresholds(self.thresholds or ())
+        for threshold in self.thresholds or ():
+            if threshold is not None:  # None flags nothing
+                ScoreScale().rounded(threshold)
         check_names(available, self.metrics, self.require, at=self.at)
-
-
-def check_thresholds(thresholds: Iterable[Any]) -> None:
-    """Refuse NaN, which no score is above or below."""
-    if any(isinstance(threshold, float) and math.isnan(threshold) for threshold in thresholds):
-        raise InputError("A threshold (--threshold) must be a number, not nan.")
