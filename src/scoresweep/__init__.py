@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scoresweep.workflows.evaluate.groups import Groups
     from scoresweep.workflows.evaluate.result import Evaluation
     from scoresweep.workflows.evaluate.scorer import scorer
+    from scoresweep.workflows.job.result import JobResult, run
     from scoresweep.workflows.watch.result import Watch, watch
 
 __version__ = "0.2.0"
@@ -33,6 +34,7 @@ __all__ = [
     "Groups",
     "Infeasible",
     "InputError",
+    "JobResult",
     "LabelTable",
     "ResourceError",
     "Watch",
@@ -43,6 +45,7 @@ __all__ = [
     "evaluate_classes",
     "load",
     "merge",
+    "run",
     "scorer",
     "watch",
 ]
@@ -58,6 +61,7 @@ _HOMES = {
     "core.errors": ("Error", "Infeasible", "InputError", "ResourceError"),
     "workflows.evaluate.result": ("Evaluation",),
     "workflows.evaluate.groups": ("Groups",),
+    "workflows.job.result": ("JobResult", "run"),
     "workflows.watch.result": ("Watch", "watch"),
     "core.options": ("Events", "LabelTable"),
     "core.confusion": ("Confusion",),

@@ -1,5 +1,6 @@
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -12,7 +13,7 @@ def partitioned(log):
     log.rename(columns={"ts": "day"}).to_parquet("logs", partition_cols=["day"], index=False)
 
 
-def test_a_healthy_night_and_then_a_partition_that_never_arrives(cli):
+def test_a_healthy_day_and_then_a_partition_that_never_arrives(cli):
     partitioned(log := daily_log())
     done = cli(WATCH)
     assert (done.code, done.lines[0]) == (0, "NO ALARM on 2026-03-29: 16 checks passed")
@@ -60,3 +61,16 @@ def test_users_text_stays_text(cli):
 )
 def test_refusals(cli, flags, words):
     assert words in cli(f"watch $DATA/fraud_log.parquet {flags}").refusal
+
+
+def test_strict_fails_what_is_not_judged_in_every_medium(cli):
+    log = daily_log({"a": 300, "tiny": 3})
+    log.to_parquet("log.parquet")
+    line = "watch log.parquet --score p --time ts --as-of 2026-03-30 --by shop --threshold 0.9"
+    assert (cli(line).code, cli(f"{line} --json").json["passed"]) == (0, True)
+    done = cli(f"{line} --strict --report r.xml --report r.md")
+    assert (done.code, done.lines[0]) == (1, "FAILED: strict, and 4 checks not judged")
+    assert Path("r.md").read_text().startswith("### FAILED: strict")
+    suite = ElementTree.parse("r.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("12", "4")
+    assert watch(log, by="shop", thresholds=0.9, strict=True).passed is False

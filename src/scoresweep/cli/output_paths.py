@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatch
 from pathlib import Path
 
 import click
 
 from scoresweep.core.errors import InputError
-from scoresweep.core.outputs import check_output
-from scoresweep.core.uris import Uri, is_remote, local_path, without_secrets
+from scoresweep.core.outputs import check_output, check_outside_inputs, real_place
+from scoresweep.core.uris import local_path, without_secrets
 
 
 def check_targets(
@@ -27,18 +26,13 @@ def check_targets(
         if not os.path.basename(path):
             raise InputError(f"{flag} needs the name of a file, not {path!r}. Add one.")
         check_output(typed, inputs)
-        target = Path(_place(typed))
+        target = Path(real_place(typed))
         if target in flag_of_target:
             raise InputError(
                 f"{flag_of_target[target]} and {flag} both name {path}. Give each its own file."
             )
         flag_of_target[target] = flag
-        for source in inputs:
-            if _covers(source, target):
-                raise InputError(
-                    f"Cannot write {path}: it lies within the input {without_secrets(source)}, so "
-                    "the next run would read it. Choose a place outside the input."
-                )
+        check_outside_inputs(typed, inputs)
     if reports := _as_list(targets.get("--report")):
         from scoresweep.report.files import report_format
 
@@ -57,17 +51,3 @@ def prepare_report() -> None:
 
     require_extra()
     click.get_current_context().with_resource(bundling_ahead())
-
-
-def _place(typed: str) -> str:
-    return Uri(typed).place if is_remote(typed) else os.path.realpath(local_path(typed))
-
-
-def _covers(source: str, target: Path) -> bool:
-    """Say whether a folder holds the target, or a glob matches it or a folder that holds it."""
-    pattern = _place(source)
-    if os.path.exists(pattern):
-        return Path(pattern) in target.parents
-    if "**" in pattern:
-        return fnmatch(str(target), pattern.replace(f"**{os.sep}", "*"))
-    return any(place.match(pattern) for place in (target, *target.parents))

@@ -3,10 +3,7 @@
 import click
 
 from scoresweep.cli.command import Command
-from scoresweep.cli.output_paths import check_targets, prepare_report
-from scoresweep.cli.results import json_option, show, strict_option
-from scoresweep.core.options import paths_read
-from scoresweep.report.text import plain
+from scoresweep.cli.results import finish, json_option, strict_option
 
 
 @click.command("run", cls=Command)
@@ -18,7 +15,13 @@ from scoresweep.report.text import plain
 @strict_option
 @json_option
 def command(
-    path: str, no_baseline: bool, strict: bool, as_json: bool, **replaced: str | None
+    path: str,
+    as_of: str | None,
+    out: str | None,
+    baseline: str | None,
+    no_baseline: bool,
+    strict: bool,
+    as_json: bool,
 ) -> None:
     """Run a job file: evaluate, gate against a baseline, and report.
 
@@ -41,21 +44,10 @@ def command(
       scoresweep run job.toml --no-baseline --out approved/
       scoresweep run job.toml
     """
-    if no_baseline and replaced["baseline"] is not None:
-        raise click.UsageError("Give --baseline or --no-baseline, not both.")
+    from scoresweep.workflows.job.folder import PAGES
+    from scoresweep.workflows.job.result import run
 
-    from scoresweep.report.views.evaluate import EvaluationView
-    from scoresweep.workflows.job import folder, manifest
-    from scoresweep.workflows.job.question import read_job
-    from scoresweep.workflows.job.runner import open_baseline, run
-
-    job = read_job(path, strict=strict, **replaced)
-    prepare_report()
-    baseline = open_baseline(job, skipped=no_baseline)
-    grouped = job.sweeps and bool(job.query.options.by)
-    waiting = plain(f"Waiting for another job that writes to {job.out}.")
-    with folder.drafting(job.out, grouped, lambda: click.echo(waiting, err=True)) as draft:
-        names = [*folder.PAGES, *map(manifest.sweep_name, range(1 + grouped))]
-        check_targets({name: str(job.out / name) for name in names}, paths_read(job.query.options))
-        document = run(job, baseline, draft)
-    show(EvaluationView(document), as_json, [str(job.out / name) for name in folder.PAGES])
+    result = run(
+        path, as_of=as_of, out=out, baseline=baseline, no_baseline=no_baseline, strict=strict
+    )
+    finish(result, as_json, written=[str(result.out / name) for name in PAGES])

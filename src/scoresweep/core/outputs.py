@@ -4,11 +4,12 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
 from scoresweep.core.errors import InputError, ResourceError
-from scoresweep.core.uris import Uri, is_remote, local_path
+from scoresweep.core.uris import Uri, is_remote, local_path, without_secrets
 
 StrPath = str | os.PathLike[str]
 
@@ -39,6 +40,33 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
     if any(os.path.exists(other) and target.samefile(other) for other in inputs):
         raise InputError(f"Cannot write {path}: it is also an input. Choose another name.")
+
+
+def check_outside_inputs(path: str, inputs: Iterable[str]) -> None:
+    """Refuse an output that the next run would read, through a folder or a glob among `inputs`."""
+    target = Path(real_place(path))
+    for source in inputs:
+        if _covers(source, target):
+            raise InputError(
+                f"Cannot write {without_secrets(path)}: it lies within the input "
+                f"{without_secrets(source)}, so the next run would read it. Choose a place outside "
+                "the input."
+            )
+
+
+def real_place(path: str) -> str:
+    """Return one spelling for all the paths, or all the URIs, that name the same file."""
+    return Uri(path).place if is_remote(path) else os.path.realpath(local_path(path))
+
+
+def _covers(source: str, target: Path) -> bool:
+    """Say whether a folder holds the target, or a glob matches it or a folder that holds it."""
+    pattern = real_place(source)
+    if os.path.exists(pattern):
+        return Path(pattern) in target.parents
+    if "**" in pattern:
+        return fnmatch(str(target), pattern.replace(f"**{os.sep}", "*"))
+    return any(place.match(pattern) for place in (target, *target.parents))
 
 
 @contextmanager

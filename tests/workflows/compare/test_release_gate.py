@@ -153,6 +153,7 @@ def test_a_requirement_that_cannot_fail_warns(require, words):
         ({"require": "change(recall) == 0"}, "at least or at most"),
         ({"require": "change(rows) >= 0"}, "no interval or test"),
         ({"require": REQUIRED, "at": None}, "--at"),
+        ({"thresholds": [math.nan]}, "threshold"),
         ({"require": REQUIRED, "level": 0.4}, "between 0.5 and 1"),
         ({"at": "precision>=0.9"}, "one budget"),
     ],
@@ -162,6 +163,7 @@ def test_refusals_come_before_any_reading(options, words):
         compare("absent.parquet", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "logs", "least", "most"),
     [(0, 100, 0, 0.1), (1, 200, 0.01, 0.09), (2, 50, 0.85, 1), (3, 20, 0.9, 1), (4, 10, 0.9, 1)],
@@ -187,3 +189,21 @@ def test_a_group_need_not_show_a_gain():
     found = verdicts(models(), "change(recall) >= 0.5", by="shop")
     assert not found.pop(None)["passed"]
     assert all(each["passed"] and "short of the gain" in each["reason"] for each in found.values())
+
+
+@pytest.mark.parametrize(
+    ("options", "passed"),
+    [
+        ({}, None),
+        ({"require": REQUIRED}, True),
+        ({"require": "change(recall) >= 0.5"}, False),
+        ({"require": "change(recall) >= -2"}, True),
+        ({"require": "change(recall) >= -2", "strict": True}, False),
+    ],
+)
+def test_passed_and_warnings_are_the_documents_and_outlive_the_rows(options, passed):
+    with compare(models(), ["recall"], replicates=99, thresholds=1.5, **options) as comparison:
+        document = comparison.to_dict()
+    assert (comparison.passed, document["passed"]) == (passed, passed)
+    assert comparison.warnings == document["warnings"]
+    assert document["models"]["old"]["points"][1]["threshold"] == 1.5

@@ -1,13 +1,15 @@
 import json
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from scoresweep.cli import execute
+from scoresweep.report import page
 from scoresweep.scan.scanner import Scanner
-from scoresweep.workflows.job import runner as job_run
+from scoresweep.workflows.job import result
 
 
 class Outcome(NamedTuple):
@@ -23,8 +25,8 @@ class Outcome(NamedTuple):
     @property
     def gates(self):
         """The gates' entries by group, in the order listed; the overall one is under None."""
-        entries = [each for each in self.result["requirements"] if "baseline" in each]
-        return {each.get("key", {}).get("shop"): each for each in entries}
+        entries = [entry for entry in self.result["requirements"] if "baseline" in entry]
+        return {entry.get("key", {}).get("shop"): entry for entry in entries}
 
     @property
     def refusal(self):
@@ -49,7 +51,8 @@ def run_in_full(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def run(run_in_full, monkeypatch):
     """The same without drawing the report's charts, which takes most of the time."""
-    monkeypatch.setattr(job_run, "write_report", lambda path, *_: path.write_text("report"))
+    monkeypatch.setattr(page, "render_page", lambda *_: "report")
+    monkeypatch.setattr(result, "bundling_ahead", nullcontext)
     return run_in_full
 
 

@@ -1,5 +1,6 @@
 """A job that is killed at any step, and two jobs in one folder."""
 
+import errno
 import json
 import os
 import shutil
@@ -66,6 +67,7 @@ def runs(tmp_path_factory):
     return top / "old", top / "new"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("links", [True, False])
 @pytest.mark.parametrize("first", [True, False])
 def test_a_kill_at_each_step(runs, tmp_path, first, links):
@@ -89,7 +91,8 @@ def test_a_kill_at_each_step(runs, tmp_path, first, links):
             whole = seen(out)
             assert whole in (old, new), step
             assert whole == left or not links
-            assert not [*out.glob(".*"), *filter(os.path.islink, out.rglob("*"))], step
+            assert [path.name for path in out.glob(".*")] == [folder.LOCK], step
+            assert not any(path.is_symlink() for path in out.rglob("*")), step
             outcomes.append(whole == new)
             if code != -9:
                 break
@@ -97,6 +100,7 @@ def test_a_kill_at_each_step(runs, tmp_path, first, links):
     assert 5 < sum(outcomes) < len(outcomes) - 5
 
 
+@pytest.mark.slow
 def test_a_second_job_waits(tmp_path):
     out = tmp_path / "out"
     command = [sys.executable, "-m", "scoresweep", "run", job(tmp_path, NEW), "--out", out]
@@ -108,19 +112,29 @@ def test_a_second_job_waits(tmp_path):
         assert os.listdir(out) == [".scoresweep.lock"]
     second.communicate()
     assert (second.returncode, json.loads(seen(out)["result.json"])["rows"]) == (0, 4)
-    assert not list(out.glob(".*"))
+    assert [path.name for path in out.glob(".*")] == [folder.LOCK]
 
 
+def test_a_job_runs_on_a_filesystem_without_locks(run, monkeypatch, tmp_path):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "no locks")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    assert run(None, path=job(tmp_path, NEW)).result["rows"] == 4
+
+
+@pytest.mark.usefixtures("run")
 def test_a_run_with_no_groups_leaves_no_folder_of_them(tmp_path):
     path = job(tmp_path, OLD)
     assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0
     with open(path, "a") as file:
         file.write("\nsweeps = false")
     assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0
-    assert sorted(os.listdir(tmp_path / "out")) == sorted(folder.PAGES)
+    assert sorted(os.listdir(tmp_path / "out")) == sorted([folder.LOCK, *folder.PAGES])
     assert 'tests="1"' in (tmp_path / "out" / "junit.xml").read_text()
 
 
+@pytest.mark.slow
 def test_a_killed_jobs_links_may_be_deleted(runs, tmp_path):
     swap = FileSwap(tmp_path, "result.json")
     (tmp_path / "groups").mkdir()

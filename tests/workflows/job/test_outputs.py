@@ -15,7 +15,7 @@ from pyarrow import fs
 
 import scoresweep as ss
 from scoresweep.report.text import plain
-from scoresweep.workflows.job import runner as job_run
+from scoresweep.workflows.job import runner
 from tests.logs import write
 from tests.workflows.job.shops import FIRST, JOB, columns, contents, gate, log
 
@@ -98,7 +98,7 @@ def test_no_credential_reaches_an_output(run, monkeypatch):
 
 
 @pytest.fixture
-def last_night(run):
+def last_output(run):
     """Leave a good output in `out`, and another log to be read."""
     log({"a": (4, 10), "b": (8, 20), "c": (1, 2)})
     assert run(ALONE).code == 0
@@ -110,16 +110,16 @@ def _full_disk(*_):
     raise OSError(errno.ENOSPC, "No space left on device")
 
 
-def test_a_failed_run_leaves_the_last_output(run, last_night, monkeypatch):
+def test_a_failed_run_leaves_the_last_output(run, last_output, monkeypatch):
     assert "absent" in run(ALONE.replace('"score"', '"absent"')).refusal
-    assert contents("out") == last_night
-    monkeypatch.setattr(job_run, "markdown", _full_disk)
+    assert contents("out") == last_output
+    monkeypatch.setattr(runner, "_write_json", _full_disk)
     assert run(ALONE).code == 3
-    assert contents("out") == last_night
+    assert contents("out") == last_output
 
 
 @pytest.mark.parametrize("fault", ["disk", "signal"])
-def test_a_fault_at_any_rename_leaves_one_whole_output(run, last_night, monkeypatch, fault):
+def test_a_fault_at_any_rename_leaves_one_whole_output(run, last_output, monkeypatch, fault):
     replace, left = Path.replace, [0]
 
     def faulty(source, target):
@@ -143,17 +143,17 @@ def test_a_fault_at_any_rename_leaves_one_whole_output(run, last_night, monkeypa
             break
         # With no link to be had, the files are moved instead.
         assert code in ((0, 3) if fault == "disk" else [128 + signal.SIGTERM]), step
-        done.append(contents("out") != last_night)
-        assert contents("out") == (contents("expected") if done[-1] else last_night), step
+        done.append(contents("out") != last_output)
+        assert contents("out") == (contents("expected") if done[-1] else last_output), step
     assert {*done} == {False, True}
 
 
-def test_a_failed_first_run_leaves_no_folder(run):
+def test_a_failed_first_run_leaves_only_the_lock(run):
     assert "log.parquet" in run(ALONE, "--out a/b").refusal
-    assert os.listdir() == ["job.toml"]
+    assert os.listdir("a/b") == [".scoresweep.lock"]
 
 
-def test_a_run_replaces_its_own_files_and_no_others(run, last_night):
+def test_a_run_replaces_its_own_files_and_no_others(run, last_output):
     for name in ("notes.txt", "groups/mine.parquet"):
         Path("out", name).write_text("mine")
     run(ALONE)
@@ -170,7 +170,7 @@ def test_a_file_of_someone_else_is_not_replaced(run, forbid_reading, name):
     Path("out/groups").mkdir(parents=True)
     Path("out", name).write_text("{}")
     assert f"{name} is in the way" in run(ALONE).refusal
-    assert contents("out") == {"groups": False, name: b"{}"}
+    assert contents("out") == {".scoresweep.lock": b"", "groups": False, name: b"{}"}
 
 
 @pytest.mark.parametrize(
@@ -182,12 +182,12 @@ def test_a_file_of_someone_else_is_not_replaced(run, forbid_reading, name):
         ("logs", "logs/log.parquet", "Cannot write"),
     ],
 )
-def test_the_output_stays_out_of_the_input(run, last_night, source, out, words):
+def test_the_output_stays_out_of_the_input(run, last_output, source, out, words):
     Path("logs").mkdir()
     log({"a": (4, 10)}, "logs/log.parquet")
     before = contents("logs")
     assert words in run(ALONE.replace("log.parquet", source), f"--out {out}").refusal
-    assert (contents("logs"), contents("out")) == (before, last_night)
+    assert (contents("logs"), contents("out")) == (before, last_output)
 
 
 HOSTILE = [

@@ -69,6 +69,7 @@ def failures(rule, later, broken=None, nights=NIGHTS):
         yield {v.check.key["segment"] for v in judged(rule, *windows) if v.passed is False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("later", [30, 15, 5, 1])
 def test_healthy_nights_seldom_fail(later):
     rate = np.mean([bool(failed) for failed in failures(TESTED, later)])
@@ -76,12 +77,14 @@ def test_healthy_nights_seldom_fail(later):
     assert rate <= 0.05
 
 
+@pytest.mark.slow
 def test_without_the_test_most_healthy_nights_fail():
     rate = np.mean([bool(failed) for failed in failures(NAIVE, DAYS, nights=500)])
     print(f"healthy, no confidence: {rate:.1%} fail")
     assert rate > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("positives", "least"), [(120, 0.7), (180, 0.9), (240, 0.95), (600, 0.99)])
 def test_a_broken_segment_is_caught_and_named(positives, least):
     broken = POSITIVES.tolist().index(positives)
@@ -101,6 +104,7 @@ def bursts(random):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cluster", "low", "high"), [(None, 0.1, 1), ("card", 0.01, 0.05)])
 def test_frauds_in_bursts_need_the_cluster(cluster, low, high):
     """One segment a night, since the far tail that 30 would probe needs many more draws."""

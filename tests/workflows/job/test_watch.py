@@ -53,7 +53,7 @@ def test_what_is_not_judged_says_so(run):
     write(daily_log())
     done = run(JOB.replace('["shop"]', '["week(ts)"]') + "[watch]\nlast = 7")
     assert {each["reason"] for each in done.result["requirements"]} == {"under 14 earlier days"}
-    assert (done.code, done.result["warnings"][0][:21]) == (0, "In the morning check:")
+    assert (done.code, done.result["warnings"][0][:14]) == (0, "In monitoring:")
 
 
 @pytest.mark.parametrize(

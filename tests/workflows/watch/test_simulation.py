@@ -4,6 +4,8 @@ import pytest
 
 from tests.workflows.watch.simulation import DAYS, FAULTS, false_alarms, named
 
+pytestmark = pytest.mark.slow
+
 
 def test_healthy_nights_seldom_alarm():
     assert false_alarms(300) <= 0.02

@@ -21,11 +21,11 @@ RESULT = "result.json"
 GROUPS = "groups"
 SWEEP_NAME = re.compile(rf"sweep\.parquet|{GROUPS}/[0-9]+\.parquet")
 NO_SWEEPS = "no_sweeps"
-"""What a folder may require, beside the options that are meanings."""
+"""What a folder "requires" of its reader if the run saved no sweeps."""
 
 
 class SweepEntry(NamedTuple):
-    """All rows together, or one group."""
+    """What a run records of all rows together, or of one group."""
 
     key: Key
     rows: int
@@ -39,73 +39,88 @@ class SweepEntry(NamedTuple):
 
 
 class Manifest(NamedTuple):
+    """An earlier run's result.json."""
+
     version: str
     settings: Mapping[str, Any]
     window: Mapping[str, Any] | None
     requires: Sequence[str]
     entries: Sequence[SweepEntry]
+    """That of all rows, and then those of the groups."""
     document: Any
-    """All of result.json, unchecked: it is only shown."""
+    """The whole file, unchecked. It is only shown."""
 
 
-def sweep_name(group: int) -> str:
-    """Return the file of the n-th group, from 1; or, for 0, that of all rows."""
-    return f"{GROUPS}/{group}.parquet" if group else "sweep.parquet"
+def sweep_name(number: int) -> str:
+    """Return the file of all rows for 0, and otherwise that of a group, counted from 1."""
+    return f"{GROUPS}/{number}.parquet" if number else "sweep.parquet"
 
 
 def spelling(metric: str) -> str:
+    """Return a metric's name as it is recorded: in lower case, with no spaces."""
     return "".join(metric.lower().split())
 
 
-def recorded(
+# Writing
+
+
+def manifest_entry(
     options: Mapping[str, Any], files: Iterable[str], entries: Sequence[SweepEntry]
 ) -> dict[str, Any]:
-    """Return the "provenance" of result.json."""
-    run = stored_format(options, *[NO_SWEEPS] * (entries[0].file is None))
-    run |= {"version": __version__, "options": dict(options), "files": list(files)}
-    run["sweeps"] = list(map(_written, entries))
-    return run | {"crc32": _checksum(run)}
-
-
-def _written(entry: SweepEntry) -> dict[str, Any]:
-    known = {
-        "crc32": entry.crc32,
-        "days": _ends(entry.days),
-        "measurements": _objects(entry.measurements),
-        "standard_errors": _objects(entry.uncertainties),
+    """Return the keys of "provenance" that `read_manifest` reads."""
+    features = [NO_SWEEPS] if entries[0].file is None else []
+    stored = {
+        **stored_format(options, *features),
+        "version": __version__,
+        "options": dict(options),
+        "files": list(files),
+        "sweeps": [_stored_entry(entry) for entry in entries],
     }
-    counts = {"rows": entry.rows, "positives": entry.positives}
-    optional = {name: value for name, value in known.items() if value is not None}
-    return {"key": dict(entry.key), "file": entry.file, **counts, **optional}
+    return stored | {"crc32": _checksum(stored)}
 
 
-def _objects(named: Mapping[str, Measurement | Uncertainty]) -> dict[str, Any] | None:
+def _stored_entry(entry: SweepEntry) -> dict[str, Any]:
+    stored: dict[str, Any] = {
+        "key": dict(entry.key),
+        "file": entry.file,
+        "rows": entry.rows,
+        "positives": entry.positives,
+    }
+    if entry.crc32 is not None:
+        stored["crc32"] = entry.crc32
+    if entry.days:
+        stored["days"] = list(_first_and_last(entry.days))
+    if entry.measurements:
+        stored["measurements"] = _stored_by_metric(entry.measurements)
+    if entry.uncertainties:
+        stored["standard_errors"] = _stored_by_metric(entry.uncertainties)
+    return stored
+
+
+def _stored_by_metric(by_metric: Mapping[str, Measurement | Uncertainty]) -> dict[str, Any]:
     return {
-        name: dict(zip(each._fields, map(json_number, each), strict=True))
-        for name, each in named.items()
-    } or None
+        metric: dict(zip(figures._fields, map(json_number, figures), strict=True))
+        for metric, figures in by_metric.items()
+    }
 
 
 @lru_cache(maxsize=1024)
-def _ends(days: frozenset[date]) -> list[str] | None:
-    """A run's days, and a group's, have no gaps."""
-    return [min(days).isoformat(), max(days).isoformat()] if days else None
+def _first_and_last(days: frozenset[date]) -> tuple[str, str]:
+    """The ends are enough, since the days of a run, or of a group, have no gaps."""
+    return min(days).isoformat(), max(days).isoformat()
 
 
-@lru_cache(maxsize=1024)
-def _days(first: str, last: str) -> frozenset[date]:
-    start, end = map(date.fromisoformat, (first, last))
-    return frozenset(start + timedelta(each) for each in range((end - start).days + 1))
-
-
-def _checksum(run: Mapping[str, Any]) -> int:
-    """Sum up what gates rely on, however a tool has since spaced it, or spelt 1.0."""
-    values = json.loads(json.dumps([run["options"], run["sweeps"]]), parse_int=float)
+def _checksum(stored: Mapping[str, Any]) -> int:
+    """Return the CRC-32 of what gates rely on, however a tool has since spaced it or spelt 1.0."""
+    values = json.loads(json.dumps([stored["options"], stored["sweeps"]]), parse_int=float)
     return zlib.crc32(json.dumps(values, sort_keys=True).encode())
 
 
+# Reading
+
+
 def read_manifest(folder: Path, *, values: bool = True) -> Manifest | None:
-    """Return the manifest of the run that wrote a folder; None if there is no whole one.
+    """Return the manifest of the run that wrote a folder, or None if it is absent or damaged.
 
     Without `values`, the measurements are neither read nor checked.
     """
@@ -117,39 +132,68 @@ def read_manifest(folder: Path, *, values: bool = True) -> Manifest | None:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        document = json.loads(data)
-        run = document["provenance"]
-        check_format(run, f"{path} is of", NO_SWEEPS)
-        checked, settings = values and "crc32" in run, dict(run["options"])
-        first, *others = entries = [_entry(each, checked) for each in run["sweeps"]]
-        keyed = all([name for name, _ in each.key] == settings["by"] for each in others)
-        intact = not checked or run["crc32"] == _checksum(run)
-        found = run["version"], settings, document.get("window"), run.get("requires", []), entries
+        return _parsed(json.loads(data), path, values)
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
-    return Manifest(*found, document) if keyed and intact and not first.key else None
 
 
-def _entry(sweep: Mapping[str, Any], checked: bool) -> SweepEntry:
+def _parsed(document: Any, path: Path, values: bool) -> Manifest | None:
+    stored = document["provenance"]
+    check_format(stored, f"{path} is of", NO_SWEEPS)
+    # Release 0.1 wrote no checksum to vouch for its values, so its sweeps are measured again.
+    with_values = values and "crc32" in stored
+    if with_values and stored["crc32"] != _checksum(stored):
+        return None
+    settings = dict(stored["options"])
+    entries = [_parsed_entry(sweep, with_values) for sweep in stored["sweeps"]]
+    overall, *groups = entries
+    if overall.key or any([name for name, _ in group.key] != settings["by"] for group in groups):
+        return None
+    return Manifest(
+        version=stored["version"],
+        settings=settings,
+        window=document.get("window"),
+        requires=stored.get("requires", []),
+        entries=entries,
+        document=document,
+    )
+
+
+def _parsed_entry(stored: Mapping[str, Any], with_values: bool) -> SweepEntry:
     # These files are read and later removed, so no name may lead out of the folder.
-    if sweep["file"] is not None and not SWEEP_NAME.fullmatch(sweep["file"]):
-        raise ValueError(sweep["file"])
-    # With no checksum to vouch for them, values are measured on the sweep again.
-    measurements = {
-        name: Measurement(
-            _number(each["value"]), _number(each["caught"]), each["positives"], each["undefined"]
-        )
-        for name, each in (sweep.get("measurements", {}) if checked else {}).items()
-    }
-    errors = {
-        name: Uncertainty(*(_number(each[field]) for field in Uncertainty._fields))
-        for name, each in sweep.get("standard_errors", {}).items()
-    }
-    days = _days(*sweep["days"]) if "days" in sweep else frozenset()
-    key, counts = tuple(sweep["key"].items()), (int(sweep["rows"]), int(sweep["positives"]))
-    return SweepEntry(key, *counts, days, measurements, errors, sweep["file"], sweep.get("crc32"))
+    if stored["file"] is not None and not SWEEP_NAME.fullmatch(stored["file"]):
+        raise ValueError(stored["file"])
+    stored_measurements = stored.get("measurements", {}) if with_values else {}
+    return SweepEntry(
+        key=tuple(stored["key"].items()),
+        rows=int(stored["rows"]),
+        positives=int(stored["positives"]),
+        days=_days_between(*stored["days"]) if "days" in stored else frozenset(),
+        measurements={
+            metric: Measurement(
+                value=_number(figures["value"]),
+                caught=_number(figures["caught"]),
+                positives=figures["positives"],
+                undefined=figures["undefined"],
+            )
+            for metric, figures in stored_measurements.items()
+        },
+        uncertainties={
+            metric: Uncertainty(_number(figures["standard_error"]), _number(figures["trials"]))
+            for metric, figures in stored.get("standard_errors", {}).items()
+        },
+        file=stored["file"],
+        crc32=stored.get("crc32"),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _days_between(first: str, last: str) -> frozenset[date]:
+    start = date.fromisoformat(first)
+    count = (date.fromisoformat(last) - start).days + 1
+    return frozenset(start + timedelta(days) for days in range(count))
 
 
 def _number(value: Any) -> float:

@@ -1,7 +1,7 @@
 """Measure what gates compare: on one result, or on all groups at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -15,37 +15,122 @@ from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of, standard_error
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.operating_points import At
-from scoresweep.workflows.job.gates import Measurement, Observation
+from scoresweep.workflows.evaluate.document import json_keys
+from scoresweep.workflows.job.gates import BaselineObservations, Gate, Key, Measurement, Observation
+from scoresweep.workflows.job.manifest import SweepEntry, spelling
+from scoresweep.workflows.job.question import Job
 from scoresweep.workflows.job.significance import Uncertainty
 
 _ONE_SIGMA = IntervalSettings(2 * NormalDist().cdf(1) - 1, replicates=2)
 
 
+def overall_entry(job: Job, result: Result) -> SweepEntry:
+    """Return what a run records of all rows together."""
+    measurements: dict[str, Measurement] = {}
+    uncertainties: dict[str, Uncertainty] = {}
+    thresholds = job.thresholds_of(result)
+    for gate in job.gates:
+        if gate.metric is None:  # Psi depends on the baseline, so no later run could use it.
+            continue
+        name = spelling(gate.name)
+        if not gate.per_group and name not in measurements:
+            measurements[name] = measure(result, gate.metric, thresholds)
+        is_tested = gate.confidence and not gate.per_group
+        if (is_tested or _sweep_lacks_error(result, gate.metric)) and name not in uncertainties:
+            uncertainties[name] = uncertainty_of(result, gate.metric)
+    days = result.provenance.day_set
+    return SweepEntry((), result.rows, result.sweep.positives, days, measurements, uncertainties)
+
+
+def group_entries(
+    job: Job, groups: GroupedResult, baseline: Mapping[Gate, BaselineObservations]
+) -> list[SweepEntry]:
+    """Return what a run records of each group. `baseline` is empty if it has none."""
+    keys: list[Key] = [tuple(key.items()) for key in json_keys(groups)]
+    positives = groups.counts["positives"].tolist()
+    measurements: list[dict[str, Measurement]] = [{} for _ in keys]
+    uncertainties: list[dict[str, Uncertainty]] = [{} for _ in keys]
+    thresholds = job.thresholds_of(groups.overall)
+    for gate in job.gates:
+        if gate.metric is None or not gate.per_group:
+            continue
+        name = spelling(gate.name)
+        metric = gate.metric.in_groups(groups.overall)
+        if name not in measurements[0]:
+            for number, measured in enumerate(_measure_groups(groups, metric, thresholds)):
+                measurements[number][name] = measured
+        if not (gate.confidence or _sweep_lacks_error(groups.overall, metric)):
+            continue
+        # A group needs its error if this run tests it, or if a run with this baseline would.
+        before = baseline.get(gate, {})
+        numbers = [
+            number
+            for number, key in enumerate(keys)
+            if name not in uncertainties[number]
+            and (
+                positives[number] >= gate.min_positives or isinstance(before.get(key), Observation)
+            )
+        ]
+        for number, error in zip(numbers, _uncertainties_of(groups, metric, numbers), strict=True):
+            uncertainties[number][name] = error
+    rows = groups.counts["rows"].tolist()
+    days = (groups.provenance_of(number).day_set for number in range(len(groups)))
+    return list(map(SweepEntry, keys, rows, positives, days, measurements, uncertainties))
+
+
+def _sweep_lacks_error(result: Result, metric: Metric) -> bool:
+    """Return whether a standard error needs clusters or days, which a saved sweep does not hold.
+
+    A run then records it even for a gate without `confidence`, in case the gate gets one later.
+    """
+    return result.provenance.clustered or metric.rereads
+
+
+# Values
+
+
 def measure(result: Result, metric: Metric, thresholds: Sequence[float] = ()) -> Measurement:
-    """Return a metric, and the positives caught where it looks.
+    """Return a metric, and the positives that are caught at its threshold.
 
     A metric that has no one threshold counts them at the first of the job's `thresholds`.
     """
-    value, positives = float(metric.value(result)), result.sweep.total.tp
-    caught = value * positives if metric.name == "recall" else math.nan
-    if (typed := _threshold(result, metric, thresholds)) is not None:
-        caught = result.at(result.rounded(typed)).tp
-    reason = metric.why_undefined(result) if math.isnan(value) else None
-    return Measurement(value, caught, positives, reason)
+    value = float(metric.value(result))
+    positives = result.sweep.total.tp
+    threshold = _threshold_for_caught(result, metric, thresholds)
+    if threshold is not None:
+        caught = result.at(result.rounded(threshold)).tp
+    else:
+        caught = value * positives if metric.name == "recall" else math.nan
+    why_undefined = metric.why_undefined(result) if math.isnan(value) else None
+    return Measurement(value, caught, positives, why_undefined)
 
 
-def measure_groups(
+def _measure_groups(
     groups: GroupedResult, metric: Metric, thresholds: Sequence[float]
 ) -> list[Measurement]:
     """Return `measure` of each group."""
-    values, positives = metric.of_groups(groups).astype(np.float64), groups.figures.total.tp
-    caught = values * positives if metric.name == "recall" else np.full(len(groups), np.nan)
-    if (typed := _threshold(groups.overall, metric, thresholds)) is not None:
-        caught = groups.at(groups.overall.rounded(typed)).tp
+    values = metric.of_groups(groups).astype(np.float64)
+    positives = groups.figures.total.tp
+    threshold = _threshold_for_caught(groups.overall, metric, thresholds)
+    if threshold is not None:
+        caught = groups.at(groups.overall.rounded(threshold)).tp
+    else:
+        caught = values * positives if metric.name == "recall" else np.full(len(groups), np.nan)
     reasons: list[str | None] = [None] * len(groups)
     for number in np.flatnonzero(np.isnan(values)).tolist():
         reasons[number] = metric.why_undefined(groups[number])
     return list(map(Measurement, values.tolist(), caught.tolist(), positives.tolist(), reasons))
+
+
+def _threshold_for_caught(
+    result: Result, metric: Metric, thresholds: Sequence[float]
+) -> float | None:
+    if isinstance(metric, At):
+        return metric.threshold
+    if metric.name == "recall":  # Its own value says how many are caught.
+        return None
+    typed = result.thresholds_or_default(thresholds or None)
+    return typed[0] if typed else None
 
 
 def observe_psi(result: Result, reference: Reference | None) -> Observation:
@@ -59,11 +144,7 @@ def observe_psi(result: Result, reference: Reference | None) -> Observation:
     return Observation.of(measured, None, frozenset(), counted=True)
 
 
-def _threshold(result: Result, metric: Metric, thresholds: Sequence[float]) -> float | None:
-    if isinstance(metric, At):
-        return metric.threshold
-    typed = result.thresholds_or_default(thresholds or None)
-    return typed[0] if typed and metric.name != "recall" else None
+# Standard errors
 
 
 def uncertainty_of(result: Result, metric: Metric) -> Uncertainty:
@@ -72,8 +153,10 @@ def uncertainty_of(result: Result, metric: Metric) -> Uncertainty:
         return Uncertainty(standard_error(result, metric))
     if _is_binomial(result, metric):
         flagged = result.sweep.at(result.rounded(metric.threshold))
-        return Uncertainty(*map(float, _binomial(metric, result.totals.matrix(flagged))))
-    error, share = standard_error(result, metric), metric.value(result)
+        error, trials = _binomial_error(metric, result.totals.matrix(flagged))
+        return Uncertainty(float(error), float(trials))
+    error = standard_error(result, metric)
+    share = metric.value(result)
     if share in (0, 1):
         # Nothing varies, but Wilson's interval at one sigma is 1 / (trials + 1) wide there.
         (interval,) = intervals_of(result, {metric.name: metric}, _ONE_SIGMA).values()
@@ -82,29 +165,30 @@ def uncertainty_of(result: Result, metric: Metric) -> Uncertainty:
     return Uncertainty(error, share * (1 - share) / error**2 if error > 0 else math.nan)
 
 
-def uncertainties_of(
-    groups: GroupedResult, metric: Metric, numbers: Sequence[int]
+def _uncertainties_of(
+    groups: GroupedResult, metric: Metric, numbers: list[int]
 ) -> list[Uncertainty]:
     """Return `uncertainty_of` these groups."""
     if isinstance(metric, At) and _is_binomial(groups.overall, metric):
         matrix = groups.at(groups.overall.rounded(metric.threshold))
-        errors, trials = (each[list(numbers)].tolist() for each in _binomial(metric, matrix))
-        return list(map(Uncertainty, errors, trials))
-    found = []
+        errors, trials = _binomial_error(metric, matrix)
+        return list(map(Uncertainty, errors[numbers].tolist(), trials[numbers].tolist()))
+    uncertainties = []
     for number in numbers:
         with progress.silenced():
-            found.append(uncertainty_of(groups[number], metric))
-        progress.report("measuring groups", len(found), len(numbers))
-    return found
+            uncertainties.append(uncertainty_of(groups[number], metric))
+        progress.report("measuring groups", len(uncertainties), len(numbers))
+    return uncertainties
 
 
 def _is_binomial(result: Result, metric: At) -> bool:
     return metric.method.interval_name(result) == "wilson"
 
 
-def _binomial(metric: At, matrix: Formulas[Any]) -> tuple[Any, Any]:
+def _binomial_error(metric: At, matrix: Formulas[Any]) -> tuple[Any, Any]:
     """Return the standard error and the trials of a proportion of independent rows."""
     cells = [cell for side in metric.quantity.traits.proportion or () for cell in side]
-    share, trials = metric.quantity.of(matrix), sum(getattr(matrix, cell) for cell in cells)
+    share = metric.quantity.of(matrix)
+    trials = sum(getattr(matrix, cell) for cell in cells)
     trials = np.where(trials > 0, trials, np.nan)
     return np.sqrt(share * (1 - share) / trials), trials

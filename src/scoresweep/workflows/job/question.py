@@ -1,7 +1,4 @@
-"""Read a job file, and refuse all that can be refused without reading any data.
-
-The keys that a job file may have, and the kind of value that each takes.
-"""
+"""Read a job file, and refuse all that can be refused before any data is read."""
 
 import math
 import os
@@ -9,6 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +36,11 @@ from scoresweep.io.open import one_shot_source
 from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.stats.metrics.operating_points import typed_threshold
 from scoresweep.stats.metrics.parser import (
-    check_names,
+    Requirement,
     parse_alert_budget,
     parse_estimate,
     parse_metric,
+    parse_requirement,
 )
 from scoresweep.workflows.job.gates import Gate
 from scoresweep.workflows.job.manifest import spelling
@@ -49,14 +48,17 @@ from scoresweep.workflows.watch.question import WatchQuestion, is_period_of, rea
 from scoresweep.workflows.watch.settings import CONFIDENCE, WATCH_OPTIONS
 
 
-def keys_of(table: type) -> dict[str, ValueType]:
+def _keys_of(table: type) -> dict[str, ValueType]:
     return {name: option.value_type for name, option in declared(table).items()}
 
 
-OF_EVALUATE = {"source": PATHS, **keys_of(Options)}
+# The keys of each table of a job file, and the kind of value that each takes.
+OF_EVALUATE = {"source": PATHS, **_keys_of(Options)}
 TOP = {
     **OF_EVALUATE,
-    **dict.fromkeys(("by", "metrics", "require"), TEXTS),
+    "by": TEXTS,
+    "metrics": TEXTS,
+    "require": TEXTS,
     "thresholds": ValueType((int, float), "a list of numbers, such as [0.31]", several=True),
     "at": TEXT,
     "baseline": TEXT,
@@ -66,10 +68,13 @@ TOP = {
     "watch": ValueType((dict,), "a table, under [watch]"),
     "gate": ValueType((dict,), "tables, each under [[gate]]", several=True),
 }
-EVENTS, LABEL_FROM = keys_of(Events), keys_of(LabelTable)
+EVENTS = _keys_of(Events)
+LABEL_FROM = _keys_of(LabelTable)
 GATE = {
     "metric": TEXT,
-    **dict.fromkeys(("max_drop", "max_rise", "confidence"), NUMBER),
+    "max_drop": NUMBER,
+    "max_rise": NUMBER,
+    "confidence": NUMBER,
     "relative": SWITCH,
     "per_group": SWITCH,
     "min_positives": WHOLE,
@@ -77,47 +82,22 @@ GATE = {
 WATCH = {"last": OF_EVALUATE["last"], "confidence": NUMBER}
 
 _TOML_NAMES = {str: "text", int: "whole number", float: "number", bool: "boolean", dict: "table"}
-
-
-def checked(
-    table: Mapping[str, Any], kinds: Mapping[str, ValueType], *needed: str
-) -> dict[str, Any]:
-    """Return a table whose keys are all known and of the right kind, with lists where due."""
-    found = {}
-    for key, value in table.items():
-        if key not in kinds:
-            misplaced = " Move it above the first [table] heading." if key in TOP else ""
-            hint = misplaced or typo_of(key, kinds) or f" The keys are {', '.join(kinds)}."
-            raise InputError(f"There is no key {key!r}.{hint}")
-        kind = kinds[key]
-        values = value if kind.several and isinstance(value, list) else [value]
-        for each in values:
-            # The value itself is never shown, since a source may hold credentials.
-            if type(each) not in kind.types:
-                given = _TOML_NAMES.get(type(each), type(each).__name__)
-                raise InputError(f"`{key}` must be {kind.wanted}, not a {given}.")
-            if each != each:
-                raise InputError(f"`{key}` must be {kind.wanted}, not nan.")
-            if isinstance(each, str) and (not each or "\0" in each):
-                raise InputError(f"`{key}` is empty or holds a NUL. Give a value, or leave it out.")
-        found[key] = values if kind.several else value
-    for key in needed:
-        if not found.get(key):
-            raise InputError(f"`{key}` is missing. Give {kinds[key].wanted}.")
-    return found
-
-
-_LARGEST = 1 << 20
+_MOST_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
+    """A job file's keys, parsed and checked."""
+
     name: str
     query: Query
     thresholds: list[float]
-    ceiling: Constraint | None
+    budget: Constraint | None
+    """From `at`."""
     metrics: list[str]
     require: list[str]
+    requirements: list[Requirement]
+    """`require`, parsed."""
     gates: list[Gate]
     watch: WatchQuestion | None
     sweeps: bool
@@ -127,75 +107,88 @@ class Job:
 
     @property
     def at(self) -> str | None:
-        return None if self.ceiling is None else self.ceiling.text
+        return None if self.budget is None else self.budget.text
 
     def thresholds_of(self, overall: Result) -> list[float]:
-        """Return the job's thresholds, after any that its ceiling gives on these rows."""
-        chosen = [] if self.ceiling is None else [typed_threshold(overall, self.ceiling)]
+        """Return the job's thresholds, after any that its budget gives on these rows."""
+        chosen = [] if self.budget is None else [typed_threshold(overall, self.budget)]
         return chosen + self.thresholds
 
 
 def read_job(
     path: str,
     *,
-    as_of: str | None = None,
+    as_of: str | date | None = None,
     out: str | None = None,
     baseline: str | None = None,
     strict: bool = False,
 ) -> Job:
-    """Return the job in a file. The other arguments replace its keys, and are as typed here."""
-    table = _toml(path)
+    """Return the job in a file.
+
+    The other arguments replace its keys. Their paths are relative to the current folder, whereas
+    the file's own are relative to the file.
+    """
+    table = _read_toml(path)
+    folder = os.path.dirname(path)
     with within(path):
-        top = checked(table, TOP, "source")
-        folder = os.path.dirname(path)
-        arguments = _arguments(top, Options, folder)
-        if as_of is not None:
-            arguments["as_of"] = as_of
-        with within("`memory_limit`"):
-            parse_size(arguments.get("memory_limit", 0))
-        sources, by = [_beside(folder, each) for each in top["source"]], top.get("by", [])
-        query = Query(read_options(sources, arguments, by))
-        as_of = query.settings["as_of"]
-        if query.options.time is None:
-            # No window will record the day, so fix it: midnight may pass before the read.
-            query = Query(replace(query.options, as_of=as_of))
-        available, at = query.available, top.get("at")
-        ceiling = None if at is None else parse_alert_budget(at, available)
+        keys = _checked(table, TOP, "source")
+        strict = strict or keys.get("strict", False)
+        query = _query(keys, folder, as_of)
+        available = query.available
+        budget = parse_alert_budget(keys["at"], available) if "at" in keys else None
+        metrics = keys.get("metrics", [])
         with within("`metrics`"):
-            check_names(available, metrics=top.get("metrics", ()), at=at)
+            for name in metrics:
+                parse_metric(name, available, budget)
+        require = keys.get("require", [])
         with within("`require`"):
-            check_names(available, requirements=top.get("require", ()), at=at)
+            requirements = [parse_requirement(text, available, budget) for text in require]
         gates = []
-        for number, each in enumerate(top.get("gate", ()), 1):
+        for number, gate_table in enumerate(keys.get("gate", ()), 1):
             with within(f"[[gate]] {number}"):
-                gates += _gates(each, available, ceiling, grouped=bool(by))
+                gates += _gates(gate_table, available, budget, grouped=bool(keys.get("by")))
         with within("[watch]"):
-            watch = (
-                _watch(top, query, strict or top.get("strict", False)) if "watch" in top else None
-            )
+            watch = _watch(keys, query.options, strict) if "watch" in keys else None
+        if baseline is None and "baseline" in keys:
+            baseline = _beside(folder, keys["baseline"])
+        if out is None:
+            out = _beside(folder, keys.get("out", "out"))
         return Job(
             name=Path(path).stem,
             query=query,
-            thresholds=top.get("thresholds", []),
-            ceiling=ceiling,
-            metrics=top.get("metrics", []),
-            require=top.get("require", []),
+            thresholds=keys.get("thresholds", []),
+            budget=budget,
+            metrics=metrics,
+            require=require,
+            requirements=requirements,
             gates=gates,
             watch=watch,
-            sweeps=top.get("sweeps", True),
-            strict=strict or top.get("strict", False),
-            baseline=_folder("baseline", baseline, folder, top.get("baseline")),
-            out=_folder("out", out, folder, top.get("out")) or Path(folder, "out"),
+            sweeps=keys.get("sweeps", True),
+            strict=strict,
+            baseline=None if baseline is None else _local_folder("baseline", baseline),
+            out=_local_folder("out", out),
         )
 
 
-def _toml(path: str) -> dict[str, Any]:
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Start the message of any input error with the place in the job that caused it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+# The file and its tables
+
+
+def _read_toml(path: str) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
-            data = file.read(_LARGEST + 1)
+            data = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the job file {path}: {error.strerror}.") from None
-    if len(data) > _LARGEST:
+    if len(data) > _MOST_BYTES:
         raise InputError(f"{path} is over 1 MiB, the limit for a job file. Is it the log?")
     try:
         return tomllib.loads(data.decode("utf-8-sig"))
@@ -210,28 +203,87 @@ def _toml(path: str) -> dict[str, Any]:
         ) from None
 
 
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+def _checked(
+    table: Mapping[str, Any], kinds: Mapping[str, ValueType], *required: str
+) -> dict[str, Any]:
+    """Return a table whose keys are all known and of the right kind, with lists where due."""
+    checked = {}
+    for key, value in table.items():
+        if key not in kinds:
+            if key in TOP:
+                hint = " Move it above the first [table] heading."
+            else:
+                hint = typo_of(key, kinds) or f" The keys are {', '.join(kinds)}."
+            raise InputError(f"There is no key {key!r}.{hint}")
+        kind = kinds[key]
+        items = value if kind.several and isinstance(value, list) else [value]
+        for item in items:
+            _check_value(key, item, kind)
+        checked[key] = items if kind.several else value
+    for key in required:
+        if not checked.get(key):
+            raise InputError(f"`{key}` is missing. Give {kinds[key].wanted}.")
+    return checked
 
 
-def _arguments(values: Mapping[str, Any], table: type, folder: str) -> dict[str, Any]:
+def _check_value(key: str, value: Any, kind: ValueType) -> None:
+    # The value itself is never shown, since a source may hold credentials.
+    if type(value) not in kind.types:
+        given = _TOML_NAMES.get(type(value), type(value).__name__)
+        raise InputError(f"`{key}` must be {kind.wanted}, not a {given}.")
+    if isinstance(value, float) and math.isnan(value):
+        raise InputError(f"`{key}` must be {kind.wanted}, not nan.")
+    if isinstance(value, str) and (not value or "\0" in value):
+        raise InputError(f"`{key}` is empty or holds a NUL. Give a value, or leave it out.")
+
+
+def _beside(folder: str, path: str) -> str:
+    """Return a path of the job file as it is seen from the current folder."""
+    if "://" in path or path == "-":
+        return path
+    return os.path.join(folder, os.path.expanduser(path))
+
+
+def _local_folder(key: str, path: str) -> Path:
+    if not path or is_remote(path):
+        raise InputError(f"`{key}` must be a local folder. Give a path.")
+    return Path(local_path(path))
+
+
+# The log
+
+
+def _query(keys: Mapping[str, Any], folder: str, as_of: str | date | None) -> Query:
+    arguments = _arguments(keys, Options, folder)
+    if as_of is not None:
+        arguments["as_of"] = as_of
+    with within("`memory_limit`"):
+        parse_size(arguments.get("memory_limit", 0))
+    sources = [_beside(folder, source) for source in keys["source"]]
+    query = Query(read_options(sources, arguments, keys.get("by", [])))
+    day_of_run = query.settings["as_of"]
+    if query.options.time is None:
+        # No window will record the day, so fix it now: midnight may pass before the read.
+        return Query(replace(query.options, as_of=day_of_run))
+    return query
+
+
+def _arguments(keys: Mapping[str, Any], table: type, folder: str) -> dict[str, Any]:
     """Return the options among checked keys, with tables built and paths beside the job."""
     arguments = {}
     for name, option in declared(table).items():
-        if (value := values.get(name)) is None:
+        if name not in keys:
             continue
+        value = keys[name]
         if option.table:
-            needed = [key for key, part in declared(option.table).items() if part.required]
+            required = [key for key, part in declared(option.table).items() if part.required]
             with within(f"[{name}]"):
-                parts = checked(value, keys_of(option.table), *needed)
+                parts = _checked(value, _keys_of(option.table), *required)
                 value = option.table(**_arguments(parts, option.table, folder))
+        elif option.value_type.is_path and option.value_type.several:
+            value = [_beside(folder, path) for path in value]
         elif option.value_type.is_path:
-            several = option.value_type.several
-            value = [_beside(folder, each) for each in value] if several else _beside(folder, value)
+            value = _beside(folder, value)
         elif option.is_condition:
             with within(f"`{name}`"):
                 parse_conditions(value)
@@ -239,83 +291,91 @@ def _arguments(values: Mapping[str, Any], table: type, folder: str) -> dict[str,
     return arguments
 
 
-def _beside(folder: str, path: str) -> str:
-    return path if "://" in path or path == "-" else os.path.join(folder, os.path.expanduser(path))
-
-
-def _folder(key: str, typed: str | None, folder: str, in_file: str | None) -> Path | None:
-    path = typed if typed is not None else in_file and _beside(folder, in_file)
-    if path is not None and (not path or is_remote(path)):
-        raise InputError(f"`{key}` must be a local folder. Give a path.")
-    return None if path is None else Path(local_path(path))
-
-
-def _watch(top: Mapping[str, Any], query: Query, strict: bool) -> WatchQuestion:
-    """Return the morning check of a job's rows. Labels, and so their maturity, play no part."""
-    own, options = checked(top["watch"], WATCH), query.options
+def _watch(keys: Mapping[str, Any], options: Options, strict: bool) -> WatchQuestion:
+    """Return the monitoring of a job's rows. Labels, and so their maturity, play no part."""
+    watch_keys = _checked(keys["watch"], WATCH)
     if not options.score or options.time is None:
-        raise InputError("The morning check needs the job's `score` and `time`.")
-    if once := one_shot_source(replace(options, events=None, label_from=None)):
-        raise read_twice(once, "the morning check")
+        raise InputError("Monitoring needs the job's `score` and `time`.")
+    if source := one_shot_source(replace(options, events=None, label_from=None)):
+        raise read_twice(source, "monitoring")
     arguments = {name: getattr(options, name) for name in WATCH_OPTIONS}
-    arguments |= {"score": options.score[0], "last": own.get("last")}
-    by = [each for each in options.by if not is_period_of(options.time, each)]
-    thresholds, confidence = top.get("thresholds") or None, own.get("confidence", CONFIDENCE)
     return read_question(
         options.source,
-        arguments,
-        by=by,
-        thresholds=thresholds,
-        confidence=confidence,
+        arguments | {"score": options.score[0], "last": watch_keys.get("last")},
+        by=[column for column in options.by if not is_period_of(options.time, column)],
+        thresholds=keys.get("thresholds") or None,
+        confidence=watch_keys.get("confidence", CONFIDENCE),
         strict=strict,
         allow_unused=True,  # the job's CSV options may be for its events alone
     )
 
 
+# Gates
+
+
 def _gates(
-    table: Mapping[str, Any], available: AvailableInputs, ceiling: Constraint | None, grouped: bool
+    table: Mapping[str, Any], available: AvailableInputs, budget: Constraint | None, grouped: bool
 ) -> list[Gate]:
     """Return a gate for each of a table's limits."""
-    found = checked(table, GATE, "metric")
-    limits = [key for key in ("max_drop", "max_rise") if key in found]
+    keys = _checked(table, GATE, "metric")
+    limits = [key for key in ("max_drop", "max_rise") if key in keys]
     if not limits:
         raise InputError("Give `max_drop` or `max_rise`, or both.")
     for key in (*limits, "min_positives"):
-        if not 0 <= found.get(key, 0) < math.inf:
-            raise InputError(f"`{key}` must be finite and at least 0, not {found[key]}.")
-    if "confidence" in found:
-        check_level("confidence", found["confidence"], above=0.5)
-    if found.get("per_group") and not grouped:
+        if not 0 <= keys.get(key, 0) < math.inf:
+            raise InputError(f"`{key}` must be finite and at least 0, not {keys[key]}.")
+    if "confidence" in keys:
+        check_level("confidence", keys["confidence"], above=0.5)
+    if keys.get("per_group") and not grouped:
         raise InputError("`per_group` needs groups. Name their columns in `by`.")
     with within("`metric`"):
-        metric = None
-        if spelling(found["metric"]) != "psi":
-            parse = parse_estimate if "confidence" in found else parse_metric
-            metric = parse(found["metric"], available, ceiling)
-        elif wrong := [
-            key
-            for key in ("confidence", "max_drop", "relative")
-            if found.get(key, False) is not False
-        ]:
-            raise InputError(
-                f"A gate on psi takes no `{wrong[0]}`: psi is a distance from the baseline, whose "
-                "own is 0. Give only a limit, such as max_rise = 0.1."
-            )
-    name, sizes = found.pop("metric").strip(), {key: found.pop(key) for key in limits}
-    for key, size in sizes.items():
-        if size < 1 or metric is None:
-            continue
-        if not found.get("relative") and metric.traits.range.is_share:
-            raise InputError(
-                f"{metric.name} lies between 0 and 1, so a `{key}` of {size:g} could never fail. "
-                f"For {size:g} points, write {size / 100:g}."
-            )
-        if found.get("relative") and key == "max_drop" and metric.range.low >= 0:
-            raise InputError(
-                f"{metric.name} is never negative, so a relative `max_drop` of {size:g} could "
-                f"never fail. For {size:g}%, write {size / 100:g}."
-            )
-    return [
-        Gate(name=name, metric=metric, limit=size, on_rise=key == "max_rise", **found)
-        for key, size in sizes.items()
+        if spelling(keys["metric"]) == "psi":
+            _check_psi_keys(keys)
+            metric = None
+        elif "confidence" in keys:
+            metric = parse_estimate(keys["metric"], available, budget)
+        else:
+            metric = parse_metric(keys["metric"], available, budget)
+    gates = [
+        Gate(
+            name=keys["metric"].strip(),
+            metric=metric,
+            limit=keys[key],
+            on_rise=key == "max_rise",
+            relative=keys.get("relative", False),
+            confidence=keys.get("confidence"),
+            per_group=keys.get("per_group", False),
+            min_positives=keys.get("min_positives", 0),
+        )
+        for key in limits
     ]
+    for gate in gates:
+        _check_not_in_percent(gate)
+    return gates
+
+
+def _check_psi_keys(keys: Mapping[str, Any]) -> None:
+    for key in ("confidence", "max_drop", "relative"):
+        if keys.get(key, False) is not False:  # A limit of 0 counts as given.
+            raise InputError(
+                f"A gate on psi takes no `{key}`: psi is a distance from the baseline, whose own "
+                "is 0. Give only a limit, such as max_rise = 0.1."
+            )
+
+
+def _check_not_in_percent(gate: Gate) -> None:
+    """Refuse a limit such as 5, where only 0.05 can have been meant."""
+    metric, size = gate.metric, gate.limit
+    if metric is None or size < 1:
+        return
+    if not gate.relative and metric.traits.range.is_share:
+        key = "max_rise" if gate.on_rise else "max_drop"
+        raise InputError(
+            f"{metric.name} lies between 0 and 1, so a `{key}` of {size:g} could never fail. "
+            f"For {size:g} points, write {size / 100:g}."
+        )
+    if gate.relative and not gate.on_rise and metric.range.low >= 0:
+        raise InputError(
+            f"{metric.name} is never negative, so a relative `max_drop` of {size:g} could "
+            f"never fail. For {size:g}%, write {size / 100:g}."
+        )

@@ -27,11 +27,11 @@ _FLUSHING_THREADS = 8
 
 def checksum(path: Path) -> int:
     """Return the CRC-32 of a file."""
-    found = 0
+    crc = 0
     with path.open("rb", buffering=0) as file:
         while block := file.read(1 << 18):
-            found = zlib.crc32(block, found)
-    return found
+            crc = zlib.crc32(block, crc)
+    return crc
 
 
 @contextmanager
@@ -44,6 +44,7 @@ def saving(folder: Path, overall: Result, groups: GroupedResult | None) -> Itera
     stopped = Event()
 
     def check_stopped(*_: object) -> None:
+        """Writers report their progress often, so that is where a failed run stops them."""
         if stopped.is_set():
             raise InterruptedError
 
@@ -59,14 +60,17 @@ def saving(folder: Path, overall: Result, groups: GroupedResult | None) -> Itera
             flushes.append(disk.submit(_flush, list(paths.values())))
             return {number: checksum(path) for number, path in paths.items()}
 
-    tasks = [[0], *([] if groups is None else _tasks(groups))]
-    disk, writers = ThreadPoolExecutor(_FLUSHING_THREADS), ThreadPoolExecutor(overall.threads)
+    tasks = [[0]]
+    if groups is not None:
+        tasks += _group_tasks(groups)
+    disk = ThreadPoolExecutor(_FLUSHING_THREADS)
+    writers = ThreadPoolExecutor(overall.threads)
     try:
         checksums: dict[int, int] = {}
-        files = sum(map(len, tasks))
-        for found in writers.map(save, tasks):
-            checksums |= found
-            progress.report("saving sweeps", len(checksums), files)
+        file_count = sum(map(len, tasks))
+        for saved in writers.map(save, tasks):
+            checksums |= saved
+            progress.report("saving sweeps", len(checksums), file_count)
         yield checksums
         for flush in flushes:
             flush.result()
@@ -76,7 +80,7 @@ def saving(folder: Path, overall: Result, groups: GroupedResult | None) -> Itera
             pool.shutdown(cancel_futures=True)
 
 
-def _tasks(groups: GroupedResult) -> Iterator[list[int]]:
+def _group_tasks(groups: GroupedResult) -> Iterator[list[int]]:
     """Yield the numbers of the groups to save: a large one alone, and small neighbours together."""
     saved = np.sort(np.argsort(-groups.figures.positives, kind="stable")[:MOST_SWEEPS])
     # Each file counts as some rows, so that the threads share the small ones too.
