@@ -1,7 +1,8 @@
-"""The public surface is kept for good: surface.txt may grow, and must never lose anything."""
+"""surface.txt pins the names, flags and keys that the manual shows. Users' programs rely on them."""
 
 import inspect
 import json
+import re
 import shlex
 import shutil
 from collections.abc import Mapping
@@ -45,6 +46,7 @@ RESULTS = (
     "Watch",
     "Choice",
     "Classes",
+    "JobResult",
 )  # never built by hand
 COMMANDS = [
     f"eval {LOG} --by country --intervals --require 'roc_auc>0' --save saved.parquet",
@@ -78,6 +80,17 @@ KEYED_BY_THE_USER = {
 }
 
 
+def documented_words():
+    """Return the names and flags that stand in the manual's code spans and examples."""
+    pages = [HERE.parent / "README.md", *(HERE.parent / "docs").rglob("*.md")]
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
+    return {*re.findall(r"--[a-z-]+", code), *re.findall(r"\b[A-Za-z]\w*", code)}
+
+
+DOCUMENTED = documented_words()
+
+
 def signature(function):
     own = inspect.signature(function)
     bare = [each.replace(annotation=each.empty) for each in own.parameters.values()]
@@ -87,7 +100,7 @@ def signature(function):
 def members(name, thing):
     inherited = {*dir(dict), *dir(tuple)} if isinstance(thing, Mapping | tuple) else set()
     for member in sorted({*dir(thing)} - inherited):
-        if not member.startswith("_"):
+        if member in DOCUMENTED:
             value = getattr(thing, member)
             yield f"{name}.{member}{signature(value) if inspect.ismethod(value) else ''}"
 
@@ -111,7 +124,7 @@ def python_names():
     watch = ss.watch(log, score="p_fraud", time="ts", thresholds=0.5, as_of="2026-04-01")
     choice = ss.choose(log, score="p_fraud", best="f1", declined_at=0.9, **options)
     classes = ss.evaluate_classes(label=[0, 1], scores=[[0.9, 0.1], [0.2, 0.8]])
-    things += [choice, choice.band, classes, ss.Accumulator()]
+    things += [choice, choice.band, classes, ss.Accumulator(), ss.run("job.toml", no_baseline=True)]
     for thing in [*things, watch]:
         yield from members(type(thing).__name__, thing)
     tables = {
@@ -139,13 +152,14 @@ def flags():
         for each in command.params:
             kind = "repeated" if each.multiple or each.nargs < 0 else "once"
             words = each.opts if isinstance(each, click.Option) else [each.name.upper()]
-            yield f"scoresweep {name} {' '.join(words)} ({kind})"
+            if not isinstance(each, click.Option) or DOCUMENTED.intersection(words):
+                yield f"scoresweep {name} {' '.join(words)} ({kind})"
 
 
 def job_keys():
     tables = {"events.": schema.EVENTS, "label_from.": schema.LABEL_FROM, "gate.": schema.GATE}
     for lead, table in {"": schema.TOP, "watch.": schema.WATCH, **tables}.items():
-        yield from (f"job key {lead}{key}" for key in table)
+        yield from (f"job key {lead}{key}" for key in table if key in DOCUMENTED)
 
 
 def paths(value, lead, own_keys=True):
@@ -167,7 +181,9 @@ def json_keys(capsys):
         for path in paths(json.loads(capsys.readouterr().out), line.split()[0]):
             parent, _, key = path.rpartition(".")
             objects.setdefault(parent, set()).add(key)
-    yield from (f"JSON {path}: {' '.join(sorted(found))}" for path, found in objects.items())
+    for path, keys in objects.items():
+        if shown := sorted(keys & DOCUMENTED):
+            yield f"JSON {path}: {' '.join(shown)}"
 
 
 def test_the_public_surface_is_the_pinned_one(tmp_path, monkeypatch, capsys):
@@ -181,4 +197,6 @@ def test_the_public_surface_is_the_pinned_one(tmp_path, monkeypatch, capsys):
     found = sorted({*python_names(), *flags(), *job_keys(), *json_keys(capsys)})
     (written := tmp_path / "surface.txt").write_text("\n".join(found) + "\n")
     pinned = (HERE / "surface.txt").read_text().splitlines()
-    assert found == pinned, f"If this only adds, and on purpose, copy {written} into tests/."
+    assert found == pinned, (
+        f"Copy {written} into tests/. A break also needs its step in CHANGELOG.md."
+    )

@@ -22,7 +22,9 @@ class _Commands(click.Group):
 @click.group(
     "scoresweep",
     cls=_Commands,
-    commands=[each.command for each in (demo, eval, choose, compare, classes, merge, run, watch)],
+    commands=[
+        module.command for module in (demo, eval, choose, compare, classes, merge, run, watch)
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

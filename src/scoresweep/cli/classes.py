@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from scoresweep.cli import command as flags
+from scoresweep.cli import flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import figure_flag, finish, json_option, reports_option, strict_option

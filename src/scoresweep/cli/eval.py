@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from scoresweep.cli import command as flags
+from scoresweep.cli import flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_question
 from scoresweep.cli.results import by_option

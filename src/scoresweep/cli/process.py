@@ -1,6 +1,6 @@
-"""How the process ends: one message and an exit code, whatever stopped it.
+"""The process around a command: its progress line, its signals, and how it ends.
 
-One line of progress on a terminal, for work that takes long enough to need it.
+Whatever stops it, it ends with one message and an exit code.
 """
 
 import os
@@ -76,9 +76,8 @@ def _explained(error: Exception) -> tuple[int, list[str]]:
 def _unwinding_on_signals(received: list[int]) -> Iterator[None]:
     def stop(number: int, _: object) -> None:
         received.append(number)
-        if not isinstance(
-            sys.exception(), _Stopped
-        ):  # A second signal must not cut clean-up short.
+        # A second signal must not cut the clean-up short.
+        if not isinstance(sys.exception(), _Stopped):
             raise _Stopped
 
     def stop_again(unraisable: Any) -> None:

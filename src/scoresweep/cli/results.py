@@ -1,4 +1,4 @@
-"""What a command prints and writes once it has a result."""
+"""The flags that choose what a command shows, and how it then prints and reports its result."""
 
 import json
 import os
@@ -45,7 +45,7 @@ thresholds_option = figure_flag(
 )
 at_option = figure_flag(
     "--at",
-    metavar="CEILING",
+    metavar="BUDGET",
     help="Take the lowest threshold that meets this, as in 'alerts_per_day<=500'. A bare quantity, "
     "such as recall, is taken there.",
 )

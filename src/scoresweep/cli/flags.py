@@ -1,0 +1,126 @@
+"""The flags that stand for the options of `evaluate`, made from their declarations.
+
+An option that is a table, such as `events`, has a flag for each of its parts.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import click
+
+from scoresweep.cli.command import Decorator, flag, together
+from scoresweep.core.options import (
+    HEADINGS,
+    OPTIONS,
+    Option,
+    Options,
+    declared,
+    flag_of,
+    read_options,
+)
+
+_TABLE_PREFIX = "table__"
+"""Click's names for the parts of tables start with this, and so differ from every option's."""
+
+
+def log(*command_flags: Decorator, models: bool = False) -> Decorator:
+    """Declare the sources and every option of `evaluate`, around a command's own flags.
+
+    With `models`, the score can be repeated.
+    """
+    columns, *other_headings = (
+        named((name for name in OPTIONS if OPTIONS[name].heading == heading), models)
+        for heading in HEADINGS
+    )
+    sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+    return together(sources, columns, *command_flags, *other_headings)
+
+
+def named(names: Iterable[str], models: bool = False) -> Decorator:
+    """Declare the flags of these options."""
+    by_parameter = {}  # two tables share a flag that they declare alike, such as --key
+    for name in names:
+        option = OPTIONS[name]
+        if option.table is None:
+            by_parameter[name] = _flag(name, option, name, models)
+            continue
+        for part, parameter in _parameters_of(option.table).items():
+            by_parameter[parameter] = _flag(part, declared(option.table)[part], parameter, models)
+    return together(*by_parameter.values())
+
+
+def options(
+    sources: Iterable[str], flags: Mapping[str, Any], by: Iterable[str] = (), models: bool = False
+) -> Options:
+    """Return the options for the flags that were given."""
+    return read_options(list(sources), arguments(flags), list(by), models=models)
+
+
+def arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the flags that were given, as keyword arguments of `evaluate`."""
+    given = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in flags.items()
+        if value is not None and value != ()
+    }
+    table_flags = {name: given.pop(name) for name in list(given) if name.startswith(_TABLE_PREFIX)}
+    tables = {name: option.table for name, option in OPTIONS.items() if option.table}
+    used: set[str] = set()
+    for name, table in tables.items():
+        parameters = _parameters_of(table)
+        values = {
+            part: table_flags[parameter]
+            for part, parameter in parameters.items()
+            if parameter in table_flags
+        }
+        if "source" in values:
+            given[name] = _table(table, values)
+            used.update(parameters.values())
+    for parameter in table_flags:
+        if parameter not in used:
+            raise _part_without_table(parameter, tables.values())
+    return given
+
+
+def _flag(name: str, option: Option, parameter: str, models: bool) -> Decorator:
+    settings: dict[str, Any] = {
+        "metavar": option.metavar,
+        "help": option.help,
+        "multiple": option.value_type.several or (models and option.per_model),
+    }
+    if models and name == "score":
+        settings["help"] += " Repeat for each model; the first is the baseline."
+    value_type = option.value_type.types[0]
+    if value_type is bool:
+        settings |= {"is_flag": True, "flag_value": not option.default, "default": None}
+    else:
+        settings["type"] = click.Choice(option.choices) if option.choices else value_type
+    return flag(option.heading, flag_of(name, option), parameter, **settings)
+
+
+def _parameters_of(table: type) -> dict[str, str]:
+    """Return click's name for each part of a table."""
+    return {
+        part: _TABLE_PREFIX + flag_of(part, option).removeprefix("--").replace("-", "_")
+        for part, option in declared(table).items()
+    }
+
+
+def _source_flag(table: type) -> str:
+    return flag_of("source", declared(table)["source"])
+
+
+def _table(table: type, values: Mapping[str, Any]) -> Any:
+    for name, part in declared(table).items():
+        if part.required and name not in values:
+            meaning = part.help[0].lower() + part.help[1:]
+            raise click.UsageError(f"{_source_flag(table)} needs {flag_of(name, part)}, {meaning}")
+    return table(**values)
+
+
+def _part_without_table(parameter: str, tables: Iterable[type]) -> click.UsageError:
+    typed = "--" + parameter.removeprefix(_TABLE_PREFIX).replace("_", "-")
+    needed = [
+        _source_flag(table) for table in tables if parameter in _parameters_of(table).values()
+    ]
+    return click.UsageError(f"{typed} needs {' or '.join(needed)}.")
