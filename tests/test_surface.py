@@ -1,4 +1,4 @@
-"""surface.txt pins the names, flags and keys that the manual shows. Users' programs rely on them."""
+"""surface.txt pins the names, flags and keys that the manual shows. Programs rely on them."""
 
 import inspect
 import json
