@@ -8,9 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoresweep.engine import budget, reading, span_store
-from scoresweep.engine.sorting import collector as merge_runs
-from scoresweep.engine.sorting import rows, sort
-from scoresweep.engine.sorting import sort as ranges
+from scoresweep.engine.sorting import merge, ranges, rows, sort
 from scoresweep.io import in_memory, source
 
 COLUMNS = {"score": "score", "label": "label"}
@@ -42,7 +40,7 @@ def shrunk(range_rows=4, span_rows=8, memory_bytes=None):
         (sort, "TASK_ROWS", 4 * range_rows),
         (sort, "STREAMED_ROWS", 16 * range_rows),
         (span_store, "SPAN_ROWS", span_rows),
-        (merge_runs, "SLICE_BYTES", 64 * span_rows),
+        (merge, "SLICE_BYTES", 64 * span_rows),
         (rows, "_SMALL_ROWS", 1),
         (reading, "STEP_BYTES", 8 * span_rows),
         *((module, "BATCH_ROWS", span_rows) for module in (in_memory, source)),

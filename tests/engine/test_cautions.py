@@ -11,7 +11,7 @@ from scipy.stats import chi2_contingency
 
 import scoresweep as ss
 from scoresweep.cli import execute
-from scoresweep.engine.cautions import _log_likelihood_ratio
+from scoresweep.engine.rate_fall import _log_likelihood_ratio
 from tests.engine.healthy_logs import SHAPES, about_labels, warned, with_events
 from tests.logs import shrunk, write
 from tests.scan.reading import says

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 import scoresweep as ss
 from benchmarks.logs import SHAPES, table
 from scoresweep.engine import alloc
-from scoresweep.engine.sorting import sort as ranges
-from scoresweep.engine.sorting.sort import choose_ranges
+from scoresweep.engine.sorting import ranges
+from scoresweep.engine.sorting.ranges import choose_ranges
 from scoresweep.engine.sweep import Sweep
 from tests.logs import COLUMNS, is_spilled, shrunk, write
 

@@ -1,4 +1,7 @@
-"""Arrays from Arrow's pool, which reuses pages; the first touch of a fresh one is slow."""
+"""Allocate large arrays cheaply.
+
+The first touch of a fresh page is slow, so most arrays come from Arrow's pool, which reuses pages.
+"""
 
 import ctypes
 import mmap
@@ -16,8 +19,8 @@ LARGE_ROWS = 1 << 24
 _POOLED_BYTES = 1 << 16
 _HUGE_PAGE = 2 << 20
 
-# glibc returns free memory to the system past twice the largest block that it has seen freed. This
-# one is never touched, and spares NumPy's temporaries fresh pages for each span.
+# glibc keeps free memory up to twice the largest block that it has seen freed. Freeing this block,
+# which is never touched, lets NumPy's temporary arrays reuse their pages from span to span.
 np.empty(6 << 20, np.uint8)
 
 
@@ -37,13 +40,16 @@ def mapped(length: int, dtype: DTypeLike) -> Array:
     # Spare room lets the array start on a huge page. What is never touched takes no memory.
     pages = mmap.mmap(-1, size + _HUGE_PAGE, access=mmap.ACCESS_COPY)
     start = -np.frombuffer(pages, np.uint8).ctypes.data % _HUGE_PAGE
-    with suppress(AttributeError, OSError):  # a system without huge pages
+    with suppress(AttributeError, OSError):  # The system may have no huge pages.
         pages.madvise(mmap.MADV_HUGEPAGE, start, size)
     return np.frombuffer(pages, dtype, length, start)
 
 
 def kept(values: Array) -> Array:
-    """Return an array that will be held for long. NumPy's own is copied, so that it is reused."""
+    """Return an array that will be held for long.
+
+    One that NumPy allocated is copied into the pool, so that the next batch can reuse its pages.
+    """
     if values.base is not None or values.nbytes < _POOLED_BYTES:
         return values
     copy = empty(len(values), values.dtype)
@@ -54,5 +60,5 @@ def kept(values: Array) -> Array:
 def release() -> None:
     """Hand unused pages back to the system. The pool and malloc cannot use each other's."""
     pa.default_memory_pool().release_unused()
-    with suppress(AttributeError, OSError, TypeError):  # only glibc has this
+    with suppress(AttributeError, OSError, TypeError):  # Only glibc has this.
         ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from scoresweep.engine import span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.areas import Summary, partial_areas, summarise
 from scoresweep.engine.budget import Workspace
-from scoresweep.engine.partition import batch_edges
+from scoresweep.engine.partition import batch_edges, edges_of
 from scoresweep.engine.runs import Runs
 from scoresweep.engine.span import Ends, Tally, leading
 from scoresweep.engine.sweep import Sweep
@@ -42,7 +42,7 @@ class GroupBatch(NamedTuple):
 
 
 class GroupSweeps(Protocol):
-    """Groups by number; none is empty."""
+    """The sorted rows of groups, by number, wherever they are kept. No group is empty."""
 
     def map(self, of_batch: Callable[[GroupBatch], T], of_sweep: Callable[[Sweep, int], T]) -> T:
         """Return arrays, or named tuples of them, with one value for each group.
@@ -52,14 +52,17 @@ class GroupSweeps(Protocol):
         """
         ...
 
-    def sweep(self, group: int) -> Sweep: ...
+    def sweep(self, group: int) -> Sweep:
+        """Return the sweep of one group."""
+        ...
 
     def batch(self, first: int, stop: int) -> GroupBatch:
-        """Bring these groups into memory here; or only the first ones, if they lie apart."""
+        """Load these groups here, or only the first ones if they are not all kept together."""
         ...
 
 
 def figures(groups: GroupSweeps) -> Figures:
+    """Return each group's counts and areas."""
     return groups.map(figures_of_batch, _figures_of_sweep)
 
 
@@ -69,24 +72,28 @@ def tallies(groups: GroupSweeps, threshold: float) -> Tally:
 
 
 def figures_of_batch(batch: GroupBatch) -> Figures:
+    """Return the counts and areas of each group of a batch."""
     runs, ends, _ = batch
-    total = leading(runs, ends, ends)
+    total = leading(runs, entries=ends, ends=ends)
     summary = summarise([partial_areas(runs, ends, Tally(0, 0), total)], total)
-    positives, negatives, *unknown = (np.diff(each, prepend=0) for each in ends)
-    return Figures(positives, negatives, unknown[0] if unknown else 0 * positives, total, summary)
+    rows = [np.diff(class_ends, prepend=0) for class_ends in ends]
+    unknown = rows[2] if len(rows) > 2 else np.zeros_like(rows[0])
+    return Figures(rows[0], rows[1], unknown, total, summary)
 
 
-def _figures_of_sweep(sweep: Sweep, _: int) -> Any:
-    return Figures(*sweep.counts, sweep.total, sweep.summary)  # type: ignore[arg-type]
+def _figures_of_sweep(sweep: Sweep, _: int) -> Figures:
+    positives, negatives, unknown = map(np.asarray, sweep.counts)
+    return Figures(positives, negatives, unknown, sweep.total, sweep.summary)
 
 
 def _tally_of_batch(threshold: float, batch: GroupBatch) -> Tally:
-    past = []
-    for run, end in zip(batch.runs, batch.ends, strict=True):
-        edges = np.concatenate([[0], end])
+    flagged_ends = []
+    for run, group_ends in zip(batch.runs, batch.ends, strict=True):
+        edges = np.concatenate([[0], group_ends])
         flagged = np.flatnonzero(run.scores >= np.float64(threshold))
-        past.append(edges[:-1] + np.diff(np.searchsorted(flagged, edges)))
-    return leading(batch.runs, past, batch.ends)
+        flagged_in_group = np.diff(np.searchsorted(flagged, edges))
+        flagged_ends.append(edges[:-1] + flagged_in_group)
+    return leading(batch.runs, flagged_ends, batch.ends)
 
 
 def _tally_of_sweep(threshold: float, sweep: Sweep, _: int) -> Tally:
@@ -97,11 +104,13 @@ class LocalGroups:
     """Groups that lie one after another in the runs of each class, in memory or spilled."""
 
     def __init__(self, runs: Runs, sizes: Ends, workspace: Workspace) -> None:
-        self._runs, self._workspace = runs, workspace
-        self._starts = [np.concatenate([[0], np.cumsum(each)]) for each in sizes]
+        self._runs = runs
+        self._workspace = workspace
+        self._starts = [edges_of(class_sizes) for class_sizes in sizes]
         self._batches = list(pairwise(batch_edges(np.sum(sizes, axis=0), span_store.SPAN_ROWS)))
 
     def __sizeof__(self) -> int:
+        """Let Dask see what the groups weigh."""
         return sum(run.__sizeof__() for run in self._runs)
 
     def runs(self, first: int, stop: int) -> Runs:
@@ -124,30 +133,37 @@ class LocalGroups:
     ) -> T:
         """See `GroupSweeps`. `offset` is the number, in the whole log, of the first group here."""
 
-        def task(batch: tuple[int, int], workspace: Workspace) -> T:
+        def visit(batch: tuple[int, int], workspace: Workspace) -> T:
             first, stop = batch
             runs = self.runs(first, stop)
-            if runs.entries > span_store.SPAN_ROWS:
+            if runs.entries > span_store.SPAN_ROWS:  # Only a batch of one group is this large.
                 return of_sweep(Sweep.of(runs, workspace), offset + first)
             return of_batch(self.batch(first, stop, offset))
 
         # A group with more than a thread's share would leave the others idle, so it gets them all.
-        threads, one = self._workspace.threads, self._workspace.of_one_thread()
+        threads = self._workspace.threads
         starts = self._starts[0] + self._starts[1]
-        most = max(span_store.SPAN_ROWS, starts[-1] // threads)
-        large = [batch for batch in self._batches if starts[batch[1]] - starts[batch[0]] > most]
+        share = max(span_store.SPAN_ROWS, starts[-1] // threads)
+        large = [
+            (first, stop) for first, stop in self._batches if starts[stop] - starts[first] > share
+        ]
         with progress.silenced():
-            done = {batch: task(batch, self._workspace) for batch in large}
-        small = [batch for batch in self._batches if batch not in done]
-        done.update(
-            zip(small, parallel_map(partial(task, workspace=one), small, threads), strict=True)
-        )
-        return concatenated(done[batch] for batch in self._batches)
+            results = {batch: visit(batch, self._workspace) for batch in large}
+        small = [batch for batch in self._batches if batch not in results]
+        visit_on_one_thread = partial(visit, workspace=self._workspace.of_one_thread())
+        results.update(zip(small, parallel_map(visit_on_one_thread, small, threads), strict=True))
+        return concatenated(results[batch] for batch in self._batches)
 
 
 def concatenated(parts: Iterable[T]) -> T:
-    """Join named tuples, nested or not, field by field."""
-    first, *_ = values = list[Any](parts)
-    if isinstance(first, tuple):
-        return type(first)(*map(concatenated, zip(*values, strict=True)))  # type: ignore[return-value]
-    return None if first is None else np.hstack(values)  # type: ignore[return-value]
+    """Join arrays or numbers end to end, or named tuples of them, nested or not, field by field."""
+    values: list[Any] = list(parts)
+    first = values[0]
+    joined: Any
+    if first is None:
+        joined = None
+    elif isinstance(first, tuple):
+        joined = type(first)(*map(concatenated, zip(*values, strict=True)))
+    else:
+        joined = np.hstack(values)
+    return cast(T, joined)

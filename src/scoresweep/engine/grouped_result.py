@@ -17,7 +17,6 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.areas import Summary
 from scoresweep.engine.group_sweeps import Figures, GroupBatch, GroupSweeps
 from scoresweep.engine.result import Result
-from scoresweep.engine.span import Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.scan.columns.temporal import period_key
 
@@ -36,20 +35,20 @@ class GroupedResult:
 
     def __post_init__(self) -> None:
         if self.sweeps is not None:
-            self.unscored  # noqa: B018  (found now, to outlive `closed`)
+            _ = self.unscored  # This is cached now, while the rows are there.
 
     def closed(self) -> "GroupedResult":
         """Return what is known without the rows."""
         closed = replace(self, sweeps=None)
-        vars(closed)["unscored"] = self.unscored
+        vars(closed)["unscored"] = self.unscored  # This fills the cached property.
         return closed
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, number: int) -> Result:
-        sweep = self._open().sweep(number)
-        sweep.summary = Summary(*(each[number].item() for each in self.figures.summary))
+        sweep = self._open_sweeps().sweep(number)
+        sweep.summary = Summary(*(figure[number].item() for figure in self.figures.summary))
         rereading = self.overall.rereading.of(self.overall.rereading.target, number)
         return Result(sweep, self.provenance_of(number), self.overall.threads, rereading)
 
@@ -58,11 +57,16 @@ class GroupedResult:
 
     @property
     def counts(self) -> dict[str, Array]:
+        """Each group's rows, in all and by class, and its distinct scores."""
         positives, negatives, unknown, _, summary = self.figures
         rows = positives + negatives + unknown
         counts = {"rows": rows, "positives": positives, "negatives": negatives}
-        counts |= {"unknown": unknown} if self.overall.provenance.has_unknown else {}
-        return counts | {"distinct_scores": summary.distinct_scores - (self.unscored > 0)}
+        if self.overall.provenance.has_unknown:
+            counts["unknown"] = unknown
+        # The infinity that stands for a missing score is not counted as one.
+        distinct = summary.distinct_scores
+        counts["distinct_scores"] = np.where(self.unscored > 0, distinct - 1, distinct)
+        return counts
 
     @property
     def volume(self) -> Array:
@@ -81,6 +85,7 @@ class GroupedResult:
 
     @cached_property
     def key_tuples(self) -> list[tuple[Any, ...]]:
+        """Each group's key, as Python values."""
         try:
             return list(zip(*(column.to_pylist() for column in self.keys.columns), strict=True))
         except OverflowError as error:
@@ -92,28 +97,31 @@ class GroupedResult:
 
     @property
     def provenances(self) -> Sequence[Provenance]:
-        """The distinct ones. That of a day, week or month has only its own days."""
-        return self._slices[0]
+        """The groups' distinct provenances. That of a day, week or month has only its days."""
+        return self._sliced_provenances[0]
 
     @property
     def provenance_numbers(self) -> Array:
         """Each group's place in `provenances`."""
-        return self._slices[1]
+        return self._sliced_provenances[1]
 
     @property
     def days(self) -> Array | None:
+        """The number of days in each group's window, if the log has one."""
         if self.overall.provenance.days is None:
             return None
-        return np.array([each.days for each in self.provenances])[self.provenance_numbers]
+        return np.array([provenance.days for provenance in self.provenances])[
+            self.provenance_numbers
+        ]
 
     def at(self, threshold: float | None) -> Matrix[Array]:
         """Return the matrices of all groups at an exact threshold; None reaches no score."""
         threshold = self.overall.scale.highest if threshold is None else threshold
         total = self.figures.total
         if threshold is None:
-            flagged = Tally(*(None if each is None else 0 * each for each in total))
+            flagged = total.zeroed()
         else:
-            flagged = group_sweeps.tallies(self._open(), threshold)
+            flagged = group_sweeps.tallies(self._open_sweeps(), threshold)
         return Matrix(flagged, total, self.overall.provenance.costs, self.days)
 
     def point(self, typed: float | None) -> dict[str, Array]:
@@ -123,43 +131,45 @@ class GroupedResult:
         return {"threshold": np.full(len(self), shown), **self.at(threshold).quantities()}
 
     def batch(self, first: int, stop: int) -> GroupBatch:
-        return self._open().batch(first, stop)
+        return self._open_sweeps().batch(first, stop)
 
     def map(
         self,
         of_batch: Callable[[GroupBatch, Provenance, Array | None], Array],
         of_result: Callable[[Result], float],
     ) -> Array:
-        """Return a value for each group: for small ones in batches, given with their days."""
-        return self._open().map(
+        """Return a value for each group. Small ones go to `of_batch` together, with their days."""
+        return self._open_sweeps().map(
             partial(_of_batch, of_batch, self.provenances[0], self.days),
             partial(_of_sweep, of_result, self.provenances, self.provenance_numbers),
         )
 
-    def _open(self) -> GroupSweeps:
+    def _open_sweeps(self) -> GroupSweeps:
         if self.sweeps is None:
             raise InputError("These groups have been closed. Use them inside their `with` block.")
         return self.sweeps
 
     @cached_property
-    def _slices(self) -> tuple[list[Provenance], Array]:
+    def _sliced_provenances(self) -> tuple[list[Provenance], Array]:
         whole = self.overall.provenance
         if whole.calendar is None or not self.periods:
             return [whole.sliced()], np.zeros(len(self), np.intp)
-        days: dict[tuple[Any, ...], list[date]] = {}
+        days_by_period: dict[tuple[Any, ...], list[date]] = {}
         for day in whole.calendar.days:
             key = tuple(period_key(day, period) for period in self.periods.values())
-            days.setdefault(key, []).append(day)
-        numbers = {key: number for number, key in enumerate(days)}
-        own = [numbers[tuple(key[place] for place in self.periods)] for key in self.key_tuples]
-        return list(map(whole.sliced, days.values())), np.array(own)
+            days_by_period.setdefault(key, []).append(day)
+        period_numbers = {period: number for number, period in enumerate(days_by_period)}
+        numbers = [
+            period_numbers[tuple(key[part] for part in self.periods)] for key in self.key_tuples
+        ]
+        return [whole.sliced(days) for days in days_by_period.values()], np.array(numbers)
 
 
 def _of_batch(
     task: Callable[..., Array], provenance: Provenance, days: Array | None, batch: GroupBatch
 ) -> Array:
-    own = slice(batch.first, batch.first + len(batch.ends[0]))
-    return task(batch, provenance, None if days is None else days[own])
+    groups = slice(batch.first, batch.first + len(batch.ends[0]))
+    return task(batch, provenance, None if days is None else days[groups])
 
 
 def _of_sweep(

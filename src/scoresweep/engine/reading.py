@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Generic, NamedTuple, TypeVar
 
 from scoresweep.core import progress
@@ -19,11 +19,13 @@ STEP_BYTES = 8 << 20
 
 
 class Step(NamedTuple, Generic[T]):
+    """What a thread made of some batches of one fragment."""
+
     place: tuple[int, int]
     """The fragment, and the step within it."""
     result: T
     rows: int
-    last: bool
+    is_last: bool
 
 
 def read(
@@ -33,34 +35,47 @@ def read(
     prepare: Callable[[list[Batch]], T],
     threads: int,
 ) -> Iterator[Step[T]]:
-    """Yield `prepare(batches)`, run while they are still in the cache, for these fragments."""
+    """Yield the steps of these fragments, and fill in each fragment's stats.
 
-    def steps(index: int) -> Iterator[Step[T]]:
+    `prepare` runs on the thread that read the batches, while they are still in its cache.
+    """
+
+    def steps_of(index: int) -> Iterator[Step[T]]:
         batches = iter(scan.read(fragments[index], all_stats[index]))
         for number in count():
-            taken, rows, size = [], 0, 0
-            for batch in batches:
-                taken.append(batch)
-                rows += batch.rows
-                size += batch.nbytes
-                if size >= STEP_BYTES:
-                    break
-            ready = [Step((index, number), prepare(taken), rows, size < STEP_BYTES)]
-            taken = []
-            yield ready.pop()  # a paused reader must not hold rows that the sort wants to free
-            if size < STEP_BYTES:
+            # Nothing here keeps the step, or a paused reader would hold rows that the sort frees.
+            steps = [_next_step(batches, (index, number), prepare)]
+            is_last = steps[0].is_last
+            yield steps.pop()
+            if is_last:
                 return
 
-    readers = map(steps, range(len(fragments)))
-    alone = threads == 1 or len(fragments) == 1
-    done = 0
-    for step in (s for r in readers for s in r) if alone else _interleaved(readers, threads):
-        done += step.rows
-        progress.report("reading", done, scan.rows)
+    readers = map(steps_of, range(len(fragments)))
+    is_serial = threads == 1 or len(fragments) == 1
+    rows_read = 0
+    for step in chain.from_iterable(readers) if is_serial else _interleaved(readers, threads):
+        rows_read += step.rows
+        progress.report("reading", rows_read, scan.rows)
         yield step
 
 
+def _next_step(
+    batches: Iterator[Batch], place: tuple[int, int], prepare: Callable[[list[Batch]], T]
+) -> Step[T]:
+    taken = []
+    size = 0
+    for batch in batches:
+        taken.append(batch)
+        size += batch.nbytes
+        if size >= STEP_BYTES:
+            break
+    rows = sum(batch.rows for batch in taken)
+    return Step(place, prepare(taken), rows, is_last=size < STEP_BYTES)
+
+
 def _interleaved(readers: Iterator[Iterator[Step[T]]], threads: int) -> Iterator[Step[T]]:
+    """Advance several readers at once. Each goes to the back of the queue after a step."""
+
     def advance(reader: Iterator[Step[T]]) -> tuple[Iterator[Step[T]], Step[T]]:
         return reader, next(reader)
 
@@ -71,6 +86,6 @@ def _interleaved(readers: Iterator[Iterator[Step[T]]], threads: int) -> Iterator
             if not pool:
                 return
             reader, step = pool.take()
-            if not step.last:
+            if not step.is_last:
                 pool.put(partial(advance, reader))
             yield step

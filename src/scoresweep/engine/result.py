@@ -1,6 +1,6 @@
 """The internal result: a sweep, with the provenance that gives its counts a meaning.
 
-It is immutable. Every figure is a function of it, and the public classes are faces over it.
+It is immutable. Every figure is a function of it, and the public classes wrap it.
 """
 
 import math
@@ -15,14 +15,8 @@ from scoresweep.core.errors import Error, InputError
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.scalars import are_probabilities, listed
 from scoresweep.core.score_scale import ScoreScale
-from scoresweep.engine.cautions import (
-    RateFall,
-    blocked_rows,
-    cautions,
-    few_controls,
-    late_events,
-    rate_fall,
-)
+from scoresweep.engine import cautions
+from scoresweep.engine.rate_fall import RateFall, rate_fall
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.units.row_store import RowStore
@@ -42,17 +36,21 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
+    """The sorted rows of one target, and all else that is known of them."""
+
     sweep: Sweep
     provenance: Provenance
     threads: int = 1
     rereading: Rereading = field(default_factory=Rereading)
 
     def __post_init__(self) -> None:
-        self.sweep.summary, self.score_range  # noqa: B018  (found now, to outlive `close`)
+        # These are cached now, so that they are still known after `close`.
+        _ = self.sweep.summary
+        _ = self.score_range
 
     def close(self) -> None:
         """Free the rows, and any spill files."""
-        self.rate_fall  # noqa: B018  (found now, for `warnings`)
+        _ = self.rate_fall  # This is cached now, since `warnings` needs it afterwards.
         self.sweep.close()
         self.rereading.close()
 
@@ -62,23 +60,28 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        found, sweep = self.provenance.all_warnings, self.sweep
-        if "no_labels" in self.provenance.options:
-            return found
-        if sweep.unknown and self.provenance.costs and not self.provenance.has_control:
-            found.append(
-                f"{sweep.unknown:,} unknown rows are in no cell, so `cost` takes them to be free. "
-                "To estimate their cost, give a control group (--control, --control-rate)."
-            )
-        found += few_controls(self.provenance)
-        found += late_events(self.provenance) + blocked_rows(self.rate_fall, self.scale)
-        return found + cautions(sweep.positives, sweep.negatives, sweep.summary.roc_auc)
+        provenance, sweep = self.provenance, self.sweep
+        warnings = provenance.all_warnings
+        if "no_labels" in provenance.options:
+            return warnings
+        return [
+            *warnings,
+            *cautions.uncosted_rows(provenance, sweep.unknown),
+            *cautions.few_controls(provenance),
+            *cautions.late_events(provenance),
+            *cautions.blocked_rows(self.rate_fall, self.scale),
+            *cautions.small_classes(sweep.positives, sweep.negatives),
+            *cautions.implausible_auc(sweep.summary.roc_auc),
+        ]
 
     @cached_property
     def rate_fall(self) -> RateFall | None:
-        """The mark of blocked rows that `unknown` does not name. A reversed score has its own."""
+        """The sign of blocked rows that `unknown` does not name, if the log shows one.
+
+        A score that is reversed or perfect gets another warning, and is not tested.
+        """
         if "unknown" not in self.provenance.options and 0.5 < self.sweep.summary.roc_auc < 1:
-            with suppress(Error):  # warnings outlive the rows
+            with suppress(Error):  # Warnings are still given when the rows are out of reach.
                 return rate_fall(self.sweep, self.scale, self.frequency)
         return None
 
@@ -99,7 +102,7 @@ class Result:
     @cached_property
     def unscored(self) -> float:
         """The weight of the rows that were kept with no score."""
-        if self.scale.missing not in (self.sweep.highest[0], self.sweep.lowest[-1]):
+        if not self._has_unscored_rows:
             return 0
         if self.scale.highest is not None:
             return self.at(None).alerts
@@ -107,8 +110,9 @@ class Result:
 
     @property
     def distinct_scores(self) -> int:
-        missing = self.scale.missing in (self.sweep.highest[0], self.sweep.lowest[-1])
-        return int(self.sweep.summary.distinct_scores) - missing
+        """The number of scores, apart from the infinity that stands for a missing one."""
+        distinct = int(self.sweep.summary.distinct_scores)
+        return distinct - 1 if self._has_unscored_rows else distinct
 
     @property
     def probabilities(self) -> bool:
@@ -120,11 +124,16 @@ class Result:
         """The lowest and highest score, on the user's scale; NaN if no row has one."""
         ends = [*self.sweep.highest.tolist(), *self.sweep.lowest.tolist()]
         if self.scale.missing in ends:
+            # The span that holds the rows with no score hides its last real score behind them.
             span = 0 if self.scale.highest else len(self.sweep) - 1
-            (inner,) = self.sweep.map(partial(_real_ends, self.scale), [span])
-            ends = [each for each in ends if each != self.scale.missing] + inner
-        shown = list(map(self.scale.turned, ends))
+            (real_ends,) = self.sweep.map(partial(_real_ends, self.scale), [span])
+            ends = [score for score in ends if score != self.scale.missing] + real_ends
+        shown = [self.scale.turned(score) for score in ends]
         return min(shown, default=math.nan), max(shown, default=math.nan)
+
+    @property
+    def _has_unscored_rows(self) -> bool:
+        return self.scale.missing in (self.sweep.highest[0], self.sweep.lowest[-1])
 
     def thresholds_or_default(self, thresholds: Any) -> list[Any]:
         """Return the thresholds asked for; for None, 0.5 if the scores are probabilities."""
@@ -144,8 +153,10 @@ class Result:
 
     @property
     def squares(self) -> tuple[str, str, str]:
-        """The measures that sum to the variance of a weight, its covariance with the amount, and
-        the variance of the amount, over independent rows."""
+        """The measures whose sums give variances over independent rows.
+
+        They are for the weight, for its covariance with the amount, and for the amount.
+        """
         return ("weight", "amount", "wa2") if self.frequency else ("w2", "w2a", "w2a2")
 
     @property
@@ -161,19 +172,19 @@ class Result:
     def at(self, threshold: float | None) -> Confusion:
         """Return the confusion at an exact threshold of the sweep; None reaches no score."""
         threshold = self.scale.highest if threshold is None else threshold
-        total = self.sweep.total
         if threshold is None:
-            return self.point(None, Tally(*(each and each * 0 for each in total)))
+            return self.point(None, self.sweep.total.zeroed())
         return self.point(threshold, self.sweep.at(threshold))
 
     def point(self, threshold: float | None, flagged: Tally) -> Confusion:
         """Return the confusion for a tally of Python numbers."""
-        return confusion_at(self.scale.shown(threshold), flagged, *self.totals)
+        total, costs, days = self.totals
+        return confusion_at(self.scale.shown(threshold), flagged, total, costs, days)
 
     def row_store(self) -> RowStore:
         """Return all rows, for work that needs the ids of their units."""
+        self.sweep.open_store()  # A closed sweep has an error of its own.
         if self.sweep.row_store is None:
-            self.sweep.map(id, ())  # a closed sweep says so itself
             unit = "cluster" if self.provenance.clustered else "identity"
             raise InputError(
                 f"This needs to know each row's {unit}, which a saved or merged sweep does not "
@@ -183,6 +194,7 @@ class Result:
 
 
 def _real_ends(scale: ScoreScale, span: Span) -> list[float]:
+    """Return the highest and lowest score of a span's rows that have one."""
     scores, _ = span.steps()
     real = scores[scale.real(scores)]
     return [*real[:1].tolist(), *real[-1:].tolist()]
@@ -190,8 +202,14 @@ def _real_ends(scale: ScoreScale, span: Span) -> list[float]:
 
 def check_scale(sweep: Sweep) -> None:
     """Refuse sums whose squares and products would leave the range of a float64."""
-    names = ("weights", "weights", "amounts", "amounts", "weights")
-    for name, total in zip(names, sweep.total, strict=False):
+    totals = sweep.total
+    for name, total in (
+        ("weights", totals.tp),
+        ("weights", totals.fp),
+        ("amounts", totals.tp_amount),
+        ("amounts", totals.fp_amount),
+        ("weights", totals.unknown),
+    ):
         if total and not 1e-100 <= total <= 1e100:
             raise InputError(
                 f"The {name} of one class add up to {total:.3g}, but intervals, tests, top, "
@@ -202,4 +220,4 @@ def check_scale(sweep: Sweep) -> None:
 
 def numbers(tally: Tally) -> Tally:
     """Return the tally at one threshold as Python numbers."""
-    return Tally(*(None if each is None else each.item() for each in tally))
+    return tally.as_numbers()

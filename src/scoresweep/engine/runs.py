@@ -23,43 +23,32 @@ MEASURES = {
     "w2a2": (2, 2),
     "wa2": (1, 2),
 }
-"""What adds up over rows, as powers of a row's weight w and amount a. Variances need four."""
+"""What adds up over rows, as the powers of a row's weight w and amount a in the sum.
+
+The last four are for variances.
+"""
 
 
 def measures_in_use(weighted: bool, has_amount: bool) -> list[str]:
     """Return the measures that an entry of several rows must store; the others follow from them."""
-    return [
-        name
-        for name, (w, a) in MEASURES.items()
-        if (has_amount or not a) and (weighted or w == 0 or (w == 1 and a))
-    ]
-
-
-def measure(columns: Mapping[str, Array], name: str) -> Array | None:
-    """Return a measure for each entry, or None where it is 1 for all."""
-    if name in columns or name == "rows":
-        return columns.get(name)
-    w, a = MEASURES[name]
-    weight = columns.get("weight")
-    if weight is None:
-        if a < 2:
-            return columns["amount"] if a else columns.get("rows")
-        return columns["wa2"] if "rows" in columns else columns["amount"] ** 2
-    if not a:
-        return weight * weight
-    amount = columns["amount"]
-    result: Array = amount * (weight if a == 1 else amount if w == 2 else amount / weight)
-    return result
+    if weighted:
+        return list(MEASURES) if has_amount else ["rows", "weight", "w2"]
+    return ["rows", "amount", "wa2"] if has_amount else ["rows"]
 
 
 @dataclass(frozen=True)
 class Run:
     """Sorted scores, and columns that go with them.
 
-    An entry is one row, with any of the columns "weight", "amount" (already times the weight),
-    "volume" (its own weight, where a control group has changed "weight"), "group", "cluster",
-    "row" and "class". With a "rows" column it stands for several, and stores the
-    measures in use. Equal scores may take several entries either way.
+    An entry is one row, with any of these columns:
+
+    - "weight", and "amount", which is already multiplied by the weight;
+    - "volume": the row's own weight, where a control group has changed "weight";
+    - "group": the code of its group;
+    - "cluster" or "row": the id of its unit; and "class": its true class, among many.
+
+    With a "rows" column an entry stands for several rows, and stores all the measures in use.
+    Either way, equal scores may take several entries.
 
     Until `load`, the arrays may be columns of a spill file, which can only be sliced and indexed.
     """
@@ -71,11 +60,11 @@ class Run:
         return len(self.scores)
 
     def __getitem__(self, part: slice) -> "Run":
-        return Run(self.scores[part], {name: each[part] for name, each in self.columns.items()})
+        return Run(self.scores[part], {name: column[part] for name, column in self.columns.items()})
 
     def load(self) -> "Run":
         """Return the run in memory, read-only."""
-        columns = {name: frozen(np.asarray(each)) for name, each in self.columns.items()}
+        columns = {name: frozen(np.asarray(column)) for name, column in self.columns.items()}
         return Run(frozen(np.asarray(self.scores)), columns)
 
     def __sizeof__(self) -> int:
@@ -84,22 +73,24 @@ class Run:
 
     @property
     def entry_bytes(self) -> int:
-        return sum(each.dtype.itemsize for each in (self.scores, *self.columns.values()))
+        return sum(column.dtype.itemsize for column in (self.scores, *self.columns.values()))
 
     @property
     def in_memory(self) -> bool:
         return isinstance(self.scores, np.ndarray)
 
     def without(self, *names: str) -> "Run":
-        return Run(self.scores, {n: each for n, each in self.columns.items() if n not in names})
+        """Return the run without these columns."""
+        columns = {name: column for name, column in self.columns.items() if name not in names}
+        return Run(self.scores, columns)
 
     def empty_like(self, length: int, allocate: Allocator) -> "Run":
         """Return an unwritten run with the same columns."""
-        columns = {name: allocate(length, each.dtype) for name, each in self.columns.items()}
+        columns = {name: allocate(length, column.dtype) for name, column in self.columns.items()}
         return Run(allocate(length, self.scores.dtype), columns)
 
     def write(self, start: int, entries: "Run") -> None:
-        """Copy loaded entries in."""
+        """Copy loaded entries into this run, from an index on."""
         part = slice(start, start + len(entries))
         self.scores[part] = entries.scores
         for name, column in self.columns.items():
@@ -107,7 +98,31 @@ class Run:
 
     def measure(self, name: str) -> Array | None:
         """Return one of MEASURES for each entry of a loaded run, or None where it is 1 for all."""
-        return measure(self.columns, name)
+        columns = self.columns
+        if name in columns or name == "rows":
+            return columns.get(name)
+        weight_power, amount_power = MEASURES[name]
+        weight = columns.get("weight")
+        values: Array | None
+        if weight is None:
+            # Every weight is 1, so only the power of the amount matters.
+            if amount_power == 0:
+                values = columns.get("rows")
+            elif amount_power == 1:
+                values = columns["amount"]
+            else:
+                values = columns["wa2"] if "rows" in columns else columns["amount"] ** 2
+        elif amount_power == 0:
+            values = weight * weight
+        else:
+            weighted_amount = columns["amount"]
+            if amount_power == 1:
+                values = weighted_amount * weight
+            elif weight_power == 2:
+                values = weighted_amount * weighted_amount
+            else:
+                values = weighted_amount * (weighted_amount / weight)
+        return values
 
     def flagged(self, threshold: float) -> int:
         """Return the number of entries at or above a threshold."""
@@ -121,6 +136,7 @@ class Run:
         """Return a loaded run with the measures in use as its only columns."""
         columns = {}
         for name in measures_in_use("weight" in self.columns, "amount" in self.columns):
+            # A square may overflow, which matters only to figures that refuse such weights.
             with np.errstate(over="ignore"):
                 values = self.measure(name)
             columns[name] = np.ones(len(self), np.int64) if values is None else values
@@ -134,14 +150,17 @@ class Run:
 
     def folded_groups(self, ends: Array) -> tuple["Run", Array]:
         """Fold each of the groups that end at these indices, and return where they now end."""
-        first = np.ones(len(self) + 1, bool)
-        np.not_equal(self.scores[1:], self.scores[:-1], out=first[1:-1])
-        first[ends] = True
-        if first.all():
-            return self.measured(), ends
-        run, starts = self.measured(), np.flatnonzero(first[:-1])
-        with np.errstate(over="ignore"):  # of squares, as in `measured`
-            sums = {name: np.add.reduceat(each, starts) for name, each in run.columns.items()}
+        is_edge = np.ones(len(self) + 1, bool)
+        np.not_equal(self.scores[1:], self.scores[:-1], out=is_edge[1:-1])
+        is_edge[ends] = True
+        measured = self.measured()
+        if is_edge.all():
+            return measured, ends
+        starts = np.flatnonzero(is_edge[:-1])
+        with np.errstate(over="ignore"):
+            sums = {
+                name: np.add.reduceat(values, starts) for name, values in measured.columns.items()
+            }
         return Run(self.scores[starts], sums), np.searchsorted(starts, ends)
 
 
@@ -180,7 +199,9 @@ def joined(runs: list[Run]) -> Run:
 
 
 def copied(runs: list[Run], allocate: Allocator) -> Run:
-    out, start = runs[0].empty_like(sum(map(len, runs)), allocate), 0
+    """Copy loaded runs that have the same columns, end to end, into columns from `allocate`."""
+    out = runs[0].empty_like(sum(map(len, runs)), allocate)
+    start = 0
     for run in runs:
         out.write(start, run)
         start += len(run)
@@ -188,5 +209,5 @@ def copied(runs: list[Run], allocate: Allocator) -> Run:
 
 
 def _negated(score: Any) -> float:
-    # As a Python float, or NumPy would round the threshold to compare it with a float32.
+    # This must be a Python float, or NumPy would round the threshold to compare it with a float32.
     return -float(score)

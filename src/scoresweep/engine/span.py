@@ -1,4 +1,7 @@
-"""Counts at the thresholds inside one range of scores."""
+"""Counts at the thresholds inside one range of scores.
+
+A corner is a score at which a positive sits: the only place where recall changes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,16 +19,16 @@ from scoresweep.kernels.jit import U, frozen
 Ends = tuple[Array, ...]
 """Where each group ends, in each run."""
 
-_CELL_SUMS = ((0, "weight"), (1, "weight"), (0, "amount"), (1, "amount"))
-_MANY = 1 << 12
+_KERNEL_LOOK_UPS = 1 << 12
+"""From this many look-ups on, a kernel is quicker than NumPy's indexing."""
 
 
 class Tally(NamedTuple):
     """What is flagged at a threshold, or at each of an array of them.
 
     `tp` and `fp` are integers, or float64 sums of weights. The amounts are weighted too, and are
-    None for a log without amounts. The last two are None unless rows may be unknown, and unless
-    there is a control group.
+    None for a log without amounts. `unknown` is None unless rows may be unknown, and `volume` is
+    None unless there is a control group.
     """
 
     tp: Any
@@ -43,25 +46,33 @@ class Tally(NamedTuple):
 
     @property
     def classes(self) -> tuple[Any, Any, Any]:
-        """What is flagged of each of `Runs`."""
+        """The weight that is flagged in each class, in the order of `Runs`."""
         return self.tp, self.fp, self.unknown
 
     def pick(self, index: Any) -> "Tally":
         """Index each array."""
-        return Tally(*(None if each is None else each[index] for each in self))
+        return Tally(*(None if sums is None else sums[index] for sums in self))
+
+    def as_numbers(self) -> "Tally":
+        """Return the tally at one threshold as Python numbers."""
+        return Tally(*(None if sums is None else np.asarray(sums).item() for sums in self))
+
+    def zeroed(self) -> "Tally":
+        """Return a tally of the same shape and types in which nothing is flagged."""
+        return Tally(*(None if sums is None else 0 * sums for sums in self))
 
 
 class Corners(NamedTuple):
     """Indices into a pair of runs for each distinct score of a positive, group after group."""
 
     through: Array
-    """Past the corner's positives."""
+    """The first positive below the corner."""
     before: Array
     """The first negative that is not above the corner."""
     level: Array
     """The first negative below the corner."""
     ends: Array
-    """Past each group's corners."""
+    """Where each group's corners end."""
     distinct: Array
     """Each group's number of distinct scores, of either class."""
 
@@ -74,7 +85,7 @@ class Span:
     negatives: Run
     above: Tally
     parts: tuple[Array, Array] | None = None
-    """Where it joins several of a sweep's spans, the index past each in either run."""
+    """If this joins several of a sweep's spans, where each of them ends in either run."""
     unknown: Run | None = None
 
     @classmethod
@@ -83,8 +94,9 @@ class Span:
 
     @property
     def runs(self) -> Runs:
-        third = () if self.unknown is None else (self.unknown,)
-        return Runs(self.positives, self.negatives, *third)
+        if self.unknown is None:
+            return Runs(self.positives, self.negatives)
+        return Runs(self.positives, self.negatives, self.unknown)
 
     @property
     def ends(self) -> Ends:
@@ -95,37 +107,37 @@ class Span:
         """Return each distinct score, highest first, as float64, and the tally at each."""
         if self.unknown is None:
             return self._labelled_steps()
-        scores, (i, j, *_) = _merged(self.positives.scores, self.negatives.scores)
+        scores, positives, negatives = _merged(self.positives.scores, self.negatives.scores)
         if not len(self.unknown):
-            return scores, self.tally(i, j, np.zeros(len(i), np.int64))
-        scores, (k, known, *_) = _merged(self.unknown.scores.astype(np.float64), scores)
-        return scores, self.tally(np.append(0, i)[known], np.append(0, j)[known], k)
+            return scores, self.tally(positives, negatives, np.zeros(len(scores), np.int64))
+        scores, unknown, labelled_steps = _merged(self.unknown.scores.astype(np.float64), scores)
+        positives = np.append(0, positives)[labelled_steps]
+        negatives = np.append(0, negatives)[labelled_steps]
+        return scores, self.tally(positives, negatives, unknown)
 
     def _labelled_steps(self) -> tuple[Array, Tally]:
-        room = self.runs.entries
-        plain = self.positives.measure("weight") is None
-        origins = np.array(self.above[:2] if plain else (0, 0), U)
-        above = _search_sorted(self.runs, *self.ends)
-        arrays = tuple(alloc.empty(room, dtype) for dtype in (np.float64, np.int64, np.int64))
-        staged = tuple(np.empty(2 * streaming.STAGED, each.dtype) for each in arrays)
-        scores = self.positives.scores, self.negatives.scores
-        count = streaming.steps(*scores, above, origins, np.zeros(room, np.uint8), staged, arrays)
-        thresholds, i, j = (a[:count] if 4 * count > 3 * room else a[:count].copy() for a in arrays)
-        if not plain:
-            return thresholds, self.tally(i, j)
-        amounts = (
-            _looked_up(running_sums(run.columns["amount"]), origin, counts, first)
-            if "amount" in run.columns
-            else None
-            for run, origin, counts, first in zip(
-                self.runs, self.above[2:4], (i, j), origins, strict=True
+        runs = self.runs
+        if self.positives.measure("weight") is not None:
+            scores, positives, negatives = _count_steps(runs, (0, 0))
+            return scores, self.tally(positives, negatives)
+        # Each entry counts as 1, so the kernel can add the counts above the span as it goes.
+        above = self.above
+        scores, tp, fp = _count_steps(runs, (above.tp, above.fp))
+        if "amount" not in self.positives.columns:
+            return scores, Tally(tp, fp)
+        tp_amount, fp_amount = (
+            _looked_up(running_sums(run.columns["amount"]), amount_above, counts, count_above)
+            for run, amount_above, counts, count_above in (
+                (self.positives, above.tp_amount, tp, above.tp),
+                (self.negatives, above.fp_amount, fp, above.fp),
             )
         )
-        return thresholds, Tally(i, j, *amounts)
+        return scores, Tally(tp, fp, tp_amount, fp_amount)
 
     def corners(self) -> Corners:
         """Return the corners, as one group."""
-        return find_corners(self.runs, *self.ends[:2])
+        ends = self.ends
+        return find_corners(self.runs, ends[0], ends[1])
 
     def at(self, threshold: float) -> Tally:
         """Return the tally at any threshold that lies below all higher spans."""
@@ -136,9 +148,30 @@ class Span:
         return leading(self.runs, entries, above=self.above)
 
 
-def _merged(first: Array, second: Array) -> tuple[Array, Tally]:
-    """Return the distinct scores of two sorted arrays, and how many of either each flags."""
-    return Span(Run(frozen(first)), Run(frozen(second)), Tally(0, 0)).steps()
+def _merged(first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """Return the distinct scores of two sorted arrays, and how many of either each score flags."""
+    return _count_steps(Runs(Run(frozen(first)), Run(frozen(second))), (0, 0))
+
+
+def _count_steps(runs: Runs, origins: tuple[int, int]) -> tuple[Array, Array, Array]:
+    """Return the distinct scores of two runs, and the entries of either at or above each score.
+
+    The two counts start from `origins`.
+    """
+    entries = runs.entries
+    above = _negatives_above(runs, np.array([len(runs[0])]), np.array([len(runs[1])]))
+    outputs = tuple(alloc.empty(entries, dtype) for dtype in (np.float64, np.int64, np.int64))
+    staged = tuple(np.empty(2 * streaming.STAGED, output.dtype) for output in outputs)
+    marks = np.zeros(entries, np.uint8)
+    steps = streaming.steps(
+        runs[0].scores, runs[1].scores, above, np.array(origins, U), marks, staged, outputs
+    )
+    # Where ties leave over a quarter of the room unused, a copy lets that be freed.
+    mostly_used = 4 * steps > 3 * entries
+    scores, first, second = (
+        output[:steps] if mostly_used else output[:steps].copy() for output in outputs
+    )
+    return scores, first, second
 
 
 def leading(
@@ -147,30 +180,42 @@ def leading(
     """Return the tally of the entries before these indices of each run, on top of `above`.
 
     With `ends`, there is one index for each group, and its tally starts where the group does.
-    Given no index for the unknown rows, it has only the cells.
+    Given no index for the unknown rows, the tally has only the labelled ones.
     """
-    origins = Tally(*(0 if each is None else each for each in above or Tally(0, 0)))
+    origin = Tally(*(0 if sums is None else sums for sums in above or Tally(0, 0)))
 
-    def added(side: int, name: str, origin: Any) -> Any:
-        run, index, end = runs[side], entries[side], None if ends is None else ends[side]
+    def sum_of(side: int, name: str, start: Any) -> Any:
+        """Return `start` plus the sum of a measure over the leading entries of one run."""
+        run, index = runs[side], entries[side]
+        group_ends = None if ends is None else ends[side]
         if name != "weight" and name not in run.columns:
             return None
-        if (values := run.measure(name)) is None:
-            return origin + (index if end is None else index - np.append(0, end[:-1]))
-        places = index if end is None else index + np.arange(len(end))
-        return _looked_up(running_sums(values, end), origin, places)
+        values = run.measure(name)
+        if values is None:
+            count = index if group_ends is None else index - np.append(0, group_ends[:-1])
+            return start + count
+        # Each group's running sums begin with a zero, which moves the later groups up by one.
+        places = index if group_ends is None else index + np.arange(len(group_ends))
+        return _looked_up(running_sums(values, group_ends), start, places)
 
-    sums = [added(*where, origin) for where, origin in zip(_CELL_SUMS, origins, strict=False)]
+    unknown = own_weights = None
     if len(entries) > 2:
-        sums.append(added(2, "weight", origins.unknown))
+        unknown = sum_of(2, "weight", origin.unknown)
         if "volume" in runs.positives.columns:
-            sums.append(origins.volume + (added(0, "volume", 0) + added(1, "volume", 0)))
-    return Tally(*sums)
+            own_weights = origin.volume + (sum_of(0, "volume", 0) + sum_of(1, "volume", 0))
+    return Tally(
+        tp=sum_of(0, "weight", origin.tp),
+        fp=sum_of(1, "weight", origin.fp),
+        tp_amount=sum_of(0, "amount", origin.tp_amount),
+        fp_amount=sum_of(1, "amount", origin.fp_amount),
+        unknown=unknown,
+        volume=own_weights,
+    )
 
 
 def _looked_up(sums: Array, origin: Any, places: Any, first: Any = 0) -> Any:
     """Return `origin + sums[places - first]`."""
-    if np.size(places) < _MANY or sums.dtype.kind == "i":
+    if np.size(places) < _KERNEL_LOOK_UPS or sums.dtype.kind == "i":
         return origin + sums[places - int(first)]
     out = alloc.empty(len(places), np.float64)
     counting.look_up(sums, float(origin), places, U(first), out)
@@ -195,16 +240,30 @@ def running_sums(values: Any, ends: Array | None = None) -> Array:
 
 def find_corners(runs: Runs, positive_ends: Array, negative_ends: Array) -> Corners:
     """Return the corners of loaded runs whose groups end at these indices."""
-    before = _search_sorted(runs, positive_ends, negative_ends)
-    through, level = (alloc.empty(len(before), np.int64) for _ in range(2))
-    ends, distinct = (np.empty(len(positive_ends), np.int64) for _ in range(2))
-    inputs = (runs[0].scores, runs[1].scores, frozen(positive_ends), frozen(negative_ends))
-    counting.corners(*inputs, through, before, level, ends, distinct)
-    return Corners(through[: ends[-1]], before[: ends[-1]], level[: ends[-1]], ends, distinct)
+    before = _negatives_above(runs, positive_ends, negative_ends)
+    through = alloc.empty(len(before), np.int64)
+    level = alloc.empty(len(before), np.int64)
+    ends = np.empty(len(positive_ends), np.int64)
+    distinct = np.empty(len(positive_ends), np.int64)
+    counting.corners(
+        runs[0].scores,
+        runs[1].scores,
+        frozen(positive_ends),
+        frozen(negative_ends),
+        through,
+        before,
+        level,
+        ends,
+        distinct,
+    )
+    count = ends[-1]
+    return Corners(through[:count], before[:count], level[:count], ends, distinct)
 
 
-def _search_sorted(runs: Runs, positive_ends: Array, negative_ends: Array) -> Array:
+def _negatives_above(runs: Runs, positive_ends: Array, negative_ends: Array) -> Array:
+    """Return, for each positive, the index of its group's first negative that is not above it."""
     above = alloc.empty(len(runs.positives), np.int64)
-    ends = frozen(positive_ends), frozen(negative_ends)
-    counting.search_sorted(runs.positives.scores, runs.negatives.scores, *ends, above)
+    counting.search_sorted(
+        runs[0].scores, runs[1].scores, frozen(positive_ends), frozen(negative_ends), above
+    )
     return above

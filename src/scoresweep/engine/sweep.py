@@ -16,16 +16,18 @@ from scoresweep.engine.budget import Workspace
 from scoresweep.engine.partition import batch_edges
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.span import Span, Tally, leading
-from scoresweep.engine.span_store import LocalSpans, SpanStore, spans
+from scoresweep.engine.span_store import LocalSpans, SpanStore, cut_into_spans, end_scores
 from scoresweep.engine.units.ids import has_ids
 from scoresweep.engine.units.row_store import LocalRows, RowStore
 
 T = TypeVar("T")
 
-_JOINED = 4
+_SPANS_PER_AREAS_TASK = 4
 
 
 class _Extent(NamedTuple):
+    """What one span holds."""
+
     highest: float
     lowest: float
     rows: list[int]
@@ -44,9 +46,9 @@ class Sweep:
     total: Tally
     """The tally of all rows, as Python numbers."""
     positives: int
-    """Rows, whatever their weights."""
     negatives: int
     unknown: int
+    """The rows of each class, whatever their weights."""
     span_rows: tuple[list[int], ...]
     """The rows of each class in each span."""
     row_store: RowStore | None
@@ -54,29 +56,35 @@ class Sweep:
     identity: object
     """Equal for two sweeps that were loaded from one file."""
 
-    _plain: Runs | None = None
+    _unweighted: Runs | None = None
     """All scores, if they are in memory and each stands for one unweighted row."""
 
     def __init__(self, store: SpanStore, row_store: RowStore | None = None) -> None:
         self._store: SpanStore | None = store
-        self.row_store, self.identity = row_store, object()
-        extents = list(store.map(_extent, ((i, None) for i in range(len(store)))))
-        highest, lowest, rows, tallies = zip(*extents, strict=True)
-        self.highest, self.lowest, self.span_rows = np.array(highest), np.array(lowest), rows
-        self.positives, self.negatives, self.unknown, *_ = *map(sum, zip(*rows, strict=True)), 0
+        self.row_store = row_store
+        self.identity = object()
+        extents = list(store.map(_extent, ((span, None) for span in range(len(store)))))
+        self.highest = np.array([extent.highest for extent in extents])
+        self.lowest = np.array([extent.lowest for extent in extents])
+        self.span_rows = tuple(extent.rows for extent in extents)
+        class_rows = [sum(rows) for rows in zip(*self.span_rows, strict=True)]
+        self.positives, self.negatives = class_rows[:2]
+        self.unknown = class_rows[2] if len(class_rows) > 2 else 0
+        tallies = [extent.tally for extent in extents]
         self.edges = Tally(*map(_edges, zip(*tallies, strict=True)))
-        self.total = _scalars(self.edges.pick(-1))
-        if not math.isfinite(sum(each or 0 for each in self.total)):
+        self.total = self.edges.pick(-1).as_numbers()
+        if not math.isfinite(sum(total for total in self.total if total is not None)):
             raise InputError("The weights or amounts add up to more than 1e308. Scale them down.")
 
     @classmethod
     def of(cls, runs: Runs, workspace: Workspace) -> "Sweep":
         """Return the sweep of sorted runs, in memory or spilled."""
-        rows = LocalRows(runs, workspace) if has_ids(runs.positives) else None
-        sweep = cls(LocalSpans(spans(runs), workspace.threads), rows)
-        plain = len(runs) == 2 and not {"weight", "rows"} & set(runs.positives.columns)
-        if plain and runs.positives.in_memory:
-            sweep._plain = Runs(*(Run(run.scores) for run in runs))
+        row_store = LocalRows(runs, workspace) if has_ids(runs.positives) else None
+        sweep = cls(LocalSpans(cut_into_spans(runs), workspace.threads), row_store)
+        columns = runs.positives.columns
+        entries_count_once = "weight" not in columns and "rows" not in columns
+        if len(runs) == 2 and entries_count_once and runs.positives.in_memory:
+            sweep._unweighted = Runs(*(Run(run.scores) for run in runs))
         return sweep
 
     def __len__(self) -> int:
@@ -101,68 +109,81 @@ class Sweep:
 
         The task may run on a Dask worker, so it should hold no reference to the sweep.
         """
-        if self._store is None:
-            raise InputError("This result has been closed. Use it inside its `with` block.")
+        store = self.open_store()
         chosen = range(len(self)) if indices is None else indices
-        return self._store.map(partial(_visit, task), ((i, self.edges.pick(i)) for i in chosen))
+        return store.map(partial(_visit, task), ((i, self.edges.pick(i)) for i in chosen))
 
     def map_joined(self, task: Callable[[Span], T], most: int) -> Iterator[T]:
         """Like `map`, for a task that uses only scores and counts, and may get spans joined.
 
-        Up to `most` come as one where their rows are in memory and have no weights. That spares
-        Python, which runs on one thread at a time.
+        Up to `most` spans come as one, where their rows are in memory and have no weights. Fewer
+        calls spend less time in Python, which runs on one thread at a time.
         """
-        if self._plain is None or self._store is None or len(self) == 1:
+        if self._unweighted is None or self._store is None or len(self) == 1:
             return self.map(task)
-        plain, counts = self._plain, self.edges[:2]
+        positives, negatives = self._unweighted
+        # Without weights, the counts above a span are also where it starts in the runs.
+        tp, fp = self.edges.tp, self.edges.fp
 
-        def visit(runs: Runs, which: tuple[int, int]) -> T:
-            first, stop = which
-            if stop == first + 1:  # it may be one frequent score, folded
-                return _visit(task, runs, self.edges.pick(first))
-            runs = Runs(
-                *(run[c[first] : c[stop]] for run, c in zip(plain, counts, strict=True))
-            ).load()
-            positives, negatives = (c[first + 1 : stop + 1] - c[first] for c in counts)
-            return task(Span(runs[0], runs[1], self.edges.pick(first), (positives, negatives)))
+        def visit(first_span: Runs, spans: tuple[int, int]) -> T:
+            first, stop = spans
+            above = self.edges.pick(first)
+            if stop == first + 1:  # The store may have folded it, if it is one frequent score.
+                return _visit(task, first_span, above)
+            span_ends = tp[first + 1 : stop + 1] - tp[first], fp[first + 1 : stop + 1] - fp[first]
+            joined = Span(
+                positives[tp[first] : tp[stop]].load(),
+                negatives[fp[first] : fp[stop]].load(),
+                above,
+                parts=span_ends,
+            )
+            return task(joined)
 
-        edges = batch_edges(np.diff(counts[0] + counts[1]), most * span_store.SPAN_ROWS)
-        return self._store.map(visit, ((pair[0], pair) for pair in pairwise(edges)))
+        edges = batch_edges(np.diff(tp + fp), most * span_store.SPAN_ROWS)
+        return self._store.map(visit, ((first, (first, stop)) for first, stop in pairwise(edges)))
 
     def at(self, threshold: float) -> Tally:
         """Return the tally of the rows at or above an exact threshold, as Python numbers."""
         index = int(np.count_nonzero(self.lowest >= threshold))
         if index == len(self) or threshold > self.highest[index]:
-            return _scalars(self.edges.pick(index))
+            return self.edges.pick(index).as_numbers()
         (tally,) = self.map(partial(Span.at, threshold=threshold), [index])
-        return _scalars(tally)
+        return tally.as_numbers()
 
     @cached_property
     def summary(self) -> Summary:
+        """The areas of the whole sweep, as Python numbers."""
         total = self.edges.pick([-1])
-        summary = summarise(self.map_joined(partial(_partial_areas, total), _JOINED), total)
-        return Summary(*(each.item() for each in summary))
+        summary = summarise(
+            self.map_joined(partial(_partial_areas, total), _SPANS_PER_AREAS_TASK), total
+        )
+        return Summary(*(figure.item() for figure in summary))
+
+    def open_store(self) -> SpanStore:
+        """Return the spans, or refuse if the sweep has been closed."""
+        if self._store is None:
+            raise InputError("This result has been closed. Use it inside its `with` block.")
+        return self._store
 
     def close(self) -> None:
         """Free the rows, and any files that hold them."""
-        self._store = self.row_store = self._plain = None
+        self._store = self.row_store = self._unweighted = None
 
 
 def _extent(runs: Runs, _: None) -> _Extent:
-    ends = [float(run.scores[i]) for run in runs if len(run) for i in (0, len(run) - 1)]
+    scores = end_scores(runs)
     rows = [int(np.sum(run.columns["rows"])) if "rows" in run.columns else len(run) for run in runs]
-    return _Extent(max(ends), min(ends), rows, leading(runs, list(map(len, runs))))
+    return _Extent(max(scores), min(scores), rows, leading(runs, [len(run) for run in runs]))
 
 
-def _edges(totals: tuple[Any, ...]) -> Array | None:
-    # Added plainly, as a span adds its own sums to its edge: the last threshold then flags
-    # exactly the total, and leaves no true negatives.
+def _edges(span_totals: tuple[Any, ...]) -> Array | None:
+    """Return the sum above each span, and then the sum of all."""
+    if span_totals[0] is None:
+        return None
+    # These are added without compensation, just as a span adds its own sums to its edge. The last
+    # threshold then flags exactly the total, and leaves no true negatives.
     with np.errstate(over="ignore"):
-        return None if totals[0] is None else np.cumsum([0, *totals])
-
-
-def _scalars(tally: Tally) -> Tally:
-    return Tally(*(None if each is None else np.asarray(each).item() for each in tally))
+        return np.cumsum([0, *span_totals])
 
 
 def _visit(task: Callable[[Span], T], runs: Runs, above: Tally) -> T:
@@ -173,5 +194,9 @@ def _partial_areas(total: Tally, span: Span) -> PartialAreas:
     if span.parts is None:
         return partial_areas(span.runs, span.ends, span.above, total)
     # Each span is summed apart, as if a group, so that joining them changes no digit.
-    starts = (n + np.append(0, e[:-1]) for n, e in zip(span.above[:2], span.parts, strict=True))
-    return partial_areas(span.runs, span.parts, Tally(*starts), total)
+    positive_ends, negative_ends = span.parts
+    above_each_span = Tally(
+        span.above.tp + np.append(0, positive_ends[:-1]),
+        span.above.fp + np.append(0, negative_ends[:-1]),
+    )
+    return partial_areas(span.runs, span.parts, above_each_span, total)

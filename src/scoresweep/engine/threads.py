@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @lru_cache(maxsize=4)
 def _pool(workers: int) -> ThreadPoolExecutor:
-    """Threads are kept, since Arrow's allocator gives a new one fresh pages."""
+    """Return a pool that lasts, since Arrow's allocator gives every new thread fresh pages."""
     return ThreadPoolExecutor(workers, thread_name_prefix="scoresweep")
 
 
@@ -28,44 +28,48 @@ if hasattr(os, "register_at_fork"):
 class OrderedPool(Generic[T]):
     """A queue of tasks whose results are taken in order. The caller is one of the threads.
 
-    A caller that only waited would be woken for each result, and each time stall a worker.
+    A caller that only waited would be woken for each result, and would stall a worker each time.
     """
 
     def __init__(self, threads: int) -> None:
         self._pool = _pool(threads - 1)
         self._queue: deque[tuple[Callable[[], T], Future[T]]] = deque()
-        self._room = 2 * threads
+        self._capacity = 2 * threads
 
     def __bool__(self) -> bool:
         return bool(self._queue)
 
     @property
     def full(self) -> bool:
-        return len(self._queue) >= self._room
+        return len(self._queue) >= self._capacity
 
     def put(self, task: Callable[[], T]) -> None:
+        """Add a task to the end of the queue."""
         future: Future[T] = Future()
         self._queue.append((task, future))
         # After the main thread ends, or past a limit on threads, `take` does the work.
         with suppress(RuntimeError):
-            self._pool.submit(_work, task, future)
+            self._pool.submit(_run_on_worker, task, future)
 
     def take(self) -> T:
         """Return the oldest result. Until it is ready, run tasks that no thread has started."""
         for place in range(len(self._queue)):
-            if self._queue[0][1].done():
+            _, oldest = self._queue[0]
+            if oldest.done():
                 break
             task, future = self._queue[place]
             if future.cancel():
-                self._queue[place] = task, _run(task)
-        return self._queue.popleft()[1].result()
+                self._queue[place] = task, _run_on_caller(task)
+        _, oldest = self._queue.popleft()
+        return oldest.result()
 
     def close(self) -> None:
+        """Cancel the tasks that have not started."""
         for _, future in self._queue:
             future.cancel()
 
 
-def _work(task: Callable[[], T], future: Future[T]) -> None:
+def _run_on_worker(task: Callable[[], T], future: Future[T]) -> None:
     """Run a task, unless the caller has taken it over."""
     if future.set_running_or_notify_cancel():
         try:
@@ -74,7 +78,7 @@ def _work(task: Callable[[], T], future: Future[T]) -> None:
             future.set_exception(error)
 
 
-def _run(task: Callable[[], T]) -> Future[T]:
+def _run_on_caller(task: Callable[[], T]) -> Future[T]:
     """Run a task here as a worker would: it reports no progress, and its error waits its turn."""
     future: Future[T] = Future()
     try:
@@ -87,12 +91,12 @@ def _run(task: Callable[[], T]) -> Future[T]:
 def stream(task: Callable[[A], T], items: Iterable[A], threads: int) -> Iterator[T]:
     """Yield `task(item)` for each item, with only a few results waiting at a time."""
     remaining = iter(items)
-    first = list(islice(remaining, 2))
-    if threads == 1 or len(first) < 2:
-        yield from map(task, chain(first, remaining))
+    first_two = list(islice(remaining, 2))
+    if threads == 1 or len(first_two) < 2:
+        yield from map(task, chain(first_two, remaining))
         return
     with closing(OrderedPool[T](threads)) as pool:
-        for item in chain(first, remaining):
+        for item in chain(first_two, remaining):
             pool.put(partial(task, item))
             if pool.full:
                 yield pool.take()
@@ -101,5 +105,5 @@ def stream(task: Callable[[A], T], items: Iterable[A], threads: int) -> Iterator
 
 
 def parallel_map(task: Callable[[A], T], items: Iterable[A], threads: int) -> list[T]:
-    """Return `task(item)` for each item."""
+    """Return `task(item)` for each item, in order, computed on up to so many threads."""
     return list(stream(task, items, threads))

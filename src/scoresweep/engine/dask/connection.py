@@ -25,14 +25,15 @@ _POLL_SECONDS = 1
 
 
 class Workers:
-    """The workers of a `Client`, or of an address; a client of our own closes with this."""
+    """The workers of a `Client`, or of an address. A client that this opens closes with it."""
 
     def __init__(self, scheduler: Any) -> None:
         if isinstance(scheduler, distributed.Client):
-            self._client, self._name = scheduler, "of this client"
+            self._client = scheduler
+            self._name = "of this client"
         elif isinstance(scheduler, str) and re.fullmatch(r"(\w+://)?[^\s@/]+:\d+/?", scheduler):
             self._name = f"at {scheduler}"
-            with self._failures():
+            with self._explaining_failures():
                 self._client = distributed.Client(
                     scheduler.rstrip("/"), timeout=CONNECT_SECONDS, set_as_default=False
                 )
@@ -42,26 +43,26 @@ class Workers:
                 f"The scheduler is {scheduler!r}. Give a dask.distributed.Client, or an address "
                 "with its port, such as tcp://127.0.0.1:8786."
             )
-        self._checked: set[str] = set()
-        self.result(self.submit(int))  # an adaptive cluster starts a worker only for a task
-        self.threads: int = max(1, sum(self._checked_workers().values()))
+        self._checked_addresses: set[str] = set()
+        self.result(self.submit(int))  # An adaptive cluster starts a worker only for a task.
+        self.threads: int = max(1, sum(self._threads_by_worker().values()))
 
     def submit(self, task: Callable[..., Any], *arguments: Any) -> Any:
         """Start a task. Its key is random: the same files may hold other rows another time."""
         name = getattr(task, "func", task).__name__
-        with self._failures():
+        with self._explaining_failures():
             return self._client.submit(task, *arguments, key=f"{name}-{os.urandom(16).hex()}")
 
     def result(self, future: Any) -> Any:
         """Wait for a task, for as long as there is a worker that could run it."""
-        seen = time.monotonic()
-        with self._failures():
+        worker_last_seen = time.monotonic()
+        with self._explaining_failures():
             while not future.done():
                 with suppress(TimeoutError):
                     return future.result(_POLL_SECONDS)
-                if self._checked_workers():
-                    seen = time.monotonic()
-                elif time.monotonic() - seen > WORKER_SECONDS:
+                if self._threads_by_worker():
+                    worker_last_seen = time.monotonic()
+                elif time.monotonic() - worker_last_seen > WORKER_SECONDS:
                     raise ResourceError(
                         f"The Dask scheduler {self._name} has had no worker for "
                         f"{WORKER_SECONDS:g} seconds. Start some, and run again."
@@ -73,33 +74,34 @@ class Workers:
         for done, future in enumerate(futures):
             progress.report(stage, done, len(futures))
             yield self.result(future)
-        self._checked_workers()  # some may have joined
+        self._threads_by_worker()  # This checks the version of any that have joined.
 
-    def _checked_workers(self) -> dict[str, int]:
+    def _threads_by_worker(self) -> dict[str, int]:
         """Return each worker's threads, and refuse a new one that has another version."""
 
-        def version() -> str:  # a local function travels whole, and needs nothing of ours there
+        def version() -> str:
+            # A local function is sent whole, so it runs even where scoresweep is missing.
             try:
                 return str(__import__("scoresweep").__version__)
             except ImportError:
                 return ""
 
-        with self._failures():
+        with self._explaining_failures():
             workers: dict[str, int] = self._client.nthreads()
-            new = list(workers.keys() - self._checked)
-            found = self._client.run(version, workers=new, on_error="ignore") if new else {}
-        for address, own in found.items():
-            if own != __version__:
-                theirs = f"scoresweep {own}" if own else "no scoresweep"
+            new = list(workers.keys() - self._checked_addresses)
+            versions = self._client.run(version, workers=new, on_error="ignore") if new else {}
+        for address, installed in versions.items():
+            if installed != __version__:
+                package = f"scoresweep {installed}" if installed else "no scoresweep"
                 raise ResourceError(
-                    f"The Dask worker {address} has {theirs}, and this is {__version__}. Install "
+                    f"The Dask worker {address} has {package}, and this is {__version__}. Install "
                     "this version on every worker."
                 )
-        self._checked.update(found)
+        self._checked_addresses.update(versions)
         return workers
 
     @contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _explaining_failures(self) -> Iterator[None]:
         try:
             yield
         except distributed.KilledWorker as error:

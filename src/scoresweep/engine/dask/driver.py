@@ -1,5 +1,10 @@
-"""Sweep a scan on a Dask cluster. Dask schedules and retries; the rows stay on its workers."""
+"""Sweep a scan on a Dask cluster. Dask schedules and retries; the rows stay on its workers.
 
+Each task reads and sorts a partition, which is some of the input's fragments. The partitions are
+cut at the same scores, and the cuts of one range of scores are merged into a shard.
+"""
+
+import math
 import operator
 import pickle
 from collections.abc import Callable, Iterable
@@ -7,6 +12,7 @@ from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from scoresweep.core.errors import InputError
 from scoresweep.engine import span_store
@@ -33,123 +39,160 @@ _SAMPLES_PER_PART = 1024
 
 def sweep_on_dask(scan: Scanner, scheduler: Any) -> list[SortedTarget]:
     """Sort parts of the files on the workers, and merge them there into shards of the scores."""
-    _check(scan)
-    workers = Workers(scheduler)
-    rows = scan.rows or PART_ROWS * len(scan.fragments)
-    count = min(MOST_PARTS, workers.threads * -(-rows // (PART_ROWS * workers.threads)))
-    stride = max(1, rows // (max(1, count) * _SAMPLES_PER_PART))
-    # A task, not scattered data, so that it can be made again when its worker dies.
-    pickled = workers.submit(bytes, pickle.dumps(scan))
-    task, size = (
-        (tasks.shuffle_partition, count) if scan.card_key else (tasks.sort_partition, stride)
-    )
-    parts = [workers.submit(task, pickled, part, size) for part in _parts(scan, count)]
-    infos = _infos(workers, "reading", parts)
-    all_stats = [stats for info in infos for stats in info.all_stats]
-    provenances, starts = scan.finish(all_stats), workers.submit(np.asarray, first_rows(all_stats))
-    if scan.card_key:  # a card has its id already
-        parts, starts = _sort_cards(workers, scan, parts, infos, count, stride), None
-        infos = _infos(workers, "sorting", parts)
-    parts = [part for part, info in zip(parts, infos, strict=True) if info.targets]
-    infos = [info for info in infos if info.targets]
-    keys, codes, sizes = _unite_groups(scan, infos)
-    codes = [code if code is None else workers.submit(np.asarray, code) for code in codes]
-
-    def shards_of(target: int) -> list[Any]:
-        samples = [sample for info in infos for sample in info.targets[target].samples]
-        bounds = [None, *span_store.every(samples, -(-sum(map(len, samples)) // count) + 1), None]
-        sources = [
-            (part, target, info.targets[target].entries, code, starts)
-            for part, info, code in zip(parts, infos, codes, strict=True)
-        ]
-        return [
-            workers.submit(
-                tasks.merge_shard,
-                *(workers.submit(tasks.score_cut, *source, high, low) for source in sources),
-            )
-            for high, low in pairwise(bounds)
-        ]
-
-    by_target = list(map(shards_of, range(len(provenances))))
-    parts.clear()  # Dask frees each part once it is cut up
-    return [
-        SortedTarget(
-            provenance,
-            _sweep(workers, shards, scan.has_ids),
-            keys,
-            None if sizes is None else DaskGroups(workers, shards, sizes, scan.has_ids),
-        )
-        for provenance, shards in zip(provenances, by_target, strict=True)
-    ]
-
-
-def _infos(workers: Workers, stage: str, parts: list[Any]) -> list[tasks.PartitionInfo]:
-    return list(workers.gather(stage, [workers.submit(tasks.info_of, part) for part in parts]))
-
-
-def _sort_cards(
-    workers: Workers,
-    scan: Scanner,
-    parts: list[Any],
-    infos: list[tasks.PartitionInfo],
-    count: int,
-    stride: int,
-) -> list[Any]:
-    """Exchange shuffled rows, so that each of `count` sorted partitions has whole cards."""
-    codes = [None if scan.groups is None else scan.groups.encode(info.keys) for info in infos]
-    rows = [sum(stats.rows for stats in info.all_stats) for info in infos]
-    shared = workers.submit(bytes, pickle.dumps(scan)), stride, workers.submit(list, codes)
-    return [
-        workers.submit(
-            tasks.sort_cards,
-            *shared,
-            *(workers.submit(tasks.card_cut, p, i, n) for p, n in zip(parts, rows, strict=True)),
-        )
-        for i in range(count)
-    ]
-
-
-def _check(scan: Scanner) -> None:
     if not scan.portable:
         raise InputError(
             "With a scheduler, the workers read the source themselves, so it must be files that "
             "they can reach. Write the data to Parquet, or leave out the scheduler."
         )
+    workers = Workers(scheduler)
+    rows = scan.rows or PART_ROWS * len(scan.fragments)
+    rounds = math.ceil(rows / (PART_ROWS * workers.threads))
+    count = min(MOST_PARTS, workers.threads * rounds)
+    stride = max(1, rows // (max(1, count) * _SAMPLES_PER_PART))
+
+    pickled_scan = _put_on_workers(workers, bytes, pickle.dumps(scan))
+    partitions = [
+        workers.submit(tasks.shuffle_partition, pickled_scan, fragments, count)
+        if scan.card_key
+        else workers.submit(tasks.sort_partition, pickled_scan, fragments, stride)
+        for fragments in _share_out_fragments(scan, count)
+    ]
+    infos = _gather_infos(workers, "reading", partitions)
+    all_stats = [stats for info in infos for stats in info.all_stats]
+    provenances = scan.finish(all_stats)
+    if scan.card_key:
+        partitions = _sort_cards(workers, scan, partitions, infos, count, stride)
+        infos = _gather_infos(workers, "sorting", partitions)
+        fragment_starts = None  # The folded rows have their ids already.
+    else:
+        fragment_starts = _put_on_workers(workers, np.asarray, first_rows(all_stats))
+
+    partitions = [part for part, info in zip(partitions, infos, strict=True) if info.targets]
+    infos = [info for info in infos if info.targets]
+    keys, group_numbers, group_sizes = _unite_groups(scan, infos)
+    group_numbers = [
+        None if numbers is None else _put_on_workers(workers, np.asarray, numbers)
+        for numbers in group_numbers
+    ]
+
+    def shard(target: int, high: float | None, low: float | None) -> Any:
+        cuts = [
+            workers.submit(
+                tasks.score_cut,
+                partition,
+                target,
+                info.targets[target].entries,
+                numbers,
+                fragment_starts,
+                high,
+                low,
+            )
+            for partition, info, numbers in zip(partitions, infos, group_numbers, strict=True)
+        ]
+        return workers.submit(tasks.merge_shard, *cuts)
+
+    shards_by_target = [
+        [shard(target, high, low) for high, low in pairwise(_shard_bounds(infos, target, count))]
+        for target in range(len(provenances))
+    ]
+    partitions.clear()  # This lets Dask free each partition once it is cut up.
+    targets = []
+    for provenance, shards in zip(provenances, shards_by_target, strict=True):
+        sweep = _sweep(workers, shards, scan.has_ids)
+        groups = None
+        if group_sizes is not None:
+            groups = DaskGroups(workers, shards, group_sizes, scan.has_ids)
+        targets.append(SortedTarget(provenance, sweep, keys, groups))
+    return targets
+
+
+def _put_on_workers(workers: Workers, convert: Callable[[Any], Any], value: Any) -> Any:
+    """Return a future of a value that many tasks use.
+
+    It is the result of a task, which Dask runs again if its worker dies. Scattered data is lost.
+    """
+    return workers.submit(convert, value)
+
+
+def _share_out_fragments(scan: Scanner, count: int) -> list[range]:
+    """Divide the fragments, in order, into about `count` partitions of equal size."""
+    sizes = np.array([fragment.rows or 1 for fragment in scan.fragments], np.float64)
+    middles = np.cumsum(sizes) - sizes / 2
+    partition_numbers = middles * count // max(1, sizes.sum())
+    edges = [*np.flatnonzero(np.diff(partition_numbers, prepend=-1)).tolist(), len(sizes)]
+    return [range(first, stop) for first, stop in pairwise(edges)]
+
+
+def _gather_infos(workers: Workers, stage: str, partitions: list[Any]) -> list[tasks.PartitionInfo]:
+    futures = [workers.submit(tasks.info_of, partition) for partition in partitions]
+    return list(workers.gather(stage, futures))
+
+
+def _sort_cards(
+    workers: Workers,
+    scan: Scanner,
+    partitions: list[Any],
+    infos: list[tasks.PartitionInfo],
+    count: int,
+    stride: int,
+) -> list[Any]:
+    """Exchange shuffled rows, so that each of `count` sorted partitions has all rows of its keys."""
+    codes = [None if scan.groups is None else scan.groups.encode(info.keys) for info in infos]
+    row_counts = [sum(stats.rows for stats in info.all_stats) for info in infos]
+    # The scan is pickled again, since it now knows the groups of the whole log.
+    pickled_scan = _put_on_workers(workers, bytes, pickle.dumps(scan))
+    shared_codes = _put_on_workers(workers, list, codes)
+    sorted_partitions = []
+    for number in range(count):
+        cuts = [
+            workers.submit(tasks.card_cut, partition, number, rows)
+            for partition, rows in zip(partitions, row_counts, strict=True)
+        ]
+        sorted_partitions.append(
+            workers.submit(tasks.sort_cards, pickled_scan, stride, shared_codes, *cuts)
+        )
+    return sorted_partitions
+
+
+def _shard_bounds(infos: list[tasks.PartitionInfo], target: int, count: int) -> list[float | None]:
+    """Return the falling scores between about `count` equal shards, with None at either end."""
+    samples = [sample for info in infos for sample in info.targets[target].samples]
+    samples_per_shard = math.ceil(sum(map(len, samples)) / count) + 1
+    return [None, *span_store.every_nth_score(samples, samples_per_shard), None]
+
+
+def _unite_groups(
+    scan: Scanner, infos: list[tasks.PartitionInfo]
+) -> tuple[pa.Table | None, list[Any], Array | None]:
+    """Number the groups of the whole log by rising key, leaving out those with no rows.
+
+    Return their keys, the number for each of each partition's own codes, and their sizes.
+    """
+    if scan.groups is None:
+        return None, [None] * len(infos), None
+    codes_by_partition = [scan.groups.encode(info.keys) for info in infos]
+    sizes = np.zeros(len(scan.groups), np.int64)
+    for codes, info in zip(codes_by_partition, infos, strict=True):
+        np.add.at(sizes, codes, info.group_sizes)
+    order = key_order(scan.groups)
+    order = order[sizes[order] > 0]
+    numbers = np.zeros(len(sizes), np.int32)
+    numbers[order] = np.arange(len(order))
+    keys = scan.groups.keys().take(to_arrow(order))
+    return keys, [numbers[codes] for codes in codes_by_partition], sizes[order]
 
 
 def _sweep(workers: Workers, shards: list[Any], has_ids: bool) -> Sweep:
     return Sweep(DaskSpans(workers, shards), DaskRows(workers, shards) if has_ids else None)
 
 
-def _parts(scan: Scanner, count: int) -> list[range]:
-    """Share the fragments out into about `count` parts of equal size, in order."""
-    sizes = np.array([fragment.rows or 1 for fragment in scan.fragments], np.float64)
-    numbers = (np.cumsum(sizes) - sizes / 2) * count // max(1, sizes.sum())
-    edges = [*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(sizes)]
-    return [range(a, b) for a, b in pairwise(edges)]
-
-
-def _unite_groups(scan: Scanner, infos: list[tasks.PartitionInfo]) -> tuple[Any, list[Any], Any]:
-    """Return the sorted keys that have rows, each part's map to their numbers, and their sizes."""
-    if scan.groups is None:
-        return None, [None] * len(infos), None
-    codes = [scan.groups.encode(info.keys) for info in infos]
-    sizes = np.zeros(len(scan.groups), np.int64)
-    for code, info in zip(codes, infos, strict=True):
-        np.add.at(sizes, code, info.group_sizes)
-    order = key_order(scan.groups)
-    order = order[sizes[order] > 0]
-    numbers = np.zeros(len(sizes), np.int32)
-    numbers[order] = np.arange(len(order))
-    return scan.groups.keys().take(to_arrow(order)), [numbers[c] for c in codes], sizes[order]
-
-
 class DaskGroups:
-    """Batches of groups that are on the workers."""
+    """The `GroupSweeps` of shards: batches of whole groups, each on one worker."""
 
     def __init__(self, workers: Workers, shards: list[Any], sizes: Array, has_ids: bool) -> None:
-        self._workers, self._has_ids = workers, has_ids
-        self._edges = np.array(batch_edges(sizes, -(-int(sizes.sum()) // len(shards))))
+        self._workers = workers
+        self._has_ids = has_ids
+        self._edges = np.array(batch_edges(sizes, math.ceil(int(sizes.sum()) / len(shards))))
         split = [workers.submit(tasks.by_batch, shard, self._edges) for shard in shards]
         self._batches = [
             workers.submit(
@@ -169,14 +212,20 @@ class DaskGroups:
         return concatenated(parts)
 
     def batch(self, first: int, stop: int) -> GroupBatch:
-        part = int(np.searchsorted(self._edges, first, "right")) - 1
-        low, high = self._edges[part : part + 2].tolist()
-        own = self._batches[part], first - low, min(stop, high) - low, low
-        batch: GroupBatch = self._workers.result(self._workers.submit(LocalGroups.batch, *own))
+        future, low, high = self._batch_with(first)
+        task = self._workers.submit(
+            LocalGroups.batch, future, first - low, min(stop, high) - low, low
+        )
+        batch: GroupBatch = self._workers.result(task)
         return batch
 
     def sweep(self, group: int) -> Sweep:
-        batch = int(np.searchsorted(self._edges, group, "right")) - 1
-        first = group - int(self._edges[batch])
-        runs = self._workers.submit(LocalGroups.runs, self._batches[batch], first, first + 1)
+        future, low, _ = self._batch_with(group)
+        runs = self._workers.submit(LocalGroups.runs, future, group - low, group - low + 1)
         return _sweep(self._workers, [runs], self._has_ids)
+
+    def _batch_with(self, group: int) -> tuple[Any, int, int]:
+        """Return the batch that holds a group, its first group, and the next batch's first."""
+        number = int(np.searchsorted(self._edges, group, "right")) - 1
+        low, high = self._edges[number : number + 2].tolist()
+        return self._batches[number], low, high

@@ -4,8 +4,8 @@ import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import groupby, islice, pairwise
-from typing import Any, Self, TypeVar
+from itertools import groupby, islice
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -21,37 +21,47 @@ T = TypeVar("T")
 _PARTS_PER_TASK = 8
 
 
+class _Part(NamedTuple):
+    """A shard's number, and a slice of each of its runs."""
+
+    shard: int
+    slices: tuple[slice, ...]
+
+
 class _ShardParts:
     """Shards, each cut into parts by a task that gives their lengths."""
 
     def __init__(self, workers: Workers, shards: list[Any], cut: Callable[[Runs], Any]) -> None:
-        self._workers, self._shards, self._cut = workers, shards, cut
+        self._workers = workers
+        self._shards = shards
+        self._cut = cut
 
     @cached_property
-    def _parts(self) -> list[tuple[int, tuple[slice, ...]]]:
-        edges = [self._workers.submit(self._cut, shard) for shard in self._shards]
-        return [
-            (shard, tuple(map(slice, starts, ends)))
-            for shard, lengths in enumerate(self._workers.gather("merging", edges))
-            if lengths
-            for starts, ends in pairwise(
-                np.cumsum([0 * np.array(lengths[0]), *lengths], 0).tolist()
-            )
-        ]
+    def _parts(self) -> list[_Part]:
+        futures = [self._workers.submit(self._cut, shard) for shard in self._shards]
+        parts = []
+        for shard, part_lengths in enumerate(self._workers.gather("merging", futures)):
+            if part_lengths:
+                ends = np.cumsum(part_lengths, axis=0)
+                starts = ends - part_lengths
+                for part_starts, part_ends in zip(starts.tolist(), ends.tolist(), strict=True):
+                    parts.append(_Part(shard, tuple(map(slice, part_starts, part_ends))))
+        return parts
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def by_shard(self, jobs: Iterable[tuple[int, Any]]) -> Iterator[tuple[Any, Iterator[Any]]]:
         """Yield each shard with its jobs, as `tasks.visit` takes them."""
-        for shard, same in groupby(jobs, key=lambda job: self._parts[job[0]][0]):
-            yield self._shards[shard], ((self._parts[i][1], argument) for i, argument in same)
+        for shard, shard_jobs in groupby(jobs, key=lambda job: self._parts[job[0]].shard):
+            sliced = ((self._parts[index].slices, argument) for index, argument in shard_jobs)
+            yield self._shards[shard], sliced
 
     def map(self, task: Callable[[Runs, Any], T], jobs: Iterable[tuple[int, Any]]) -> Iterator[T]:
         def futures() -> Iterator[Any]:
-            for shard, own in self.by_shard(jobs):
-                while some := list(islice(own, _PARTS_PER_TASK)):
-                    yield self._workers.submit(partial(tasks.visit, task=task, jobs=some), shard)
+            for shard, shard_jobs in self.by_shard(jobs):
+                while batch := list(islice(shard_jobs, _PARTS_PER_TASK)):
+                    yield self._workers.submit(partial(tasks.visit, task=task, jobs=batch), shard)
 
         return _in_order(self._workers, futures())
 
@@ -60,7 +70,7 @@ class DaskSpans(_ShardParts):
     """The `SpanStore` of shards."""
 
     def __init__(self, workers: Workers, shards: list[Any]) -> None:
-        super().__init__(workers, shards, tasks.span_edges)
+        super().__init__(workers, shards, tasks.span_lengths)
 
     def map(self, task: Callable[[Runs, Any], T], jobs: Iterable[tuple[int, Any]]) -> Iterator[T]:
         return super().map(partial(tasks.on_span, task), jobs)
@@ -72,20 +82,23 @@ class DaskRows(_ShardParts):
     memory = 256 * MIB
 
     def __init__(self, workers: Workers, shards: list[Any]) -> None:
-        super().__init__(workers, shards, tasks.slice_edges)
+        super().__init__(workers, shards, tasks.slice_lengths)
 
     def shuffle(
         self, emit: Emit, width: int, sources: Sequence[tuple[Self, Sequence[Any]]]
     ) -> Buckets:
-        submit, count = self._workers.submit, len(self._shards)
+        submit = self._workers.submit
+        count = len(self._shards)
         split = [
-            submit(partial(tasks.split_records, emit=emit, jobs=list(own), count=count), shard)
+            submit(partial(tasks.split_records, emit=emit, jobs=list(jobs), count=count), shard)
             for store, arguments in sources
-            for shard, own in store.by_shard(enumerate(arguments))
+            for shard, jobs in store.by_shard(enumerate(arguments))
         ]
         partitions = [
-            submit(tasks.gather_records, *(submit(operator.getitem, cuts, i) for cuts in split))
-            for i in range(count)
+            submit(
+                tasks.gather_records, *(submit(operator.getitem, cuts, number) for cuts in split)
+            )
+            for number in range(count)
         ]
         return DaskBuckets(self._workers, partitions)
 
@@ -94,11 +107,13 @@ class DaskBuckets:
     """The `Buckets` of partitions that are on the workers."""
 
     def __init__(self, workers: Workers, partitions: list[Any]) -> None:
-        self._workers, self._partitions = workers, partitions
+        self._workers = workers
+        self._partitions = partitions
 
     def map(self, task: Callable[[Bucket], T]) -> Iterator[T]:
         visit = partial(tasks.visit_buckets, task=task)
-        return _in_order(self._workers, (self._workers.submit(visit, p) for p in self._partitions))
+        futures = (self._workers.submit(visit, partition) for partition in self._partitions)
+        return _in_order(self._workers, futures)
 
 
 def _in_order(workers: Workers, futures: Iterable[Any]) -> Iterator[Any]:

@@ -14,11 +14,20 @@ from scoresweep.core.options import MEANINGS, OPTIONS, Option
 from scoresweep.core.provenance import Calendar, DroppedWeights, OlderEvents, Provenance
 
 _TYPES: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("score", "score_type", "positive"), (str,)),
-    **dict.fromkeys(("hard_predictions", "has_amount", "clustered"), (bool,)),
-    **dict.fromkeys(("options", "left_out", "unread_files"), (dict,)),
-    **dict.fromkeys(("costs", "calendar"), (dict, NoneType)),
-    **dict.fromkeys(("table_version", "event_age_days", "source_rows"), (int, NoneType)),
+    "score": (str,),
+    "score_type": (str,),
+    "positive": (str,),
+    "hard_predictions": (bool,),
+    "has_amount": (bool,),
+    "clustered": (bool,),
+    "options": (dict,),
+    "left_out": (dict,),
+    "unread_files": (dict,),
+    "costs": (dict, NoneType),
+    "calendar": (dict, NoneType),
+    "table_version": (int, NoneType),
+    "event_age_days": (int, NoneType),
+    "source_rows": (int, NoneType),
     "control_rows": (int,),
     "weight_kind": (str, NoneType),
     "warnings": (list,),
@@ -26,6 +35,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 class Footer(NamedTuple):
+    """A sweep's provenance, and the rows that each class must add up to."""
+
     provenance: Provenance
     positives: int
     negatives: int
@@ -33,7 +44,8 @@ class Footer(NamedTuple):
 
 
 def encode(footer: Footer) -> str:
-    provenance, calendar = footer.provenance, footer.provenance.calendar
+    """Return a footer as JSON, in the newest format."""
+    provenance = footer.provenance
     return json.dumps(
         {
             **stored_format(provenance.options),
@@ -52,18 +64,12 @@ def encode(footer: Footer) -> str:
             "unknown": footer.unknown,
             "control_rows": provenance.control_rows,
             "source_rows": provenance.source_rows,
-            "key_days": _texts(provenance.key_days),
+            "key_days": _iso_days(provenance.key_days),
             "dropped": provenance.dropped,
             "dropped_weights": provenance.dropped_weights,
             "left_out": dict(provenance.left_out),
             "unread_files": dict(provenance.unread_files),
-            "calendar": calendar
-            and {
-                "days": _texts(calendar.days),
-                "empty_days": _texts(calendar.days - calendar.days_with_rows),
-                "as_of": calendar.as_of and calendar.as_of.isoformat(),
-                "maturity_days": calendar.maturity_days,
-            },
+            "calendar": provenance.calendar and _calendar_fields(provenance.calendar),
             "table_version": provenance.table_version,
             "event_age_days": provenance.event_age_days,
             "older_events": provenance.older_events,
@@ -74,10 +80,13 @@ def encode(footer: Footer) -> str:
 
 
 def decode(text: bytes, path: str) -> Footer:
-    """Read a footer. One that is malformed raises KeyError, TypeError or ValueError."""
+    """Read a footer of any format. One that is malformed raises KeyError, TypeError or ValueError.
+
+    The keys that are read with a default may be absent from format 1.
+    """
     fields = json.loads(text)
     check_format(fields, f"{path} is a saved sweep of")
-    _check_types(fields)
+    _check_values(fields)
     provenance = Provenance(
         score=fields["score"],
         score_type=fields["score_type"],
@@ -105,53 +114,72 @@ def decode(text: bytes, path: str) -> Footer:
     return Footer(provenance, fields["positives"], fields["negatives"], fields.get("unknown", 0))
 
 
-def _check_types(fields: dict[str, Any]) -> None:
-    """Parquet has no checksum on its footer, and other tools may rewrite it."""
-    for name, kinds in _TYPES.items():
-        if name in fields and type(fields[name]) not in kinds:
+def _check_values(fields: dict[str, Any]) -> None:
+    """Refuse impossible values. Parquet has no checksum on its footer, and tools may rewrite it."""
+    for name, types in _TYPES.items():
+        if name in fields and type(fields[name]) not in types:
             raise TypeError(f"its footer's {name} is {fields[name]!r}")
-    calendar = fields["calendar"] or {"days": [""]}
-    counts = [*fields["left_out"].values(), *fields["unread_files"].values()]
-    counts += [calendar.get("maturity_days") or 0, *(fields.get("older_events") or ())]
-    counts += [fields.get(name) or 0 for name in ("control_rows", "source_rows")]
-    if not all(type(each) is int and 0 <= each < 2**63 for each in counts):
+    calendar = fields["calendar"] or {}
+    counts = [
+        *fields["left_out"].values(),
+        *fields["unread_files"].values(),
+        *(fields.get("older_events") or ()),
+        calendar.get("maturity_days") or 0,
+        fields.get("control_rows") or 0,
+        fields.get("source_rows") or 0,
+    ]
+    if not all(type(count) is int and 0 <= count < 2**63 for count in counts):
         raise ValueError("its footer has a count that is not one")
-    if not calendar["days"] or not all(type(each) is str for each in fields["warnings"]):
+    lacks_days = calendar and not calendar["days"]
+    if lacks_days or not all(type(warning) is str for warning in fields["warnings"]):
         raise ValueError("its footer lacks its days, or has warnings that are not text")
-    if not all(0 <= each < math.inf for each in _dropped_weights(fields) or ()):
+    if not all(0 <= weight < math.inf for weight in _dropped_weights(fields) or ()):
         raise ValueError("its footer has a weight that is not one")
     for name, value in fields["options"].items():
-        if name in MEANINGS and not _fits(OPTIONS[name], value):
+        if name in MEANINGS and not _is_value_of(OPTIONS[name], value):
             raise ValueError(f"its footer's {name} is {value!r}")
 
 
-def _fits(option: Option, value: Any) -> bool:
+def _is_value_of(option: Option, value: Any) -> bool:
+    """Whether a stored value is one that this option can have when it is set."""
     if option.choices:
         return value in option.choices
     if option.table:
         return type(value) is dict and "key" in value
     if option.value_type.several:
-        return type(value) is list and all(type(each) is str for each in value)
-    return value is True
+        return type(value) is list and all(type(item) is str for item in value)
+    return type(value) in option.value_type.types and value is not False
 
 
-@lru_cache(maxsize=64)  # a job saves thousands of groups that have the same days
-def _texts(days: frozenset[date]) -> list[str]:
+def _calendar_fields(calendar: Calendar) -> dict[str, Any]:
+    return {
+        "days": _iso_days(calendar.days),
+        "empty_days": _iso_days(calendar.days - calendar.days_with_rows),
+        "as_of": calendar.as_of and calendar.as_of.isoformat(),
+        "maturity_days": calendar.maturity_days,
+    }
+
+
+@lru_cache(maxsize=64)  # A job saves thousands of groups that have the same days.
+def _iso_days(days: frozenset[date]) -> list[str]:
     return [day.isoformat() for day in sorted(days)]
 
 
 def _dropped_weights(fields: dict[str, Any]) -> DroppedWeights | None:
-    """Release 0.1 did not record them."""
+    """Return the dropped rows' weights, or None if there are such rows and no record of them."""
     stored = fields.get("dropped_weights", None if fields["dropped"] else ())
     return None if stored is None else DroppedWeights(*map(float, stored))
 
 
 def _older_events(stored: Any) -> OlderEvents | None:
-    return OlderEvents(*map(int, stored)) if stored and stored[-1] else None
+    if not stored:
+        return None
+    events = OlderEvents(*map(int, stored))
+    return events if events.all else None
 
 
 def _dropped_for(fields: dict[str, Any]) -> tuple[str, ...]:
-    """Release 0.1 did not record why, so it may have been either."""
+    """Return what the dropped rows lacked. Where that is not recorded, it may be either."""
     roles = ("label", "score")
     stored = fields.get("dropped_for", roles if fields["dropped"] else ())
     return tuple(role for role in roles if role in stored)

@@ -1,4 +1,4 @@
-"""The result of several results' rows together."""
+"""Merge results and saved sweeps into the result that all their rows would give together."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -25,66 +25,93 @@ from scoresweep.engine.units.ids import without_ids
 from scoresweep.scan.columns.temporal import period_key
 
 MOST_ROW_BYTES = 256 * MIB
-"""Merging streams: past this it goes through spill files, however much memory there is."""
+"""Past this, a merge goes through spill files, however much memory there is."""
 
 
 def merge_results(
     parts: Iterable[Any], costs: Costs | Mapping[str, float] | str | None, budget: Budget
 ) -> Result:
     """Merge results and saved sweeps, opening one at a time. `costs` replaces theirs."""
-    spare = max(0, budget.row_bytes - MOST_ROW_BYTES)
-    share, collector = replace(budget, limit=budget.limit - spare), None
+    excess = max(0, budget.row_bytes - MOST_ROW_BYTES)
+    sort_budget = replace(budget, limit=budget.limit - excess)
+    collector = None
+    overlaps = _Overlaps()
     named: list[NamedProvenance] = []
-    seen, periods, alike, copies = set(), dict[Any, int](), dict[str, str](), []
     for number, part in enumerate(parts, 1):
         name, result = _opened(number, part, budget.threads)
-        if result.sweep.identity in seen:
-            raise InputError(f"Cannot merge {name}: it is given twice. Give each part once.")
-        seen.add(result.sweep.identity)
-        provenance, sweep = result.provenance, result.sweep
-        contents = replace(provenance, files=()), sweep.counts, sweep.summary, result.score_range
-        if (first := alike.setdefault(repr(contents), name)) != name:
-            copies.append(
-                f"{name} has the same options, counts and figures as {first}. If it is a copy, its "
-                "rows count twice: leave it out."
-            )
+        overlaps.check_repeat(name, result)
+        provenance = result.provenance
         if costs is not None:
             provenance = replace(provenance, costs=read_costs(costs, amount=provenance.has_amount))
         named.append((name, provenance))
         check_mergeable(named[0], named[-1])
         if "per" in provenance.options:
-            _check_cards_apart(named, periods)
-        collector = collector or TargetCollector(share, provenance.has_unknown)
-        for span, batches in enumerate(result.sweep.map(_batches)):
-            collector.add((number, span), batches)
+            overlaps.check_keys_of_per(named)
+        if collector is None:
+            collector = TargetCollector(sort_budget, provenance.has_unknown)
+        for span, sides in enumerate(result.sweep.map(_rows_of_span)):
+            collector.add((number, span), sides)
         progress.report("reading", number, None)
     if collector is None:
         raise InputError("There is nothing to merge. Give results, or files that `save` wrote.")
     whole = merged(named)
-    whole = replace(whole, warnings=(*whole.warnings, *copies[:1]))
+    if overlaps.copy_warning is not None:
+        whole = replace(whole, warnings=(*whole.warnings, overlaps.copy_warning))
     return Result(Sweep.of(collector.finish(), budget.workspace), whole, budget.threads)
 
 
-def _check_cards_apart(named: list[NamedProvenance], periods: dict[Any, int]) -> None:
-    """Refuse the last part if it may share a key of `per`. `periods` says which part has each."""
-    number, (name, provenance) = len(named) - 1, named[-1]
-    per, remedy = ", ".join(provenance.options["per"]), "Evaluate their logs together"
-    if (period := period_of_per(provenance.options)) is None:
-        if number:
-            raise InputError(
-                f"Cannot merge {name} with {named[0][0]}: a key of `per` ({per}) that is in both "
-                f"would count twice. {remedy}, or add a period such as 'day(ts)' to `per`."
+class _Overlaps:
+    """Remembers the parts so far, to notice rows that would count twice."""
+
+    def __init__(self) -> None:
+        self._identities: set[object] = set()
+        self._name_by_contents: dict[str, str] = {}
+        self._part_by_period: dict[Any, int] = {}
+        self.copy_warning: str | None = None
+
+    def check_repeat(self, name: str, result: Result) -> None:
+        """Refuse a part that was given before, and note the first that looks like a copy."""
+        sweep = result.sweep
+        if sweep.identity in self._identities:
+            raise InputError(f"Cannot merge {name}: it is given twice. Give each part once.")
+        self._identities.add(sweep.identity)
+        provenance = replace(result.provenance, files=())
+        contents = repr((provenance, sweep.counts, sweep.summary, result.score_range))
+        original = self._name_by_contents.setdefault(contents, name)
+        if original != name and self.copy_warning is None:
+            self.copy_warning = (
+                f"{name} has the same options, counts and figures as {original}. If it is a copy, "
+                "its rows count twice: leave it out."
             )
-        return
-    for key in (period_key(day, period[1]) for day in sorted(provenance.key_days)):
-        if (other := periods.setdefault(key, number)) != number:
-            raise InputError(
-                f"Cannot merge {name} with {named[other][0]}: both have rows of {key}, so a key "
-                f"of `per` ({per}) may count twice. {remedy}, or split them between {period[1]}s."
-            )
+
+    def check_keys_of_per(self, named: list[NamedProvenance]) -> None:
+        """Refuse the last of these parts if it may share a key of `per` with an earlier one."""
+        number = len(named) - 1
+        name, provenance = named[number]
+        per = ", ".join(provenance.options["per"])
+        column_and_period = period_of_per(provenance.options)
+        if column_and_period is None:
+            if number > 0:
+                raise InputError(
+                    f"Cannot merge {name} with {named[0][0]}: a key of `per` ({per}) that is in "
+                    "both would count twice. Evaluate their logs together, or add a period such "
+                    "as 'day(ts)' to `per`."
+                )
+            return
+        _, period = column_and_period
+        for day in sorted(provenance.key_days):
+            key = period_key(day, period)
+            owner = self._part_by_period.setdefault(key, number)
+            if owner != number:
+                raise InputError(
+                    f"Cannot merge {name} with {named[owner][0]}: both have rows of {key}, so a "
+                    f"key of `per` ({per}) may count twice. Evaluate their logs together, or "
+                    f"split them between {period}s."
+                )
 
 
 def _opened(number: int, part: Any, threads: int) -> tuple[str, Result]:
+    """Return the name that messages give to a part, and its result."""
     if isinstance(part, Result):
         return f"part {number}", part
     if isinstance(part, str | os.PathLike):
@@ -92,10 +119,14 @@ def _opened(number: int, part: Any, threads: int) -> tuple[str, Result]:
     raise InputError(f"Part {number} is {part!r}, not a result or a saved sweep's path.")
 
 
-def _batches(span: Span) -> list[list[Rows]]:
-    """Return a span's entries with float64 scores, which hold those of any part exactly."""
-    batches = []
+def _rows_of_span(span: Span) -> list[list[Rows]]:
+    """Return a span's entries as a collector takes them.
+
+    The scores become float64, which holds those of any part exactly.
+    """
+    rows = []
     for side, run in enumerate(span.runs):
         columns = without_ids(run).without("group").columns
-        batches.append(Rows.of_run(Run(run.scores.astype(np.float64), columns), side == 0))
-    return [batches[:2], *([each] for each in batches[2:])]
+        rows.append(Rows.of_run(Run(run.scores.astype(np.float64), columns), positive=side == 0))
+    labelled, unknown = rows[:2], rows[2:]
+    return [labelled, unknown] if unknown else [labelled]

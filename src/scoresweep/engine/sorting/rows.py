@@ -12,9 +12,14 @@ from scoresweep.kernels import aggregating, sorting
 from scoresweep.kernels.jit import U, bits, frozen
 from scoresweep.scan.batch import Batch
 
+Place = tuple[int, ...]
+"""Where some rows belong in the input. Threads deliver them in any order."""
+
 _SMALL_ROWS = 1 << 16
+"""Smaller batches would cost more time in Python than in the kernels."""
 _PROBE_ROWS = 1 << 10
-_MOST_COUNTED = 1 << 15
+"""The size of the sample that tells whether a batch has many ties."""
+_MOST_COUNTED_SCORES = 1 << 15
 
 
 class Rows(NamedTuple):
@@ -31,10 +36,13 @@ class Rows(NamedTuple):
 
     @classmethod
     def of_run(cls, run: Run, positive: bool) -> "Rows":
-        return cls(run.scores, np.full((len(run) + 7) // 8, 255 * positive, np.uint8), run.columns)
+        """Return the entries of a loaded run, which are all of one class."""
+        packed = np.full((len(run) + 7) // 8, 0xFF if positive else 0, np.uint8)
+        return cls(run.scores, packed, run.columns)
 
     @property
     def positive(self) -> Array:
+        """One byte per entry: 1 for a positive, and else 0."""
         return np.unpackbits(self.packed, count=len(self.scores))
 
     @property
@@ -44,45 +52,68 @@ class Rows(NamedTuple):
 
 def from_batch(batch: Batch, target: int, has_unknown: bool) -> list[Rows]:
     """Return one target's labelled rows; with `has_unknown`, then its unknown ones as negatives."""
-    columns, (scores, positive, unknown) = dict(batch.columns), batch.targets[target]
+    scores, positive, unknown = batch.targets[target]
+    columns = dict(batch.columns)
     if "amount" in columns and "weight" in columns:
-        with np.errstate(over="ignore"):  # a sweep refuses an infinite total
+        with np.errstate(over="ignore"):  # A sweep refuses an infinite total.
             columns["amount"] = columns["amount"] * columns["weight"]
-    labelled = others = Run(scores, columns)
-    if positive is None:
-        positive, labelled = np.empty(0, np.uint8), labelled[:0]
-    elif unknown is None or not (count := int(np.count_nonzero(unknown))):
-        others = others[:0]
+    entries = Run(scores, columns)
+    unknown_count = 0 if unknown is None else int(np.count_nonzero(unknown))
+    if positive is None:  # The log has no labels.
+        labelled, unlabelled = entries[:0], entries
+        positive = np.empty(0, np.uint8)
+    elif unknown is None or not unknown_count:
+        labelled, unlabelled = entries, entries[:0]
     else:
-        parts = {name: _split(each, unknown, count) for name, each in columns.items()}
-        labelled, others = (
-            Run(own, {name: each[side] for name, each in parts.items()})
-            for side, own in enumerate(_split(scores, unknown, count))
-        )
-        positive, _ = _split(positive, unknown, count)
+        labelled, unlabelled = _split_entries(entries, unknown, unknown_count)
+        positive, _ = _split(positive, unknown, unknown_count)
     labelled = _kept(labelled)
-    found = [Rows.of(labelled.scores, positive, labelled.columns)]
+    sides = [Rows.of(labelled.scores, positive, labelled.columns)]
     if has_unknown:
-        found.append(Rows.of_run(_kept(others.without("amount", "volume")), False))
-    return found
+        sides.append(Rows.of_run(_kept(unlabelled.without("amount", "volume")), positive=False))
+    return sides
 
 
-def _split(values: Array, marked: Array, count: int) -> list[Array]:
+def _split_entries(entries: Run, is_marked: Array, count: int) -> tuple[Run, Run]:
+    """Return the entries that are not marked, and the `count` that are."""
+    unmarked = {}
+    marked = {}
+    for name, column in entries.columns.items():
+        unmarked[name], marked[name] = _split(column, is_marked, count)
+    unmarked_scores, marked_scores = _split(entries.scores, is_marked, count)
+    return Run(unmarked_scores, unmarked), Run(marked_scores, marked)
+
+
+def _split(values: Array, is_marked: Array, count: int) -> tuple[Array, Array]:
     """Return the values that are not marked, and the `count` that are."""
-    parts = [alloc.empty(size + 1, values.dtype) for size in (len(values) - count, count)]
-    words = f"u{values.itemsize}"
-    outs = (each.view(words) for each in parts)
-    sorting.split(frozen(values.view(words)), frozen(marked.view(np.uint8)), *outs)
-    return [each[:-1] for each in parts]
+    # The kernel writes each value to both outputs, to avoid a branch, so each has a spare place.
+    unmarked = alloc.empty(len(values) - count + 1, values.dtype)
+    marked = alloc.empty(count + 1, values.dtype)
+    word = f"u{values.itemsize}"
+    sorting.split(
+        frozen(values.view(word)),
+        frozen(is_marked.view(np.uint8)),
+        unmarked.view(word),
+        marked.view(word),
+    )
+    return unmarked[:-1], marked[:-1]
 
 
 def _kept(entries: Run) -> Run:
-    columns = {name: alloc.kept(each) for name, each in entries.columns.items()}
+    columns = {name: alloc.kept(column) for name, column in entries.columns.items()}
     return Run(alloc.kept(entries.scores), columns)
 
 
-def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
-    """Join small batches of one layout, which would cost more in Python than in the kernels."""
+def compacted(batches: Sequence[Rows]) -> list[Rows]:
+    """Return batches of one layout with the small ones joined, and frequent scores counted.
+
+    If all are empty, one is kept to tell which columns they have.
+    """
+    return [aggregated(batch) for batch in _coalesced(batches)] or list(batches[:1])
+
+
+def _coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
+    """Join small batches, and leave out empty ones."""
     waiting: list[Rows] = []
     rows = 0
     for batch in batches:
@@ -91,7 +122,8 @@ def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
             rows += len(batch.scores)
         if rows >= _SMALL_ROWS:
             yield _concatenated(waiting)
-            waiting, rows = [], 0
+            waiting = []
+            rows = 0
     if waiting:
         yield _concatenated(waiting)
 
@@ -109,7 +141,8 @@ def unpooled(batches: list[Rows]) -> list[Rows]:
 
 def _copied(batches: Sequence[Rows], allocate: Allocator) -> Rows:
     entries = copied([batch.entries for batch in batches], allocate)
-    return Rows.of(entries.scores, np.concatenate([b.positive for b in batches]), entries.columns)
+    positive = np.concatenate([batch.positive for batch in batches])
+    return Rows.of(entries.scores, positive, entries.columns)
 
 
 def aggregated(batch: Rows) -> Rows:
@@ -118,17 +151,20 @@ def aggregated(batch: Rows) -> Rows:
     if batch.columns or rows < 16 * _PROBE_ROWS:
         return batch
     probe = np.sort(batch.scores[:: rows // _PROBE_ROWS])
-    if np.count_nonzero(probe[1:] == probe[:-1]) < _PROBE_ROWS // 64:
+    ties = np.count_nonzero(probe[1:] == probe[:-1])
+    if ties < _PROBE_ROWS // 64:
         return batch
     slots = alloc.empty(1 << aggregating.SLOT_BITS, U)
     slots.fill(aggregating.EMPTY)
-    counts = alloc.empty(2 << aggregating.SLOT_BITS, np.uint32)
-    used = alloc.empty(min(_MOST_COUNTED, rows // 8), np.int64)
+    counts = alloc.empty(2 * len(slots), np.uint32)
+    used_slots = alloc.empty(min(_MOST_COUNTED_SCORES, rows // 8), np.int64)
     words = frozen(bits(batch.scores))
-    found = aggregating.count_scores(words, batch.positive, slots, counts, used)
-    if found < 0:
+    distinct = aggregating.count_scores(words, batch.positive, slots, counts, used_slots)
+    if distinct < 0:  # There were too many scores after all.
         return batch
-    cells = (2 * used[:found] + [[0], [1]]).ravel()
+    # Slot i counts its negatives in cell 2i, and its positives in cell 2i + 1.
+    negative_cells = 2 * used_slots[:distinct]
+    cells = np.concatenate([negative_cells, negative_cells + 1])
     cells = cells[counts[cells] > 0]
     scores = slots[cells >> 1].astype(words.dtype).view(batch.scores.dtype)
     return Rows.of(scores, cells & 1, {"rows": counts[cells].astype(np.int64)})
@@ -137,15 +173,17 @@ def aggregated(batch: Rows) -> Rows:
 def unify_layouts(batches: list[Rows]) -> None:
     """Give batches one layout, in place, where only some have entries of several rows.
 
-    Either way they grow to no more than if every entry stored the measures in use.
+    Counts are expanded into single rows if most rows are single already. Otherwise every entry gets
+    the measures in use. Expanding never takes more memory than that would.
     """
-    folded = [batch for batch in batches if "rows" in batch.columns]
-    if len(folded) in (0, len(batches)):
+    counted = [batch for batch in batches if "rows" in batch.columns]
+    if len(counted) in (0, len(batches)):
         return
-    plain = sum(len(batch.scores) for batch in batches if not batch.columns)
-    expand = plain >= sum(int(batch.columns["rows"].sum()) for batch in folded)
+    single_rows = sum(len(batch.scores) for batch in batches if not batch.columns)
+    counted_rows = sum(int(batch.columns["rows"].sum()) for batch in counted)
     for i, batch in enumerate(batches):
-        if not expand:
+        if single_rows < counted_rows:
             batches[i] = batch._replace(columns=batch.entries.measured().columns)
-        elif (rows := batch.columns.get("rows")) is not None:
-            batches[i] = Rows.of(batch.scores.repeat(rows), batch.positive.repeat(rows), {})
+        elif "rows" in batch.columns:
+            repeats = batch.columns["rows"]
+            batches[i] = Rows.of(batch.scores.repeat(repeats), batch.positive.repeat(repeats), {})

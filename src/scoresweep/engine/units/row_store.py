@@ -1,5 +1,6 @@
 """Where the sorted rows are kept with their ids, which a sweep's spans may have folded away."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, Protocol, Self, TypeVar
@@ -8,7 +9,6 @@ from scoresweep.engine import span_store
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Workspace
 from scoresweep.engine.runs import Runs
-from scoresweep.engine.threads import stream
 from scoresweep.engine.units.buckets import Buckets, LocalBuckets
 
 T = TypeVar("T")
@@ -37,22 +37,26 @@ class RowStore(span_store.SpanStore, Protocol):
 
 def slices(runs: Runs) -> list[Runs]:
     """Cut runs as into spans, but cut up a frequent score rather than fold it."""
-    most, found = span_store.SPAN_ROWS, []
-    for own in span_store.cut(runs, most) if runs.entries else []:
-        entries = sum(map(len, own))
-        tie = entries > most and span_store.single_score(own)
-        count = -(-entries // most) if tie else 1
-        for part in range(count):
-            parts = (run[len(run) * part // count : len(run) * (part + 1) // count] for run in own)
-            found.append(Runs(*parts))
-    return [each for each in found if each.entries]
+    if not runs.entries:
+        return []
+    most = span_store.SPAN_ROWS
+    parts = []
+    for span in span_store.cut(runs, most):
+        entries = sum(map(len, span))
+        is_long_tie = entries > most and span_store.single_score(span)
+        count = math.ceil(entries / most) if is_long_tie else 1
+        for i in range(count):
+            part = (run[len(run) * i // count : len(run) * (i + 1) // count] for run in span)
+            parts.append(Runs(*part))
+    return [part for part in parts if part.entries]
 
 
 class LocalRows:
     """Rows in this process: in memory, or in a spill file."""
 
     def __init__(self, runs: Runs, workspace: Workspace) -> None:
-        self.runs, self._workspace = runs, workspace
+        self.runs = runs
+        self._workspace = workspace
 
     @cached_property
     def slices(self) -> list[Runs]:
@@ -66,16 +70,15 @@ class LocalRows:
         return len(self.slices)
 
     def map(self, task: Callable[[Runs, Any], T], jobs: Iterable[tuple[int, Any]]) -> Iterator[T]:
-        held = self.slices
-        return stream(lambda job: task(held[job[0]], job[1]), jobs, self._workspace.threads)
+        return span_store.LocalSpans(self.slices, self._workspace.threads).map(task, jobs)
 
     def shuffle(
         self, emit: Emit, width: int, sources: Sequence[tuple[Self, Sequence[Any]]]
     ) -> Buckets:
         chunks = [
-            partial(emit, *job)
+            partial(emit, runs, argument)
             for store, arguments in sources
-            for job in zip(store.slices, arguments, strict=True)
+            for runs, argument in zip(store.slices, arguments, strict=True)
         ]
         rows = sum(store.runs.entries for store, _ in sources)
         return LocalBuckets(chunks, rows, width, self._workspace)
