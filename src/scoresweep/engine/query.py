@@ -20,10 +20,12 @@ class Query:
     """Options, checked as far as they can be without the data."""
 
     def __init__(self, options: Options, budget: Budget | None = None) -> None:
-        self.options, self._budget = options, budget or Budget.of(options)
+        self.options = options
+        self._budget = budget or Budget.of(options)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        """The options as a job records them."""
         return job_settings(self.options)
 
     @property
@@ -33,12 +35,14 @@ class Query:
 
     def run(self) -> tuple[Result, GroupedResult | None]:
         """Return the result of the one model, and its groups if the options have `by`."""
-        (found,) = self.run_models()
-        return found
+        (result_and_groups,) = self.run_models()
+        return result_and_groups
 
     def run_models(self) -> list[tuple[Result, GroupedResult | None]]:
+        """Read the log once, and return each model's result, with its groups if there are any."""
         if self.options.scheduler is None:
             budget = self._budget
+            # The keys of joined labels may take a quarter of the memory for rows.
             key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
             scan = Scanner(self.options, (), budget.threads, key_limit)
             targets = sweep_locally(scan, replace(budget, limit=budget.limit - scan.held_bytes))
@@ -49,7 +53,10 @@ class Query:
             targets = sweep_on_dask(scan, self.options.scheduler)
         # A second read shares the memory with these results.
         rereading = Rereading(self.options, partial(_groups_of_models, self._budget.share(4)))
-        return [self._result(each, rereading.of(n), scan) for n, each in enumerate(targets)]
+        return [
+            self._result(target, rereading.of(number), scan)
+            for number, target in enumerate(targets)
+        ]
 
     def _result(
         self, target: SortedTarget, rereading: Rereading, scan: Scanner
@@ -57,7 +64,7 @@ class Query:
         provenance, sweep, keys, groups = target
         result = Result(sweep, provenance, self._budget.threads, rereading)
         if self.options.scheduler is not None:
-            result.rate_fall  # noqa: B018  (found now, to outlive the cluster)
+            _ = result.rate_fall  # This is cached now, since the cluster may be gone later.
         if groups is None:
             return result, None
         return result, GroupedResult(result, keys, groups, figures(groups), scan.period_of_time)

@@ -136,7 +136,7 @@ def _sort_cards(
     count: int,
     stride: int,
 ) -> list[Any]:
-    """Exchange shuffled rows, so that each of `count` sorted partitions has all rows of its keys."""
+    """Exchange shuffled rows, so that all rows of a key are in one of `count` partitions."""
     codes = [None if scan.groups is None else scan.groups.encode(info.keys) for info in infos]
     row_counts = [sum(stats.rows for stats in info.all_stats) for info in infos]
     # The scan is pickled again, since it now knows the groups of the whole log.

@@ -66,7 +66,7 @@ class ScoreTable(NamedTuple):
         labelled = cls._join(folded_runs[0], folded_ends[0], folded_runs[1], folded_ends[1])
         if len(runs) == 2:
             return labelled
-        return cls._join(folded_runs[2], folded_ends[2], labelled._filled(), labelled.ends)
+        return cls._join(folded_runs[2], folded_ends[2], labelled.filled(), labelled.ends)
 
     @classmethod
     def _join(cls, sparse: Run, sparse_ends: Array, dense: Run, dense_ends: Array) -> "ScoreTable":
@@ -79,7 +79,7 @@ class ScoreTable(NamedTuple):
 
     def record_batch(self, provenance: Provenance) -> pa.RecordBatch:
         """Return the rows as the file stores them."""
-        rows = self._filled()
+        rows = self.filled()
         schema = schema_of(provenance)
         # A merge has widened its scores to float64, whatever their type.
         score_dtype = f"f{schema.field('score').type.byte_width}"
@@ -87,7 +87,7 @@ class ScoreTable(NamedTuple):
         sums = [wrap(rows.columns[name]) for name in schema.names[1:]]
         return pa.RecordBatch.from_arrays([wrap(scores), *sums], schema=schema)
 
-    def _filled(self) -> Run:
+    def filled(self) -> Run:
         """Return the table as one run, with zeros where a class lacks a score."""
         row_count = int(self.ends[-1])
         has_dense = np.ones(row_count, bool)
