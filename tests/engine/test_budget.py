@@ -86,6 +86,7 @@ def test_bad_resources_are_refused_before_the_source_is_opened(options, words):
     ],
     ids=["paired", "clusters"],
 )
+@pytest.mark.slow
 def test_ids_spill_at_the_least_limit(work):
     log = fraud_log(1_500_000, rate=0.0001)
     spilled, held = work(log, memory_limit=budget.LEAST_LIMIT), work(log)

@@ -91,5 +91,5 @@ def test_the_table_has_a_column_for_each_metric():
     table = groups.table(metrics=names)
     assert table.schema.field("rows").type == "int64"
     for name in names:
-        expected = [each.metric(name) for each in groups.values()]
+        expected = [group.metric(name) for group in groups.values()]
         assert table[name].to_numpy() == pytest.approx(expected, nan_ok=True)

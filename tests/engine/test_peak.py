@@ -1,15 +1,22 @@
-"""The whole process stays within its limit, on the widest rows and with threads to spare."""
+"""The whole process stays within its limit."""
 
 import sys
 
+import numpy as np
 import pytest
 
+import scoresweep as ss
+from benchmarks import logs
 from benchmarks.processes import evaluation, measure
-from scoresweep.engine.budget import parse_size
-from tests.logs import fraud_log, write
+from scoresweep.engine.budget import LEAST_LIMIT, parse_size
+from tests.logs import COLUMNS, fraud_log, write
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="the budget is measured on Linux"),
+]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the budget is measured on Linux")
 def test_grouping_saving_and_merging(tmp_path):
     path = write(tmp_path / "log.parquet", fraud_log(5_000_000), 1 << 20)
     saved = tmp_path / "log.sweep"
@@ -19,3 +26,25 @@ def test_grouping_saving_and_merging(tmp_path):
         done = measure([*command, "--threads=16", f"--memory-limit={limit}"])
         assert done.json["rows"] == 5_000_000
         assert done.peak_bytes < parse_size(limit)
+
+
+def test_ids_keep_to_the_least_limit_with_a_giant_tie_and_a_giant_cluster(tmp_path):
+    log, numbers = fraud_log(4_000_000, rate=0.0005), np.arange(4_000_000)
+    log |= {"hard": 1.0 * (log["score"] > 0.2), "card": np.where(numbers % 4, -1, numbers)}
+    path = write(tmp_path / "log.parquet", log, 1 << 19)
+    shared = [path, "--label=label", "--amount=amount", "--json", f"--memory-limit={LEAST_LIMIT}"]
+    for command in (
+        ["compare", "--score=score", "--score=hard"],
+        ["eval", "--score=hard", "--cluster=card", "--intervals"],
+    ):
+        done = measure([sys.executable, "-m", "scoresweep", *command, *shared])
+        assert done.peak_bytes < LEAST_LIMIT
+
+
+def test_one_huge_row_group_stays_under_the_limit(tmp_path):
+    rows = 16_000_000
+    log = logs.table(rows)
+    path = write(tmp_path / "log.parquet", log, rows)
+    done = measure(evaluation(path, "--memory-limit", LEAST_LIMIT, "--save", tmp_path / "saved"))
+    assert done.peak_bytes < LEAST_LIMIT
+    assert done.json["metrics"]["roc_auc"] == ss.evaluate(log, **COLUMNS).roc_auc

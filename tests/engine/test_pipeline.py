@@ -1,14 +1,11 @@
 """Any number of targets go through the one pipeline, wherever it runs."""
 
-import sys
-
 import numpy as np
 import pytest
 
 import scoresweep as ss
-from benchmarks.processes import measure
 from scoresweep.core.options import read_options
-from scoresweep.engine.budget import LEAST_LIMIT, Budget
+from scoresweep.engine.budget import Budget
 from scoresweep.engine.dask.driver import sweep_on_dask
 from scoresweep.engine.group_sweeps import figures
 from scoresweep.engine.grouped_result import GroupedResult
@@ -27,7 +24,7 @@ TARGETS = [
 ]
 
 
-@pytest.mark.parametrize("where", ["memory", "disk", "dask"])
+@pytest.mark.parametrize("where", ["memory", "disk", pytest.param("dask", marks=pytest.mark.slow)])
 def test_each_target_is_as_if_it_were_read_alone(tmp_path, where):
     log, other = fraud_log(3000, rate=0.2), fraud_log(3000, seed=1, places=2)
     more = {"other": other["score"].astype(np.float32), "late": other["label"]}
@@ -39,33 +36,21 @@ def test_each_target_is_as_if_it_were_read_alone(tmp_path, where):
     with shrunk(64, 256, 40_000 if where == "disk" else None):
         if where == "dask":
             with cluster() as dask:
-                check(sweep_on_dask(Scanner(options, TARGETS), dask.client), path, shared, True)
+                assert_as_if_alone(
+                    sweep_on_dask(Scanner(options, TARGETS), dask.client), path, shared, True
+                )
         else:
-            found = sweep_locally(Scanner(options, TARGETS), Budget.of(options))
-            check(found, path, shared, where == "disk")
+            targets = sweep_locally(Scanner(options, TARGETS), Budget.of(options))
+            assert_as_if_alone(targets, path, shared, where == "disk")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the budget is measured on Linux")
-def test_ids_keep_to_the_least_limit_with_a_giant_tie_and_a_giant_cluster(tmp_path):
-    log, numbers = fraud_log(4_000_000, rate=0.0005), np.arange(4_000_000)
-    log |= {"hard": 1.0 * (log["score"] > 0.2), "card": np.where(numbers % 4, -1, numbers)}
-    path = write(tmp_path / "log.parquet", log, 1 << 19)
-    shared = [path, "--label=label", "--amount=amount", "--json", f"--memory-limit={LEAST_LIMIT}"]
-    for command in (
-        ["compare", "--score=score", "--score=hard"],
-        ["eval", "--score=hard", "--cluster=card", "--intervals"],
-    ):
-        done = measure([sys.executable, "-m", "scoresweep", *command, *shared])
-        assert done.peak_bytes < LEAST_LIMIT
-
-
-def check(found, path, shared, elsewhere):
-    for (score, label), (provenance, sweep, keys, groups) in zip(TARGETS, found, strict=True):
+def assert_as_if_alone(targets, path, shared, elsewhere):
+    for (score, label), (provenance, sweep, keys, groups) in zip(TARGETS, targets, strict=True):
         labels = {"label": label, "missing_label": "unknown"} if label else {"no_labels": True}
         alone = ss.evaluate_by(path, "shop", score=score, **labels, **shared)
-        ours = ss.Groups(
+        together = ss.Groups(
             GroupedResult(Result(sweep, provenance), keys, groups, figures(groups), {})
         )
-        assert (provenance.score, is_spilled(ours.overall)) == (score, elsewhere)
-        assert_same(ours.overall, alone.overall)
-        assert_same_tables(ours.table(0.1), alone.table(0.1))
+        assert (provenance.score, is_spilled(together.overall)) == (score, elsewhere)
+        assert_same(together.overall, alone.overall)
+        assert_same_tables(together.table(0.1), alone.table(0.1))

@@ -25,10 +25,9 @@ def scores_of(shape, rows=ROWS):
     if shape == "bands within bands":
         return 1 + rng.integers(0, 2, (rows, 13)) @ 16.0 ** -np.arange(1, 14)
     if shape == "both zeros":
-        return (
-            rng.choice([0.0, -0.0, 5e-324, -5e-324], rows)
-            + (rng.random(rows) < 0.2) * rng.normal(size=rows) * 1.0
-        )
+        return rng.choice([0.0, -0.0, 5e-324, -5e-324], rows) + (
+            rng.random(rows) < 0.2
+        ) * rng.normal(size=rows)
     if shape == "few, then many":
         return np.append(rng.integers(0, 9, rows - 30_000), rng.random(30_000))
     if shape == "many, then few":
@@ -52,8 +51,10 @@ def assert_counts(result, scores, label, weight):
     np.testing.assert_array_equal(curve["threshold"], thresholds[::-1])
     assert not np.signbit(curve["threshold"].to_numpy()[thresholds[::-1] == 0]).any()
     assert result.distinct_scores == len(thresholds)
-    for name, own in (("tp", label), ("fp", ~label)):
-        np.testing.assert_array_equal(curve[name], np.bincount(index, own * weight)[::-1].cumsum())
+    for name, in_class in (("tp", label), ("fp", ~label)):
+        np.testing.assert_array_equal(
+            curve[name], np.bincount(index, in_class * weight)[::-1].cumsum()
+        )
 
 
 @pytest.mark.parametrize("payload", [(), ("weight",), ("weight", "amount")])

@@ -16,10 +16,7 @@ import psutil
 import pytest
 
 import scoresweep as ss
-from benchmarks import logs
-from benchmarks.processes import evaluation, measure
 from scoresweep.cli import execute
-from scoresweep.engine.budget import LEAST_LIMIT
 from tests.logs import (
     COLUMNS,
     assert_same,
@@ -93,16 +90,6 @@ def test_the_command_writes_the_same_from_spill_files(path, tmp_path, capsys):
 
 
 @linux
-def test_one_huge_row_group_stays_under_the_limit(tmp_path):
-    rows = 16_000_000
-    log = logs.table(rows)
-    path = write(tmp_path / "log.parquet", log, rows)
-    done = measure(evaluation(path, "--memory-limit", LEAST_LIMIT, "--save", tmp_path / "saved"))
-    assert done.peak_bytes < LEAST_LIMIT
-    assert done.json["metrics"]["roc_auc"] == ss.evaluate(log, **COLUMNS).roc_auc
-
-
-@linux
 def test_spill_files_are_nameless_private_and_freed(path, folder):
     with short_of_memory():
         closed, dropped = (ss.evaluate(path, spill_dir=folder, **COLUMNS) for _ in range(2))
@@ -166,6 +153,7 @@ with short_of_memory():
 @linux
 @pytest.mark.parametrize("stage", ["merging", "saving"])
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.slow
 def test_a_signal_in_mid_run(path, folder, tmp_path, name, stage):
     (out := tmp_path / "out").mkdir()
     (older := out / "day.sweep").write_text("older")

@@ -123,15 +123,8 @@ class Span:
         # Each entry counts as 1, so the kernel can add the counts above the span as it goes.
         above = self.above
         scores, tp, fp = _count_steps(runs, (above.tp, above.fp))
-        if "amount" not in self.positives.columns:
-            return scores, Tally(tp, fp)
-        tp_amount, fp_amount = (
-            _looked_up(running_sums(run.columns["amount"]), amount_above, counts, count_above)
-            for run, amount_above, counts, count_above in (
-                (self.positives, above.tp_amount, tp, above.tp),
-                (self.negatives, above.fp_amount, fp, above.fp),
-            )
-        )
+        tp_amount = _flagged_amounts(self.positives, tp, above.tp, above.tp_amount)
+        fp_amount = _flagged_amounts(self.negatives, fp, above.fp, above.fp_amount)
         return scores, Tally(tp, fp, tp_amount, fp_amount)
 
     def corners(self) -> Corners:
@@ -146,6 +139,13 @@ class Span:
     def tally(self, *entries: Any) -> Tally:
         """Return the tally when so many entries of each class are flagged; arrays will do."""
         return leading(self.runs, entries, above=self.above)
+
+
+def _flagged_amounts(run: Run, counts: Array, count_above: Any, amount_above: Any) -> Any:
+    """Return the amount in so many rows from the top of the log, or None if the run has none."""
+    if "amount" not in run.columns:
+        return None
+    return _looked_up(running_sums(run.columns["amount"]), amount_above, counts, count_above)
 
 
 def _merged(first: Array, second: Array) -> tuple[Array, Array, Array]:

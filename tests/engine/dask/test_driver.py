@@ -13,12 +13,13 @@ import pytest
 import scoresweep as ss
 from scoresweep.cli import execute
 from scoresweep.core import progress
-from scoresweep.engine.dask import connection
-from scoresweep.engine.dask import driver as engine
+from scoresweep.engine.dask import connection, driver
 from tests.engine.dask.local_cluster import cluster
-from tests.engine.units.card_logs import LIVE, assert_same_cards, card_log
+from tests.engine.units.card_logs import UNKNOWN_ROWS, assert_same_cards, card_log
 from tests.logs import COLUMNS, assert_same, assert_same_tables, fraud_log, is_spilled, write
 from tests.stats.inference.logs_with_units import CASES, answers, log_with_units
+
+pytestmark = pytest.mark.slow
 
 FLAGS = ["--score", "score", "--label", "label"]
 MONEY = {"weight": "weight", "amount": "amount", "costs": ss.Costs(fp=5, fn_amount=1)}
@@ -28,11 +29,11 @@ ROWS = 900_000
 
 @pytest.fixture(scope="module")
 def dask():
-    with cluster() as running, mock.patch.object(engine, "PART_ROWS", ROWS // 4):
+    with cluster() as running, mock.patch.object(driver, "PART_ROWS", ROWS // 4):
         yield running
 
 
-def files(folder, log):
+def write_parts(folder, log):
     for i in range(6):
         part = slice(i * ROWS // 6, (i + 1) * ROWS // 6)
         write(folder / f"{i}.parquet", {name: log[name][part] for name in log})
@@ -44,7 +45,7 @@ def folder(tmp_path_factory):
     log = fraud_log(ROWS, rate=0.005)
     log["day"] = np.datetime64("2026-03-01") + np.arange(ROWS) // 100_000
     log["name"] = np.array(["x", "y", None])[log["shop"] % 3]
-    return files(tmp_path_factory.mktemp("log"), log)
+    return write_parts(tmp_path_factory.mktemp("log"), log)
 
 
 @pytest.mark.parametrize("options", [{}, MONEY], ids=["plain", "money"])
@@ -54,11 +55,15 @@ def test_every_answer_is_the_local_one(dask, folder, tmp_path, options):
     assert is_spilled(result)
     assert_same(result, expected)
 
-    def figures_of(each):
-        best = each.best("cost" if options else "f1", ["recall>=0.1"])
-        interval = each.interval("roc_auc")
-        figures = [*map(each.metric, METRICS), best.threshold, interval.low, each.at(0.3).fp]
-        return [*figures, *each.gains()["tp"].to_pylist(), *each.calibration()["rows"].to_pylist()]
+    def figures_of(answer):
+        best = answer.best("cost" if options else "f1", ["recall>=0.1"])
+        interval = answer.interval("roc_auc")
+        figures = [*map(answer.metric, METRICS), best.threshold, interval.low, answer.at(0.3).fp]
+        return [
+            *figures,
+            *answer.gains()["tp"].to_pylist(),
+            *answer.calibration()["rows"].to_pylist(),
+        ]
 
     assert figures_of(result) == pytest.approx(figures_of(expected), rel=1e-10)
     result.save(tmp_path / "log.sweep")
@@ -72,7 +77,7 @@ def test_awkward_scores(dask, tmp_path, shape):
         log["score"].sort()
     elif shape != "rounded":
         log["score"][(np.arange(ROWS) % 10 > 0) | (shape == "constant")] = 0.02
-    folder = files(tmp_path, log)
+    folder = write_parts(tmp_path, log)
     for options in (COLUMNS, COLUMNS | {"weight": "weight"}):
         result = ss.evaluate(folder, scheduler=dask.client, **options)
         assert_same(result, ss.evaluate(folder, **options))
@@ -100,7 +105,7 @@ def test_a_table_of_labels_and_a_key_that_repeats_across_tasks(dask, tmp_path):
     log = fraud_log(3000) | {"id": np.arange(3000) % 2990}
     labels = ss.LabelTable({"id": log["id"][:2990], "y": log["label"][:2990]}, "id")
     path = write(tmp_path / "log.parquet", log, 400)
-    with mock.patch.object(engine, "PART_ROWS", 800):
+    with mock.patch.object(driver, "PART_ROWS", 800):
         result, expected = (
             ss.evaluate(path, score="score", label="y", label_from=labels, scheduler=scheduler)
             for scheduler in (dask.client, None)
@@ -113,19 +118,19 @@ def test_a_table_of_labels_and_a_key_that_repeats_across_tasks(dask, tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_comparisons_and_clusters_are_the_local_ones(dask, tmp_path, case):
     path = write(tmp_path / "log.parquet", log_with_units(3000), 400)
-    with mock.patch.object(engine, "PART_ROWS", 800):
-        found, results = answers(path, scheduler=dask.client, **CASES[case])
+    with mock.patch.object(driver, "PART_ROWS", 800):
+        actual, results = answers(path, scheduler=dask.client, **CASES[case])
     assert all(map(is_spilled, results))
-    assert found == pytest.approx(answers(path, **CASES[case])[0], rel=1e-9, abs=1e-14)
+    assert actual == pytest.approx(answers(path, **CASES[case])[0], rel=1e-9, abs=1e-14)
 
 
 def test_a_tie_of_several_spans_keeps_its_ids(dask, tmp_path):
     log = fraud_log(ROWS, rate=0.001) | {"card": np.arange(ROWS) % 50_000}
-    folder = files(tmp_path, log | {"hard": 1.0 * (log["score"] > 0.1)})
+    folder = write_parts(tmp_path, log | {"hard": 1.0 * (log["score"] > 0.1)})
     options = {"metrics": ["roc_auc", "ks"], "label": "label", "replicates": 50}
-    for cluster_ in (None, "card"):
+    for column in (None, "card"):
         pairs = (
-            ss.compare(folder, ["hard", "score"], cluster=cluster_, scheduler=scheduler, **options)
+            ss.compare(folder, ["hard", "score"], cluster=column, scheduler=scheduler, **options)
             for scheduler in (dask.client, None)
         )
         assert_same_tables(*(pair.differences for pair in pairs))
@@ -142,7 +147,7 @@ def test_bad_input_is_reported_as_it_is_locally(dask, tmp_path):
     log = fraud_log(ROWS)
     log["score"][[500_000, 800_000]] = np.nan
     log["weight"][700_000] = -1
-    folder = files(tmp_path, log)
+    folder = write_parts(tmp_path, log)
     for options in (COLUMNS, {"score": "amount", "label": "label", "weight": "weight"}):
         messages = []
         for scheduler in (dask.client, None):
@@ -167,11 +172,11 @@ def test_workers_are_killed_in_mid_run_and_then_the_scheduler(folder):
             stages.remove(stage)
             holders = {address for address, keys in doomed.client.has_what().items() if keys}
             pids = doomed.client.run(os.getpid, workers=list(holders))
-            next(each for each in doomed.workers if each.pid in pids.values()).kill()
+            next(worker for worker in doomed.workers if worker.pid in pids.values()).kill()
 
     stages = {"reading", "merging"}
     expected = ss.evaluate_by(folder, "name", **COLUMNS)
-    with cluster(workers=3) as doomed, mock.patch.object(engine, "PART_ROWS", ROWS // 4):
+    with cluster(workers=3) as doomed, mock.patch.object(driver, "PART_ROWS", ROWS // 4):
         with progress.listening(kill):
             groups = ss.evaluate_by(folder, "name", scheduler=doomed.address, **COLUMNS)
         assert sum(worker.poll() is not None for worker in doomed.workers) == 2
@@ -199,14 +204,14 @@ def test_an_unreachable_scheduler(folder, capsys):
 def test_cards(dask, tmp_path, per):
     log = card_log(4000, 500, gaps=0.1).sort_by("home")  # so that tasks number groups differently
     path = write(tmp_path / "log.parquet", log, 500)
-    options = {"per": per, "label": "label", "missing": "drop", **LIVE}
-    with mock.patch.object(engine, "PART_ROWS", 800):
+    options = {"per": per, "label": "label", "missing": "drop", **UNKNOWN_ROWS}
+    with mock.patch.object(driver, "PART_ROWS", 800):
         (groups, pair), (expected, expected_pair) = (
             (
-                ss.evaluate_by(path, "home", score="score", scheduler=each, **options),
-                ss.compare(path, ["score", "other"], replicates=50, scheduler=each, **options),
+                ss.evaluate_by(path, "home", score="score", scheduler=scheduler, **options),
+                ss.compare(path, ["score", "other"], replicates=50, scheduler=scheduler, **options),
             )
-            for each in (dask.client, None)
+            for scheduler in (dask.client, None)
         )
         with pytest.raises(ss.InputError, match="`by` column 'shop' varies"):
             ss.evaluate_by(path, "shop", score="score", scheduler=dask.client, **options)
@@ -222,12 +227,14 @@ def test_a_release_gate_on_each_days_cards(dask, tmp_path, cluster):
     metrics = ["recall", "roc_auc", "card_precision(top_per_day=9)", "recall(top_per_day=9)"]
     options = {"label": "label", "per": ["card", "day(ts)"], "cluster": cluster, "replicates": 50}
     options |= {"at": "alerts<=200", "by": "home"}
-    with mock.patch.object(engine, "PART_ROWS", 800):
-        found, expected = (
-            ss.compare(path, ["score", "other"], metrics, scheduler=each, **options).differences
-            for each in (dask.client, None)
+    with mock.patch.object(driver, "PART_ROWS", 800):
+        actual, expected = (
+            ss.compare(
+                path, ["score", "other"], metrics, scheduler=scheduler, **options
+            ).differences
+            for scheduler in (dask.client, None)
         )
-    assert_same_tables(found, expected)
+    assert_same_tables(actual, expected)
 
 
 def test_an_adaptive_cluster_starts_from_no_worker(folder):
@@ -239,8 +246,8 @@ def test_an_adaptive_cluster_starts_from_no_worker(folder):
         distributed.Client(idle, set_as_default=False) as client,
     ):
         idle.adapt(minimum=0, maximum=1, interval="100ms", wait_count=50)
-        found = ss.evaluate(folder, scheduler=client, **COLUMNS)
-        assert found.roc_auc == ss.evaluate(folder, **COLUMNS).roc_auc
+        actual = ss.evaluate(folder, scheduler=client, **COLUMNS)
+        assert actual.roc_auc == ss.evaluate(folder, **COLUMNS).roc_auc
 
 
 def test_another_version_and_the_loss_of_every_worker(folder, monkeypatch):

@@ -24,9 +24,9 @@ def saved(tmp_path):
     return tmp_path / "day.sweep"
 
 
-def rewritten(path, change=lambda table: table, **header):
+def rewritten(path, change=lambda table: table, **changed_keys):
     table = pq.read_table(path)
-    fields = json.loads(table.schema.metadata[b"scoresweep"]) | header
+    fields = json.loads(table.schema.metadata[b"scoresweep"]) | changed_keys
     pq.write_table(change(table).replace_schema_metadata({"scoresweep": json.dumps(fields)}), path)
     return path
 
@@ -69,10 +69,11 @@ def test_a_loaded_result_is_the_saved_one(tmp_path, dtype, extras):
     result.save(tmp_path / "day.sweep")
     loaded = ss.load(tmp_path / "day.sweep")
     assert_same(loaded, result)
-    ours, theirs = (each.to_dict([0.07], METRICS) for each in (loaded, result))
-    assert ours.pop("metrics") == pytest.approx(theirs.pop("metrics"), rel=1e-12)
-    assert ours.pop("points")[0] == pytest.approx(theirs.pop("points")[0], rel=1e-12)
-    assert ours == theirs
+    actual = loaded.to_dict([0.07], METRICS)
+    expected = result.to_dict([0.07], METRICS)
+    assert actual.pop("metrics") == pytest.approx(expected.pop("metrics"), rel=1e-12)
+    assert actual.pop("points")[0] == pytest.approx(expected.pop("points")[0], rel=1e-12)
+    assert actual == expected
 
 
 def test_the_file_has_one_row_for_each_score(tmp_path):
@@ -125,7 +126,9 @@ def test_a_file_that_is_cut_short(saved, kept):
 
 
 def test_no_flipped_byte_changes_a_count(saved):
-    whole, expected, refused = saved.read_bytes(), ss.load(saved).curve(), 0
+    whole = saved.read_bytes()
+    expected = ss.load(saved).curve()
+    refused = 0
     for place in range(0, len(whole), 29):
         saved.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
         try:

@@ -14,7 +14,7 @@ PARTS = {
     "week(ts)": lambda row: row["ts"].isocalendar()[:2],
     "month(ts)": lambda row: (row["ts"].year, row["ts"].month),
 }
-LIVE = {"unknown": "decision=block", "missing_label": "unknown", "amount": "amount"}
+UNKNOWN_ROWS = {"unknown": "decision=block", "missing_label": "unknown", "amount": "amount"}
 
 
 def card_log(size, cards, seed=0, gaps=0.0, days=16):
@@ -22,19 +22,19 @@ def card_log(size, cards, seed=0, gaps=0.0, days=16):
     rng = np.random.default_rng(seed)
     card, label = rng.integers(0, cards, size), rng.random(size) < 0.15
 
-    def gappy(values):
+    def with_gaps(values):
         return pa.array(values, mask=rng.random(size) < gaps)
 
     return pa.table(
         {
             "card": card - 3,
-            "name": [f"{'card ' * (each % 4)}{each}" for each in card],
-            "ts": [START + timedelta(hours=int(each)) for each in rng.integers(0, 24 * days, size)],
+            "name": [f"{'card ' * (number % 4)}{number}" for number in card],
+            "ts": [START + timedelta(hours=int(hour)) for hour in rng.integers(0, 24 * days, size)],
             "shop": rng.integers(0, 3, size),
             "home": np.array(["DE", "FR", None])[card % 3],
-            "score": gappy(((rng.random(size) + 0.4 * label) / 1.4).round(1 + seed % 3)),
+            "score": with_gaps(((rng.random(size) + 0.4 * label) / 1.4).round(1 + seed % 3)),
             "other": rng.random(size).astype(np.float32),
-            "label": gappy(label),
+            "label": with_gaps(label),
             "decision": np.where(rng.random(size) < 0.1, "block", "pass"),
             "amount": rng.integers(0, 64, size) / 4,
         }
@@ -48,11 +48,16 @@ def folded(log, per, **options):
         if "unknown" in options and row["decision"] == "block":
             row["label"] = None
         keyed[tuple(PARTS[part](row) if part in PARTS else row[part] for part in per)].append(row)
-    riskiest, cards = min if options.get("lower_is_positive") else max, []
+    riskiest = min if options.get("lower_is_positive") else max
+    cards = []
     for rows in keyed.values():
-        card, labels = dict(rows[-1]), [row["label"] for row in rows]
-        card["label"] = True if True in labels else None if None in labels else False
-        card["amount"] = sum(r["amount"] for r in rows if r["label"] or True not in labels)
+        card = dict(rows[-1])
+        labels = [row["label"] for row in rows]
+        if True in labels:
+            card["label"] = True
+        else:
+            card["label"] = None if None in labels else False
+        card["amount"] = sum(row["amount"] for row in rows if row["label"] or True not in labels)
         for name in ("score", "other"):
             scores = [row[name] for row in rows if row[name] is not None]
             flagged = len(scores) < len(rows) and options.get("missing_score") == "always_flag"

@@ -33,8 +33,8 @@ def test_each_id_has_all_its_records_in_one_bucket(tmp_path, memory, most, frequ
     chunks = [partial(records, [ids[i : i + SPAN], numbers[i : i + SPAN], -1.5]) for i in starts]
     with shrunk(span_rows=SPAN), mock.patch.object(buckets, "MOST_BUCKETS", most):
         shuffled = LocalBuckets(chunks, ROWS, 3, Workspace(2, memory, str(tmp_path)))
-        units = [unit for some in shuffled.map(contents) for unit in some]
+        units = [unit for bucket in shuffled.map(contents) for unit in bucket]
     assert len(units) == len(set(ids))
     for unit in units:
-        own = np.flatnonzero(ids == unit.view(np.uint64)[0, 0])
-        assert unit[:, 1:].tolist() == [[number, -1.5] for number in own]
+        rows = np.flatnonzero(ids == unit.view(np.uint64)[0, 0])
+        assert unit[:, 1:].tolist() == [[number, -1.5] for number in rows]

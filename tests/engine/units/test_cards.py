@@ -14,7 +14,13 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import scoresweep as ss
 from scoresweep.cli import execute
 from scoresweep.engine.units import buckets, cards
-from tests.engine.units.card_logs import LIVE, assert_same_cards, card_log, folded, of_folded
+from tests.engine.units.card_logs import (
+    UNKNOWN_ROWS,
+    assert_same_cards,
+    card_log,
+    folded,
+    of_folded,
+)
 from tests.logs import COLUMNS, assert_same, assert_same_tables, is_spilled, shrunk, write
 
 LOG = card_log(900, 120)
@@ -33,7 +39,7 @@ KEYS = [["card"], ["name"], DAILY, ["week(ts)", "name", "shop"], ["month(ts)"], 
     most_buckets=st.sampled_from([2, 16]),
 )
 def test_against_a_row_at_a_time(size, seed, per, memory, most_buckets, **options):
-    log, options = card_log(size, 1 + seed, seed, gaps=0.1), options | LIVE
+    log, options = card_log(size, 1 + seed, seed, gaps=0.1), options | UNKNOWN_ROWS
     expected = ss.evaluate(folded(log, per, **options), **of_folded(options))
     with (
         shrunk(span_rows=32, memory_bytes=memory),
@@ -95,7 +101,7 @@ def test_labels_from_events_or_none():
 
 
 def test_groups():
-    by, options = ["home", "week(ts)"], LIVE | {"time": "ts"}
+    by, options = ["home", "week(ts)"], UNKNOWN_ROWS | {"time": "ts"}
     groups = ss.evaluate_by(LOG, by, per=DAILY, **COLUMNS, **options)
     expected = ss.evaluate_by(folded(LOG, DAILY, **options), by, **of_folded(options))
     assert_same_tables(groups.table(0.5), expected.table(0.5))
@@ -103,15 +109,16 @@ def test_groups():
 
 @pytest.mark.parametrize("cluster", [None, "card"])
 def test_intervals_and_comparisons(cluster):
-    found, expected = (
+    actual, expected = (
         ss.compare(log, ["score", "other"], ["roc_auc"], label="label", cluster=cluster, per=per)
         for log, per in [(LOG, DAILY), (folded(LOG, DAILY), ())]
     )
-    assert_same_tables(found.differences, expected.differences)
-    assert found.to_dict()["source_rows"] == len(LOG)
+    assert_same_tables(actual.differences, expected.differences)
+    assert actual.to_dict()["source_rows"] == len(LOG)
     for name in ("roc_auc", "recall(threshold=0.5)"):
-        ours, theirs = (each.models["other"].interval(name) for each in (found, expected))
-        assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high))
+        interval = actual.models["other"].interval(name)
+        wanted = expected.models["other"].interval(name)
+        assert (interval.low, interval.high) == pytest.approx((wanted.low, wanted.high))
 
 
 @pytest.mark.parametrize(
@@ -158,7 +165,7 @@ def test_refusals(options, words):
         ss.evaluate_by(LOG, **{"by": "home", "per": "card", **COLUMNS, **options})
 
 
-def test_the_morning_check_refuses_it():
+def test_monitoring_refuses_per():
     with pytest.raises(ss.InputError, match="watch does not take `per`"):
         ss.watch(LOG, score="score", time="ts", per="card")
 

@@ -1,3 +1,5 @@
+"""Each distinct key of a group gets one code, and comes back as it was stored."""
+
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime

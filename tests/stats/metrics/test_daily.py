@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import scoresweep as ss
-from tests.engine.units.card_logs import LIVE, card_log, folded
+from tests.engine.units.card_logs import UNKNOWN_ROWS, card_log, folded
 from tests.logs import COLUMNS, shrunk, write
 
 DAILY = ["card", "day(ts)"]
@@ -73,9 +73,9 @@ def test_top_per_day(size, seed, k, span_rows):
 def test_card_precision(size, seed, k, span_rows, card, memory):
     log = card_log(size, 1 + seed // 2, seed, days=5)
     with shrunk(span_rows=span_rows, memory_bytes=memory):
-        result = ss.evaluate(log, per=["day(ts)", card], **COLUMNS, **LIVE)
+        result = ss.evaluate(log, per=["day(ts)", card], **COLUMNS, **UNKNOWN_ROWS)
         actual = result.metric(f"card_precision(top_per_day={k})")
-    expected = daily_card_precisions(log, k, **LIVE).mean()
+    expected = daily_card_precisions(log, k, **UNKNOWN_ROWS).mean()
     assert actual == pytest.approx(
         expected if result.rows > result.unknown else np.nan, nan_ok=True
     )

@@ -166,7 +166,7 @@ def _unite_groups(
 ) -> tuple[pa.Table | None, list[Any], Array | None]:
     """Number the groups of the whole log by rising key, leaving out those with no rows.
 
-    Return their keys, the number for each of each partition's own codes, and their sizes.
+    Return their keys, each partition's map from its codes to those numbers, and their sizes.
     """
     if scan.groups is None:
         return None, [None] * len(infos), None
