@@ -17,10 +17,10 @@ def job(run):
     keys = 'time = "day"\nthresholds = [0.5]\n'
     path.write_text(JOB + keys + gate(max_drop=0.05, per_group=True))
     log({"a": (40, 100), "b": (8, 20)})
-    first = ss.run(path, no_baseline=True, out=Path("approved"), as_of=date(2026, 2, 1))
+    first = ss.run(path, no_baseline=True, out=Path("approved"), as_of=date(2026, 1, 11))
     assert first.passed is None
     assert first.warnings == ["The gates were skipped (--no-baseline)."]
-    assert first.to_dict()["provenance"]["options"]["as_of"] == "2026-02-01"
+    assert first.to_dict()["provenance"]["options"]["as_of"] == "2026-01-11"
     return path
 
 
