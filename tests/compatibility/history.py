@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASES = ["2b84250"]
-"""The commit of each release whose programs and stored results must keep working."""
+RELEASES = {"0.1": "2b84250", "0.2": "ddadf0c"}
+"""The commit of each release whose stored results and documented examples must keep working."""
 
 
 def git(*arguments):
