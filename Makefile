@@ -45,7 +45,7 @@ bench-billion: .venv/.dev
 	$(BENCH) benchmarks -m billion --benchmark-json=out/billion.json
 
 bench-docs: bench
-	$(BIN)/python -m benchmarks.publish out/bench.json out/billion.json
+	$(BIN)/python -m benchmarks.tables.publish out/bench.json out/billion.json
 
 # Needs uv. The lock holds versions only, for every platform and supported Python.
 lock:

@@ -1,6 +1,6 @@
 """The `race` fixture: time one contender at one piece of work, and check its answer.
 
-A target is a ratio of two medians in one run. `benchmarks/table.py` judges and prints them.
+A target is a ratio of two medians in one run. `tables/targets.py` judges and prints them.
 """
 
 import compileall
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import scoresweep
-from benchmarks import table
+from benchmarks.tables import targets as target_tables
 
 _answers = {}
 
@@ -31,7 +31,7 @@ def race(benchmark):
         benchmark.group = work
         benchmark.extra_info.update(who=who, targets=targets or {})
         # The median of three slow runs leaves out a cold one by itself.
-        result = benchmark.pedantic(call, rounds=rounds, warmup_rounds=int(rounds not in (1, 3)))
+        result = benchmark.pedantic(call, rounds=rounds, warmup_rounds=0 if rounds in (1, 3) else 1)
         if hasattr(result, "peak_bytes"):
             benchmark.extra_info.update(peak_bytes=result.peak_bytes, most_bytes=most_bytes)
         known = _answers.setdefault(work, {})
@@ -43,10 +43,9 @@ def race(benchmark):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    timed = [
-        each.as_dict(include_data=False) for each in config._benchmarksession.benchmarks if each
-    ]
-    tables = (table.speeds(timed), table.peaks(timed), table.lock_shares(timed), table.gate(timed))
-    if text := "\n\n".join(filter(None, tables)):
+    session = config._benchmarksession
+    timed = [run.as_dict(include_data=False) for run in session.benchmarks if run]
+    text = target_tables.summary(timed)
+    if text:
         terminalreporter.section("ratios")
         terminalreporter.write_line(text)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 ROWS = 10_000_000
 GROUP_ROWS = 1_000_000
+EVENTS = 50_000
 FOLDER = Path(
     os.environ.get("SCORESWEEP_BENCH_DATA", Path(tempfile.gettempdir()) / "scoresweep-logs")
 )
@@ -69,3 +70,32 @@ def log(rows=ROWS, shape="float64", rate=0.002, extra=None):
                 writer.write_table(part, row_group_size=GROUP_ROWS)
         draft.replace(path)
     return str(path)
+
+
+def kept(name, fill):
+    """Return a folder that `fill` writes once."""
+    folder = FOLDER / name
+    if not folder.exists():
+        draft = folder.with_suffix(".draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        fill(draft)
+        draft.rename(folder)
+    return folder
+
+
+def with_events(keys):
+    """Return the folder of a log with random keys, "integer" or "text", and of its events.
+
+    Each positive row has an event, and a tenth of the events come twice.
+    """
+
+    def fill(folder):
+        rows = table(ROWS, rate=EVENTS / ROWS)
+        ids = pa.array(np.random.default_rng(1).permutation(ROWS) * 7919 + 10**12)
+        rows = rows.append_column("id", ids if keys == "integer" else ids.cast(pa.string()))
+        pq.write_table(rows, folder / "log.parquet", row_group_size=GROUP_ROWS)
+        events = rows.select(["id"]).filter(rows["label"].cast(pa.bool_()))
+        repeated = pa.concat_tables([events, events[: EVENTS // 10]])
+        pq.write_table(repeated, folder / "events.parquet")
+
+    return kept(f"events-{keys}", fill)

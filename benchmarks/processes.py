@@ -5,7 +5,11 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
+
+LEAST_MEMORY_MIB = 320
+"""The tight `memory_limit` under which joins are measured."""
 
 # A child starts with its parent's peak, so a small process stands between us and the command.
 _WATCHER = """
@@ -68,8 +72,4 @@ def evaluation(path, *flags):
 
 def peer(name, path):
     """Return the command that runs one of `peers.py` as a script."""
-    return [sys.executable, os.path.join(os.path.dirname(__file__), "peers.py"), name, path]
-
-
-def figures(finished):
-    return {name: finished.json["metrics"][name] for name in ("roc_auc", "average_precision")}
+    return [sys.executable, str(Path(__file__).parent / "contenders" / "peers.py"), name, path]

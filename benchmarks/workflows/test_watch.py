@@ -1,4 +1,4 @@
-"""The morning check of 29 days of 1M rows in 60 groups, against decoding its four columns."""
+"""Monitoring 29 days of 1M rows in 60 groups, against decoding its four columns."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import scoresweep as ss
-from benchmarks.night_log import FIRST_DAY, night_log
+from benchmarks.daily_log import FIRST_DAY, daily_log
 from benchmarks.processes import measure
 
 WORK = "watch, 29M rows in 60 groups"
@@ -37,22 +37,22 @@ def by_scoresweep(log):
 
 def figures(document):
     assert (document["checks"], document["alarms"]) == (61 * 5, [])
-    return {"rows": document["rows"], "psi": sum(each["psi"] for each in document["days"])}
+    return {"rows": document["rows"], "psi": sum(day["psi"] for day in document["days"])}
 
 
 @pytest.mark.parametrize("who", ["floor", "scoresweep"])
 def test_watch(race, who):
-    call = partial(floor if who == "floor" else by_scoresweep, night_log()[0])
+    call = partial(floor if who == "floor" else by_scoresweep, daily_log()[0])
     race(WORK, who, call, targets=None if who == "floor" else {"floor": 1 / 3}, rounds=5)
 
 
 def test_watch_in_bounded_memory(race):
-    command = [sys.executable, "-m", "scoresweep", "watch", night_log()[0], "--json"]
+    command = [sys.executable, "-m", "scoresweep", "watch", daily_log()[0], "--json"]
     command += ["--score", "champion", "--time", "ts", "--as-of", AS_OF, "--memory-limit", "512MiB"]
     race(
         WORK,
         "held to 512 MiB",
-        partial(measure, [*command, *(f"--by={each}" for each in BY)]),
+        partial(measure, [*command, *(f"--by={column}" for column in BY)]),
         lambda done: figures(done.json),
         most_bytes=512 << 20,
         rounds=1,

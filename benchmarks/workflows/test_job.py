@@ -1,4 +1,4 @@
-"""The whole night, as a process: join, window, groups, gates, saved sweeps and report."""
+"""The nightly job, as a whole process: join, window, groups, gates, saved sweeps and report."""
 
 import sys
 from functools import partial
@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks import logs, night
-from benchmarks.night_log import night_log
+from benchmarks import logs
+from benchmarks.contenders import nightly_job
+from benchmarks.daily_log import daily_log
 from benchmarks.processes import measure
 
 PROGRAM = [sys.executable, "-m", "scoresweep"]
@@ -25,28 +26,36 @@ GROUPS = 10_000
 @pytest.fixture(scope="module")
 def jobs(tmp_path_factory):
     """A folder with the job, the same without sweeps, and their baseline."""
-    folder, text = tmp_path_factory.mktemp("night"), night.job(*night_log())
+    folder = tmp_path_factory.mktemp("jobs")
+    text = nightly_job.job(*daily_log())
     (folder / "run").write_text(text)
     (folder / "run, sweeps = false").write_text(f"sweeps = false\n{text}")
-    measure([*PROGRAM, *night.first_run(folder / "run"), "--json"])
+    measure([*PROGRAM, *nightly_job.first_run(folder / "run"), "--json"])
     yield folder
     for path in folder.rglob("*.parquet"):
         path.unlink()
 
 
 @pytest.mark.parametrize("who", [*SCRIPTS, *TARGETS])
-def test_the_night(race, jobs, who):
+def test_the_nightly_job(race, jobs, who):
     def answer(done):
         if who.startswith("run"):
-            assert [each["passed"] for each in done.json["requirements"]] == [True] * 61
-        return done.json if who in SCRIPTS else night.figures(done.json)
+            assert [check["passed"] for check in done.json["requirements"]] == [True] * 61
+        return done.json if who in SCRIPTS else nightly_job.figures(done.json)
 
     if who in SCRIPTS:
-        command = [sys.executable, night.__file__, SCRIPTS[who], *night_log()]
+        command = [sys.executable, nightly_job.__file__, SCRIPTS[who], *daily_log()]
     else:
-        arguments = night.evaluation(*night_log()) if who == "eval" else ["run", jobs / who]
+        arguments = nightly_job.evaluation(*daily_log()) if who == "eval" else ["run", jobs / who]
         command = [*PROGRAM, *arguments, "--json"]
-    race("the night", who, partial(measure, command), answer, targets=TARGETS.get(who), rounds=3)
+    race(
+        "the nightly job",
+        who,
+        partial(measure, command),
+        answer,
+        targets=TARGETS.get(who),
+        rounds=3,
+    )
 
 
 MANY = """
@@ -68,7 +77,8 @@ def test_a_gate_on_many_groups(race, tmp_path, who):
     log = logs.table(200 * GROUPS, rate=0.1)
     merchants = np.random.default_rng(1).integers(0, GROUPS, len(log))
     pq.write_table(log.append_column("merchant", pa.array(merchants)), tmp_path / "log.parquet")
-    (job := tmp_path / "job.toml").write_text(MANY)
+    job = tmp_path / "job.toml"
+    job.write_text(MANY)
     columns = ["--score", "score", "--label", "label", "--by", "merchant"]
     command = [*PROGRAM, "eval", tmp_path / "log.parquet", *columns, "--json"]
     if who == "run":
@@ -78,7 +88,7 @@ def test_a_gate_on_many_groups(race, tmp_path, who):
         f"a tested gate on {GROUPS:,} groups",
         who,
         partial(measure, command),
-        lambda done: {"areas": sum(each["metrics"]["roc_auc"] for each in done.json["groups"])},
+        lambda done: {"areas": sum(group["metrics"]["roc_auc"] for group in done.json["groups"])},
         targets={"eval": f"+{1.5e-3 * GROUPS:g}"} if who == "run" else None,
         rounds=2,
     )

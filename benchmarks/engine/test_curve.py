@@ -2,13 +2,12 @@
 
 from functools import partial
 
-import numpy as np
-import pyarrow as pa
 import pytest
 
 import scoresweep as ss
-from benchmarks import logs, peers
-from benchmarks.lock_share import lock_share
+from benchmarks import answers, logs
+from benchmarks.contenders import peers
+from benchmarks.engine.lock_share import lock_share
 
 CONTENDERS = {
     "scoresweep": peers.scoresweep,
@@ -31,19 +30,6 @@ WORKS = {
 AWKWARD = [shape for shape in logs.SHAPES if shape not in ("float32", "rounded")]
 
 
-def digest(result):
-    """Return the figures, and sums over the curve that any wrong or misplaced row would move."""
-    curve, figures = result
-    if curve is None:
-        return figures
-    curve = pa.table(curve)
-    columns = {name: np.asarray(curve[name], np.float64) for name in curve.column_names}
-    columns["threshold"] = np.tanh(columns["threshold"])
-    spice = np.arange(len(curve)) % 997 + 1
-    sums = {name: float(np.dot(values, spice)) for name, values in columns.items()}
-    return figures | sums | {"thresholds": len(curve)}
-
-
 @pytest.mark.parametrize("who", CONTENDERS)
 @pytest.mark.parametrize("work", WORKS)
 def test_curve(race, work, who):
@@ -57,7 +43,14 @@ def test_curve(race, work, who):
     call = partial(CONTENDERS[who], logs.log(**recipe), **options)
     quick = who in ("scoresweep", "floor") or recipe.get("shape") == "rounded"
     targets = targets if who == "scoresweep" else None
-    race(f"curve, {work}", who, call, answer=digest, targets=targets, rounds=15 if quick else 3)
+    race(
+        f"curve, {work}",
+        who,
+        call,
+        answer=answers.of_curve,
+        targets=targets,
+        rounds=15 if quick else 3,
+    )
 
 
 @pytest.mark.parametrize("shape", AWKWARD)
@@ -66,7 +59,7 @@ def test_awkward_scores(race, shape):
     targets = None if shape == "float64" else {"float64": 1 / 3}
     call = partial(peers.scoresweep, path)
     result = race("awkward scores", shape, call, answer=lambda _: {}, targets=targets)
-    assert digest(result) == pytest.approx(digest(peers.polars(path)), rel=1e-9)
+    assert answers.of_curve(result) == pytest.approx(answers.of_curve(peers.polars(path)), rel=1e-9)
 
 
 @pytest.mark.parametrize("rows", [logs.ROWS, 10 * logs.ROWS])

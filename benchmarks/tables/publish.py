@@ -1,6 +1,6 @@
 """Write the results of benchmark runs into the performance page and the README, and draw the chart.
 
-    python -m benchmarks.publish out/bench.json out/billion.json
+    python -m benchmarks.tables.publish out/bench.json out/billion.json
 
 A page marks each part with `<!-- name -->` and `<!-- end -->`. A file that is absent leaves its
 parts as they are.
@@ -14,9 +14,9 @@ from pathlib import Path
 
 import altair as alt
 
-from benchmarks import page_tables, table
+from benchmarks.tables import published, targets
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "docs" / "performance.md", ROOT / "README.md"]
 PACKAGES = ["numpy", "numba", "pyarrow", "polars", "duckdb", "rapidstats", "scikit-learn", "dask"]
 
@@ -35,17 +35,17 @@ def machine(run):
 
 def parts(name, run):
     """Return the text of each part that a run fills."""
-    works = table.by_work(run["benchmarks"])
+    works = targets.by_work(run["benchmarks"])
     if name == "billion":
-        return {"billion": f"{page_tables.billion(works)}\n\n{machine(run)}"}
+        return {"billion": f"{published.billion(works)}\n\n{machine(run)}"}
     return {
-        "headline": page_tables.headline(works),
-        "night": page_tables.night(works),
-        "curve": page_tables.curve(works),
-        "peers": page_tables.against_peers(works),
-        "costs": page_tables.costs(works),
-        "memory": page_tables.memory(works),
-        "lock": table.lock_shares(run["benchmarks"]),
+        "headline": published.headline(works),
+        "night": published.nightly_job(works),
+        "curve": published.curve(works),
+        "peers": published.against_peers(works),
+        "costs": published.costs(works),
+        "memory": published.memory(works),
+        "lock": targets.lock_shares(run["benchmarks"]),
         "machine": machine(run),
     }
 
@@ -54,7 +54,7 @@ def chart(works):
     """Return bars of the seconds that each contender took."""
     bars = [
         {"work": work, "who": who, "seconds": run["seconds"]}
-        for work, runs in page_tables.curves(works).items()
+        for work, runs in published.curves(works).items()
         for who, run in runs.items()
         if who != "floor"
     ]
@@ -86,9 +86,9 @@ def publish(path):
     for page, text in pages.items():
         page.write_text(text)
     if path.stem == "bench":
-        chart(table.by_work(run["benchmarks"])).save(ROOT / "docs" / "performance.svg")
+        chart(targets.by_work(run["benchmarks"])).save(ROOT / "docs" / "performance.svg")
 
 
 if __name__ == "__main__":
-    for each in filter(Path.exists, map(Path, sys.argv[1:])):
-        publish(each)
+    for results in filter(Path.exists, map(Path, sys.argv[1:])):
+        publish(results)

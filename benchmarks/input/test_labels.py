@@ -1,4 +1,4 @@
-"""Live logs: a label for each row in another table, and rows whose outcome is unknown."""
+"""A label for each row in another table, and rows whose outcome is unknown."""
 
 from functools import partial
 
@@ -9,22 +9,20 @@ import pyarrow.parquet as pq
 import pytest
 
 import scoresweep as ss
-from benchmarks import logs
-from benchmarks.processes import evaluation, measure
-from benchmarks.processes import figures as printed_figures
-from benchmarks.test_input import LEAST_LIMIT, figures, kept, log_and_events
+from benchmarks import answers, logs
+from benchmarks.processes import LEAST_MEMORY_MIB, evaluation, measure
 
 
 def log_and_labels(keys):
     """Return a log with random keys, and a table of all its labels in another order."""
-    log = kept(f"events-{keys}", partial(log_and_events, keys)) / "log.parquet"
+    log = logs.with_events(keys) / "log.parquet"
 
     def fill(folder):
         labels = pq.read_table(log, columns=["id", "label"]).rename_columns(["id", "outcome"])
         shuffled = labels.take(np.random.default_rng(2).permutation(len(labels)))
         pq.write_table(shuffled, folder / "labels.parquet", row_group_size=logs.GROUP_ROWS)
 
-    return log, kept(f"labels-{keys}", fill) / "labels.parquet"
+    return log, logs.kept(f"labels-{keys}", fill) / "labels.parquet"
 
 
 def joined_by_scoresweep(log, labels):
@@ -51,10 +49,10 @@ def test_label_from(race, keys, who):
     call = partial(JOINS[who], *log_and_labels(keys))
     targets = dict.fromkeys(list(JOINS)[1:], 1) if who == "scoresweep" else None
     workload = f"a table of {logs.ROWS:,} labels, {keys} keys"
-    race(workload, who, call, answer=figures, targets=targets, rounds=3)
+    race(workload, who, call, answer=answers.of_evaluation, targets=targets, rounds=3)
 
 
-@pytest.mark.parametrize("limit", [None, LEAST_LIMIT])
+@pytest.mark.parametrize("limit", [None, LEAST_MEMORY_MIB])
 def test_the_memory_of_label_from(race, limit):
     log, labels = log_and_labels("integer")
     command = evaluation(log, *(["--memory-limit", f"{limit}MiB"] if limit else []))
@@ -64,7 +62,7 @@ def test_the_memory_of_label_from(race, limit):
         f"whole process, {logs.ROWS:,} labels",
         f"in {limit} MiB" if limit else "no memory limit",
         partial(measure, command),
-        printed_figures,
+        answers.of_process,
         most_bytes=limit and limit << 20,
         rounds=2,
     )
@@ -76,7 +74,8 @@ def with_decisions(folder):
     scores = log["score"].to_numpy()
     risky = scores >= np.quantile(scores, 0.99)
     drawn = np.random.default_rng(3).random(len(log)) < 0.1
-    decision = pa.array(["pass", "block", "control"]).take(risky * (1 + drawn))
+    codes = np.select([risky & drawn, risky], [2, 1], default=0)
+    decision = pa.array(["pass", "block", "control"]).take(codes)
     log = log.append_column("decision", decision)
     log = log.append_column("reviewed", pa.array(log["label"].to_numpy(), mask=~drawn))
     pq.write_table(log, folder / "log.parquet", row_group_size=logs.GROUP_ROWS)
@@ -98,7 +97,7 @@ def volume(result):
 
 @pytest.mark.parametrize("who", UNKNOWN)
 def test_unknown_rows(race, who):
-    log = kept("decisions", with_decisions) / "log.parquet"
+    log = logs.kept("decisions", with_decisions) / "log.parquet"
     call = partial(ss.evaluate, log, **{"score": "score", "label": "label"} | UNKNOWN[who])
     targets = {"a plain run": 1 / 1.3} if UNKNOWN[who] else None
     race("unknown rows", who, call, answer=volume, targets=targets, rounds=11)

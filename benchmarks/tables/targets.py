@@ -1,16 +1,23 @@
-"""Turn pytest-benchmark's results into Markdown tables."""
+"""Judge pytest-benchmark's results against their targets, in Markdown tables."""
 
 from collections import defaultdict
 
 NOT_PEERS = ("scoresweep", "floor")
 
 
+def summary(benchmarks):
+    """Return all the tables that have rows."""
+    tables = (speeds(benchmarks), peaks(benchmarks), lock_shares(benchmarks), gate(benchmarks))
+    return "\n\n".join(filter(None, tables))
+
+
 def by_work(benchmarks):
     """Return each work's contenders, each with its "seconds" and what else was noted."""
     works = defaultdict(dict)
-    for each in benchmarks:
-        if who := each["extra_info"].get("who"):
-            works[each["group"]][who] = each["extra_info"] | {"seconds": each["stats"]["median"]}
+    for run in benchmarks:
+        who = run["extra_info"].get("who")
+        if who:
+            works[run["group"]][who] = run["extra_info"] | {"seconds": run["stats"]["median"]}
     return works
 
 
@@ -22,7 +29,9 @@ def speeds(benchmarks):
         fastest = min(peers, key=lambda name: runs[name]["seconds"], default=None)
         for who, run in runs.items():
             for other, target in run["targets"].items():
-                if (other := fastest if other == "peers" else other) in runs:
+                if other == "peers":
+                    other = fastest
+                if other in runs:
                     judged = _judged(run["seconds"], other, runs[other], target)
                     rows.append([title(work, who), duration(run["seconds"]), *judged])
     return markdown(["work", "time", "against", "result", "target"], rows)
@@ -41,13 +50,13 @@ def peaks(benchmarks):
 
 
 def lock_shares(benchmarks):
-    infos = [each["extra_info"] for each in benchmarks if "lock_share" in each["extra_info"]]
+    infos = [run["extra_info"] for run in benchmarks if "lock_share" in run["extra_info"]]
     rows = [[info["work"], f"{info['lock_share']:.1%}"] for info in infos]
     return markdown(["work, on one thread", "time with Python's lock held"], rows)
 
 
 def gate(benchmarks):
-    ratios = {each["name"]: each["extra_info"].get("time_ratio") for each in benchmarks}
+    ratios = {run["name"]: run["extra_info"].get("time_ratio") for run in benchmarks}
     rows = [[name, f"{ratio:.2f}"] for name, ratio in ratios.items() if ratio]
     return markdown(["gate", "our time over theirs"], rows)
 

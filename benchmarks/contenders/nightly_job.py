@@ -1,14 +1,18 @@
 """The nightly job on a production-shaped log, and the same figures from a Polars script.
 
-`python benchmarks/night.py polars LOG EVENTS` prints those figures, and `floor` only decodes.
+`python benchmarks/contenders/nightly_job.py polars LOG EVENTS` prints those figures. With `floor`
+in the place of `polars`, it only decodes.
 """
 
 import json
 import sys
 from datetime import UTC, date, datetime, timedelta
 
-AS_OF, MATURITY, DAYS = date(2025, 5, 30), 60, 30
-THRESHOLD, MOST_FPR = 0.3, 0.001
+AS_OF = date(2025, 5, 30)
+MATURITY = 60
+DAYS = 30
+THRESHOLD = 0.3
+MOST_FPR = 0.001
 METRIC = f"recall(fpr<={MOST_FPR})"
 BY = ["country", "channel"]
 COLUMNS = ["txn_id", "ts", *BY, "amount", "champion"]
@@ -48,7 +52,7 @@ confidence = 0.95
 
 
 def first_run(path):
-    """Return the arguments that make the job's baseline, on the night before."""
+    """Return the arguments that make the job's baseline, a day earlier."""
     earlier = ["--as-of", str(AS_OF - timedelta(1))]
     return ["run", str(path), "--no-baseline", "--out", str(path.parent / "approved"), *earlier]
 
@@ -65,12 +69,13 @@ def evaluation(log, events):
 
 def figures(document):
     """Return the figures of `--json` that the script gives too, by group."""
-    found = {}
-    for each in [document, *document["groups"]]:
-        own = each | each["metrics"] | each["points"][0]
-        names = ("rows", "roc_auc", "average_precision", METRIC, "tp", "fp", "amount_recall")
-        found |= {f"{'/'.join(each.get('key', {}).values())} {n}": own[n] for n in names}
-    return found
+    by_name = {}
+    for entry in [document, *document["groups"]]:
+        key = "/".join(entry.get("key", {}).values())
+        values = entry | entry["metrics"] | entry["points"][0]
+        for name in ("rows", "roc_auc", "average_precision", METRIC, "tp", "fp", "amount_recall"):
+            by_name[f"{key} {name}"] = values[name]
+    return by_name
 
 
 def floor(log, events):

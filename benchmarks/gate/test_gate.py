@@ -1,6 +1,7 @@
 """Fail on a slowdown. Each ratio is of runs that take turns, so it holds on any machine."""
 
 import json
+import operator
 import os
 import subprocess
 import sys
@@ -12,15 +13,16 @@ from time import perf_counter
 
 import pytest
 
-from benchmarks import logs, peers
-from benchmarks.gate_worker import WORKS
+from benchmarks import logs
+from benchmarks.contenders import peers
+from benchmarks.gate.worker import WORKS
 from tests.compatibility.history import ROOT, export
 
 pytestmark = pytest.mark.gate
 
 MOST_SLOWDOWN = 1.4
 """Halfway, in ratio, between no change and twice the time."""
-GAINS = {"the night": 0.5}
+GAINS = {"the nightly job": 0.5}
 """The share of the baseline's time that a work is known to take, so that it cannot slip back."""
 LEAST_LEAD = 3
 """Over Polars. Loose, since it varies with the CPU; it stops small slowdowns from adding up."""
@@ -30,7 +32,7 @@ LEAST_LEAD = 3
 def worker(source):
     """Yield a function that does a work with the package in `source`: its seconds and answer."""
     with subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.gate_worker"],
+        [sys.executable, "-m", "benchmarks.gate.worker"],
         cwd=ROOT,
         env=os.environ | {"PYTHONPATH": str(source)},
         stdin=subprocess.PIPE,
@@ -48,38 +50,45 @@ def worker(source):
 
 @pytest.fixture(scope="module")
 def trees(tmp_path_factory):
-    commit = (ROOT / "benchmarks" / "baseline.txt").read_text().split()[-1]
+    commit = Path(__file__).with_name("baseline.txt").read_text().split()[-1]
     folder = export(commit, tmp_path_factory.mktemp("baseline"))
     with worker(ROOT / "src") as ours, worker(folder / "src") as baseline:
         yield ours, baseline
 
 
-def time_ratio(benchmark, ours, theirs, rounds=13):
+def time_ratio(benchmark, candidate, reference, rounds):
     """Return the median ratio of the times of two functions that give (seconds, answer)."""
-    own, other = [], []
+    candidate_runs, reference_runs = [], []
     benchmark.pedantic(
-        lambda: own.append(ours()),
-        setup=lambda: other.append(theirs()),
+        lambda: candidate_runs.append(candidate()),
+        setup=lambda: reference_runs.append(reference()),
         rounds=rounds,
         warmup_rounds=1,
     )
-    assert own[-1][1] == pytest.approx(other[-1][1], rel=1e-9)
-    ratio = median(a / b for (a, _), (b, _) in zip(own[1:], other[1:], strict=True))
+    candidate_seconds, candidate_answers = zip(*candidate_runs, strict=True)
+    reference_seconds, reference_answers = zip(*reference_runs, strict=True)
+    assert candidate_answers[-1] == pytest.approx(reference_answers[-1], rel=1e-9)
+    # The first run of each only warms up.
+    ratio = median(map(operator.truediv, candidate_seconds[1:], reference_seconds[1:]))
     benchmark.extra_info["time_ratio"] = ratio
     return ratio
 
 
 @pytest.mark.parametrize("work", WORKS)
 def test_no_slower_than_the_baseline(benchmark, trees, work):
-    calls, rounds = (partial(tree, work) for tree in trees), 5 if work == "the night" else 13
-    assert time_ratio(benchmark, *calls, rounds) <= MOST_SLOWDOWN * GAINS.get(work, 1)
+    ours, baseline = trees
+    rounds = 5 if work == "the nightly job" else 13
+    ratio = time_ratio(benchmark, partial(ours, work), partial(baseline, work), rounds)
+    assert ratio <= MOST_SLOWDOWN * GAINS.get(work, 1)
 
 
 def test_well_ahead_of_polars(benchmark):
     def timed(contender):
-        path, start = logs.log(), perf_counter()
+        path = logs.log()
+        start = perf_counter()
         roc_auc = contender(path)[1]["roc_auc"]
         return perf_counter() - start, roc_auc
 
-    calls = (partial(timed, contender) for contender in (peers.scoresweep, peers.polars))
-    assert time_ratio(benchmark, *calls, rounds=5) <= 1 / LEAST_LEAD
+    ours = partial(timed, peers.scoresweep)
+    polars = partial(timed, peers.polars)
+    assert time_ratio(benchmark, ours, polars, rounds=5) <= 1 / LEAST_LEAD

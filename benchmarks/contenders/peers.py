@@ -1,7 +1,7 @@
 """Each contender's way from a Parquet file to `threshold, tp, fp` and both areas.
 
 Each returns its curve, if it has one, and its figures. Each imports only what it uses, since
-`python benchmarks/peers.py NAME FILE` times it as a whole process.
+`python benchmarks/contenders/peers.py NAME FILE` times it as a whole process.
 """
 
 import json
@@ -101,13 +101,13 @@ def duckdb_steps(database, path, weight=None, amount=None):
         score, label, weights = rows["score"], rows["label"], rows.get(weight, 1)
         terms = {"tp": label * weights, "fp": (1 - label) * weights}
         terms |= {"amount_recall": label * rows[amount]} if amount else {}
-        steps = {name: np.cumsum(each) + last.get(name, 0) for name, each in terms.items()}
+        steps = {name: np.cumsum(term) + last.get(name, 0) for name, term in terms.items()}
         steps = {"threshold": score} | steps
         if last and last["threshold"][0] != score[0]:
             yield last
         ends = score[:-1] != score[1:]
-        yield {name: each[:-1][ends] for name, each in steps.items()}
-        last = {name: each[-1:] for name, each in steps.items()}
+        yield {name: column[:-1][ends] for name, column in steps.items()}
+        last = {name: column[-1:] for name, column in steps.items()}
     yield last
 
 
@@ -189,4 +189,6 @@ def scikit_learn(path, weight=None, amount=None):
 
 if __name__ == "__main__":
     sys.path.pop(0)
-    print(json.dumps({"metrics": globals()[sys.argv[1]](sys.argv[2])[1]}))
+    name, path = sys.argv[1:]
+    _, figures = globals()[name](path)
+    print(json.dumps({"metrics": figures}))

@@ -9,8 +9,7 @@ import pytest
 from deltalake import write_deltalake
 
 import scoresweep as ss
-from benchmarks import logs
-from benchmarks.test_input import counts, figures, kept
+from benchmarks import answers, logs
 from tests.io.tables.lakehouse import iceberg_table
 
 FILES = 10
@@ -44,7 +43,7 @@ def evaluate(source):
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_a_table(race, request, tmp_path, kind, who):
     if "Delta" in kind:
-        source = kept("delta", delta)
+        source = logs.kept("delta", delta)
         files = source.glob("*.parquet")
     else:
         table = request.getfixturevalue("iceberg")
@@ -54,7 +53,7 @@ def test_a_table(race, request, tmp_path, kind, who):
         (tmp_path / f"{number}.parquet").symlink_to(file)
     targets = {"its Parquet files": 1 / 1.3} if who == "scoresweep" else None
     call = partial(evaluate, source if targets else tmp_path)
-    race(kind, who, call, answer=figures, targets=targets, rounds=15)
+    race(kind, who, call, answer=answers.of_evaluation, targets=targets, rounds=15)
 
 
 def json_lines(folder):
@@ -63,7 +62,14 @@ def json_lines(folder):
 
 @pytest.mark.parametrize("who", ["scoresweep", "Arrow's read alone"])
 def test_json_lines(race, who):
-    path = kept("json-lines", json_lines) / "log.jsonl"
+    path = logs.kept("json-lines", json_lines) / "log.jsonl"
     targets = {"Arrow's read alone": 1 / 1.5} if who == "scoresweep" else None
     call = partial(evaluate if targets else arrow_json.read_json, path)
-    race("one JSON Lines file", who, call, answer=counts, targets=targets, rounds=3)
+    race(
+        "one JSON Lines file",
+        who,
+        call,
+        answer=answers.of_table_or_evaluation,
+        targets=targets,
+        rounds=3,
+    )

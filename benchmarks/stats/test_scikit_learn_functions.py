@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sklearn.metrics
 
-from benchmarks import logs
+from benchmarks import answers, logs
 from scoresweep import metrics
 
 MODULES = {"scoresweep": metrics, "scikit-learn": sklearn.metrics}
@@ -19,11 +19,10 @@ def arrays(rows):
 
 
 def digest(result):
-    """Return the area, or a sum over each array that any wrong or misplaced value would move."""
+    """Return the area, or a checksum of each array."""
     if isinstance(result, float):
         return {"area": result}
-    finite = [np.nan_to_num(each, posinf=2) for each in result]
-    return {i: float(np.dot(each, np.arange(len(each)) % 997 + 1)) for i, each in enumerate(finite)}
+    return {i: answers.checksum(np.nan_to_num(array, posinf=2)) for i, array in enumerate(result)}
 
 
 def run(race, name, rows, who, speed_up, rounds):

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 import scoresweep as ss
-from benchmarks import logs
-from benchmarks.processes import Failed, evaluation, figures, measure, peer
+from benchmarks import answers, logs
+from benchmarks.processes import Failed, evaluation, measure, peer
 from tests.engine.dask.local_cluster import cluster
 
 ROWS = 10 * logs.ROWS
@@ -46,7 +46,8 @@ def test_dask(race, dask, who):
     def run():
         return ss.evaluate(path, score="score", label="label", **options).to_dict()
 
-    path, local = logs.log(ROWS), who == "two threads"
+    path = logs.log(ROWS)
+    local = who == "two threads"
     options = {"threads": 2} if local else {"scheduler": dask.client}
     targets = None if local else {"two threads": 1 / 3}
     race("evaluate, 100M rows", who, run, counts, targets=targets, rounds=3, rel=0)
@@ -75,7 +76,7 @@ def test_a_billion_rows(race, billion, who):
         "whole process, 1B rows in 1 GiB",
         who,
         call,
-        figures if ours else lambda _: {},
+        answers.of_process if ours else lambda _: {},
         targets={"100M rows": 1 / 15, "DuckDB": 1, "Polars": 1} if ours else None,
         most_bytes=GIB,
         rounds=1 if ours else 3,
@@ -92,7 +93,7 @@ def test_peers_on_a_billion_rows(race, benchmark, billion, tmp_path, who):
     def run():
         command = peer(f"{who.lower()}_out_of_core", billion)
         try:
-            return figures(measure(command, GIB, PEER_SECONDS, TMPDIR=str(tmp_path)))
+            return answers.of_process(measure(command, GIB, PEER_SECONDS, TMPDIR=str(tmp_path)))
         except Failed as failure:
             benchmark.extra_info["failed"] = str(failure)
             return {}

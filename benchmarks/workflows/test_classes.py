@@ -13,7 +13,6 @@ from sklearn import metrics as sk
 import scoresweep as ss
 from benchmarks import logs
 from benchmarks.processes import measure
-from benchmarks.test_input import kept
 
 AREAS = ("macro(roc_auc)", "macro(average_precision)")
 
@@ -30,7 +29,9 @@ def generated(rows, classes, dtype=np.float64):
 
 def ten_columns(folder):
     label, scores = generated(5_000_000, 10)
-    columns = {"label": label.astype(np.int8)} | {str(c): each for c, each in enumerate(scores.T)}
+    columns = {"label": label.astype(np.int8)} | {
+        str(c): column for c, column in enumerate(scores.T)
+    }
     pq.write_table(pa.table(columns), folder / "log.parquet", row_group_size=logs.GROUP_ROWS)
 
 
@@ -42,15 +43,15 @@ def our_areas(*source, **columns):
 def scikit_learns_areas(label, scores):
     """One sort for each class gives both areas, which is faster than its two functions."""
     areas = []
-    for number, own in enumerate(scores):
-        _, fp, _, tp, _ = sk.confusion_matrix_at_thresholds(label == number, own)
+    for number, class_scores in enumerate(scores):
+        _, fp, _, tp, _ = sk.confusion_matrix_at_thresholds(label == number, class_scores)
         area = np.trapezoid(np.append(0, tp), np.append(0, fp)) / (tp[-1] * fp[-1])
         areas.append((area, np.diff(tp, prepend=0) @ (tp / (tp + fp)) / tp[-1]))
     return dict(zip(AREAS, np.mean(areas, axis=0), strict=True))
 
 
 def scikit_learn_from_parquet(path):
-    label, *scores = (each.to_numpy() for each in pq.read_table(path).columns)
+    label, *scores = (column.to_numpy() for column in pq.read_table(path).columns)
     return scikit_learns_areas(label, scores)
 
 
@@ -82,7 +83,7 @@ FROM_PARQUET = {
 
 @pytest.mark.parametrize("who", FROM_PARQUET)
 def test_ten_classes(race, who):
-    call = partial(FROM_PARQUET[who], kept("ten-classes", ten_columns) / "log.parquet")
+    call = partial(FROM_PARQUET[who], logs.kept("ten-classes", ten_columns) / "log.parquet")
     targets = {"scikit-learn": 20, "Polars": 4} if who == "scoresweep" else None
     race("macro areas, 10 classes, 5M rows", who, call, targets=targets, rounds=5 if targets else 3)
 
@@ -109,7 +110,7 @@ def test_hard_predictions(race, who, call):
         "the matrix and each class's figures, hard predictions",
         who,
         partial(call, label, guess),
-        answer=lambda found: {"cell": found[0], "f1": found[1].mean()},
+        answer=lambda result: {"cell": result[0], "f1": result[1].mean()},
         targets={"scikit-learn": 10} if who == "scoresweep" else None,
         rounds=5,
     )
@@ -135,7 +136,7 @@ def lists_of_scores(rows, classes, folder):
 
 @pytest.mark.parametrize(("rows", "classes"), [(50_000, 500), (50_000, 1000), (100_000, 1000)])
 def test_the_memory_of_many_classes(race, rows, classes):
-    path = kept(f"{rows}x{classes}", partial(lists_of_scores, rows, classes)) / "log.parquet"
+    path = logs.kept(f"{rows}x{classes}", partial(lists_of_scores, rows, classes)) / "log.parquet"
     flags = ["--label", "label", "--score", "scores", "--json"]
     line = [sys.executable, "-m", "scoresweep", "classes", path, *flags]
     most = (400 << 20) + 16 * rows * classes

@@ -1,16 +1,16 @@
 """The tables of the performance page and the README: what was measured, with no targets.
 
-Each takes the works of `table.by_work`. A loss to another tool is in bold.
+Each takes the works of `targets.by_work`. A loss to another tool is in bold.
 """
 
 from collections import defaultdict
 
-from benchmarks.table import duration, markdown, size, title
+from benchmarks.tables.targets import duration, markdown, size, title
 
 PEERS = ("Polars", "DuckDB", "rapidstats", "scikit-learn")
 OTHER_TOOLS = (*PEERS, "Arrow's is_in")
-NIGHT = "the night"
-NIGHT_ROWS = {
+JOB = "the nightly job"
+JOB_ROWS = {
     "run": "`scoresweep run`: figures, gates, saved sweeps and report",
     "run, sweeps = false": "the same, with `sweeps = false`",
     "eval": "`scoresweep eval`: figures only",
@@ -19,8 +19,8 @@ NIGHT_ROWS = {
 }
 
 
-def night(works):
-    runs = works[NIGHT]
+def nightly_job(works):
+    runs = works[JOB]
     rows = [
         [
             words,
@@ -29,7 +29,7 @@ def night(works):
             _lead(runs[who], runs["Polars script"]) if runs[who]["targets"] else "",
             f"{runs[who]['seconds'] / runs['floor']['seconds']:.1f}x",
         ]
-        for who, words in NIGHT_ROWS.items()
+        for who, words in JOB_ROWS.items()
     ]
     return markdown(["", "time", "peak memory", "against the script", "time over the floor"], rows)
 
@@ -120,12 +120,12 @@ def headline(works):
         return f"{_time(run)} in {size(run['peak_bytes'])}"
 
     job, plain, large = (
-        works[each] for each in (NIGHT, "curve, float64", "whole process, 100M rows")
+        works[work] for work in (JOB, "curve, float64", "whole process, 100M rows")
     )
     peer, usual = _fastest(plain), _time(plain["scikit-learn"])
     rows = [
         [
-            "A night of 30M rows: chargebacks joined, 60 groups, gates, saved sweeps and a report",
+            "A job on 30M rows: chargebacks joined, 60 groups, gates, saved sweeps and a report",
             f"{_time(job['run'])}; the figures alone, {_time(job['eval'])}",
             f"a Polars script, for the figures alone, {_time(job['Polars script'])}",
         ],
@@ -144,7 +144,7 @@ def headline(works):
 
 
 def _others(works):
-    shown = {NIGHT, *(f"curve, {work}" for work in curves(works))}
+    shown = {JOB, *(f"curve, {work}" for work in curves(works))}
     return {work: runs for work, runs in works.items() if work not in shown}
 
 
@@ -153,8 +153,8 @@ def _fastest(runs):
     return min(peers, key=lambda who: runs[who]["seconds"], default=None)
 
 
-def _lead(ours, theirs):
-    lead = theirs["seconds"] / ours["seconds"]
+def _lead(ours, peer):
+    lead = peer["seconds"] / ours["seconds"]
     if 0.95 <= lead <= 1.05:
         return "level"
     return f"{lead:.1f}x as fast" if lead > 1 else f"**{1 / lead:.1f}x the time**"

@@ -33,6 +33,7 @@ def areas(result):
 
 @pytest.mark.parametrize(("who", "call"), [("evaluate", at_once), ("Accumulator", in_batches)])
 def test_many_updates(race, who, call):
-    columns, targets = arrays(), {"evaluate": 1 / 3} if call is in_batches else None
+    columns = arrays()
+    targets = {"evaluate": 1 / 3} if call is in_batches else None
     work = f"{logs.ROWS // BATCH_ROWS:,} updates of {BATCH_ROWS:,} rows"
     race(work, who, lambda: areas(call(*columns)), targets=targets, rel=0)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import scoresweep as ss
-from benchmarks import logs
+from benchmarks import answers, logs
 
 
 def by_scoresweep(path, key):
@@ -31,7 +31,8 @@ def by_duckdb(path, key):
     new_group = np.append(True, keys[1:] != keys[:-1])
     starts, at = np.flatnonzero(new_group), np.flatnonzero(labels)
     ties = np.flatnonzero(np.append(new_group | np.append(True, scores[1:] != scores[:-1]), True))
-    group, tie = (np.searchsorted(each, at, "right") - 1 for each in (starts, ties))
+    group = np.searchsorted(starts, at, "right") - 1
+    tie = np.searchsorted(ties, at, "right") - 1
     ranks = (ties[tie] + ties[tie + 1] + 1) / 2 - starts[group]
     positives = np.bincount(group, minlength=len(starts))
     won = np.bincount(group, ranks, len(starts)) - positives * (positives + 1) / 2
@@ -45,13 +46,14 @@ KEYS = {"group": ("1,000", 5), "merchant": ("100,000", 1)}
 
 def digest(areas):
     areas = np.nan_to_num(areas.to_numpy(), nan=-1)
-    return {"groups": len(areas), "areas": float(np.dot(areas, np.arange(len(areas)) % 997 + 1))}
+    return {"groups": len(areas), "areas": answers.checksum(areas)}
 
 
 @pytest.mark.parametrize("who", CONTENDERS)
 @pytest.mark.parametrize("key", KEYS)
 def test_groups(race, key, who):
-    (groups, target), ours = KEYS[key], who == "scoresweep"
+    groups, target = KEYS[key]
+    ours = who == "scoresweep"
     race(
         f"roc_auc in {groups} groups",
         who,

@@ -1,4 +1,4 @@
-"""Paired comparisons and clustered intervals on the night's log: their cost, and beyond memory."""
+"""Paired comparisons and clustered intervals on the daily log: their cost, and beyond memory."""
 
 import sys
 from functools import partial
@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import scoresweep as ss
-from benchmarks.night_log import night_log
+from benchmarks.daily_log import daily_log
 from benchmarks.processes import measure
 
 DAYS = 9
@@ -40,7 +40,7 @@ WORKS = {
 
 @pytest.mark.parametrize("who", WORKS)
 def test_against_one_evaluation(race, who):
-    files = sorted(map(str, Path(night_log()[0]).glob("*/*.parquet")))[:DAYS]
+    files = sorted(map(str, Path(daily_log()[0]).glob("*/*.parquet")))[:DAYS]
     work, targets = WORKS[who]
     call = partial(work, files)
     race(f"{DAYS}M rows with amounts", who, call, lambda d: d["metrics"], targets=targets, rounds=5)
@@ -58,7 +58,7 @@ def ends(finished):
     """Return both ends of every interval that a command printed, bootstrapped or not."""
     rows = {row["metric"]: row for row in finished.json.get("differences", [])}
     intervals = rows or finished.json["intervals"]
-    return {(name, end): each[end] for name, each in intervals.items() for end in ("low", "high")}
+    return {(name, end): row[end] for name, row in intervals.items() for end in ("low", "high")}
 
 
 @pytest.mark.parametrize("who", ["in 512 MiB", "in memory"])
@@ -66,7 +66,7 @@ def ends(finished):
 def test_beyond_memory(race, work, who):
     limit = 8 * GIB if who == "in memory" else 512 * MIB
     flags = [f"--{name}={column}" for name, column in COLUMNS.items()]
-    command = [sys.executable, "-m", "scoresweep", *COMMANDS[work], night_log()[0], *flags]
+    command = [sys.executable, "-m", "scoresweep", *COMMANDS[work], daily_log()[0], *flags]
     call = partial(measure, [*command, "--json", f"--memory-limit={limit}"])
     goals = {} if who == "in memory" else {"targets": {"in memory": 1 / 2.5}, "most_bytes": limit}
     race(f"whole process, {work}, 30M rows and 3M cards", who, call, ends, rounds=3, **goals)

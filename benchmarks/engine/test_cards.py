@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import scoresweep as ss
-from benchmarks.night_log import night_log
-from benchmarks.peers import polars_areas, polars_steps
+from benchmarks.contenders.peers import polars_areas, polars_steps
+from benchmarks.daily_log import daily_log
 from benchmarks.processes import measure
 
 MIB = 1 << 20
@@ -19,7 +19,8 @@ ASKED = {
 }
 
 
-def figures(curve, areas):
+def figures(result):
+    curve, areas = result
     sums = {name: curve[name].to_numpy().sum(dtype=float) for name in ("threshold", "tp", "fp")}
     return {"thresholds": len(curve), **sums, **areas}
 
@@ -48,10 +49,10 @@ CONTENDERS = {
 
 @pytest.mark.parametrize("who", CONTENDERS)
 def test_against_a_group_by(race, who):
-    call = partial(CONTENDERS[who], night_log()[0])
+    call = partial(CONTENDERS[who], daily_log()[0])
     targets = {"peers": 2} if who == "scoresweep" else None
     work = f"the curve of cards, {SIZE}"
-    race(work, who, call, lambda found: figures(*found), targets=targets, rounds=5)
+    race(work, who, call, figures, targets=targets, rounds=5)
 
 
 @pytest.mark.parametrize("who", ["in 512 MiB", "in memory"])
@@ -59,7 +60,7 @@ def test_against_a_group_by(race, who):
 def test_beyond_memory(race, work, who):
     limit = 8192 * MIB if who == "in memory" else 512 * MIB
     flags = ["--score=champion", "--label=is_fraud", "--amount=amount", "--json", *ASKED[work]]
-    command = [sys.executable, "-m", "scoresweep", "eval", night_log()[0], *flags]
+    command = [sys.executable, "-m", "scoresweep", "eval", daily_log()[0], *flags]
     call = partial(measure, [*command, f"--memory-limit={limit}"])
     goals = {} if who == "in memory" else {"targets": {"in memory": 1 / 2.5}, "most_bytes": limit}
     race(

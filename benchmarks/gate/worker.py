@@ -1,6 +1,6 @@
-"""Time the gate's works on request, with whichever scoresweep is on the path.
+"""Time the gate's workloads on request, with whichever scoresweep is on the path.
 
-It reads a work's name from each line of its input, and prints the seconds and the answer.
+It reads a workload's name from each line of its input, and prints the seconds and the answer.
 """
 
 import io
@@ -13,8 +13,9 @@ from functools import cache, partial
 from pathlib import Path
 
 import scoresweep as ss
-from benchmarks import logs, night, peers
-from benchmarks.night_log import night_log
+from benchmarks import logs
+from benchmarks.contenders import nightly_job, peers
+from benchmarks.daily_log import daily_log
 from scoresweep.cli import execute
 
 COLUMNS = {"score": "score", "label": "label"}
@@ -45,16 +46,17 @@ def printed(arguments):
 
 
 @cache
-def small_night():
+def small_job():
     """Return the folder of a job on 1.5M rows, with a baseline that this package has made."""
     folder = tempfile.TemporaryDirectory()
-    (job := Path(folder.name, "job.toml")).write_text(night.job(*night_log(50_000)))
-    printed(night.first_run(job))
+    job = Path(folder.name, "job.toml")
+    job.write_text(nightly_job.job(*daily_log(50_000)))
+    printed(nightly_job.first_run(job))
     return folder
 
 
-def run_night(folder):
-    return printed(["run", f"{folder.name}/job.toml"])["metrics"][night.METRIC]
+def run_job(folder):
+    return printed(["run", f"{folder.name}/job.toml"])["metrics"][nightly_job.METRIC]
 
 
 WORKS = {
@@ -66,14 +68,14 @@ WORKS = {
     "groups": ({"extra": "group"}, groups),
     "spilling": ({}, spill),
     "an interval and a threshold": ({}, decide),
-    "the night": (None, run_night),
+    "the nightly job": (None, run_job),
 }
 
 if __name__ == "__main__":
     print(json.dumps(ss.__file__), flush=True)
     for line in sys.stdin:
         recipe, work = WORKS[line.strip()]
-        path = small_night() if recipe is None else logs.log(**recipe)
+        path = small_job() if recipe is None else logs.log(**recipe)
         start = time.perf_counter()
         answer = work(path)
         print(json.dumps([time.perf_counter() - start, answer]), flush=True)
