@@ -3,11 +3,15 @@ BIN := .venv/bin
 CONSTRAINT := --constraint requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINT) --editable
 
-.PHONY: demo test test-slow rates check test-packaging bench bench-gate bench-billion bench-docs lock
+.PHONY: demo wheel test test-slow rates check test-packaging bench bench-gate bench-billion bench-docs lock
 
 demo: .venv/.demo
 	@mkdir -p out
 	$(BIN)/scoresweep demo --report out/demo.html
+
+# The wheel has its kernels and the report's script built already: see hatch_build.py.
+wheel: .venv/.wheel
+	HATCH_BUILD_HOOKS_ENABLE=true $(BIN)/hatchling build --target wheel
 
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
@@ -60,6 +64,10 @@ lock:
 	$(INSTALL) ".[report]"
 	@touch $@
 
+.venv/.wheel: .venv/.demo
+	$(BIN)/python -m pip install --quiet $(CONSTRAINT) hatchling
+	@touch $@
+
 .venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.lock
 	$(INSTALL) ".[dask,delta,dev,iceberg,report]"
-	@touch $@ .venv/.demo
+	@touch $@ .venv/.demo .venv/.wheel

@@ -38,9 +38,10 @@ def test_help_imports_nothing_heavy(line):
 
 
 def test_eval_imports_only_what_it_needs():
-    imported(*EVAL)  # fills Numba's cache
+    imported(*EVAL)  # fills the kernel cache
     modules = imported(*EVAL)
-    assert "numba" in modules
+    assert "llvmlite.binding" in modules
+    assert "numba" not in modules
     assert not modules & {"pandas", "scipy.linalg", "pyarrow.dataset", "altair", "jinja2", "dask"}
     assert "tqdm" not in modules
 

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from scoresweep.engine.budget import container_limits
 
 WITHOUT_POSIX = """
@@ -31,6 +33,7 @@ assert pickle.loads(pickle.dumps(spilled)).curve() == whole.curve()
 """
 
 
+@pytest.mark.slow
 def test_a_spilled_run_without_posix_calls():
     done = subprocess.run([sys.executable, "-c", WITHOUT_POSIX], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -70,49 +69,50 @@ def test_a_forked_child(paths):
         assert pool.apply_async(roc_auc, [paths[0]]).get(timeout=120) == expected
 
 
-def test_an_install_where_no_folder_is_writable(tmp_path):
-    # Root ignores permissions, so a file stands wherever Numba would make its cache folder.
-    package = tmp_path / "scoresweep"
-    shutil.copytree(Path(ss.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    (blocked := package / "kernels" / "__pycache__").touch()
+@pytest.mark.slow
+def test_a_first_run_where_no_folder_is_writable(tmp_path):
+    # Root ignores permissions, so a file stands where the cache's folder would be made.
+    blocked = tmp_path / "file"
+    blocked.touch()
     code = (
         "import scoresweep as ss; "
-        "print(ss.__file__, ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0]).roc_auc)"
+        "print(ss.evaluate(score=[0.9, 0.7, 0.4, 0.2], label=[1, 0, 1, 0]).roc_auc)"
     )
     folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    done = python("-c", code, PYTHONPATH=str(tmp_path), **folders)
-    assert (done.stdout, done.stderr) == (f"{package / '__init__.py'} 0.75\n", "")
-    assert not list(tmp_path.rglob("*.nbi"))
+    done = python("-c", code, **folders)
+    assert (done.stdout, done.stderr) == ("0.75\n", "")
 
 
 def test_the_plain_path_imports_nothing_heavy(paths):
+    ss.evaluate(paths[0], **COLUMNS).curve()  # fills the kernel cache
     code = (
         "import sys, scoresweep as ss; "
         f"ss.evaluate({str(paths[0])!r}, score='score', label='label').curve(); "
         "print(*sys.modules)"
     )
     loaded = set(python("-c", code).stdout.split())
-    assert "numba" in loaded
-    assert not loaded & {"pandas", "pyarrow.dataset", "pyarrow.compute", "dask", "altair"}
+    assert "scoresweep.kernels.sorting" in loaded
+    assert not loaded & {"numba", "pandas", "pyarrow.dataset", "pyarrow.compute", "dask", "altair"}
 
 
-def test_kernels_stay_in_bounds(tmp_path):
-    # The cache does not tell checked kernels from others, so these get a cache of their own.
-    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+@pytest.mark.slow
+def test_kernels_stay_in_bounds():
     overrun = (
         "import numpy as np; from scoresweep.kernels.sorting import count; "
-        "count(np.array([3]), np.zeros(3, np.uint64))"
+        "count(np.array([3], np.int32), np.zeros(3, np.uint64))"
     )
-    assert "IndexError" in python("-c", overrun, **checked).stderr
+    assert "IndexError" in python("-c", overrun, NUMBA_BOUNDSCHECK="1").stderr
     tests = [
         "engine/test_properties.py::test_against_a_naive_counter",
         "engine/test_properties.py::test_a_group_is_its_rows_alone",
         "engine/test_shapes.py::test_counts_match_numpy",
         "engine/test_shapes.py::test_any_share_of_positives_and_of_ties",
         "engine/test_shapes.py::test_the_paths_of_a_large_log",
-        "arrow/test_key_encoder.py",
-        "inference/test_intervals.py",
+        "io/arrow/test_key_encoder.py",
+        "stats/inference/test_intervals.py",
+        "kernels/test_sorting.py",
     ]
     paths = [f"{HERE.parent}/{test}" for test in tests]
-    done = python("-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *paths, **checked)
+    flags = ["-q", "-x", "-p", "no:cacheprovider"]
+    done = python("-m", "pytest", *flags, *paths, NUMBA_BOUNDSCHECK="1")
     assert done.returncode == 0, done.stdout

@@ -4,18 +4,25 @@ import numpy as np
 import pytest
 
 from scoresweep.kernels.counting import search_sorted
-from scoresweep.kernels.jit import frozen
 
 
 @pytest.mark.parametrize("places", [1, 3, 15])
 @pytest.mark.parametrize("most", [(3, 3000), (40, 40), (3000, 3), (1000, 5000)])
 def test_each_positive_finds_its_place_within_its_group(most, places):
     rng = np.random.default_rng(places)
-    sizes = [rng.integers(0, each, 30) for each in most]
-    sides = [[-np.sort(rng.normal(size=n).round(places)) for n in each] for each in sizes]
-    above = np.empty(sizes[0].sum(), np.int64)
-    scores, ends = map(np.concatenate, sides), map(np.cumsum, sizes)
-    search_sorted(*map(frozen, (*scores, *ends)), above)
-    starts = np.cumsum(sizes[1]) - sizes[1]
-    expected = [s + np.searchsorted(-n, -p) for s, p, n in zip(starts, *sides, strict=True)]
+    positive_sizes, negative_sizes = (rng.integers(0, limit, 30) for limit in most)
+    positives = [-np.sort(rng.normal(size=size).round(places)) for size in positive_sizes]
+    negatives = [-np.sort(rng.normal(size=size).round(places)) for size in negative_sizes]
+    positive_ends, negative_ends = np.cumsum(positive_sizes), np.cumsum(negative_sizes)
+    above = np.empty(positive_ends[-1], np.int64)
+
+    search_sorted(
+        np.concatenate(positives), np.concatenate(negatives), positive_ends, negative_ends, above
+    )
+
+    starts = negative_ends - negative_sizes
+    expected = [
+        start + np.searchsorted(-negatives[group], -positives[group])
+        for group, start in enumerate(starts)
+    ]
     np.testing.assert_array_equal(above, np.concatenate(expected))

@@ -1,9 +1,10 @@
 """The vector code that adds draws gives what plain indexing of the ring does."""
 
+import math
+
 import numpy as np
 import pytest
 
-from scoresweep.kernels.jit import frozen
 from scoresweep.kernels.resampling import LANES, RING_BITS, redraw
 
 
@@ -13,11 +14,11 @@ def test_redraw(weighted, replicates):
     rng = np.random.default_rng(replicates)
     ring = rng.integers(0, 16, (1 << RING_BITS) + LANES, np.uint8)
     units, salts = (rng.integers(2**64, size=n, dtype=np.uint64) for n in (500, 2))
-    salts, ends = salts[: -(-replicates // LANES)], np.array([0, 1, 4, 4, 21, 53, 200, 500])
-    values = rng.random(500 * weighted)
+    salts = salts[: math.ceil(replicates / LANES)]
+    ends = np.array([0, 1, 4, 4, 21, 53, 200, 500])
+    values = rng.random(500 if weighted else 0)
     out = np.empty((replicates, len(ends)))
-    scratch = np.empty(LANES, np.uint32), np.empty(LANES)
-    redraw(*map(frozen, (units, values, ends)), ring, frozen(salts), *scratch, out)
+    redraw(units, values, ends, ring, salts, np.empty(LANES, np.uint32), np.empty(LANES), out)
 
     window, lane = np.divmod(np.arange(replicates)[:, None], LANES)
     draws = ring[(units * salts[window] >> np.uint64(64 - RING_BITS)).astype(int) + lane]

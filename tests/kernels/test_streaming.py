@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scoresweep.kernels import streaming
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 
 
 @pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
@@ -14,13 +14,14 @@ def test_scattering_is_a_stable_sort_by_bucket(dtype, buckets):
     lines = np.empty(buckets * streaming.LINE_BYTES, np.uint8).view(dtype)
     for offset in range(33):
         values = rng.integers(1, 2**32, 3000).astype(dtype)
-        own = (buckets * rng.random(len(values)) ** 3).astype(np.uint16)
-        sizes = np.bincount(own, minlength=buckets)
+        row_buckets = (buckets * rng.random(len(values)) ** 3).astype(np.uint16)
+        sizes = np.bincount(row_buckets, minlength=buckets)
         cursors = (np.cumsum(sizes) - sizes).astype(U)
         memory = np.zeros(offset + len(values) + 64, dtype)
-        out, slots = memory[offset : offset + len(values)], np.empty(buckets, np.uint32)
+        out = memory[offset : offset + len(values)]
+        slots = np.empty(buckets, np.uint32)
         for part in (slice(0, 1001), slice(1001, 1002), slice(1002, None)):
-            streaming.scatter(frozen(values[part]), frozen(own[part]), cursors, out, lines, slots)
-        np.testing.assert_array_equal(out, values[np.argsort(own, kind="stable")])
+            streaming.scatter(values[part], row_buckets[part], cursors, out, lines, slots)
+        np.testing.assert_array_equal(out, values[np.argsort(row_buckets, kind="stable")])
         np.testing.assert_array_equal(cursors, np.cumsum(sizes))
         assert np.count_nonzero(memory) == len(values)

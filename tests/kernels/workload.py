@@ -1,10 +1,8 @@
 """Print the figures of a small workload that runs every kernel, and the kernels that it missed."""
 
 import json
-import pkgutil
 import sys
 import tempfile
-from importlib import import_module
 from unittest import mock
 
 import numpy as np
@@ -12,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 import scoresweep as ss
-from scoresweep import kernels
 from scoresweep.io.formats import csv
+from scoresweep.kernels.prebuild import all_kernels
 from tests.logs import COLUMNS, fraud_log, shrunk
 
 ROWS = 900
@@ -39,7 +37,7 @@ def figures():
     sized = COLUMNS | {"weight": "weight", "amount": "amount"}
     events = ss.Events(table.filter(log["label"]).select(["id"]), key="id")
     with shrunk(range_rows=50, span_rows=400):
-        found = [
+        results = [
             curve(table, **COLUMNS),
             curve(table, **sized),
             curve(table, score="logit", label="label", amount="amount"),
@@ -50,36 +48,43 @@ def figures():
             ss.evaluate_by(table, ["shop", "card"], threads=1, **sized).table().to_pydict(),
         ]
     with tempfile.TemporaryDirectory() as folder, mock.patch.object(csv, "BLOCK_BYTES", 1 << 15):
-        pyarrow.csv.write_csv(table, path := f"{folder}/log.csv")
-        found.append(curve(path, **COLUMNS))
+        path = f"{folder}/log.csv"
+        pyarrow.csv.write_csv(table, path)
+        results.append(curve(path, **COLUMNS))
     coded = table.append_column("side", pa.array(numbers % 2))
-    found.append(ss.evaluate_by(coded, ["shop", "side"], threads=1, **COLUMNS).table().to_pydict())
+    results.append(
+        ss.evaluate_by(coded, ["shop", "side"], threads=1, **COLUMNS).table().to_pydict()
+    )
     for cluster in (None, "card"):
         result = ss.evaluate(table, cluster=cluster, threads=1, **COLUMNS)
         for metric in ("average_precision", "recall(threshold=0.1)", "recall(fpr<=0.1)"):
             interval = result.interval(metric, replicates=100)
-            found.append([interval.low, interval.high])
-        found.append(result.best("recall", ["precision>=0.5"], confidence=0.9).threshold)
+            results.append([interval.low, interval.high])
+        results.append(result.best("recall", ["precision>=0.5"], confidence=0.9).threshold)
     with shrunk(range_rows=50, span_rows=400):
         pair = ss.compare(table, ["score", "logit"], label="label", replicates=140, threads=1)
-    found.append(pair.differences.to_pydict())
+    results.append(pair.differences.to_pydict())
     scores = np.random.default_rng(0).random((300, 3))
-    found.append(
+    results.append(
         ss.evaluate_classes(label=numbers[:300] % 3, scores=scores).to_dict("accuracy(k=2)")
     )
     many = fraud_log(17_000, places=1)
-    found.append(curve(None, score=many["score"], label=many["label"]))
+    results.append(curve(None, score=many["score"], label=many["label"]))
     many = fraud_log(4_500)
-    found.append(curve(None, score=many["score"], label=many["label"], weight=many["weight"]))
-    return found
+    results.append(curve(None, score=many["score"], label=many["label"], weight=many["weight"]))
+    return results
 
 
-def unused_kernels():
-    for module in pkgutil.iter_modules(kernels.__path__):
-        for name, value in vars(import_module(f"{kernels.__name__}.{module.name}")).items():
-            if getattr(value, "signatures", None) == []:
-                yield f"{module.name}.{name}"
+def numbers(value):
+    """Return the numbers in nested lists and dictionaries."""
+    if isinstance(value, dict):
+        return numbers(list(value.values()))
+    if isinstance(value, list):
+        return [number for item in value for number in numbers(item)]
+    return [value] if isinstance(value, int | float) else []
 
 
 if __name__ == "__main__":
-    json.dump({"figures": figures(), "unused": list(unused_kernels())}, sys.stdout)
+    results = figures()
+    unused = [kernel.name for kernel in all_kernels() if not kernel.entries]
+    json.dump({"figures": results, "unused": unused}, sys.stdout)

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from scoresweep.core import cache
 from scoresweep.report.charts import vega
 
 BUNDLER = """
@@ -21,14 +22,16 @@ def bundler(tmp_path, monkeypatch):
     (tmp_path / "vl_convert.py").write_text(BUNDLER, encoding="utf-8")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(vega, "_scripts", [])
+    monkeypatch.setattr(cache, "SHIPPED", tmp_path / "prebuilt")
     monkeypatch.setitem(sys.modules, "vl_convert", None)  # so that it is put back afterwards
     del sys.modules["vl_convert"]
+    yield
+    vega.script.cache_clear()
 
 
 def maker():
     """Return the process that bundled the script that a new run would get."""
-    vega._scripts.clear()
+    vega.script.cache_clear()
     with vega.bundling_ahead():
         accent, pid, rest = vega.script().split()
     assert (accent, rest) == ("é", "x" * 200_000)
@@ -50,6 +53,13 @@ def test_a_damaged_cache_is_replaced(tmp_path, damage):
     (file,) = (tmp_path / "cache" / "scoresweep").iterdir()
     file.write_bytes(damage(file.read_bytes()))
     assert first != maker() == maker()
+
+
+def test_the_script_of_a_wheel_needs_no_bundler(monkeypatch):
+    first = maker()
+    vega.prebuild(cache.SHIPPED)
+    monkeypatch.setitem(sys.modules, "vl_convert", None)
+    assert maker() == first
 
 
 def test_no_cache_folder_is_needed(tmp_path):

@@ -164,7 +164,7 @@ def _count_steps(runs: Runs, origins: tuple[int, int]) -> tuple[Array, Array, Ar
     staged = tuple(np.empty(2 * streaming.STAGED, output.dtype) for output in outputs)
     marks = np.zeros(entries, np.uint8)
     steps = streaming.steps(
-        runs[0].scores, runs[1].scores, above, np.array(origins, U), marks, staged, outputs
+        runs[0].scores, runs[1].scores, above, np.array(origins, U), marks, *staged, *outputs
     )
     # Where ties leave over a quarter of the room unused, a copy lets that be freed.
     mostly_used = 4 * steps > 3 * entries

@@ -1,1 +1,1 @@
-"""Numba kernels: arrays in, arrays out. No Arrow, no I/O and no allocation."""
+"""Numba kernels: arrays in, arrays out. `jit` says how to add one."""

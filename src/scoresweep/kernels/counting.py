@@ -1,41 +1,50 @@
-"""Count along the sorted scores of the two classes. All scores run from highest to lowest."""
+"""Count along the sorted scores of the two classes. All scores run from highest to lowest.
+
+A corner is a distinct score of a positive: only there does recall change. Kernels that take `ends`
+work on several groups at once, each of which stops before its end.
+"""
 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from scoresweep.kernels.jit import ONE, TWO, ZERO, Array, U, inner, intrinsic, kernel
+from scoresweep.kernels.jit import (
+    ONE,
+    TWO,
+    ZERO,
+    Array,
+    U,
+    broadcast,
+    inner,
+    intrinsic,
+    kernel,
+    load_vector,
+)
+from scoresweep.kernels.signatures import FLOATS
 
 BLOCK = U(128)
-"""Corners that are added up side by side. The scratch for that has seven rows of one more."""
+"""The corners that `areas` adds up side by side. Its scratch has seven rows of BLOCK + 1."""
 
 _LANES = U(16)
 
 
-def _emit_count_above(context: Any, scores: Any, start: Any, score: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes, word = int(_LANES), ir.IntType(32)
-        vector = ir.VectorType(arguments[2].type, lanes)
-        data = context.make_array(scores)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
-        first = builder.insert_element(vector(None), arguments[2], word(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(word, lanes)(None))
-        above = builder.fcmp_ordered(">", builder.load(address, align=1), spread)
-        mask = builder.zext(builder.bitcast(above, ir.IntType(lanes)), ir.IntType(64))
-        return builder.ctpop(mask)
+def _emit_count_above(builder: Any, scores: Any, start: Any, score: Any) -> Any:
+    from llvmlite import ir
 
-    return types.uint64(scores, start, scores.dtype), emit
+    lanes = int(_LANES)
+    candidates = load_vector(builder, scores, start, lanes)
+    is_above = builder.fcmp_ordered(">", candidates, broadcast(builder, score, lanes))
+    mask = builder.zext(builder.bitcast(is_above, ir.IntType(lanes)), ir.IntType(64))
+    return builder.ctpop(mask)
 
 
-@intrinsic(_emit_count_above)
+@intrinsic(_emit_count_above, returns="uint64")
 def _count_above(scores: Array, start: Any, score: Any) -> Any:
     """Count the scores above `score` among the next _LANES. Bounds are unchecked."""
     return U(np.count_nonzero(scores[start : start + _LANES] > score))
 
 
-@kernel
+@kernel("{score}[], {score}[], int64[], int64[], out int64[]", score=FLOATS)
 def search_sorted(
     positives: Array, negatives: Array, positive_ends: Array, negative_ends: Array, above: Array
 ) -> None:
@@ -46,11 +55,12 @@ def search_sorted(
     """
     start = first = ZERO
     for group in range(U(positive_ends.size)):
-        last_positive, last_negative = U(positive_ends[group]), U(negative_ends[group])
-        while start < last_positive:
-            stop = start + _LANES if start + _LANES < last_positive else last_positive
-            length, left = _LANES, last_negative - first
-            while length < left and negatives[first + length - ONE] > positives[stop - ONE]:
+        positive_end, negative_end = U(positive_ends[group]), U(negative_ends[group])
+        while start < positive_end:
+            stop = start + _LANES if start + _LANES < positive_end else positive_end
+            remaining = negative_end - first
+            length = _LANES
+            while length < remaining and negatives[first + length - ONE] > positives[stop - ONE]:
                 length *= TWO
             # Until the last step, `above` holds the number of a window of `length` negatives.
             for i in range(start, stop):
@@ -61,21 +71,26 @@ def search_sorted(
                     window = TWO * U(above[i])
                     j = first + (window + ONE) * length - ONE
                     above[i] = window + (
-                        U(negatives[j] > positives[i]) if j < last_negative else ZERO
+                        U(negatives[j] > positives[i]) if j < negative_end else ZERO
                     )
             for i in range(start, stop):
                 j = first + U(above[i]) * _LANES
-                if j + _LANES <= last_negative:
+                if j + _LANES <= negative_end:
                     j += _count_above(negatives, j, positives[i])
                 else:
-                    while j < last_negative and negatives[j] > positives[i]:
+                    while j < negative_end and negatives[j] > positives[i]:
                         j += ONE
                 above[i] = j
-            start, first = stop, U(above[stop - ONE])
-        first = last_negative
+            first = U(above[stop - ONE])
+            start = stop
+        first = negative_end
 
 
-@kernel
+@kernel(
+    "{score}[], {score}[], int64[], int64[], "
+    "out int64[], out int64[], out int64[], out int64[], out int64[]",
+    score=FLOATS,
+)
 def corners(
     positives: Array,
     negatives: Array,
@@ -87,31 +102,33 @@ def corners(
     corner_ends: Array,
     distinct: Array,
 ) -> None:
-    """Find each distinct score of a positive, in each group. `before` arrives from `search_sorted`.
+    """Find the corners of each group. `before` arrives as `search_sorted` wrote it.
 
     A corner gets the index past its positives (`through`), and those of the first negative that is
     not above it (`before`) and that is below it (`level`). A group gets the index past its corners
     and its number of distinct scores.
     """
-    i = j = k = ZERO
+    i = negative_start = corner = ZERO
     for group in range(U(positive_ends.size)):
-        last_positive, last_negative = U(positive_ends[group]), U(negative_ends[group])
-        scores = U(j < last_negative)
-        for n in range(j + ONE, last_negative):
-            scores += U(negatives[n] != negatives[n - ONE])
-        while i < last_positive:
-            score, first = positives[i], U(before[i])
+        positive_end, negative_end = U(positive_ends[group]), U(negative_ends[group])
+        distinct_scores = ONE if negative_start < negative_end else ZERO
+        for j in range(negative_start + ONE, negative_end):
+            distinct_scores += U(negatives[j] != negatives[j - ONE])
+        while i < positive_end:
+            score = positives[i]
+            first_tie = U(before[i])
             i += ONE
-            while i < last_positive and positives[i] == score:
+            while i < positive_end and positives[i] == score:
                 i += ONE
-            past = first
-            while past < last_negative and negatives[past] == score:
-                past += ONE
-            through[k], before[k], level[k] = i, first, past
-            scores += U(past == first)
-            k += ONE
-        j = last_negative
-        corner_ends[group], distinct[group] = k, scores
+            past_ties = first_tie
+            while past_ties < negative_end and negatives[past_ties] == score:
+                past_ties += ONE
+            through[corner], before[corner], level[corner] = i, first_tie, past_ties
+            distinct_scores += U(past_ties == first_tie)
+            corner += ONE
+        negative_start = negative_end
+        corner_ends[group] = corner
+        distinct[group] = distinct_scores
 
 
 @inner
@@ -123,18 +140,21 @@ def _counts_at(
     sums: Array,
     group: Any,
     out: Array,
-    at: Any,
+    place: Any,
 ) -> None:
-    """Write a group's counts at a block of indices to `out[at:]`, as `areas` describes them."""
+    """Write a group's counts at a block of indices to `out[place:]`, as `areas` describes them."""
     if sums.size:
         for k in range(count):
-            out[at + k] = origin + sums[U(indices[start + k]) + group]
+            out[place + k] = origin + sums[U(indices[start + k]) + group]
     else:
         for k in range(count):
-            out[at + k] = origin + indices[start + k]
+            out[place + k] = origin + indices[start + k]
 
 
-@kernel
+@kernel(
+    "int64[], int64[], int64[], int64[], float64[], float64[], float64[,], "
+    "out float64[,], out uint64[], out float64[,]"
+)
 def areas(
     through: Array,
     before: Array,
@@ -157,53 +177,62 @@ def areas(
     the sum of precision over positives; and the largest gap between recall and FPR, times both
     totals. All are scaled. Past 2^53 pairs, `lost_pairs` gets the second exactly, modulo 2^64.
     """
-    # Each place in a block has sums of its own: a compiler may not reorder one sum to vectorise it.
+    # Each place in a block has its own sums: the compiler may not reorder one sum to vectorise it.
     tp, fp_before, fp = scratch[0], scratch[1], scratch[2]
     won, lost, precision, gap = scratch[3], scratch[4], scratch[5], scratch[6]
     start = ZERO
     for group in range(U(ends.size)):
-        tp_origin, tp_scale = totals[group, 1], totals[group, 3]
-        fp_origin, fp_scale = totals[group, 4], totals[group, 6]
-        positives, negatives = totals[group, 2] * tp_scale, totals[group, 5] * fp_scale
+        tp_origin, tp_total, tp_scale = totals[group, 1], totals[group, 2], totals[group, 3]
+        fp_origin, fp_total, fp_scale = totals[group, 4], totals[group, 5], totals[group, 6]
+        positives, negatives = tp_total * tp_scale, fp_total * fp_scale
+        needs_integers = 2 * tp_total * fp_total >= 2.0**53 and tp_total + fp_total < 2.0**53
+        exactly_lost = ZERO
+        end = U(ends[group])
         tp[0] = tp_origin + (0.0 if tp_sums.size else totals[group, 0])
-        exact, pairs, last = ZERO, 2 * totals[group, 2] * totals[group, 5], U(ends[group])
-        wide = pairs >= 2.0**53 and totals[group, 2] + totals[group, 5] < 2.0**53
-        used = BLOCK if start + BLOCK < last else last - start
-        for k in range(used):
+        places = BLOCK if start + BLOCK < end else end - start
+        for k in range(places):
             won[k] = lost[k] = precision[k] = gap[k] = 0.0
-        while start < last:
-            count = BLOCK if start + BLOCK < last else last - start
+        while start < end:
+            count = BLOCK if start + BLOCK < end else end - start
             _counts_at(through, start, count, tp_origin, tp_sums, group, tp, ONE)
             _counts_at(before, start, count, fp_origin, fp_sums, group, fp_before, ZERO)
             _counts_at(level, start, count, fp_origin, fp_sums, group, fp, ZERO)
-            for k in range(count if wide else ZERO):
-                exact += U(np.int64(tp[k + ONE] - tp[k])) * U(np.int64(fp_before[k] + fp[k]))
+            if needs_integers:
+                for k in range(count):
+                    new_positives = U(np.int64(tp[k + ONE] - tp[k]))
+                    exactly_lost += new_positives * U(np.int64(fp_before[k] + fp[k]))
             for k in range(count):
-                earlier, now, false = tp[k], tp[k + ONE], fp[k]
-                caught, x, y = (now - earlier) * tp_scale, fp_before[k] * fp_scale, false * fp_scale
-                won[k] += caught * ((negatives - x) + (negatives - y))
-                lost[k] += caught * (x + y)
-                precision[k] += caught * (now / (now + false))
+                tp_earlier, tp_here, fp_here = tp[k], tp[k + ONE], fp[k]
+                caught = (tp_here - tp_earlier) * tp_scale
+                above, above_or_level = fp_before[k] * fp_scale, fp_here * fp_scale
+                won[k] += caught * ((negatives - above) + (negatives - above_or_level))
+                lost[k] += caught * (above + above_or_level)
+                precision[k] += caught * (tp_here / (tp_here + fp_here))
                 # The gap peaks at a corner, and its opposite just before one.
-                ahead = now * tp_scale * negatives - y * positives
-                behind = x * positives - earlier * tp_scale * negatives
+                ahead = tp_here * tp_scale * negatives - above_or_level * positives
+                behind = above * positives - tp_earlier * tp_scale * negatives
                 widest = ahead if ahead > gap[k] else gap[k]
                 gap[k] = behind if behind > widest else widest
             tp[0] = tp[count]
             start += count
-        a = b = c = d = 0.0
-        for k in range(used):
-            a, b, c, d = a + won[k], b + lost[k], c + precision[k], gap[k] if gap[k] > d else d
-        sums[group, 0], sums[group, 1], sums[group, 2], sums[group, 3] = a, b, c, d
-        lost_pairs[group] = exact
+        all_won = all_lost = all_precision = widest_gap = 0.0
+        for k in range(places):
+            all_won += won[k]
+            all_lost += lost[k]
+            all_precision += precision[k]
+            widest_gap = gap[k] if gap[k] > widest_gap else widest_gap
+        sums[group, 0], sums[group, 1] = all_won, all_lost
+        sums[group, 2], sums[group, 3] = all_precision, widest_gap
+        lost_pairs[group] = exactly_lost
 
 
-@kernel
+@kernel("{value}[], int64[], out float64[]", value=("float64", "int64"))
 def running_sums(values: Array, ends: Array, sums: Array) -> None:
     """Write each group's running sum of values that are at least 0: a zero, then one per value.
 
     Group `g` starts `g` places further on in `sums` than in `values`. The rounding error of each
-    addition is carried along, since a plain sum drifts by 1e-11 over a million rows.
+    addition is carried along (Knuth's two-sum), since a plain sum drifts by 1e-11 over a million
+    rows.
     """
     start = ZERO
     for group in range(U(ends.size)):
@@ -212,15 +241,15 @@ def running_sums(values: Array, ends: Array, sums: Array) -> None:
         for i in range(start, U(ends[group])):
             value = values[i]
             rounded = total + value
-            part = rounded - total
-            error += (total - (rounded - part)) + (value - part)
+            added = rounded - total
+            error += (total - (rounded - added)) + (value - added)
             total = rounded
             sums[i + group + ONE] = total + error
         start = U(ends[group])
 
 
-@kernel
-def look_up(sums: Array, origin: Any, indices: Array, first: Any, out: Array) -> None:
+@kernel("float64[], float64, int64[], uint64, out float64[]")
+def look_up(sums: Array, origin: float, indices: Array, first: Any, out: Array) -> None:
     """Write `origin + sums[index - first]` for each index."""
     for i in range(U(indices.size)):
         out[i] = origin + sums[U(indices[i]) - first]

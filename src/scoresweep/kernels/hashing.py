@@ -1,7 +1,7 @@
-"""A hash table that numbers keys in the order of their arrival.
+"""Give keys dense codes: by a hash table, or by a plain table where they have few values.
 
 A key is a 64-bit word. For text, the word is a hash, and `offsets` and `letters` hold the text in
-Arrow's layout, to be compared in full; for numbers, `offsets` is empty.
+Arrow's layout, to be compared in full. For numbers, `offsets` is empty.
 """
 
 from typing import Any
@@ -9,21 +9,32 @@ from typing import Any
 import numpy as np
 
 from scoresweep.kernels.jit import ONE, ZERO, Array, U, inner, kernel, prefetch
+from scoresweep.kernels.signatures import INTEGERS, OFFSETS
 
 ABSENT = -1
+"""The code of a key that is not in the table."""
+GOLDEN = U(0x9E3779B97F4A7C15)
+"""2^64 divided by the golden ratio, the multiplier of Fibonacci hashing."""
 
-GOLDEN, _EIGHT, _HALF = U(0x9E3779B97F4A7C15), U(8), U(32)
-_CACHED_SLOTS, _AHEAD = U(1 << 18), U(12)
+_WORD_BYTES = U(8)
+_CACHED_SLOTS = U(1 << 18)
+"""A table with more slots than this does not stay in the cache."""
+_PREFETCHED_ROWS = U(12)
 
 
 @inner
 def _mixed(word: Any) -> Any:
     word *= GOLDEN
-    return word ^ (word >> _HALF)
+    return word ^ (word >> U(32))
 
 
 @inner
-def _eight(letters: Array, start: Any) -> Any:
+def _hash(word: Any) -> Any:
+    return _mixed(_mixed(word))
+
+
+@inner
+def _word_at(letters: Array, start: Any) -> Any:
     """Read eight bytes. The compiler makes one load of them."""
     word = ZERO
     for place in range(8):
@@ -32,33 +43,38 @@ def _eight(letters: Array, start: Any) -> Any:
 
 
 @inner
-def _same(letters: Array, start: Any, others: Array, other: Any, length: Any) -> Any:
+def _same_text(letters: Array, start: Any, others: Array, other_start: Any, length: Any) -> Any:
     """Compare two texts of at least eight bytes."""
-    last = length - _EIGHT
-    differ = _eight(letters, start + last) ^ _eight(others, other + last)
-    while last > _EIGHT:
-        last -= _EIGHT
-        differ |= _eight(letters, start + last) ^ _eight(others, other + last)
-    return not differ | (_eight(letters, start) ^ _eight(others, other))
+    place = length - _WORD_BYTES
+    difference = _word_at(letters, start + place) ^ _word_at(others, other_start + place)
+    while place > _WORD_BYTES:
+        place -= _WORD_BYTES
+        difference |= _word_at(letters, start + place) ^ _word_at(others, other_start + place)
+    difference |= _word_at(letters, start) ^ _word_at(others, other_start)
+    return not difference
 
 
-@kernel
+@kernel("{offset}[], uint8[], out uint64[]", offset=OFFSETS)
 def hash_texts(offsets: Array, letters: Array, words: Array) -> None:
+    """Write a word for each text. That of a text under eight bytes is its length and letters."""
     for row in range(U(len(words))):
         start, end = U(offsets[row]), U(offsets[row + ONE])
         word = end - start
-        if word < _EIGHT:
+        if word < _WORD_BYTES:
             for place in range(start, end):
-                word = word << _EIGHT | U(letters[place])
+                word = word << U(8) | U(letters[place])
         else:
-            while start + _EIGHT < end:
-                word = _mixed(word ^ _eight(letters, start))
-                start += _EIGHT
-            word = _mixed(word ^ _eight(letters, end - _EIGHT))
+            while start + _WORD_BYTES < end:
+                word = _mixed(word ^ _word_at(letters, start))
+                start += _WORD_BYTES
+            word = _mixed(word ^ _word_at(letters, end - _WORD_BYTES))
         words[row] = word
 
 
-@kernel
+@kernel(
+    "uint64[], int64[], uint8[], out int32[], "
+    "out uint32[], out uint64[], out int64[], out uint8[], int64, bool"
+)
 def look_up(
     words: Array,
     offsets: Array,
@@ -73,84 +89,91 @@ def look_up(
 ) -> int:
     """Fill in the codes that are ABSENT, and return the new count of known keys.
 
-    A slot with a code of `count` or more is free, so a reader never follows a key that another
-    thread is adding. With `add`, it stops at a key for which there is no room.
+    With `add`, a new key gets the next code, until there is no room for one. A slot with a code of
+    `count` or more is free, so a reader never follows a key that another thread is adding.
     """
-    mask, text = U(len(slots) - 1), len(offsets) > 0
+    mask = U(len(slots) - 1)
+    is_text = len(offsets) > 0
     for row in range(U(len(words))):
         if codes[row] != ABSENT:
             continue
-        if mask >= _CACHED_SLOTS and row + U(3) * _AHEAD < U(len(words)):
-            # A look-up is a chain of cache misses. Start each link for a later row.
-            prefetch(slots, _mixed(_mixed(words[row + U(3) * _AHEAD])) & mask)
-            code = U(slots[_mixed(_mixed(words[row + U(2) * _AHEAD])) & mask])
+        if mask >= _CACHED_SLOTS and row + U(3) * _PREFETCHED_ROWS < U(len(words)):
+            # A look-up is a chain of cache misses, so start each link for a later row. A free
+            # slot's code is multiplied by zero, since a branch on it would be mispredicted.
+            prefetch(slots, _hash(words[row + U(3) * _PREFETCHED_ROWS]) & mask)
+            code = U(slots[_hash(words[row + U(2) * _PREFETCHED_ROWS]) & mask])
             code *= U(code < U(count))
             prefetch(known_words, code)
-            if text:
+            if is_text:
                 prefetch(known_offsets, code)
-                code = U(slots[_mixed(_mixed(words[row + _AHEAD])) & mask])
-                prefetch(known_letters, known_offsets[code * U(code < U(count))])
-        word, start, length = words[row], ZERO, ZERO
-        if text:
+                code = U(slots[_hash(words[row + _PREFETCHED_ROWS]) & mask])
+                code *= U(code < U(count))
+                prefetch(known_letters, known_offsets[code])
+        word = words[row]
+        start = length = ZERO
+        if is_text:
             start = U(offsets[row])
             length = U(offsets[row + ONE]) - start
-        slot = _mixed(_mixed(word)) & mask
+        slot = _hash(word) & mask
         code = U(slots[slot])
         while code < U(count):
             if known_words[code] == word:
-                if not text:
+                if not is_text:
                     break
-                own = U(known_offsets[code])
-                if U(known_offsets[code + ONE]) - own == length and (
-                    length < _EIGHT or _same(letters, start, known_letters, own, length)
-                ):  # a short text is its own hash
+                known_start = U(known_offsets[code])
+                known_length = U(known_offsets[code + ONE]) - known_start
+                if known_length == length and (
+                    length < _WORD_BYTES  # the word is then the text itself
+                    or _same_text(letters, start, known_letters, known_start, length)
+                ):
                     break
             slot = (slot + ONE) & mask
             code = U(slots[slot])
         if code < U(count):
             codes[row] = code
         elif add:
-            own = U(known_offsets[count if text else 0])
-            if count == len(known_words) or own + length > U(len(known_letters)):
+            known_start = U(known_offsets[count if is_text else 0])
+            if count == len(known_words) or known_start + length > U(len(known_letters)):
                 break
             slots[slot] = codes[row] = count
             known_words[count] = word
-            if text:
+            if is_text:
                 for place in range(length):
-                    known_letters[own + place] = letters[start + place]
-                known_offsets[count + 1] = own + length
+                    known_letters[known_start + place] = letters[start + place]
+                known_offsets[count + 1] = known_start + length
             count += 1
     return count
 
 
 @inner
-def _bloom_bits(mixed: Any) -> Any:
-    return ONE << (mixed >> U(58)) | ONE << (mixed >> U(52) & U(63))
+def _bloom_bits(hashed: Any) -> Any:
+    return ONE << (hashed >> U(58)) | ONE << (hashed >> U(52) & U(63))
 
 
-@kernel
+@kernel("out uint64[], uint64[]")
 def bloom_add(blocks: Array, words: Array) -> None:
     """Add keys to a Bloom filter of 2^n blocks, in which a key has two bits of one block."""
     mask = U(len(blocks) - 1)
     for row in range(U(len(words))):
-        mixed = _mixed(_mixed(words[row]))
-        blocks[mixed & mask] |= _bloom_bits(mixed)
+        hashed = _hash(words[row])
+        blocks[hashed & mask] |= _bloom_bits(hashed)
 
 
-@kernel
+@kernel("uint64[], uint64[], out int64[]")
 def bloom_select(blocks: Array, words: Array, rows: Array) -> int:
     """Write the rows whose keys may be in the filter, and return how many they are."""
-    mask, count = U(len(blocks) - 1), ZERO
+    mask = U(len(blocks) - 1)
+    count = ZERO
     for row in range(U(len(words))):
-        mixed = _mixed(_mixed(words[row]))
-        bits = _bloom_bits(mixed)
+        hashed = _hash(words[row])
+        bits = _bloom_bits(hashed)
         rows[count] = row
-        count += U(blocks[mixed & mask] & bits == bits)  # no branch to mispredict
+        count += U(blocks[hashed & mask] & bits == bits)  # no branch to mispredict
     return int(count)
 
 
-@kernel
-def recode(table: Array, indices: Array, first: Any, codes: Array) -> None:
+@kernel("int32[], {index}[], int64, out int32[]", index=INTEGERS)
+def recode(table: Array, indices: Array, first: int, codes: Array) -> None:
     """Write `table[index - first]` for each index. One that is out of range takes the last."""
     last = U(table.size) - ONE
     for i in range(U(indices.size)):
@@ -158,14 +181,14 @@ def recode(table: Array, indices: Array, first: Any, codes: Array) -> None:
         codes[i] = table[place if place < last else last]
 
 
-@kernel
-def add_digit(numbers: Array, base: int, indices: Array, first: Any) -> None:
+@kernel("out int32[], int64, {index}[], int64", index=INTEGERS)
+def add_digit(numbers: Array, base: int, indices: Array, first: int) -> None:
     """Append the digit `index - first` to each number."""
     for i in range(U(indices.size)):
         numbers[i] = numbers[i] * base + (np.int64(indices[i]) - first)
 
 
-@kernel
+@kernel("out bool[], int32[]")
 def mark(seen: Array, places: Array) -> None:
     """Set `seen[place]` for each place. One that is out of range sets the last."""
     last = U(seen.size) - ONE

@@ -1,13 +1,25 @@
-"""Sums over rows that belong to units, such as cards, which vary as a whole."""
+"""Sums over rows that belong to units, such as cards or accounts, which vary as a whole.
+
+The bootstrap stores no draws. They lie in a ring of random bytes, and a unit's draws for LANES
+replicates are the stretch of the ring at a place that its id hashes to.
+"""
 
 from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-
-from scoresweep.kernels.jit import ONE, ZERO, Array, U, inner, intrinsic, kernel
+from scoresweep.kernels.jit import (
+    ONE,
+    ZERO,
+    Array,
+    U,
+    broadcast,
+    inner,
+    intrinsic,
+    kernel,
+    load_vector,
+    store_vector,
+)
 
 RING_BITS = 15
 """The ring of draws has two to this power of bytes, and so stays in the L1 cache."""
@@ -17,83 +29,70 @@ LANES = 128
 _BYTE_ROWS = 16
 """The draws of so many rows add up within a byte, since none is above 15."""
 _FLOAT_ROWS = 4
-"""Rows with values that are added between two stores."""
+"""The rows with values that are added between two stores."""
 
 
 @inner
-def _place(unit: Any, salt: Any) -> Any:
+def _ring_place(unit: Any, salt: Any) -> Any:
     """Return where a unit's draws start in the ring. Ids are evenly spread, and salts are odd."""
     return unit * salt >> U(64 - RING_BITS)
 
 
-def _lanes(kind: Any) -> Any:
-    return ir.VectorType(kind, LANES)
-
-
-def _data(context: Any, builder: Any, signature: Any, arguments: Any, index: int) -> Any:
-    return context.make_array(signature.args[index])(context, builder, arguments[index]).data
-
-
-def _draws(context: Any, builder: Any, signature: Any, arguments: Any, rows: int) -> Iterator[Any]:
-    """Yield the index and the draws of some rows. The arguments start: ring, units, start, salt."""
-    ring, units = (_data(context, builder, signature, arguments, i) for i in (0, 1))
-    word = ir.IntType(64)
+def _emit_draws(
+    builder: Any, ring: Any, units: Any, start: Any, salt: Any, rows: int
+) -> Iterator[tuple[Any, Any]]:
+    """Yield the index and the vector of draws of each of so many rows."""
     for row in range(rows):
-        index = builder.add(arguments[2], word(row))
+        index = builder.add(start, start.type(row))
         unit = builder.load(builder.gep(units, [index]))
-        place = builder.lshr(builder.mul(unit, arguments[3]), word(64 - RING_BITS))
-        address = builder.bitcast(builder.gep(ring, [place]), _lanes(ir.IntType(8)).as_pointer())
-        yield index, builder.load(address, align=1)
+        place = builder.lshr(builder.mul(unit, salt), unit.type(64 - RING_BITS))
+        yield index, load_vector(builder, ring, place, LANES)
 
 
-def _emit_count(context: Any, ring: Any, units: Any, start: Any, salt: Any, counts: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        wide = _lanes(ir.IntType(32))
-        rows = _draws(context, builder, signature, arguments, _BYTE_ROWS)
-        total = reduce(builder.add, (draws for _, draws in rows))
-        address = builder.bitcast(
-            _data(context, builder, signature, arguments, 4), wide.as_pointer()
-        )
-        total = builder.add(builder.load(address, align=4), builder.zext(total, wide))
-        builder.store(total, address, align=4)
-
-    return types.void(ring, units, start, salt, counts), emit
+def _emit_add_draws(
+    builder: Any, ring: Any, units: Any, start: Any, salt: Any, counts: Any
+) -> None:
+    rows = _emit_draws(builder, ring, units, start, salt, _BYTE_ROWS)
+    drawn = reduce(builder.add, (draws for _, draws in rows))
+    zero = start.type(0)
+    before = load_vector(builder, counts, zero, LANES)
+    store_vector(builder, builder.add(before, builder.zext(drawn, before.type)), counts, zero)
 
 
-@intrinsic(_emit_count)
-def _count(ring: Array, units: Array, start: Any, salt: Any, counts: Array) -> None:
+@intrinsic(_emit_add_draws)
+def _add_draws(ring: Array, units: Array, start: Any, salt: Any, counts: Array) -> None:
     """Add the draws of _BYTE_ROWS units to LANES counts. Bounds are unchecked."""
     for unit in units[start : start + U(_BYTE_ROWS)]:
-        counts += ring[_place(unit, salt) :][:LANES]
+        counts += ring[_ring_place(unit, salt) :][:LANES]
 
 
-def _emit_add(
-    context: Any, ring: Any, units: Any, start: Any, salt: Any, values: Any, sums: Any
-) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        floats, integers = _lanes(ir.DoubleType()), _lanes(ir.IntType(32))
-        given, totals = (_data(context, builder, signature, arguments, i) for i in (4, 5))
-        address = builder.bitcast(totals, floats.as_pointer())
-        total = builder.load(address, align=8)
-        for index, draws in _draws(context, builder, signature, arguments, _FLOAT_ROWS):
-            value = builder.load(builder.gep(given, [index]))
-            first = builder.insert_element(floats(None), value, ir.IntType(32)(0))
-            times = builder.sitofp(builder.zext(draws, integers), floats)
-            each = builder.shuffle_vector(first, first, integers(None))
-            total = builder.fadd(total, builder.fmul(each, times))
-        builder.store(total, address, align=8)
+def _emit_add_values(
+    builder: Any, ring: Any, units: Any, start: Any, salt: Any, values: Any, sums: Any
+) -> None:
+    from llvmlite import ir
 
-    return types.void(ring, units, start, salt, values, sums), emit
+    integers = ir.VectorType(ir.IntType(32), LANES)
+    zero = start.type(0)
+    totals = load_vector(builder, sums, zero, LANES)
+    for index, draws in _emit_draws(builder, ring, units, start, salt, _FLOAT_ROWS):
+        value = broadcast(builder, builder.load(builder.gep(values, [index])), LANES)
+        times = builder.sitofp(builder.zext(draws, integers), totals.type)
+        totals = builder.fadd(totals, builder.fmul(value, times))
+    store_vector(builder, totals, sums, zero)
 
 
-@intrinsic(_emit_add)
-def _add(ring: Array, units: Array, start: Any, salt: Any, values: Array, sums: Array) -> None:
+@intrinsic(_emit_add_values)
+def _add_values(
+    ring: Array, units: Array, start: Any, salt: Any, values: Array, sums: Array
+) -> None:
     """Add _FLOAT_ROWS values, each times its draws, to LANES sums. Bounds are unchecked."""
     for i in range(start, start + U(_FLOAT_ROWS)):
-        sums += values[i] * ring[_place(units[i], salt) :][:LANES]
+        sums += values[i] * ring[_ring_place(units[i], salt) :][:LANES]
 
 
-@kernel
+@kernel(
+    "uint64[], float64[], int64[], uint8[], uint64[], out uint32[], out float64[], out float64[,]"
+)
 def redraw(
     units: Array,
     values: Array,
@@ -104,66 +103,68 @@ def redraw(
     sums: Array,
     out: Array,
 ) -> None:
-    """Write to `out[r, t]` the sum of the values before `ends[t]`, each times its draw in `r`.
+    """Write to `out[replicate, k]` the sum of the values before `ends[k]`, each times its draw.
 
-    With each salt, a unit's draws for LANES replicates are a stretch of `ring`, at a place that its
-    id hashes to. So no draw is stored, and the inner loop is a vector operation. No values means
-    ones, which add up far sooner in the integers of `counts` than in `sums`. Both are scratch.
+    Each salt gives LANES replicates. If `values` is empty, each is one, and they add up far sooner
+    in the integers of `counts` than in `sums`. Both of those are scratch.
     """
     for window in range(U(salts.size)):
-        salt, first, i = salts[window], window * U(LANES), ZERO
-        lanes = min(U(out.shape[0]) - first, U(LANES))
-        for r in range(LANES):
-            counts[r] = sums[r] = 0
-        for t in range(U(ends.size)):
-            end = U(ends[t])
+        salt = salts[window]
+        first_replicate = window * U(LANES)
+        lanes = min(U(out.shape[0]) - first_replicate, U(LANES))
+        for lane in range(LANES):
+            counts[lane] = sums[lane] = 0
+        i = ZERO
+        for k in range(U(ends.size)):
+            end = U(ends[k])
             while values.size and i + U(_FLOAT_ROWS) <= end:
-                _add(ring, units, i, salt, values, sums)
+                _add_values(ring, units, i, salt, values, sums)
                 i += U(_FLOAT_ROWS)
             while i + U(_BYTE_ROWS) <= end:
-                _count(ring, units, i, salt, counts)
+                _add_draws(ring, units, i, salt, counts)
                 i += U(_BYTE_ROWS)
             while i < end:
-                place = _place(units[i], salt)
+                place = _ring_place(units[i], salt)
                 if values.size:
                     value = values[i]
-                    for r in range(lanes):
-                        sums[r] += value * ring[place + r]
+                    for lane in range(lanes):
+                        sums[lane] += value * ring[place + lane]
                 else:
-                    for r in range(lanes):
-                        counts[r] += ring[place + r]
+                    for lane in range(lanes):
+                        counts[lane] += ring[place + lane]
                 i += ONE
-            for r in range(lanes):
-                out[first + r, t] = sums[r] + counts[r]
+            for lane in range(lanes):
+                out[first_replicate + lane, k] = sums[lane] + counts[lane]
 
 
-@kernel
+@kernel("int64[], float64[,], out float64[]")
 def value_totals(units: Array, records: Array, totals: Array) -> None:
     """Add the value of each record, which follows its id, to its unit's total."""
     for i in range(U(units.size)):
         totals[U(units[i])] += records[i, 1]
 
 
-@kernel
-def sign_sums(values: Array) -> tuple[float, float, float, float]:
-    """Return the sums of `UnitSums`, in its order."""
+@kernel("float64[], out float64[]")
+def sign_sums(values: Array, sums: Array) -> None:
+    """Write four sums: of the squares, the fourth powers, the gains and the losses."""
     squares = fourths = gains = losses = 0.0
     for value in values:
         squares += value * value
         fourths += (value * value) * (value * value)
         gains += max(value, 0.0)
         losses += max(-value, 0.0)
-    return squares, fourths, gains, losses
+    sums[0], sums[1], sums[2], sums[3] = squares, fourths, gains, losses
 
 
 @inner
 def _cell(records: Array, row: Any, part: Any) -> Any:
     """Return the cell that a row's weight (part 0) or amount (1) adds to, and how much it adds."""
     value = records[row, U(2) + part]
-    return U(2) * part + U(records[row, 2] < 0), value if part else abs(value)
+    is_negative = U(records[row, 2] < 0)
+    return U(2) * part + is_negative, value if part else abs(value)
 
 
-@kernel
+@kernel("int64[], float64[,], out float64[,]")
 def cell_totals(units: Array, records: Array, totals: Array) -> None:
     """Add each row to its unit's totals: positives and negatives, and then any amounts of the two.
 
@@ -175,14 +176,15 @@ def cell_totals(units: Array, records: Array, totals: Array) -> None:
             totals[U(units[i]), cell] += value
 
 
-@kernel
+@kernel("int64[], float64[,], int64[], float64[,], out float64[,], out float64[,,,]")
 def cell_products(
     units: Array, records: Array, steps: Array, totals: Array, flagged: Array, out: Array
 ) -> None:
     """Flag the first rows one by one, and add to `out[steps[i]]` what row i does to two sums.
 
-    `flagged` is like `totals`, for the rows so far. Over all units, the sums are those of
-    flagged[a] * flagged[b], shared between [0, a, b] and [0, b, a], and of flagged[a] * totals[b].
+    `flagged` is like `totals`, for the rows so far. For cells a and b, and over all units, the
+    first sum is of flagged[a] * flagged[b], and is shared between [0, a, b] and [0, b, a]. The
+    second, at [1, a, b], is of flagged[a] * totals[b].
     """
     for i in range(U(steps.size)):
         unit, step = U(units[i]), U(steps[i])

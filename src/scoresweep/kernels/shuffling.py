@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scoresweep.kernels.jit import ONE, ZERO, Array, U, inner, kernel
+from scoresweep.kernels.signatures import OFFSETS
 
 DIGIT_BITS = 16
 """The bits of an id that choose among the buckets of one level."""
@@ -15,70 +16,78 @@ DIGIT_BITS = 16
 UNKNOWN, POSITIVE = 1, 2
 """The classes of `fold_records`, after 0 for a negative. A key takes the highest of its rows'."""
 
-_GOLDEN, _DIGIT, _EIGHT = U(0x9E3779B97F4A7C15), U((1 << DIGIT_BITS) - 1), U(8)
+_GOLDEN_RATIO = U(0x9E3779B97F4A7C15)
+_DIGIT_MASK = U((1 << DIGIT_BITS) - 1)
+_WORD_BYTES = U(8)
 
 
 @inner
 def _spread(word: Any) -> Any:
-    """SplitMix64's output function, a bijection in which each bit depends on all."""
-    word = (word + _GOLDEN) * _GOLDEN
+    """Apply SplitMix64's output function, a bijection in which each bit depends on all."""
+    word = (word + _GOLDEN_RATIO) * _GOLDEN_RATIO
     word = (word ^ (word >> U(30))) * U(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> U(27))) * U(0x94D049BB133111EB)
     return word ^ (word >> U(31))
 
 
-@kernel
+@kernel("uint64[], out uint64[]")
 def spread(words: Array, ids: Array) -> None:
     """Write an id for each word. Different words have different ids."""
     for i in range(U(words.size)):
         ids[i] = _spread(words[i])
 
 
-@kernel
+@kernel("{offset}[], uint8[], out uint64[], uint64", offset=OFFSETS)
 def digest_texts(offsets: Array, letters: Array, words: Array, seed: Any) -> None:
-    """Write a hash of each text that, unlike a hash table's, can stand in for it."""
+    """Write a hash of each text that, unlike a hash table's, is good enough to stand in for it."""
     for row in range(U(words.size)):
         start, end = U(offsets[row]), U(offsets[row + ONE])
-        word = _spread((end - start) ^ seed)
+        digest = _spread((end - start) ^ seed)
         while start < end:
-            eight = ZERO
-            if end - start >= _EIGHT:
+            word = ZERO
+            if end - start >= _WORD_BYTES:
                 for place in range(8):  # the compiler makes one load of these
-                    eight |= U(letters[start + U(place)]) << U(8 * place)
+                    word |= U(letters[start + U(place)]) << U(8 * place)
             else:
                 for letter in range(start, end):
-                    eight = eight << _EIGHT | U(letters[letter])
-            word = _spread(word ^ eight)
-            start += _EIGHT
-        words[row] = word
+                    word = word << U(8) | U(letters[letter])
+            digest = _spread(digest ^ word)
+            start += _WORD_BYTES
+        words[row] = digest
 
 
-@kernel
+@kernel("uint64[], uint64[], uint64, out uint64[]")
 def spread_places(places: Array, starts: Array, bits: Any, ids: Array) -> None:
-    """Write an id for each row's number, given as a fragment and, in the low bits, a place."""
+    """Write an id for each row, from its number in the whole log.
+
+    A place holds a fragment and, in its low `bits`, a row of it. `starts` has the number of each
+    fragment's first row.
+    """
     for i in range(U(places.size)):
         ids[i] = starts[places[i] >> bits] + (places[i] & ((ONE << bits) - ONE))
     for i in range(U(places.size)):
         ids[i] = _spread(ids[i])
 
 
-@kernel
+@kernel("uint64[,], uint64, uint64, out uint16[]")
 def choose_buckets(records: Array, shift: Any, count: Any, buckets: Array) -> None:
     """Write which of `count` buckets each record is in, by the digit of its id at `shift`."""
     for i in range(U(buckets.size)):
-        buckets[i] = ((records[i, 0] >> shift) & _DIGIT) * count >> U(DIGIT_BITS)
+        buckets[i] = ((records[i, 0] >> shift) & _DIGIT_MASK) * count >> U(DIGIT_BITS)
 
 
-@kernel
+@kernel("uint64[,], out uint32[], uint64, out uint64[], out int64[]")
 def number_ids(records: Array, slots: Array, shift: Any, known: Array, codes: Array) -> int:
     """Number the ids 0, 1, 2... as they first come, list them in `known`, and return how many.
 
-    `slots` is a table of zeros, with 64 - `shift` bits of index and room to spare.
+    `slots` is a hash table of zeros, with 64 - `shift` bits of index and room to spare. A slot in
+    use holds one more than its id's number.
     """
-    count, mask = ZERO, U(slots.size - 1)
+    mask = U(slots.size - 1)
+    count = ZERO
     for i in range(U(codes.size)):
         word = records[i, 0]
-        slot = word * _GOLDEN >> shift
+        slot = word * _GOLDEN_RATIO >> shift
         while slots[slot] and known[U(slots[slot]) - ONE] != word:
             slot = (slot + ONE) & mask
         if not slots[slot]:
@@ -89,36 +98,44 @@ def number_ids(records: Array, slots: Array, shift: Any, known: Array, codes: Ar
     return int(count)
 
 
-@kernel
+@kernel(
+    "uint64[,], float64[,], out uint64[,], out float64[,], "
+    "uint64, uint64, bool, out uint32[], uint64"
+)
 def fold_records(
     records: Array,
     floats: Array,
     out: Array,
     out_floats: Array,
-    keyed: Any,
-    fixed: Any,
+    key_end: Any,
+    class_place: Any,
     has_amount: bool,
     slots: Array,
     shift: Any,
 ) -> Any:
     """Write one record for each key, and return how many. `slots` is as for `number_ids`.
 
-    The words before `keyed` are the key. The others before `fixed` must not vary within it: where
-    they do, the key's record is moved to the front of `out`, and ~ the row is returned. The floats
-    from there, a class and scores, keep their highest. A last one may be an amount: the sum of the
-    positive rows, or of all while there is none.
+    `floats` and `out_floats` are views of `records` and `out`. A record has these parts:
+
+    - The key, before `key_end`.
+    - Words that must not vary within a key, before `class_place`. If they do in some row, the key's
+      record is moved to the front of `out`, and the result is `~row`.
+    - A class and scores, each of which keeps its highest value.
+    - With `has_amount`, an amount: the sum of the positive rows, or of all while there is none.
     """
-    count, mask, width = ZERO, U(slots.size - 1), U(records.shape[1])
-    scored = width - U(has_amount)
+    mask = U(slots.size - 1)
+    width = U(records.shape[1])
+    scores_end = width - ONE if has_amount else width
+    count = ZERO
     for i in range(U(records.shape[0])):
         word = records[i, 0]
-        slot = word * _GOLDEN >> shift
+        slot = word * _GOLDEN_RATIO >> shift
         while slots[slot]:
-            own = U(slots[slot]) - ONE
-            differ = out[own, 0] ^ word
-            for place in range(ONE, keyed):
-                differ |= out[own, place] ^ records[i, place]
-            if not differ:
+            folded = U(slots[slot]) - ONE
+            difference = out[folded, 0] ^ word
+            for place in range(ONE, key_end):
+                difference |= out[folded, place] ^ records[i, place]
+            if not difference:
                 break
             slot = (slot + ONE) & mask
         if not slots[slot]:
@@ -127,19 +144,20 @@ def fold_records(
             count += ONE
             slots[slot] = count
             continue
-        own = U(slots[slot]) - ONE
-        for place in range(keyed, fixed):
-            if out[own, place] != records[i, place]:
-                for each in range(width):
-                    out[0, each] = out[own, each]
+        folded = U(slots[slot]) - ONE
+        for place in range(key_end, class_place):
+            if out[folded, place] != records[i, place]:
+                for moved in range(width):
+                    out[0, moved] = out[folded, moved]
                 return ~np.int64(i)
         if has_amount:
-            positive = floats[i, fixed] == POSITIVE
-            if positive == (out_floats[own, fixed] == POSITIVE):
-                out_floats[own, scored] += floats[i, scored]
-            elif positive:
-                out_floats[own, scored] = floats[i, scored]
-        for place in range(fixed, scored):
-            held, new = out_floats[own, place], floats[i, place]
-            out_floats[own, place] = new if new > held else held
+            is_positive = floats[i, class_place] == POSITIVE
+            was_positive = out_floats[folded, class_place] == POSITIVE
+            if is_positive == was_positive:
+                out_floats[folded, scores_end] += floats[i, scores_end]
+            elif is_positive:
+                out_floats[folded, scores_end] = floats[i, scores_end]
+        for place in range(class_place, scores_end):
+            highest, value = out_floats[folded, place], floats[i, place]
+            out_floats[folded, place] = value if value > highest else highest
     return np.int64(count)

@@ -8,47 +8,53 @@ store waits for a counter that was only just written.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 
-from scoresweep.kernels.jit import ONE, TWO, ZERO, Array, U, inner, intrinsic, kernel, prefetch
+from scoresweep.kernels.jit import (
+    ONE,
+    TWO,
+    ZERO,
+    Array,
+    U,
+    broadcast,
+    inner,
+    intrinsic,
+    kernel,
+    load_vector,
+    prefetch,
+    store_vector,
+)
+from scoresweep.kernels.signatures import BUCKETS, COLUMN_BITS, SCORE_BITS
 
 BLOCK = U(256)
-"""Rows that go through all the steps of a kernel at a time, and the length of its scratch."""
+"""The rows that go through all the steps of a kernel at a time, and the length of its scratch."""
 CACHED_ROWS = 1 << 16
 """A segment up to this long is sorted in one counting pass; a longer one is split first."""
 CROWDED = 24
 """A cell with more rows is counted again, since insertion is quadratic."""
 LANES = 16
-"""Values in one vector. The scratch for cells has room for this many more."""
+"""The values in one vector. The scratch for cells has room for this many more."""
+
+_EXCHANGE_ROUNDS = U(4)
+_CACHE_LINE_BYTES = 64
 
 
-def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    """Return the address of LANES values as one vector. Bounds are unchecked."""
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+def _emit_shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    """Return a vector of these lanes. Those of `second` are numbered after those of `first`."""
+    from llvmlite import ir
+
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), LANES)(lanes))
 
 
-def _emit_exchange(context: Any, keys: Any, payload: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        def pick(values: Any, lane: Any) -> Any:
-            order = ir.VectorType(ir.IntType(32), LANES)(list(map(lane, range(LANES))))
-            return builder.shuffle_vector(values, values, order)
-
-        arrays = [
-            pair
-            for pair in zip((keys, payload), arguments[:2], strict=True)
-            if pair[0] != types.none
-        ]
-        addresses = [_lanes_at(context, builder, *pair, arguments[2]) for pair in arrays]
-        loaded = [builder.load(address, align=1) for address in addresses]
-        first, second = pick(loaded[0], lambda n: n & ~1), pick(loaded[0], lambda n: n | 1)
-        swap = builder.icmp_unsigned("<", second, first)
-        for address, own in zip(addresses, loaded, strict=True):
-            builder.store(builder.select(swap, pick(own, lambda n: n ^ 1), own), address, align=1)
-
-    return types.void(keys, payload, start), emit
+def _emit_exchange(builder: Any, keys: Any, payload: Any, start: Any) -> None:
+    arrays = [keys] if payload is None else [keys, payload]
+    vectors = [load_vector(builder, array, start, LANES) for array in arrays]
+    key_vector = vectors[0]
+    left = _emit_shuffle(builder, key_vector, key_vector, [lane & ~1 for lane in range(LANES)])
+    right = _emit_shuffle(builder, key_vector, key_vector, [lane | 1 for lane in range(LANES)])
+    out_of_order = builder.icmp_unsigned("<", right, left)
+    for array, vector in zip(arrays, vectors, strict=True):
+        swapped = _emit_shuffle(builder, vector, vector, [lane ^ 1 for lane in range(LANES)])
+        store_vector(builder, builder.select(out_of_order, swapped, vector), array, start)
 
 
 @intrinsic(_emit_exchange)
@@ -56,53 +62,53 @@ def _exchange(keys: Array, payload: Array | None, start: Any) -> None:
     """Put each pair of neighbours among LANES keys in order, and any payload with them."""
     for i in range(start, start + LANES, 2):
         if keys[i + 1] < keys[i]:
-            for array in (keys,) if payload is None else (keys, payload):
-                array[i], array[i + 1] = array[i + 1], array[i]
+            keys[i], keys[i + 1] = keys[i + 1], keys[i]
+            if payload is not None:
+                payload[i], payload[i + 1] = payload[i + 1], payload[i]
 
 
-def _emit_in_order(context: Any, keys: Any, start: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own, following = (
-            builder.load(_lanes_at(context, builder, keys, arguments[0], index), align=1)
-            for index in (arguments[1], builder.add(arguments[1], arguments[1].type(1)))
-        )
-        descents = builder.bitcast(builder.icmp_unsigned(">", own, following), ir.IntType(LANES))
-        return builder.zext(builder.cttz(descents, ir.IntType(1)(0)), ir.IntType(64))
+def _emit_in_order(builder: Any, keys: Any, start: Any) -> Any:
+    from llvmlite import ir
 
-    return types.uint64(keys, start), emit
+    earlier = load_vector(builder, keys, start, LANES)
+    later = load_vector(builder, keys, builder.add(start, start.type(1)), LANES)
+    descents = builder.bitcast(builder.icmp_unsigned(">", earlier, later), ir.IntType(LANES))
+    return builder.zext(builder.cttz(descents, ir.IntType(1)(0)), ir.IntType(64))
 
 
-@intrinsic(_emit_in_order)
+@intrinsic(_emit_in_order, returns="uint64")
 def _in_order(keys: Array, start: Any) -> Any:
-    """Count the keys after `start`, up to LANES, that come before any is less than the last."""
-    return U(next((n for n in range(LANES) if keys[start + n] > keys[start + n + 1]), LANES))
+    """Count the keys after `start`, up to LANES, until one is less than the key before it."""
+    for lane in range(LANES):
+        if keys[start + lane] > keys[start + lane + 1]:
+            return U(lane)
+    return U(LANES)
 
 
-def _emit_accumulate(context: Any, cells: Any, start: Any, total: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(32)
-        vector = ir.VectorType(word, LANES)
-        address = _lanes_at(context, builder, cells, *arguments[:2])
-        sums = counts = builder.load(address, align=4)
-        for step in (1 << bit for bit in range(LANES.bit_length() - 1)):
-            moved = vector([LANES + lane - step for lane in range(LANES)])
-            sums = builder.add(sums, builder.shuffle_vector(vector(None), sums, moved))
-        first = builder.insert_element(vector(None), arguments[2], word(0))
-        totals = builder.shuffle_vector(first, first, vector(None))
-        builder.store(builder.add(totals, builder.sub(sums, counts)), address, align=4)
-        return builder.add(arguments[2], builder.extract_element(sums, word(LANES - 1)))
-
-    return types.uint32(cells, start, types.uint32), emit
+def _emit_accumulate(builder: Any, cells: Any, start: Any, total: Any) -> Any:
+    counts = load_vector(builder, cells, start, LANES)
+    zeros = counts.type(None)
+    sums = counts
+    step = 1
+    while step < LANES:
+        shifted = [LANES + lane - step for lane in range(LANES)]
+        sums = builder.add(sums, _emit_shuffle(builder, zeros, sums, shifted))
+        step *= 2
+    starts = builder.add(broadcast(builder, total, LANES), builder.sub(sums, counts))
+    store_vector(builder, starts, cells, start)
+    return builder.add(total, builder.extract_element(sums, total.type(LANES - 1)))
 
 
-@intrinsic(_emit_accumulate)
+@intrinsic(_emit_accumulate, returns="uint32")
 def _accumulate(cells: Array, start: Any, total: Any) -> Any:
     """Replace LANES counts by `total` plus those before each, and return the new total.
 
-    Compilers do not vectorise a running sum.
+    The compiler does not vectorise a running sum.
     """
     for i in range(start, start + LANES):
-        cells[i], total = total, total + cells[i]
+        count = cells[i]
+        cells[i] = total
+        total = total + count
     return total
 
 
@@ -119,7 +125,7 @@ def _clamp(key: Any, low: Any, high: Any) -> Any:
     return (key if key < high else high) - low
 
 
-@kernel
+@kernel("{bits}[], out uint64[]", bits=SCORE_BITS)
 def to_keys(scores: Array, keys: Array) -> None:
     """Write the key of each score."""
     sign = ONE << U(8 * scores.itemsize - 1)
@@ -127,7 +133,10 @@ def to_keys(scores: Array, keys: Array) -> None:
         keys[i] = _flip(U(scores[i]), sign)
 
 
-@kernel
+@kernel(
+    "{bits}[], uint8[], uint64[], uint16[], out uint16[], out uint64[], out uint32[]",
+    bits=SCORE_BITS,
+)
 def locate(
     scores: Array,
     positive: Array,
@@ -139,11 +148,12 @@ def locate(
 ) -> None:
     """Look up each row's bucket, and count the rows of each bucket.
 
-    `grid` cuts two segments of keys into cells, and the bucket is `table[2 * cell + positive]`.
-    `cells` is scratch.
+    `grid` holds the two ends of each of two segments of keys, and the shift that cuts them into
+    cells. A row's bucket is `table[2 * cell + positive]`. `cells` is scratch.
     """
     sign = ONE << U(8 * scores.itemsize - 1)
-    a, b, c, d, shift = grid[0], grid[1], grid[2], grid[3], grid[4]
+    first_low, first_high, second_low, second_high = grid[0], grid[1], grid[2], grid[3]
+    shift = grid[4]
     start, rows = ZERO, U(scores.size)
     while start < rows:
         count = rows - start if rows - start < BLOCK else BLOCK
@@ -151,7 +161,8 @@ def locate(
             prefetch(scores, start + TWO * BLOCK + i * U(8))
         for i in range(count):
             key = _flip(U(scores[start + i]), sign)
-            cell = (_clamp(key, a, b) >> shift) + (_clamp(key, c, d) >> shift)
+            cell = _clamp(key, first_low, first_high) >> shift
+            cell += _clamp(key, second_low, second_high) >> shift
             cells[i] = cell * TWO + U(positive[start + i])
         for i in range(count):
             bucket = table[cells[i]]
@@ -160,7 +171,7 @@ def locate(
         start += count
 
 
-@kernel
+@kernel("{bits}[], uint64[], uint64, out uint16[], out uint64[], out uint64[,]", bits=SCORE_BITS)
 def search(
     scores: Array, splitters: Array, unknown: Any, buckets: Array, counts: Array, scratch: Array
 ) -> None:
@@ -176,10 +187,11 @@ def search(
         count = ZERO
         while row < U(scores.size) and count < BLOCK:
             rows[count] = row
-            count += U(U(buckets[row]) >= unknown)
+            count += U(U(buckets[row]) >= unknown)  # no branch to mispredict
             row += ONE
         for i in range(count):
-            keys[i], ranges[i] = _flip(U(scores[rows[i]]), sign), ZERO
+            keys[i] = _flip(U(scores[rows[i]]), sign)
+            ranges[i] = ZERO
         half = U(splitters.size) >> ONE
         while half:
             for i in range(count):
@@ -191,14 +203,18 @@ def search(
             counts[bucket] += ONE
 
 
-@kernel
+@kernel("{bucket}[], out uint64[]", bucket=BUCKETS)
 def count(buckets: Array, counts: Array) -> None:
     """Add the rows of each bucket to `counts`."""
     for i in range(U(buckets.size)):
         counts[U(buckets[i])] += ONE
 
 
-@kernel
+@kernel(
+    "{bits}[], {bucket}[], out uint64[], out {bits}[], out uint64[]",
+    bits=COLUMN_BITS,
+    bucket=BUCKETS,
+)
 def scatter(values: Array, buckets: Array, cursors: Array, out: Array, places: Array) -> None:
     """Write each value at the cursor of its bucket, and advance that. `places` is scratch."""
     start, rows = ZERO, U(values.size)
@@ -213,11 +229,54 @@ def scatter(values: Array, buckets: Array, cursors: Array, out: Array, places: A
         for i in range(count):
             place = places[i]
             out[place] = values[start + i]
-            prefetch(out, place + U(64 // out.itemsize))
+            prefetch(out, place + U(_CACHE_LINE_BYTES // out.itemsize))
         start += count
 
 
-@kernel
+@inner
+def _move_records(
+    records: Array, start: Any, count: Any, places: Array, out: Array, width: Any
+) -> None:
+    for i in range(count):
+        place = places[i]
+        for word in range(width):
+            out[place, word] = records[start + i, word]
+        prefetch(out, place * width + U(_CACHE_LINE_BYTES // 8))
+
+
+@kernel("uint64[,], uint16[], out uint64[], out uint64[,], out uint64[]")
+def scatter_records(
+    records: Array, buckets: Array, cursors: Array, out: Array, places: Array
+) -> None:
+    """Like `scatter`, for records that are rows of words."""
+    width = U(records.shape[1])
+    start, rows = ZERO, U(records.shape[0])
+    while start < rows:
+        count = rows - start if rows - start < BLOCK else BLOCK
+        for i in range(count):
+            bucket = U(buckets[start + i])
+            place = cursors[bucket]
+            cursors[bucket] = place + ONE
+            places[i] = place
+            prefetch(records, (start + i + BLOCK) * width)
+        # The usual widths are spelt out, so that the compiler unrolls the loop over the words.
+        if width == 2:
+            _move_records(records, start, count, places, out, U(2))
+        elif width == 3:
+            _move_records(records, start, count, places, out, U(3))
+        elif width == 4:
+            _move_records(records, start, count, places, out, U(4))
+        else:
+            _move_records(records, start, count, places, out, width)
+        start += count
+
+
+@kernel(
+    "out {bits}[], out {payload}[], out uint64[], uint64, "
+    "out {bits}[], out {payload}[], out uint32[], out uint32[]",
+    bits=SCORE_BITS,
+    payload=(*COLUMN_BITS, "None"),
+)
 def sort_segments(
     scores: Array,
     payload: Array | None,
@@ -228,46 +287,56 @@ def sort_segments(
     ranks: Array,
     cells: Array,
 ) -> None:
-    """Sort each segment whose ends are in `stack[:top]`, highest first. `payload` move along.
+    """Sort each segment whose ends are in `stack[:top]`, highest first. `payload` moves along.
 
     A counting pass on the leading bits in which the keys differ leaves most rows within a place or
-    two of their own. A crowded cell goes back on the stack. Each pass takes at least three bits,
-    so the time is linear for any spread of scores. The other arrays are scratch.
+    two of where they belong. A crowded cell goes back on the stack. Each pass takes at least three
+    bits, so the time is linear for any spread of scores. The other arrays are scratch.
     """
     sign = ONE << U(8 * scores.itemsize - 1)
     while top:
         top -= TWO
-        start, rows = stack[top], stack[top + ONE] - stack[top]
+        start = stack[top]
+        rows = stack[top + ONE] - start
+
+        # Turn the scores into keys, and cut their range into cells.
         low, high = ~ZERO, ZERO
         for i in range(rows):
             key = _flip(U(scores[start + i]), sign)
             scores[start + i] = key
             low = key if key < low else low
             high = key if key > high else high
-        most = rows if rows <= U(CACHED_ROWS) else rows >> U(12)
-        most = most if most <= U(CACHED_ROWS) else U(CACHED_ROWS)
+        most_cells = rows if rows <= U(CACHED_ROWS) else rows >> U(12)
+        most_cells = most_cells if most_cells <= U(CACHED_ROWS) else U(CACHED_ROWS)
         shift = ZERO
-        while (high - low) >> shift >= most:
+        while (high - low) >> shift >= most_cells:
             shift += ONE
-        used = ((high - low) >> shift) + ONE
+        used_cells = ((high - low) >> shift) + ONE
 
-        for cell in range(used + U(LANES)):
+        # Count the rows of each cell, and then turn the counts into the cells' starts.
+        for cell in range(used_cells + U(LANES)):
             cells[cell] = 0
         for i in range(rows):
             cell = (U(scores[start + i]) - low) >> shift
             rank = cells[cell]
             cells[cell] = rank + ONE
             ranks[i] = rank
-        filled, pushed = np.uint32(0), top
-        for first in range(ZERO, used + ONE, U(LANES)):
+        filled = np.uint32(0)
+        for first in range(ZERO, used_cells + ONE, U(LANES)):
             filled = _accumulate(cells, first, filled)
-        fullest = np.uint32(0)
+
+        # Put the crowded cells on the stack. With no shift, a cell holds only equal keys.
+        next_crowded = top
+        highest_rank = np.uint32(0)
         for i in range(rows):
-            fullest = ranks[i] if ranks[i] > fullest else fullest
-        for cell in range(used if fullest >= CROWDED and shift else ZERO):
-            if cells[cell + ONE] - cells[cell] > U(CROWDED):
-                stack[top], stack[top + ONE] = start + cells[cell], start + cells[cell + ONE]
-                top += TWO
+            highest_rank = ranks[i] if ranks[i] > highest_rank else highest_rank
+        if highest_rank >= CROWDED and shift:
+            for cell in range(used_cells):
+                if cells[cell + ONE] - cells[cell] > U(CROWDED):
+                    stack[top], stack[top + ONE] = start + cells[cell], start + cells[cell + ONE]
+                    top += TWO
+
+        # Move each row to its cell.
         for i in range(rows):
             key = U(scores[start + i])
             place = U(cells[(key - low) >> shift]) + U(ranks[i])
@@ -276,30 +345,33 @@ def sort_segments(
                 moved[place] = payload[start + i]
 
         # Exchanging neighbours takes no branch, and leaves almost nothing for insertion to do.
-        for turn in range(U(4) if shift and U(LANES) < rows <= U(CACHED_ROWS) else ZERO):
-            for i in range(turn & ONE, rows - U(LANES - 1), U(LANES)):
-                _exchange(keys, moved, i)
-        after = ONE
+        if shift and U(LANES) < rows <= U(CACHED_ROWS):
+            for turn in range(_EXCHANGE_ROUNDS):
+                for i in range(turn & ONE, rows - U(LANES - 1), U(LANES)):
+                    _exchange(keys, moved, i)
+
+        # Finish by insertion, except within the crowded cells.
+        unsorted = ONE
         while shift:
-            stop = stack[pushed] - start if pushed < top else rows
-            while after < stop:
-                if after + U(LANES) <= stop:
-                    ordered = _in_order(keys, after - ONE)
+            stop = stack[next_crowded] - start if next_crowded < top else rows
+            while unsorted < stop:
+                if unsorted + U(LANES) <= stop:
+                    ordered = _in_order(keys, unsorted - ONE)
                     if ordered == U(LANES):
-                        after += U(LANES)
+                        unsorted += U(LANES)
                         continue
-                    after += ordered
-                j = after
+                    unsorted += ordered
+                j = unsorted
                 while j and keys[j - ONE] > keys[j]:
                     keys[j - ONE], keys[j] = keys[j], keys[j - ONE]
                     if moved is not None:
                         moved[j - ONE], moved[j] = moved[j], moved[j - ONE]
                     j -= ONE
-                after += ONE
-            if pushed == top:
+                unsorted += ONE
+            if next_crowded == top:
                 break
-            after = stack[pushed + ONE] - start
-            pushed += TWO
+            unsorted = stack[next_crowded + ONE] - start
+            next_crowded += TWO
 
         for i in range(rows):
             scores[start + i] = _flip(U(keys[i]), sign)
@@ -308,7 +380,7 @@ def sort_segments(
                 payload[start + i] = moved[i]
 
 
-@kernel
+@kernel("out {bits}[], uint32[], uint64[,], out {bits}[]", bits=COLUMN_BITS)
 def permute(values: Array, order: Array, segments: Array, scratch: Array) -> None:
     """Set `values[i] = values[order[i]]` within each (start, end) in `segments`."""
     for segment in range(U(len(segments))):
@@ -319,7 +391,7 @@ def permute(values: Array, order: Array, segments: Array, scratch: Array) -> Non
             values[i] = scratch[U(order[i]) - start]
 
 
-@kernel
+@kernel("{bits}[], uint8[], out {bits}[], out {bits}[]", bits=("uint8", *COLUMN_BITS))
 def split(values: Array, marks: Array, unmarked: Array, marked: Array) -> None:
     """Deal values, in order, by their marks of 0 or 1. Each output needs one place to spare."""
     count = ZERO

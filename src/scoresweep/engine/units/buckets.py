@@ -66,10 +66,7 @@ def scattered(chunk: Array, count: int, level: int) -> tuple[Array, Array]:
     sorting.count(frozen(buckets), sizes[1:])
     edges = np.cumsum(sizes)
     out = empty_records(rows, width)
-    # Viewed as one structured value, a whole record moves at once.
-    record = np.dtype([("", U)] * width)
-    source, target = chunk.view(record).ravel(), out.view(record).ravel()
-    sorting.scatter(source, frozen(buckets), edges[:-1].copy(), target, np.empty(sorting.BLOCK, U))
+    sorting.scatter_records(chunk, buckets, edges[:-1].copy(), out, np.empty(sorting.BLOCK, U))
     return out, edges
 
 

@@ -70,7 +70,9 @@ def _bucket_sums(bucket: Bucket) -> UnitSums:
     totals = np.zeros(len(bucket))
     for units, chunk in bucket:
         value_totals(units, chunk, totals)
-    return UnitSums(len(totals), *sign_sums(totals))
+    moments = np.empty(4)
+    sign_sums(totals, moments)
+    return UnitSums(len(totals), *moments.tolist())
 
 
 def fewest_units(result: Result, enough: int) -> int:
