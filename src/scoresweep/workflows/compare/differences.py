@@ -173,9 +173,8 @@ def _change(
     groups = None
     if champion.groups is not None and challenger.groups is not None:
         groups = group_changes(champion.groups, challenger.groups, metric, question.settings.seed)
-    return Change(
-        metric, _with_winner(overall, metric, level), lower_bound, upper_bound, groups
-    ), doubts
+    overall = _with_winner(overall, metric, level)
+    return Change(metric, overall, lower_bound, upper_bound, groups), doubts
 
 
 def _test_with_doubts(

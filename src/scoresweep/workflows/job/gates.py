@@ -1,7 +1,7 @@
 """Gates, which limit how far a metric may move from its baseline, and the checks that they make."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -150,7 +150,7 @@ def why_gate_cannot_fail(
     metric = gate.metric
     if metric is None:
         return None
-    starts: Sequence[float] = [v for v in map(_value, baseline.values()) if math.isfinite(v)]
+    starts = [value for value in map(_value, baseline.values()) if math.isfinite(value)]
     if not starts and not gate.relative:
         # With no baseline yet, take the one that leaves the metric most room.
         starts = [metric.range.low if gate.on_rise else metric.range.high]

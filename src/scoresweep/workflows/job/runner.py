@@ -93,8 +93,11 @@ def _judge_gates(
         per_group = {gate.name: gate.metric for gate in job.gates if gate.metric and gate.per_group}
         warnings += budgets_in_groups(groups, per_group)
     if baseline is None:
-        reasons = {str(g): why_gate_cannot_fail(g, job.gates, overall, {}) for g in job.gates}
-        return [], warnings + [cannot_fail_warning(g, why) for g, why in reasons.items() if why]
+        # Two gates have one name if they differ only in `per_group`.
+        for name, gate in {str(gate): gate for gate in job.gates}.items():
+            if why := why_gate_cannot_fail(gate, job.gates, overall, baseline={}):
+                warnings.append(cannot_fail_warning(name, why))
+        return [], warnings
 
     warnings += baseline.warnings
     verdicts = []

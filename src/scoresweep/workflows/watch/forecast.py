@@ -3,6 +3,7 @@
 Arrays have a row for each series and a column for each day. The last day is never fitted.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,14 @@ WEEK = 7
 _LEAST_FREEDOM = 4
 _OUTLIER_TAILS = [2e-4 / 10**step for step in range(WEEK)]
 """Each day taken away narrows the spread of the rest, so the next needs more evidence."""
-_RECENT_DAYS, _RECENT_TAIL = 2, 0.01
+_RECENT_DAYS = 2
+_RECENT_TAIL = 0.01
 """A break that is still going on spoils the last days, so they are left out on less evidence."""
 _RHYTHM_F = 4.0
 """Weekdays that are all alike pass this ratio of variances in about 1 of 100 series of 28 days."""
+
+# Thousands of series share a few dozen degrees of freedom.
+_student_quantile = lru_cache(maxsize=4096)(student_quantile)
 
 
 class Forecast(NamedTuple):
@@ -40,7 +45,7 @@ class Forecast(NamedTuple):
         """Return how many spreads above its level a new day lies with this chance."""
         tails = np.broadcast_to(tail, self.freedom.shape).ravel().tolist()
         freedoms = np.maximum(self.freedom, 1).ravel().tolist()
-        t = np.array(list(map(student_quantile, tails, freedoms)))[:, None]
+        t = np.array(list(map(_student_quantile, tails, freedoms)))[:, None]
         return np.asarray(t * np.sqrt(1 + 1 / np.maximum(self.days, 1)))
 
 
@@ -49,9 +54,9 @@ def forecast(values: Array, weekly: bool = False) -> Forecast:
     earlier = ~np.isnan(values)
     earlier[:, -1] = False
     recent = earlier & (np.arange(values.shape[1]) >= values.shape[1] - 1 - _RECENT_DAYS)
-    older = _chosen(values, _without_outliers(values, earlier & ~recent), weekly)
+    older = _fitted_flat_or_weekly(values, _without_outliers(values, earlier & ~recent), weekly)
     unusual = np.abs(values - older.level) > older.quantile(_RECENT_TAIL) * np.sqrt(older.variance)
-    return _chosen(values, older.kept | (recent & ~(unusual & older.known)), weekly)
+    return _fitted_flat_or_weekly(values, older.kept | (recent & ~(unusual & older.known)), weekly)
 
 
 def optimism(days: int) -> float:
@@ -64,17 +69,20 @@ def optimism(days: int) -> float:
 
 def weekday_medians(values: Array, usable: Array) -> Array:
     """Return for each day the median of its weekday's usable values, or 0."""
-    medians, overall = np.zeros(values.shape), _medians(values, usable)
+    medians = np.zeros(values.shape)
+    overall = _medians(values, usable)
     for first in range(min(WEEK, values.shape[1])):
-        own = np.s_[:, first::WEEK]
-        medians[own] = _medians(values[own], usable[own], overall)
+        weekday = np.s_[:, first::WEEK]
+        medians[weekday] = _medians(values[weekday], usable[weekday], overall)
     return medians
 
 
 def _medians(values: Array, usable: Array, near: Array | float = 0.0) -> Array:
     """Of two middle values, take the one that is nearer to `near`: the other may be a bad day's."""
-    rising, count = np.sort(np.where(usable, values, np.inf)), usable.sum(axis=1, keepdims=True)
-    low, high = (np.take_along_axis(rising, each // 2, axis=1) for each in (count - 1, count))
+    rising = np.sort(np.where(usable, values, np.inf))
+    count = usable.sum(axis=1, keepdims=True)
+    low = np.take_along_axis(rising, (count - 1) // 2, axis=1)
+    high = np.take_along_axis(rising, count // 2, axis=1)
     return np.where(count > 0, np.where(low + high < 2 * near, high, low), 0)
 
 
@@ -82,23 +90,25 @@ def _fitted(values: Array, kept: Array, period: int) -> Forecast:
     """Fit one level for each day of a period, by least squares."""
     phases = np.arange(values.shape[1]) % period
     members = phases[:, None] == np.arange(period)
-    counts, sums = (np.where(kept, each, 0.0) @ members for each in (1, values))
+    counts = np.where(kept, 1.0, 0.0) @ members
+    sums = np.where(kept, values, 0.0) @ members
     level = ratio(sums, counts)[:, phases]
     freedom = np.maximum(counts - 1, 0).sum(axis=1, keepdims=True)
     squares = np.where(kept, np.square(values - level), 0).sum(axis=1, keepdims=True)
     return Forecast(kept, level, counts[:, phases], squares / np.maximum(freedom, 1), freedom)
 
 
-def _chosen(values: Array, kept: Array, weekly: bool) -> Forecast:
+def _fitted_flat_or_weekly(values: Array, kept: Array, weekly: bool) -> Forecast:
     by_weekday = _fitted(values, kept, WEEK)
     if weekly:
         return by_weekday
     flat = _fitted(values, kept, 1)
     explained = flat.variance * flat.freedom - by_weekday.variance * by_weekday.freedom
     rhythm = explained > _RHYTHM_F * by_weekday.variance * (flat.freedom - by_weekday.freedom)
-    pairs = zip(by_weekday, flat, strict=True)
-    return Forecast(
-        *(np.where(rhythm & (by_weekday.freedom >= _LEAST_FREEDOM), *pair) for pair in pairs)
+    is_weekly = rhythm & (by_weekday.freedom >= _LEAST_FREEDOM)
+    return Forecast._make(
+        np.where(is_weekly, weekly_part, flat_part)
+        for weekly_part, flat_part in zip(by_weekday, flat, strict=True)
     )
 
 
@@ -108,10 +118,12 @@ def _without_outliers(values: Array, usable: Array) -> Array:
     The worst day is taken away again and again, and the last that the others could not have
     predicted decides how many are outliers. So two bad days cannot hide each other.
     """
-    series, most = np.arange(len(values))[:, None], usable.sum(axis=1, keepdims=True) // 4
+    series = np.arange(len(values))[:, None]
+    most = usable.sum(axis=1, keepdims=True) // 4
     # A weekday's only two days are equally far from their mean: blame the one far from all days.
     tie_break = 1e-6 * np.abs(values - _medians(values, usable))
-    kept, fit = usable, _fitted(values, usable, WEEK)
+    kept = usable
+    fit = _fitted(values, usable, WEEK)
     for removed, tail in enumerate(_OUTLIER_TAILS[: most.max()]):
         distance = np.abs(values - fit.level) * np.sqrt(fit.days / np.maximum(fit.days - 1, 1))
         worst = np.where(fit.kept & (fit.days > 1), distance + tie_break, -1).argmax(axis=1)

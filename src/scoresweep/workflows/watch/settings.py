@@ -1,4 +1,7 @@
-"""What the morning check takes of the options of `evaluate`, and its own."""
+"""The defaults of `watch`, and which options of `evaluate` it takes.
+
+The command's help reads these, so this module imports neither Arrow nor NumPy.
+"""
 
 from collections.abc import Iterable
 from dataclasses import fields
@@ -6,18 +9,18 @@ from dataclasses import fields
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import OPTIONS, Resources
 
-LAST, CONFIDENCE = "29d", 0.99
+LAST = "29d"
+CONFIDENCE = 0.99
 
-_OF_THE_LOG = (
-    *("score", "time", "time_format", "as_of", "last", "lower_is_positive"),
-    *("where", "weight", "weight_kind", "missing"),
-    *(each.name for each in fields(Resources)),
-)
+_COLUMNS = ("score", "lower_is_positive", "time", "time_format", "weight", "weight_kind")
+_ROWS = ("as_of", "last", "where", "missing")
+_RESOURCES = tuple(field.name for field in fields(Resources))
+_HEADINGS_OF_FILES = (OPTIONS["format"].heading, OPTIONS["delimiter"].heading)
+
 WATCH_OPTIONS = tuple(
     name
     for name, option in OPTIONS.items()
-    if name in _OF_THE_LOG
-    or option.heading in (OPTIONS["format"].heading, OPTIONS["delimiter"].heading)
+    if name in (*_COLUMNS, *_ROWS, *_RESOURCES) or option.heading in _HEADINGS_OF_FILES
 )
 _WHY_NOT = {
     "maturity": "it judges the day before as_of, however young",

@@ -28,7 +28,10 @@ _OFFSET = 1 / 3
 """Added to each count. The cube root is steep at 0, so days with none would swell the spread."""
 _SURGE = 10
 """A group that is usually too small to judge is judged when it has this many times the least."""
-_BROKEN_RATIO, _BROKEN_PSI = 10, 0.1
+_BROKEN_RATIO = 10
+"""An earlier day is broken if its alert rate or psi is this many times the median day's."""
+_BROKEN_PSI = 0.1
+"""Its psi must reach this too."""
 
 
 class Counted(NamedTuple):
@@ -72,7 +75,7 @@ class Signal(ABC):
 
     @abstractmethod
     def limits(self, tail: Array) -> tuple[Array, Array]:
-        """Return what a healthy day stays within, but for its series' chance at each end."""
+        """Return the range that a healthy day leaves, at each end, with its series' `tail`."""
 
     @cached_property
     def typical_rows(self) -> Array:
@@ -105,7 +108,8 @@ class CountSignal(Signal):
     def limits(self, tail: Array) -> tuple[Array, Array]:
         fit = self.fit
         offset = ratio(_OFFSET, self.rows)
-        reach, expected = fit.quantile(tail), np.maximum(fit.level**3 * self.rows - _OFFSET, 0)
+        reach = fit.quantile(tail)
+        expected = np.maximum(fit.level**3 * self.rows - _OFFSET, 0)
         counting = ratio(1, 9 * fit.level * self.typical_rows)
         growing = np.fmin(fit.variance, _BURSTS * counting)
         variance = fit.variance + growing * np.fmax(ratio(self.typical_rows, self.rows) - 1, 0)
@@ -134,11 +138,13 @@ class PsiSignal(Signal):
         return forecast(np.where(self.rows > 0, np.cbrt(self.values), np.nan))
 
     def limits(self, tail: Array) -> tuple[Array, Array]:
-        fit, freedom = self.fit, np.maximum(self.bins - 1, 1)
+        fit = self.fit
+        freedom = np.maximum(self.bins - 1, 1)
         reach = fit.quantile(tail)
         # Counting alone gives chi-squared over the rows, here in Wilson and Hilferty's form.
         noise = freedom * (1 - 2 / (9 * freedom) + reach * np.sqrt(2 / (9 * freedom))) ** 3
-        floor, usual = ratio(noise, self.rows), ratio(noise, self.typical_rows)
+        floor = ratio(noise, self.rows)
+        usual = ratio(noise, self.typical_rows)
         # Drift in one direction gives t squared, whose tail is longer than a cube root mends.
         spread = np.sqrt(fit.variance)
         drift = fit.level**3 + reach**2 * 3 * fit.level**2 * spread / np.sqrt(2)
@@ -170,30 +176,35 @@ def usual_ranges(counts: DailyCounts, confidence: float) -> list[SignalRanges]:
     """Give every signal a range, so that all of a healthy day's lie inside with this chance."""
     ages = earlier_days(counts.volume.weight)
     old_enough = ages[:, None] >= LEAST_DAYS
-    signals = [(each, each.judged & old_enough) for each in _signals(counts)]
+    signals = [(signal, signal.judged & old_enough) for signal in _signals(counts)]
     # Bonferroni's bound holds however the signals and the groups depend on each other.
-    ends = np.sum([(1 + each.falls) * judged[:, -1] for each, judged in signals], axis=0)
-    own, others = max(ends[0], 1), max(ends[1:].sum(), 1)
+    tests = np.sum(
+        [np.where(judged[:, -1], 2 if signal.falls else 1, 0) for signal, judged in signals], axis=0
+    )
     risk = (1 - confidence) / optimism(max(int(ages[0]), LEAST_DAYS))
-    share = max(_LEAST_SHARE, ends[0] / max(ends.sum(), 1))
-    tails = np.append(share / own, [(1 - share) / others] * (len(ends) - 1))[:, None] * risk
+    overall_share = max(_LEAST_SHARE, tests[0] / max(tests.sum(), 1))
+    share_per_test = np.full((len(tests), 1), (1 - overall_share) / max(tests[1:].sum(), 1))
+    share_per_test[0] = overall_share / max(tests[0], 1)
     ranges = []
-    for each, judged in signals:
-        with np.errstate(invalid="ignore"):  # on days that are not judged
-            low, high = each.limits(tails)
-        limits = np.where(judged & each.falls, low, np.nan), np.where(judged, high, np.nan)
-        ranges.append(SignalRanges(each.name, each.threshold, each.values, *limits))
+    for signal, judged in signals:
+        with np.errstate(invalid="ignore"):  # Days that are not judged may have no values.
+            low, high = signal.limits(share_per_test * risk)
+        low = np.where(judged & signal.falls, low, np.nan)
+        high = np.where(judged, high, np.nan)
+        ranges.append(SignalRanges(signal.name, signal.threshold, signal.values, low, high))
     return ranges
 
 
-def broken_days(ranges: Sequence[SignalRanges]) -> Array:
+def broken_days(signals: Sequence[SignalRanges]) -> Array:
     """Return the earlier days whose scores were so far off that they would spoil a reference."""
-    broken = np.zeros(ranges[0].values.shape[1], bool)
-    for each in ranges:
-        values, high = each.values[0, :-1], each.high[0, :-1]
-        if each.name in ("alert_rate", "psi") and (values > high).any():
-            far = max(_BROKEN_RATIO * np.nanmedian(values), _BROKEN_PSI * (each.name == "psi"))
-            broken[:-1] |= values > np.maximum(high, far)
+    broken = np.zeros(signals[0].values.shape[1], bool)
+    for signal in signals:
+        values = signal.values[0, :-1]
+        high = signal.high[0, :-1]
+        if signal.name in ("alert_rate", "psi") and (values > high).any():
+            least = _BROKEN_PSI if signal.name == "psi" else 0
+            far_off = max(_BROKEN_RATIO * np.nanmedian(values), least)
+            broken[:-1] |= values > np.maximum(high, far_off)
     return broken
 
 
@@ -203,7 +214,10 @@ def _signals(counts: DailyCounts) -> list[Signal]:
     return [
         _volume(volume),
         _share("missing_score_rate", missing, volume),
-        *(_share("alert_rate", each, volume, at) for at, each in counts.alerts.items()),
+        *(
+            _share("alert_rate", alerts, volume, threshold)
+            for threshold, alerts in counts.alerts.items()
+        ),
         _psi(counts),
     ]
 
@@ -225,19 +239,25 @@ def _volume(volume: Counted) -> Signal:
 
 def _share(name: str, part: Counted, whole: Counted, threshold: float | None = None) -> Signal:
     rows = np.where(whole.weight / whole.unit >= _LEAST_ROWS, whole.weight / part.unit, 0)
-    values, falls = ratio(part.weight, whole.weight), threshold is not None
+    values = ratio(part.weight, whole.weight)
+    falls = threshold is not None
     return CountSignal(name, values, rows, threshold, falls, counts=part.weight / part.unit, most=1)
 
 
 def _psi(counts: DailyCounts) -> Signal:
     """Each day is set against the earlier days together, but for itself."""
-    bins, rows, used = counts.bins, counts.scored_rows, counts.used_bins
-    others, other_rows = (_other_days(each, counts.reference) for each in (bins, rows))
-    values = psi_of_bins(bins, rows, others, other_rows, used[:, None])
-    own, theirs = (each.sum(axis=2) / counts.volume.unit for each in (bins, others))
-    effective, count = ratio(own * theirs, own + theirs), used.sum(axis=1, keepdims=True)
-    enough = (own >= _LEAST_ROWS_A_BIN * count) & ~np.isnan(values)
-    return PsiSignal("psi", values, np.where(enough, effective, 0), falls=False, bins=count)
+    reference_bins = _other_days(counts.bins, counts.reference)
+    reference_rows = _other_days(counts.scored_rows, counts.reference)
+    used = counts.used_bins
+    values = psi_of_bins(
+        counts.bins, counts.scored_rows, reference_bins, reference_rows, used[:, None]
+    )
+    size = counts.bins.sum(axis=2) / counts.volume.unit
+    reference_size = reference_bins.sum(axis=2) / counts.volume.unit
+    effective = ratio(size * reference_size, size + reference_size)
+    bin_count = used.sum(axis=1, keepdims=True)
+    enough = (size >= _LEAST_ROWS_A_BIN * bin_count) & ~np.isnan(values)
+    return PsiSignal("psi", values, np.where(enough, effective, 0), falls=False, bins=bin_count)
 
 
 def _other_days(daily: Array, reference: Array | slice) -> Array:
