@@ -1,9 +1,11 @@
 """On a Dask cluster, answers are those of one process, whatever happens to a worker."""
 
+import asyncio
 import gc
 import json
 import os
 import socket
+import time
 from unittest import mock
 
 import distributed
@@ -155,6 +157,18 @@ def test_bad_input_is_reported_as_it_is_locally(dask, tmp_path):
                 ss.evaluate(folder, scheduler=scheduler, **options)
             messages.append(str(refusal.value))
         assert messages[0] == messages[1]
+
+
+def test_a_result_that_is_slow_to_fetch_outlasts_a_poll(dask, monkeypatch):
+    async def delayed(client, *arguments):
+        await asyncio.sleep(0.4)
+        return await fetch(client, *arguments)
+
+    fetch = distributed.Client._gather_remote
+    workers = connection.Workers(dask.address)
+    monkeypatch.setattr(connection, "_POLL_SECONDS", 0.3)
+    monkeypatch.setattr(distributed.Client, "_gather_remote", delayed)
+    assert workers.result(workers.submit(time.sleep, 0.05)) is None
 
 
 def test_what_a_cluster_cannot_do(dask, folder):

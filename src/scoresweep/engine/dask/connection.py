@@ -57,9 +57,7 @@ class Workers:
         """Wait for a task, for as long as there is a worker that could run it."""
         worker_last_seen = time.monotonic()
         with self._explaining_failures():
-            while not future.done():
-                with suppress(TimeoutError):
-                    return future.result(_POLL_SECONDS)
+            while not _ends_soon(future):
                 if self._threads_by_worker():
                     worker_last_seen = time.monotonic()
                 elif time.monotonic() - worker_last_seen > WORKER_SECONDS:
@@ -113,3 +111,15 @@ class Workers:
                 f"Cannot work with the Dask scheduler {self._name}: {error}. Check that it is "
                 "running, and has workers with this version of scoresweep."
             ) from error
+
+
+def _ends_soon(future: Any) -> bool:
+    """Wait a short while for a task to end, and return whether it has.
+
+    This does not fetch the result. A fetch that times out can leave Dask's client unable to fetch
+    anything again.
+    """
+    if not future.done():
+        with suppress(TimeoutError):
+            future.exception(_POLL_SECONDS)
+    return bool(future.done())
