@@ -13,6 +13,7 @@ from scoresweep.engine.pipeline import sweep_locally
 from scoresweep.engine.result import Result
 from scoresweep.scan.column_roles import Target
 from scoresweep.scan.scanner import Scanner
+from scoresweep.workflows.evaluate.question import Question
 from tests.engine.dask.local_cluster import cluster
 from tests.logs import assert_same, assert_same_tables, fraud_log, is_spilled, shrunk, write
 
@@ -49,7 +50,7 @@ def assert_as_if_alone(targets, path, shared, elsewhere):
         labels = {"label": label, "missing_label": "unknown"} if label else {"no_labels": True}
         alone = ss.evaluate_by(path, "shop", score=score, **labels, **shared)
         together = ss.Groups(
-            GroupedResult(Result(sweep, provenance), keys, groups, figures(groups), {})
+            GroupedResult(Result(sweep, provenance), keys, groups, figures(groups), {}), Question()
         )
         assert (provenance.score, is_spilled(together.overall)) == (score, elsewhere)
         assert_same(together.overall, alone.overall)

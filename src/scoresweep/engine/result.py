@@ -216,8 +216,3 @@ def check_scale(sweep: Sweep) -> None:
                 "gains and partial areas need a sum from 1e-100 to 1e100. Scale them all by "
                 "one factor, which changes no rate."
             )
-
-
-def numbers(tally: Tally) -> Tally:
-    """Return the tally at one threshold as Python numbers."""
-    return tally.as_numbers()

@@ -23,7 +23,7 @@ from scoresweep.core.constraints import Constraint, Objective
 from scoresweep.core.errors import Infeasible
 from scoresweep.core.quantities import Quantity
 from scoresweep.engine.alloc import Array
-from scoresweep.engine.result import Result, Totals, numbers
+from scoresweep.engine.result import Result, Totals
 from scoresweep.engine.span import Span, Tally
 
 Margin = Callable[[Array | None, Tally], Array]
@@ -321,7 +321,7 @@ def _challenge(
     if merits[index] == -np.inf:
         return leader
     threshold = None if thresholds is None else float(thresholds[index])
-    challenger = _Leader(float(merits[index]), threshold, numbers(flagged.pick(index)))
+    challenger = _Leader(float(merits[index]), threshold, flagged.pick(index).as_numbers())
     return challenger if leader is None or challenger.rank > leader.rank else leader
 
 

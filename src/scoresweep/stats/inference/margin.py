@@ -13,7 +13,7 @@ from scoresweep.core.constraints import BandQuantity, Constraint, Objective
 from scoresweep.core.errors import Infeasible, InputError
 from scoresweep.core.scalars import check_level
 from scoresweep.engine.alloc import Array
-from scoresweep.engine.result import Result, check_scale, numbers
+from scoresweep.engine.result import Result, check_scale
 from scoresweep.engine.span import Tally
 from scoresweep.stats.curves import search
 from scoresweep.stats.inference.covariance import (
@@ -117,7 +117,7 @@ class _Margin:
         if p_values[safest] < self.least_p_value:
             threshold = None if thresholds is None else float(thresholds[safest])
             self.least_p_value = float(p_values[safest])
-            self.nearest_miss = self._result.point(threshold, numbers(tally.pick(safest)))
+            self.nearest_miss = self._result.point(threshold, tally.pick(safest).as_numbers())
         return p_values <= self._largest_p_value
 
     def _p_values(self, constraint: Constraint, flagged: Tally, covariances: Covariance) -> Array:

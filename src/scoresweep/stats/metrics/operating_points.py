@@ -21,7 +21,7 @@ from scoresweep.core.quantities import HIGHER, Quantity, Traits, ratio
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.cautions import FEW_ROWS
 from scoresweep.engine.grouped_result import GroupedResult
-from scoresweep.engine.result import Result, Totals, numbers
+from scoresweep.engine.result import Result, Totals
 from scoresweep.engine.span import Span, Tally
 from scoresweep.stats.curves import ranks, search
 from scoresweep.stats.curves.sums import Sums, stored
@@ -150,7 +150,7 @@ class Top(PointMetric):
 
     def point(self, result: Result) -> Confusion:
         scores, flagged = self._cut(result)
-        return result.point(scores.item(), numbers(flagged))
+        return result.point(scores.item(), flagged.as_numbers())
 
     def grid(self, costs: Costs | None) -> Grid:
         return Grid(positives=True, approaches=True)
