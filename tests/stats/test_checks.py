@@ -10,6 +10,7 @@ from scoresweep.stats.checks import (
     Check,
     PValue,
     UsualRange,
+    holm,
     judge,
     judged_nowhere,
     run_passed,
@@ -85,3 +86,8 @@ def test_failures_come_first_and_by_extra_positives_missed():
     expected += [fall(0.4, extra_missed=50), fall(0.4, why_not_judged="small")]
     ranked = worst_first(judge(expected[::-1], strict=True))
     assert [verdict.check for verdict in ranked] == expected
+
+
+def test_holm_steps_down_and_skips_what_is_no_test():
+    adjusted = holm([0.04, NAN, 0.01, 0.03, 0.6, 0.7])
+    assert adjusted == pytest.approx([0.12, NAN, 0.05, 0.12, 1, 1], nan_ok=True)

@@ -55,8 +55,10 @@ def verdicts(case, seed, replicates):
         seed=seed,
         threads=1,
     ).to_dict()["requirements"]
-    (overall,) = (each["passed"] for each in entries if "key" not in each)
-    return overall, [e["key"]["group"] for e in entries if "key" in e and e["passed"] is False]
+    (overall,) = (entry["passed"] for entry in entries if "key" not in entry)
+    return overall, [
+        entry["key"]["group"] for entry in entries if "key" in entry and entry["passed"] is False
+    ]
 
 
 CASES = {
@@ -90,5 +92,5 @@ if __name__ == "__main__":
     parser.add_argument("--logs", type=int, default=2000)
     logs = parser.parse_args().logs
     print(f"| case | of {logs:,} logs |\n|---|--:|")
-    for each in CASES:
-        print(f"| {each} | {rate(each, logs):.1%} |", flush=True)
+    for case in CASES:
+        print(f"| {case} | {rate(case, logs):.1%} |", flush=True)

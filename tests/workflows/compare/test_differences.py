@@ -53,10 +53,10 @@ def by_metric(comparison):
 def test_paired_delong_and_mcnemar(rows):
     old, new, label = map(np.array, zip(*rows, strict=True))
     with shrunk():
-        found = compare(
+        comparison = compare(
             ["roc_auc", "accuracy(threshold=3)"], {"old": old, "new": new, "label": label}
         )
-    area, accuracy = found.differences.to_pylist()
+    area, accuracy = comparison.differences.to_pylist()
     error = math.sqrt(delong_variance(new, label, old))
     assert (area["method"], accuracy["method"]) == ("delong", "mcnemar")
     if math.isnan(error):
@@ -86,9 +86,9 @@ def test_every_difference_matches_a_bootstrap_of_actual_rows(options):
     weight = LOG["weight"] if options else np.ones(3000)
     units = LOG["card"] if "cluster" in options else np.arange(3000)
     drawn = np.array([values("new", w) - values("old", w) for w in resampled(units, weight, 150)])
-    found = compare(**options, **MONEY).differences.to_pylist()
+    rows = compare(**options, **MONEY).differences.to_pylist()
     exact = values("new", weight) - values("old", weight)
-    for row, difference, error in zip(found, exact, drawn.std(axis=0), strict=True):
+    for row, difference, error in zip(rows, exact, drawn.std(axis=0), strict=True):
         assert row["difference"] == pytest.approx(difference, rel=1e-9), row
         assert (row["high"] - row["low"]) / (2 * Z) == pytest.approx(error, rel=0.2), row
         assert row["low"] < difference < row["high"], row
@@ -109,10 +109,10 @@ def test_frequency_weights_are_repeated_rows():
 
 @pytest.mark.parametrize("options", [{}, {"weight": "weight", "cluster": "card"}], ids=str)
 def test_a_model_does_not_differ_from_its_copy(options):
-    found = compare(log=LOG | {"new": LOG["old"]}, **options, **MONEY)
-    for row in found.differences.to_pylist():
+    comparison = compare(log=LOG | {"new": LOG["old"]}, **options, **MONEY)
+    for row in comparison.differences.to_pylist():
         assert (row["difference"], row["p_value"], row["winner"]) == (0, 1, None), row
-    assert "The data cannot tell new from old on roc_auc" in repr(found)
+    assert "The data cannot tell new from old on roc_auc" in repr(comparison)
 
 
 def test_the_winner_is_the_lower_for_losses_and_either_may_win():
@@ -131,8 +131,8 @@ def test_money_is_compared_by_default_at_equal_alert_volume():
     noise = np.random.default_rng(0).random(20_000)
     log = {"label": label, "amount": np.where(place < 100, 1000.0, 10.0)}
     log |= {"old": noise + (place < 100), "new": noise + (label & (place >= 100))}
-    found = by_metric(compare(None, log, replicates=200, **MONEY))
-    assert {name: row["winner"] for name, row in found.items()} == {
+    rows = by_metric(compare(None, log, replicates=200, **MONEY))
+    assert {name: row["winner"] for name, row in rows.items()} == {
         "roc_auc": "new",
         "average_precision": "new",
         "recall(top=1%)": "new",
@@ -144,10 +144,10 @@ def test_money_is_compared_by_default_at_equal_alert_volume():
 def test_hard_predictions():
     words = {name: np.where(LOG[name] > 0.1, "fraud", "ok") for name in ("old", "new")}
     words["label"] = np.where(LOG["label"], "fraud", "ok")
-    found = by_metric(ss.compare(words, predicted=["old", "new"], label="label", positive="fraud"))
-    assert list(found) == ["accuracy", "precision", "recall"]
-    wanted = by_metric(compare([f"{name}(threshold=0.1)" for name in found]))
-    for name, row in found.items():
+    rows = by_metric(ss.compare(words, predicted=["old", "new"], label="label", positive="fraud"))
+    assert list(rows) == ["accuracy", "precision", "recall"]
+    wanted = by_metric(compare([f"{name}(threshold=0.1)" for name in rows]))
+    for name, row in rows.items():
         assert row | {"metric": ""} == wanted[f"{name}(threshold=0.1)"] | {"metric": ""}
 
 
@@ -156,11 +156,11 @@ def test_three_models_with_a_missing_score(tmp_path):
     path = write(tmp_path / "log.parquet", LOG | {"third": third}, row_group_size=700)
     with pytest.raises(ss.InputError, match="third"):
         compare(["roc_auc"], path, ["old", "new", "third"])
-    found = compare(["roc_auc"], path, ["old", "new", "third"], missing="drop")
-    assert [(model.rows, model.dropped) for model in found.models.values()] == [(2993, 7)] * 3
-    document = found.to_dict()
+    comparison = compare(["roc_auc"], path, ["old", "new", "third"], missing="drop")
+    assert [(model.rows, model.dropped) for model in comparison.models.values()] == [(2993, 7)] * 3
+    document = comparison.to_dict()
     assert json.loads(json.dumps(document, allow_nan=False)) == document
-    assert document["differences"] == found.differences.to_pylist()
+    assert document["differences"] == comparison.differences.to_pylist()
     for row, score in zip(document["differences"], (LOG["new"], third), strict=True):
         error = math.sqrt(delong_variance(score[7:], LOG["label"][7:], LOG["old"][7:]))
         assert row["baseline"] == "old"
@@ -171,17 +171,17 @@ def test_the_digits_do_not_depend_on_threads_or_row_groups(tmp_path):
     path = write(tmp_path / "log.parquet", LOG, row_group_size=170)
     wanted = compare(threads=1, replicates=300, **MONEY).differences.to_pylist()
     with shrunk(range_rows=50, span_rows=300):
-        found = compare(log=path, threads=2, replicates=300, **MONEY).differences.to_pylist()
-    for ours, theirs in zip(found, wanted, strict=True):
+        rows = compare(log=path, threads=2, replicates=300, **MONEY).differences.to_pylist()
+    for actual, expected in zip(rows, wanted, strict=True):
         for key in ("difference", "low", "high", "p_value"):
-            assert ours[key] == pytest.approx(theirs[key], rel=1e-9), ours
+            assert actual[key] == pytest.approx(expected[key], rel=1e-9), actual
 
 
 def test_what_is_undefined_is_not_tested():
-    found = compare(["brier"], LOG | {"new": 1000 * LOG["new"]})
-    assert by_metric(found)["brier"]["p_value"] is None
-    assert any("outside [0, 1]" in each for each in found.warnings)
-    assert "cannot be compared on brier" in repr(found)
+    comparison = compare(["brier"], LOG | {"new": 1000 * LOG["new"]})
+    assert by_metric(comparison)["brier"]["p_value"] is None
+    assert any("outside [0, 1]" in text for text in comparison.warnings)
+    assert "cannot be compared on brier" in repr(comparison)
 
 
 @pytest.mark.parametrize(

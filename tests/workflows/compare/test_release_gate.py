@@ -32,20 +32,20 @@ def compare(log, metrics=None, **options):
 
 def verdicts(log, require=REQUIRED, **options):
     entries = compare(log, ["recall"], require=require, **options).to_dict()["requirements"]
-    return {each.get("key", {}).get("shop"): each for each in entries}
+    return {entry.get("key", {}).get("shop"): entry for entry in entries}
 
 
 def test_each_model_gets_its_own_threshold_in_every_group():
     log = models()
-    found = compare(log, by="shop", amount="amount")
-    assert found.thresholds == {name: log[name].nlargest(400).min() for name in MODELS}
-    assert found.to_dict()["thresholds"] == found.thresholds
-    table = found.differences.to_pandas()
+    comparison = compare(log, by="shop", amount="amount")
+    assert comparison.thresholds == {name: log[name].nlargest(400).min() for name in MODELS}
+    assert comparison.to_dict()["thresholds"] == comparison.thresholds
+    table = comparison.differences.to_pandas()
     names = ["roc_auc", "average_precision", "recall", "precision", "amount_recall"]
     assert list(table[table.overall].metric) == names
     recalls, positives = table[~table.overall & (table.metric == "recall")], log[log.label]
     for column, name in zip(("baseline_value", "value"), MODELS, strict=True):
-        caught = positives[name] >= found.thresholds[name]
+        caught = positives[name] >= comparison.thresholds[name]
         assert list(recalls[column]) == list(caught.groupby(positives.shop).mean())
 
 
@@ -55,8 +55,10 @@ def test_each_model_gets_its_own_threshold_in_every_group():
 def test_a_groups_error_is_that_of_the_rows_that_only_one_model_flags(span_rows, metric, options):
     log, money = models(), {"amount": "amount", "costs": {"fp": 5, "fn_amount": 1}}
     with shrunk(span_rows=span_rows):
-        found = compare(log, [metric], by="shop", replicates=9, **money, **options)
-    gained = 1 * (log.new >= found.thresholds["new"]) - (log.old >= found.thresholds["old"])
+        comparison = compare(log, [metric], by="shop", replicates=9, **money, **options)
+    gained = 1 * (log.new >= comparison.thresholds["new"]) - (
+        log.old >= comparison.thresholds["old"]
+    )
     weight = log.weight if "weight" in options else 1
     effect = weight * log.label * (1 if metric == "recall" else log.amount)
     if metric == "cost":
@@ -65,7 +67,7 @@ def test_a_groups_error_is_that_of_the_rows_that_only_one_model_flags(span_rows,
         effect = effect / effect.groupby(log.shop).transform("sum")
     units = (gained * effect).groupby([log.shop, log.card if "cluster" in options else log.index])
     errors = np.sqrt((units.sum() ** 2).groupby(level=0).sum())
-    table = found.differences.to_pandas().query("~overall")
+    table = comparison.differences.to_pandas().query("~overall")
     assert list(table.high - table.difference) == pytest.approx(list(1.959964 * errors), rel=1e-6)
 
 
@@ -87,13 +89,15 @@ def test_a_groups_area_is_tested_as_that_of_its_rows_alone():
 
 def test_a_group_fails_by_mcnemars_test_with_holms_correction():
     log = models(weak=3)
-    found, cuts = verdicts(log, by="shop"), compare(log).thresholds
-    assert [shop for shop, each in found.items() if not each["passed"] and shop is not None] == [3]
+    entries, cuts = verdicts(log, by="shop"), compare(log).thresholds
+    assert [
+        shop for shop, entry in entries.items() if not entry["passed"] and shop is not None
+    ] == [3]
     old, new = (log[log.label & (log.shop == 3)][name] >= cuts[name] for name in MODELS)
     lost, gained = (old & ~new).sum(), (new & ~old).sum()
-    chance = stats.norm.sf((lost - gained) / math.sqrt(lost + gained))
-    assert found[3]["p_value"] == pytest.approx(5 * chance, rel=1e-4, abs=0)
-    assert found[3]["extra_missed"] == lost - gained
+    p_value = stats.norm.sf((lost - gained) / math.sqrt(lost + gained))
+    assert entries[3]["p_value"] == pytest.approx(5 * p_value, rel=1e-4, abs=0)
+    assert entries[3]["extra_missed"] == lost - gained
 
 
 def test_all_rows_pass_only_if_the_bound_does():
@@ -109,9 +113,9 @@ def test_all_rows_pass_only_if_the_bound_does():
     assert "reason" not in verdicts(log, "change(recall) >= 0.2")[None]
 
 
-def test_a_ceiling_takes_the_upper_bound():
-    found = verdicts(models(), "change(fnr) <= 0.05")[None]
-    assert found["bound"] == pytest.approx(-verdicts(models())[None]["bound"])
+def test_an_upper_limit_takes_the_upper_bound():
+    entry = verdicts(models(), "change(fnr) <= 0.05")[None]
+    assert entry["bound"] == pytest.approx(-verdicts(models())[None]["bound"])
 
 
 @pytest.mark.parametrize("metric", ["recall", "roc_auc", "average_precision", "recall(top=2)"])
@@ -119,17 +123,17 @@ def test_a_tiny_group_neither_fails_nor_hides(metric):
     tiny = {"label": [True, True, False, False, False], "shop": [7, 7, 7, 7, 8]}
     tiny |= {"old": [9, 9, -9, -9, 0], "new": [-90, -90, 90, 90, 0]}
     log = pd.concat([models(), pd.DataFrame(tiny)])
-    found = verdicts(log, f"change({metric}) >= -0.05", by="shop")
-    assert "past the limit" in found[7]["reason"]
-    assert found[7]["passed"] is not False
-    assert found[8]["passed"] is None
+    entries = verdicts(log, f"change({metric}) >= -0.05", by="shop")
+    assert "past the limit" in entries[7]["reason"]
+    assert entries[7]["passed"] is not False
+    assert entries[8]["passed"] is None
 
 
 def test_a_budget_that_flags_nothing():
-    found = compare(models(), ["recall"], at="alerts<=0", by="shop", require=REQUIRED)
-    assert found.thresholds == {"old": None, "new": None}
-    assert set(found.differences["value"].to_pylist()) == {0}
-    assert "cannot catch" in found.to_dict()["warnings"][0]
+    comparison = compare(models(), ["recall"], at="alerts<=0", by="shop", require=REQUIRED)
+    assert comparison.thresholds == {"old": None, "new": None}
+    assert set(comparison.differences["value"].to_pylist()) == {0}
+    assert "cannot catch" in comparison.to_dict()["warnings"][0]
 
 
 def test_lower_scores_give_the_same():
@@ -181,14 +185,16 @@ def test_a_budget_that_tells_no_models_apart_cannot_fail(at, words):
 
 def test_a_threshold_beyond_the_challengers_scores_cannot_fail():
     log = models().assign(new=lambda log: log.new - 1000)
-    found = verdicts(log, "change(fpr(threshold=1)) <= 0.001")
-    assert "beyond the scores" in found[None]["cannot_fail"]
+    entries = verdicts(log, "change(fpr(threshold=1)) <= 0.001")
+    assert "beyond the scores" in entries[None]["cannot_fail"]
 
 
 def test_a_group_need_not_show_a_gain():
-    found = verdicts(models(), "change(recall) >= 0.5", by="shop")
-    assert not found.pop(None)["passed"]
-    assert all(each["passed"] and "short of the gain" in each["reason"] for each in found.values())
+    entries = verdicts(models(), "change(recall) >= 0.5", by="shop")
+    assert not entries.pop(None)["passed"]
+    assert all(
+        entry["passed"] and "short of the gain" in entry["reason"] for entry in entries.values()
+    )
 
 
 @pytest.mark.parametrize(

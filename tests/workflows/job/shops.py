@@ -32,7 +32,7 @@ def columns(shops, start=0, days=10):
     ]
     log = dict(zip(("shop", "score", "label"), map(list, zip(*rows, strict=True)), strict=True))
     place = np.arange(len(rows))
-    day = [date(2026, 1, 1) + timedelta(start + each % days) for each in range(len(rows))]
+    day = [date(2026, 1, 1) + timedelta(start + row % days) for row in range(len(rows))]
     return log | {"day": day, "row": place, "card": place // 10, "weight": 1.0 + place % 3}
 
 

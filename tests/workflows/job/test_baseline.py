@@ -54,7 +54,7 @@ def test_an_absent_baseline_is_refused(run, forbid_reading):
         ("amount", JOB + 'amount = "row"\n' + gate("amount_recall(top=5)", max_drop=0.1)),
         ("costs", JOB + "costs = { fp = 1 }\n" + gate("recall(cost<=5)", max_drop=0.1)),
     ],
-    ids=lambda each: each if len(each) < 20 else "",
+    ids=lambda text: text if len(text) < 20 else "",
 )
 def test_a_baseline_with_other_settings_is_refused(run, approved, setting, text):
     approved()
@@ -70,7 +70,7 @@ def test_settings_are_compared_by_meaning(run):
     outcome = run(common + second + 'positive = "yes"\nwhere = "row>=0"\n' + GATE)
     (entry,) = outcome.result["requirements"]
     assert (entry["key"]["SHOP"], entry["baseline"], entry["value"]) == ("a", 0.4, 0.9)
-    assert any("covers other rows: `where`" in each for each in outcome.result["warnings"])
+    assert any("covers other rows: `where`" in text for text in outcome.result["warnings"])
 
 
 def test_a_gate_may_be_added_after_the_baseline_was_made(run):
@@ -144,8 +144,8 @@ def test_a_baseline_of_format_1_serves_for_good(run, kind):
     cluster = 'cluster = "card"\n' if kind == "clusters" else ""
     text = JOB + 'time = "day"\n' + cluster + GATE + gate("roc_auc", max_drop=0.5)
     gates = run(text, f"--baseline '{FORMAT_1 / kind}'").gates
-    found = {shop: (each["baseline"], each["passed"]) for shop, each in gates.items()}
-    assert found == {"a": (0.4, False), "b": (0.4, True), None: (pytest.approx(0.94), True)}
+    outcomes = {shop: (entry["baseline"], entry["passed"]) for shop, entry in gates.items()}
+    assert outcomes == {"a": (0.4, False), "b": (0.4, True), None: (pytest.approx(0.94), True)}
     log({"a": (80, 200), "b": (80, 200)})
     run(text, FIRST)
     log({"a": (10, 200), "b": (80, 200)}, start=5)
@@ -180,33 +180,37 @@ NAMES = ["recall(threshold=0.1)", "precision(threshold=2)", "f1(threshold=0.1)",
     "keys", ["", 'weight = "weight"', 'weight = "weight"\nweight_kind = "frequency"']
 )
 def test_recorded_values_are_those_of_the_sweeps(run, monkeypatch, keys, by):
-    def night(seed):
+    def write_log(seed):
         days = np.datetime64("2026-01-01") + 3 * seed + np.arange(1500) % 20
         write("log.parquet", fraud_log(1500, seed, rate=0.2) | {"day": days})
 
     job = JOB.replace('"shop"', f'"{by}"') + f'time = "day"\n{keys}\n'
     gates = "".join(
-        gate(name, max_drop=0, per_group=each, **({} if name == "rows" else {"confidence": 0.9}))
+        gate(
+            name, max_drop=0, per_group=per_group, **({} if name == "rows" else {"confidence": 0.9})
+        )
         for name in NAMES
-        for each in (False, True)
+        for per_group in (False, True)
     )
-    night(0)
+    write_log(0)
     run(job + gates, FIRST)
     run(job, "--no-baseline --out bare")
-    night(1)
+    write_log(1)
     measured = run(job + gates, "--baseline bare").result["requirements"]
     monkeypatch.setattr(baseline, "load", lambda *_: pytest.fail("A sweep was opened."))
     recorded = run(job + gates).result["requirements"]
-    assert sum(0 < (each.get("p_value") or 0) < 1 for each in recorded) > 0
+    assert sum(0 < (entry.get("p_value") or 0) < 1 for entry in recorded) > 0
 
     def place(entry):
         return entry["metric"], str(entry.get("key"))
 
-    for ours, theirs in zip(sorted(recorded, key=place), sorted(measured, key=place), strict=True):
-        assert list(ours) == list(theirs)
-        for name, value in theirs.items():
+    for actual, expected in zip(
+        sorted(recorded, key=place), sorted(measured, key=place), strict=True
+    ):
+        assert list(actual) == list(expected)
+        for name, value in expected.items():
             close = pytest.approx(value, rel=1e-6, abs=1e-9) if type(value) is float else value
-            assert ours[name] == close, (name, theirs)
+            assert actual[name] == close, (name, expected)
 
 
 def test_another_first_threshold_is_measured_again(run):
@@ -234,7 +238,7 @@ def test_a_run_without_sweeps_judges_and_is_no_baseline(run):
     assert "`sweeps = false`" in run(JOB + GATE, "--baseline out --out next").refusal
     assert run(JOB + GATE).result["provenance"]["requires"] == []
     first = run(JOB + "sweeps = false\n" + GATE, "--no-baseline")
-    assert any("cannot be a baseline" in each for each in first.result["warnings"])
+    assert any("cannot be a baseline" in text for text in first.result["warnings"])
 
 
 @pytest.mark.parametrize("places", [1, None])

@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 import scoresweep as ss
-from scoresweep.stats.checks import holm
 from scoresweep.stats.inference.distributions import student_tail
 from scoresweep.workflows.job import sweep_files
 from tests.logs import write
@@ -16,8 +15,8 @@ TESTED = {"max_drop": 0.05, "confidence": 0.95}
 
 
 @pytest.fixture
-def nights(run):
-    """Approve one night, and gate the next against it."""
+def two_runs(run):
+    """Approve one run, and gate the next against it."""
 
     def gated(text, before, now, later=0):
         log(before)
@@ -44,18 +43,18 @@ def yates(before, now):
         ("max_rise", 0, 0),
     ],
 )
-def test_a_change_of_just_the_limit_passes(nights, limit, caught, code):
-    outcome = nights(JOB + gate(**{limit: 0.05}), {"a": (40, 100)}, {"a": (caught, 100)})
+def test_a_change_of_just_the_limit_passes(two_runs, limit, caught, code):
+    outcome = two_runs(JOB + gate(**{limit: 0.05}), {"a": (40, 100)}, {"a": (caught, 100)})
     entry = outcome.gates[None]
     assert (outcome.code, entry["passed"]) == (code, not code)
     assert (entry["baseline"], entry["value"]) == (0.4, caught / 100)
     assert entry["extra_missed"] == 40 - caught
 
 
-def test_a_broken_group_fails_while_the_whole_passes(nights):
+def test_a_broken_group_fails_while_the_whole_passes(two_runs):
     before = {"big": (2000, 5000), "broken": (120, 300), "noisy": (44, 110)}
     now = {"big": (2000, 5000), "broken": (54, 300), "noisy": (35, 110)}
-    outcome = nights(JOB + gate(**TESTED) + gate(**TESTED, per_group=True), before, now)
+    outcome = two_runs(JOB + gate(**TESTED) + gate(**TESTED, per_group=True), before, now)
     gates = outcome.gates
     assert outcome.code == 1
     passed = {shop: entry["passed"] for shop, entry in gates.items()}
@@ -68,37 +67,32 @@ def test_a_broken_group_fails_while_the_whole_passes(nights):
 @pytest.mark.parametrize(
     ("before", "now"), [((3, 3), (0, 3)), ((30, 30), (25, 31)), ((9, 20), (0, 25))]
 )
-def test_a_rate_of_0_or_1_is_not_taken_as_certain(nights, before, now):
-    entry = nights(JOB + gate(**TESTED), {"a": before}, {"a": now}).gates[None]
+def test_a_rate_of_0_or_1_is_not_taken_as_certain(two_runs, before, now):
+    entry = two_runs(JOB + gate(**TESTED), {"a": before}, {"a": now}).gates[None]
     assert entry["p_value"] == pytest.approx(yates(before, now))
 
 
-def test_a_rise_is_tested_on_its_own_side(nights):
+def test_a_rise_is_tested_on_its_own_side(two_runs):
     text = JOB + gate("fnr(threshold=0.5)", max_rise=0.05, confidence=0.95)
-    entry = nights(text, {"a": (80, 200)}, {"a": (50, 200)}).gates[None]
+    entry = two_runs(text, {"a": (80, 200)}, {"a": (50, 200)}).gates[None]
     assert entry["passed"] is False
     assert entry["p_value"] == pytest.approx(yates((80, 200), (50, 200)))
 
 
-def test_a_sure_change_within_the_limit_passes(nights):
-    entry = nights(JOB + gate(**TESTED), {"a": (4000, 10_000)}, {"a": (3600, 10_000)}).gates[None]
+def test_a_sure_change_within_the_limit_passes(two_runs):
+    entry = two_runs(JOB + gate(**TESTED), {"a": (4000, 10_000)}, {"a": (3600, 10_000)}).gates[None]
     assert entry["passed"] is True
     assert entry["p_value"] < 1e-6
-
-
-def test_holm_steps_down_and_skips_what_is_no_test():
-    adjusted = holm([0.04, math.nan, 0.01, 0.03, 0.6, 0.7])
-    np.testing.assert_allclose(adjusted, [0.12, math.nan, 0.05, 0.12, 1, 1])
 
 
 @pytest.mark.parametrize("freedom", [1, 7.5, 80, 1e4, 1e9])
 def test_students_tail(freedom):
     values = [-40, -1, 0, 0.1, 1.7, 3, 9]
-    found = [student_tail(t, freedom) for t in values]
-    np.testing.assert_allclose(found, stats.t.sf(values, freedom), rtol=1e-4)
+    tails = [student_tail(t, freedom) for t in values]
+    np.testing.assert_allclose(tails, stats.t.sf(values, freedom), rtol=1e-4)
 
 
-def test_small_new_vanished_and_undefined_groups(nights):
+def test_small_new_vanished_and_undefined_groups(two_runs):
     before = {
         "small": (9, 9),
         "small gone": (5, 9),
@@ -107,7 +101,7 @@ def test_small_new_vanished_and_undefined_groups(nights):
         None: (4, 10),
     }
     now = {"small": (0, 50), "new": (0, 50), "calm": (0, 0), None: (4, 10)}
-    outcome = nights(JOB + gate(**TESTED, per_group=True, min_positives=10), before, now)
+    outcome = two_runs(JOB + gate(**TESTED, per_group=True, min_positives=10), before, now)
     assert outcome.code == 1
     assert {shop: entry["passed"] for shop, entry in outcome.gates.items()} == {
         **dict.fromkeys(["gone", "calm"], False),
@@ -119,17 +113,17 @@ def test_small_new_vanished_and_undefined_groups(nights):
     assert outcome.gates[None]["key"] == {"shop": None}
 
 
-def test_a_baseline_without_a_value_never_passes(nights):
+def test_a_baseline_without_a_value_never_passes(two_runs):
     text = JOB + gate(max_drop=0.1) + gate(max_drop=0.1, per_group=True)
-    gates = nights(text, {"a": (0, 0)}, {"a": (5, 10)}).gates
+    gates = two_runs(text, {"a": (0, 0)}, {"a": (5, 10)}).gates
     assert (gates[None]["passed"], gates["a"]["passed"]) == (False, None)
 
 
-def test_a_gate_that_judges_nothing_warns(nights):
+def test_a_gate_that_judges_nothing_warns(two_runs):
     text = JOB + gate(**TESTED, per_group=True, min_positives=1000)
-    outcome = nights(text, {"a": (40, 100)}, {"a": (0, 100)})
+    outcome = two_runs(text, {"a": (40, 100)}, {"a": (0, 100)})
     assert outcome.code == 0
-    assert any("judged nothing" in each for each in outcome.result["warnings"])
+    assert any("judged nothing" in text for text in outcome.result["warnings"])
 
 
 @pytest.mark.parametrize("metric", ["recall(threshold=0.5)", "recall(fpr<=0.05)", "roc_auc"])
@@ -143,32 +137,34 @@ def test_failures_are_listed_by_extra_positives_missed(run, metric):
 
 
 @pytest.mark.parametrize(("later", "shared"), [(10, 0), (5, 0.5), (1, 0.9)])
-def test_the_variance_shrinks_with_the_days_in_common(nights, later, shared):
+def test_the_variance_shrinks_with_the_days_in_common(two_runs, later, shared):
     text = JOB + 'time = "day"\n' + gate(**TESTED)
-    entry = nights(text, {"a": (80, 200)}, {"a": (68, 200)}, later).gates[None]
+    entry = two_runs(text, {"a": (80, 200)}, {"a": (68, 200)}, later).gates[None]
     z = stats.norm.isf(yates((80, 200), (68, 200))) / math.sqrt(1 - shared)
     assert entry["p_value"] == pytest.approx(stats.norm.sf(z))
     assert entry["passed"] == (shared < 0.9)
 
 
-def test_the_same_rows_pass_every_kind_of_gate(nights):
+def test_the_same_rows_pass_every_kind_of_gate(two_runs):
     names = ["roc_auc", "average_precision", "recall(fpr<=0.1)", "precision(top=20)", "brier"]
     gates = "".join(gate(name, max_drop=0, confidence=0.9, per_group=True) for name in names)
     text = JOB + 'time = "day"\nweight = "weight"\n' + gates + gate("rows", max_drop=0)
-    entries = nights(text, {"a": (30, 70)}, {"a": (30, 70)}).result["requirements"]
+    entries = two_runs(text, {"a": (30, 70)}, {"a": (30, 70)}).result["requirements"]
     assert [entry["passed"] for entry in entries] == [True] * 6
     assert [entry["change"] for entry in entries] == pytest.approx([0] * 6, abs=1e-15)
 
 
-def test_the_area_is_tested_with_delong_errors(nights):
+def test_the_area_is_tested_with_delong_errors(two_runs):
     before, now = {"a": (80, 100)}, {"a": (10, 100)}
-    entry = nights(JOB + gate("roc_auc", max_drop=0, confidence=0.95), before, now).gates[None]
+    entry = two_runs(JOB + gate("roc_auc", max_drop=0, confidence=0.95), before, now).gates[None]
 
     def variance(shops):
         rows = columns(shops)
         scores, label = np.array(rows["score"]), np.array(rows["label"])
         wins = scores[label, None] > scores[~label]
-        return sum(each.var(ddof=1) / len(each) for each in (wins.mean(0), wins.mean(1)))
+        return sum(
+            placements.var(ddof=1) / len(placements) for placements in (wins.mean(0), wins.mean(1))
+        )
 
     z = -entry["change"] / math.sqrt(variance(before) + variance(now))
     assert entry["p_value"] == pytest.approx(stats.norm.sf(z))
@@ -207,9 +203,9 @@ def test_only_the_groups_with_most_positives_are_saved(run, monkeypatch):
     monkeypatch.setattr(sweep_files, "MOST_SWEEPS", 1)
     text = JOB + gate(max_drop=0.1, per_group=True)
     log({"a": (4, 10), "b": (8, 20)})
-    assert any("are saved" in each for each in run(text, FIRST).result["warnings"])
+    assert any("are saved" in text for text in run(text, FIRST).result["warnings"])
     assert [ss.load(path).positives for path in Path("approved/groups").iterdir()] == [20]
-    assert {shop: each["passed"] for shop, each in run(text).gates.items()} == {
+    assert {shop: entry["passed"] for shop, entry in run(text).gates.items()} == {
         "b": True,
         "a": None,
     }

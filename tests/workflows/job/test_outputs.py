@@ -21,7 +21,7 @@ from tests.workflows.job.shops import FIRST, JOB, columns, contents, gate, log
 
 DATA = Path(__file__).resolve().parents[3] / "data"
 ALONE = JOB.replace('baseline = "approved"\n', "")
-NIGHTLY = f"""
+SCHEDULED = f"""
 source = '{DATA / "fraud_log.parquet"}'
 score = "p_fraud"
 time = "ts"
@@ -40,7 +40,7 @@ time = "reported_at"
 
 
 def test_a_run_writes_what_it_found_and_what_from(run_in_full):
-    outcome = run_in_full(NIGHTLY, "--as-of 2026-04-01")
+    outcome = run_in_full(SCHEDULED, "--as-of 2026-04-01")
     result = outcome.result
     assert outcome.code == 0
     assert json.loads(Path("out/result.json").read_text()) == result
@@ -63,8 +63,8 @@ def test_a_run_writes_what_it_found_and_what_from(run_in_full):
 
 
 def test_the_same_input_and_day_give_the_same_files(run):
-    run(NIGHTLY, "--as-of 2026-04-20 --out a")
-    run("as_of = 2026-01-01\nthreads = 1\n" + NIGHTLY, "--as-of 2026-04-20 --out b")
+    run(SCHEDULED, "--as-of 2026-04-20 --out a")
+    run("as_of = 2026-01-01\nthreads = 1\n" + SCHEDULED, "--as-of 2026-04-20 --out b")
     assert contents("a") == contents("b")
 
 
@@ -118,6 +118,7 @@ def test_a_failed_run_leaves_the_last_output(run, last_output, monkeypatch):
     assert contents("out") == last_output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["disk", "signal"])
 def test_a_fault_at_any_rename_leaves_one_whole_output(run, last_output, monkeypatch, fault):
     replace, left = Path.replace, [0]
@@ -214,14 +215,14 @@ def hostile(run):
 
 def test_junit_has_a_case_for_each_judgement_and_keeps_text_as_text(hostile):
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
-    assert [suite.get(each) for each in ("tests", "failures", "skipped")] == ["9", "7", "1"]
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["9", "7", "1"]
     assert [case[0].tag for case in suite.iter("testcase")] == [
         "system-out",
         *["failure"] * 7,
         "skipped",
     ]
     names = {case.get("name") for case in suite.findall("testcase[failure]")}
-    spelt = (plain(each).replace("\uffff", "\\uffff") for each in HOSTILE)
+    spelt = (plain(shop).replace("\uffff", "\\uffff") for shop in HOSTILE)
     assert names == {f"recall(threshold=0.5) drops by at most 0.1 [<i>|*s*={s}]" for s in spelt}
     message = suite.find("testcase/failure").get("message")
     assert message == "value 0.1000, baseline 0.9000, extra positives missed 8"

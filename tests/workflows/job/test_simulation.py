@@ -1,4 +1,4 @@
-"""Seeded nights with 30 segments, each judged against a baseline of its own.
+"""Seeded runs with 30 segments, each judged against a baseline of its own.
 
 `pytest tests/workflows/job/test_simulation.py -s` prints the rates that docs/jobs.md gives.
 """
@@ -22,7 +22,7 @@ KEYS = {"confidence": 0.95, "per_group": True, "min_positives": 100}
 TESTED = Gate(name=NAME, metric=parse_metric(NAME, frozenset()), limit=0.05, **KEYS)
 NAIVE = Gate(name=NAME, metric=TESTED.metric, limit=0.05, per_group=True)
 HEALTHY, BROKEN = 0.40, 0.18
-DAYS, NIGHTS = 30, 2000
+DAYS, RUNS = 30, 2000
 POSITIVES = DAYS * np.repeat([4, 5, 6, 8, 10, 20], 5)
 SEGMENTS = [(("segment", number),) for number in range(len(POSITIVES))]
 
@@ -45,21 +45,21 @@ def measured(caught, positives, start):
 
 
 def observed(result):
-    found, error = measure(result, TESTED.metric), uncertainty_of(result, TESTED.metric)
-    return Observation.of(found, error, result.provenance.day_set, result.counted)
+    measurement, error = measure(result, TESTED.metric), uncertainty_of(result, TESTED.metric)
+    return Observation.of(measurement, error, result.provenance.day_set, result.counted)
 
 
 def judged(rule, before, now):
     return judge(gate_checks(rule, before, now))
 
 
-def failures(rule, later, broken=None, nights=NIGHTS):
-    """Yield the segments that fail, on nights whose window starts so many days later."""
+def failures(rule, later, broken=None, runs=RUNS):
+    """Yield the segments that fail, on runs whose window starts so many days later."""
     random = np.random.RandomState(later + 100 * (broken or 0))
     recall = np.full((DAYS + later, len(POSITIVES)), HEALTHY)
     if broken is not None:
         recall[DAYS:, broken] = BROKEN
-    for _ in range(nights):
+    for _ in range(runs):
         daily = random.binomial(POSITIVES // DAYS, recall)
         windows = []
         for start in (0, later):
@@ -71,15 +71,15 @@ def failures(rule, later, broken=None, nights=NIGHTS):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("later", [30, 15, 5, 1])
-def test_healthy_nights_seldom_fail(later):
+def test_healthy_runs_seldom_fail(later):
     rate = np.mean([bool(failed) for failed in failures(TESTED, later)])
     print(f"healthy, {DAYS - later} days shared: {rate:.1%} fail")
     assert rate <= 0.05
 
 
 @pytest.mark.slow
-def test_without_the_test_most_healthy_nights_fail():
-    rate = np.mean([bool(failed) for failed in failures(NAIVE, DAYS, nights=500)])
+def test_without_the_test_most_healthy_runs_fail():
+    rate = np.mean([bool(failed) for failed in failures(NAIVE, DAYS, runs=500)])
     print(f"healthy, no confidence: {rate:.1%} fail")
     assert rate > 0.9
 
@@ -88,7 +88,7 @@ def test_without_the_test_most_healthy_nights_fail():
 @pytest.mark.parametrize(("positives", "least"), [(120, 0.7), (180, 0.9), (240, 0.95), (600, 0.99)])
 def test_a_broken_segment_is_caught_and_named(positives, least):
     broken = POSITIVES.tolist().index(positives)
-    rate = np.mean([broken in failed for failed in failures(TESTED, DAYS, broken, nights=1000)])
+    rate = np.mean([broken in failed for failed in failures(TESTED, DAYS, broken, runs=1000)])
     print(f"broken, {positives} positives: {rate:.1%} named")
     assert rate >= least
 
@@ -107,7 +107,7 @@ def bursts(random):
 @pytest.mark.slow
 @pytest.mark.parametrize(("cluster", "low", "high"), [(None, 0.1, 1), ("card", 0.01, 0.05)])
 def test_frauds_in_bursts_need_the_cluster(cluster, low, high):
-    """One segment a night, since the far tail that 30 would probe needs many more draws."""
+    """One segment a run, since the far tail that 30 would probe needs many more draws."""
     random, pool = np.random.RandomState(0), []
     for _ in range(600):
         result = ss.evaluate(bursts(random), score="score", label="label", cluster=cluster)
@@ -122,17 +122,17 @@ def test_the_command_judges_as_the_simulation_does(run):
     random = np.random.RandomState(0)
     text = JOB + gate(max_drop=0.05) + gate(max_drop=0.05, **KEYS)
 
-    def night(broken, start, flags=""):
+    def one_run(broken, start, flags=""):
         recall = np.where(np.arange(len(POSITIVES)) == broken, BROKEN, HEALTHY)
         drawn = random.binomial(POSITIVES, recall).tolist()
         counts = list(zip(drawn, POSITIVES.tolist(), strict=True))
         log(dict(enumerate(counts)))
-        readings = (measured(*each, start) for each in counts)
+        readings = (measured(*count, start) for count in counts)
         return run(text, flags).gates, dict(zip(SEGMENTS, readings, strict=True))
 
-    _, before = night(None, 0, FIRST)
-    gates, now = night(17, DAYS)
+    _, before = one_run(None, 0, FIRST)
+    gates, now = one_run(17, DAYS)
     assert (gates[None]["passed"], gates[17]["passed"]) == (True, False)
     for entry in map(requirement_entry, judged(TESTED, before, now)):
-        found = gates[entry["key"]["segment"]]
-        assert (found["passed"], found["p_value"]) == (entry["passed"], entry["p_value"])
+        of_command = gates[entry["key"]["segment"]]
+        assert (of_command["passed"], of_command["p_value"]) == (entry["passed"], entry["p_value"])

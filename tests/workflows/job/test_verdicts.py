@@ -12,7 +12,7 @@ SAME = {"a": (40, 100), "b": (67, 100)}
 
 
 @pytest.fixture
-def nights(run):
+def two_runs(run):
     def gated(text, now=SAME, flags=""):
         log(SAME)
         assert run(text, FIRST).code in (0, 1)
@@ -22,8 +22,8 @@ def nights(run):
     return gated
 
 
-def blind(outcome):
-    return [each for each in outcome.result["warnings"] if "cannot catch a regression" in each]
+def cannot_fail_warnings(outcome):
+    return [text for text in outcome.result["warnings"] if "cannot catch a regression" in text]
 
 
 def test_a_group_within_chance_shows_in_every_medium(run_in_full):
@@ -33,16 +33,16 @@ def test_a_group_within_chance_shows_in_every_medium(run_in_full):
     log(SAME | {"b": (55, 100), "new": (1, 2)})
     outcome = run_in_full(text)
     assert outcome.code == 0
-    assert [shop for shop, e in outcome.gates.items() if e.get("within_chance")] == ["b"]
+    assert [shop for shop, entry in outcome.gates.items() if entry.get("within_chance")] == ["b"]
     for name in ("summary.md", "report.html", "junit.xml"):
         assert "WITHIN CHANCE" in Path("out", name).read_text(encoding="utf-8")
     heading = "PASSED: 1 of 3 requirements met, 1 within chance, 1 not judged"
     assert heading in Path("out/summary.md").read_text()
 
 
-def test_a_run_that_judged_nothing_does_not_say_passed(nights, run):
+def test_a_run_that_judged_nothing_does_not_say_passed(two_runs, run):
     text = JOB + gate(max_drop=0.05, per_group=True, min_positives=1000)
-    assert nights(text).code == 0
+    assert two_runs(text).code == 0
     summary = Path("out/summary.md").read_text()
     assert summary.startswith("### NOT JUDGED: 2 requirements")
     assert "positives needed" in summary
@@ -72,9 +72,9 @@ def test_a_run_that_judged_nothing_does_not_say_passed(nights, run):
         ('require = "log_loss >= 0.01"', "log_loss is better when lower"),
     ],
 )
-def test_a_check_that_cannot_fail_warns_and_strict_fails_it(nights, run, check, words):
-    outcome = nights(f"{JOB}costs = {{ fp = 1 }}\n{check}")
-    (warning,) = blind(outcome)
+def test_a_check_that_cannot_fail_warns_and_strict_fails_it(two_runs, run, check, words):
+    outcome = two_runs(f"{JOB}costs = {{ fp = 1 }}\n{check}")
+    (warning,) = cannot_fail_warnings(outcome)
     assert (outcome.code, words in warning) == (0, True)
     assert run(None, "--strict").code == 1
 
@@ -89,14 +89,19 @@ def test_a_check_that_cannot_fail_warns_and_strict_fails_it(nights, run, check, 
         'require = ["roc_auc >= 0.6", "roc_auc < 0.999", "rows <= 1e6", "dropped <= 0"]',
     ],
 )
-def test_a_sound_check_passes_a_strict_job_in_silence(nights, check):
-    outcome = nights(f"strict = true\n{JOB}{check}")
+def test_a_sound_check_passes_a_strict_job_in_silence(two_runs, check):
+    outcome = two_runs(f"strict = true\n{JOB}{check}")
     assert (outcome.code, outcome.result["warnings"]) == (0, [])
 
 
 def test_the_first_run_warns_already(run):
     log(SAME)
-    assert len(blind(run(JOB + gate("brier", max_drop=0.1) + gate(max_drop=0.1), FIRST))) == 1
+    assert (
+        len(
+            cannot_fail_warnings(run(JOB + gate("brier", max_drop=0.1) + gate(max_drop=0.1), FIRST))
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize(("caught", "passed"), [(30, [1, 1]), (29, [0, 1]), (61, [1, 0])])
@@ -105,9 +110,12 @@ def test_relative_limits_on_both_sides(run, caught, passed):
     log({"a": (40, 100)})
     run(text, FIRST)
     log({"a": (caught, 100)})
-    found = {each["requirement"]: each["passed"] for each in run(text).result["requirements"]}
-    names = [f"recall(threshold=0.5) {e}" for e in ("drops by at most 25%", "rises by at most 50%")]
-    assert found == dict(zip(names, passed, strict=True))
+    outcomes = {entry["requirement"]: entry["passed"] for entry in run(text).result["requirements"]}
+    names = [
+        f"recall(threshold=0.5) {limit}"
+        for limit in ("drops by at most 25%", "rises by at most 50%")
+    ]
+    assert outcomes == dict(zip(names, passed, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -122,15 +130,15 @@ def test_refusals(run, check, words):
 
 
 @pytest.mark.parametrize("metric", ["alerts(threshold=0.5)", "rows", "dropped"])
-def test_a_volume_gate_has_no_extra_missed(nights, metric):
-    outcome = nights(JOB + gate(metric, max_rise=5), {"a": (10, 100)})
+def test_a_volume_gate_has_no_extra_missed(two_runs, metric):
+    outcome = two_runs(JOB + gate(metric, max_rise=5), {"a": (10, 100)})
     assert outcome.gates[None]["extra_missed"] is None
 
 
 @pytest.mark.parametrize(("metric", "warns"), [("recall(alerts<=50)", 1), ("recall(top=9%)", 0)])
-def test_a_budget_for_each_group_warns(nights, metric, warns):
-    outcome = nights(JOB + gate(metric, max_drop=0.01, per_group=True))
-    assert sum("the whole budget" in each for each in outcome.result["warnings"]) == warns
+def test_a_budget_for_each_group_warns(two_runs, metric, warns):
+    outcome = two_runs(JOB + gate(metric, max_drop=0.01, per_group=True))
+    assert sum("the whole budget" in text for text in outcome.result["warnings"]) == warns
 
 
 def test_another_score_warns_and_shares_no_errors(run):
@@ -155,23 +163,26 @@ def test_a_baseline_with_another_kind_of_weights_is_refused(run):
 
 def test_a_verdict_on_a_part_of_the_log_warns(run):
     rows = columns({"a": (400, 1000)})
-    kept = [None if place % 20 else each for place, each in enumerate(rows["score"])]
+    kept = [None if place % 20 else score for place, score in enumerate(rows["score"])]
     write("log.parquet", rows | {"score": kept})
     outcome = run(JOB + 'missing = "drop"\nrequire = "roc_auc > 0.5"', "--no-baseline")
     assert "969 of the 1,020 rows (95%) were dropped" in " ".join(outcome.result["warnings"])
 
 
 @pytest.mark.parametrize("first", ['at = "alerts<=120"\n{}', 'at = "alerts<=5"\n{}', ""])
-def test_at_gives_all_groups_one_threshold_chosen_each_night(run, first):
+def test_at_gives_all_groups_one_threshold_chosen_in_each_run(run, first):
     check = gate("recall", max_drop=0.05, confidence=0.95, per_group=True)
     log(SAME)
     assert run(JOB + first.format(check), FIRST).code == 0
     rows = columns(SAME | {"b": (30, 100)})
-    write("log.parquet", rows | {"score": [each / 2 for each in rows["score"]]})
+    write("log.parquet", rows | {"score": [score / 2 for score in rows["score"]]})
     outcome = run(f'{JOB}at = "alerts<=120"\n{check}')
     assert outcome.result["points"][0]["threshold"] == 0.35
-    found = {shop: (e["baseline"], e["value"], e["passed"]) for shop, e in outcome.gates.items()}
-    assert found == {"a": (0.4, 0.4, True), "b": (0.67, 0.3, False)}
+    outcomes = {
+        shop: (entry["baseline"], entry["value"], entry["passed"])
+        for shop, entry in outcome.gates.items()
+    }
+    assert outcomes == {"a": (0.4, 0.4, True), "b": (0.67, 0.3, False)}
     assert outcome.gates["b"]["extra_missed"] == pytest.approx(37)
     assert outcome.result["warnings"] == []
 
@@ -184,7 +195,7 @@ def test_a_gate_on_each_days_top_is_recorded(run, per_group):
     log({"a": (0, 100), "b": (0, 100)}, start=20)
     tested = gate(name, max_drop=0.1, confidence=0.95, per_group=per_group)
     outcome = run(f"{text}thresholds = [0.2]\n{tested}")
-    assert [each["p_value"] is not None for each in outcome.gates.values()] == [True] * (
+    assert [entry["p_value"] is not None for entry in outcome.gates.values()] == [True] * (
         1 + per_group
     )
     assert "cannot serve" in run(text + gate("recall(top_per_day=9)", max_drop=0.1)).refusal

@@ -34,15 +34,15 @@ def test_the_checks_join_the_requirements_whatever_the_maturity(run):
     write(log := daily_log())
     done = run(f'{JOB}require = "roc_auc > 0.5"\n[watch]')
     assert (done.code, done.result["warnings"]) == (0, [])
-    assert [each["passed"] for each in done.result["requirements"]] == [True] * 13
+    assert [entry["passed"] for entry in done.result["requirements"]] == [True] * 13
 
     write(log := log[~on(log, shop="b")])
     done = run(f'{JOB}[watch]\nlast = "22d"\nconfidence = 0.9')
     options = {"where": "shop!=c", "by": "shop", "last": "22d", "confidence": 0.9}
     expected = watch(log, thresholds=[0.9], **options).to_dict()["alarms"]
-    failed = [each for each in done.result["requirements"] if each["passed"] is False]
+    failed = [entry for entry in done.result["requirements"] if entry["passed"] is False]
     assert (done.code, expected[-1]["key"]) == (1, {"shop": "b"})
-    assert [{n: each.get(n, {}) for n in expected[0]} for each in failed] == expected
+    assert [{name: entry.get(name, {}) for name in expected[0]} for entry in failed] == expected
     assert done.result["provenance"]["options"]["watch"] == {"last": "22d", "confidence": 0.9}
     usual = f"{failed[-1]['low']:.0f} to {failed[-1]['high']:.0f} for 2026-03-29"
     assert all(usual in Path("out", name).read_text() for name in ("junit.xml", "summary.md"))
@@ -52,7 +52,7 @@ def test_the_checks_join_the_requirements_whatever_the_maturity(run):
 def test_what_is_not_judged_says_so(run):
     write(daily_log())
     done = run(JOB.replace('["shop"]', '["week(ts)"]') + "[watch]\nlast = 7")
-    assert {each["reason"] for each in done.result["requirements"]} == {"under 14 earlier days"}
+    assert {entry["reason"] for entry in done.result["requirements"]} == {"under 14 earlier days"}
     assert (done.code, done.result["warnings"][0][:14]) == (0, "In monitoring:")
 
 
@@ -77,12 +77,12 @@ def test_a_gate_on_psi(run):
     write(log := daily_log())
     assert run(GATED, FIRST).code == 0
     text = GATED + gate("psi", max_rise=0.1) + gate("PSI", max_rise=0.1, per_group=True)
-    assert {e["value"] for e in run(text).gates.values()} == {0}
+    assert {entry["value"] for entry in run(text).gates.values()} == {0}
 
     log.loc[log.shop == "b", "p"] **= 2
     write(log.replace({"shop": {"c": "new"}}))
     done = run(text)
-    verdicts = {shop: each["passed"] for shop, each in done.gates.items()}
+    verdicts = {shop: entry["passed"] for shop, entry in done.gates.items()}
     assert (done.code, verdicts) == (1, {"b": False, None: True, "a": True, "new": None})
     for shop, name in ((None, "sweep"), ("b", "groups/2")):
         value = ss.load(f"out/{name}.parquet").psi(f"approved/{name}.parquet")
@@ -95,5 +95,5 @@ def test_a_gate_on_psi(run):
 def test_a_baseline_with_one_bin_fails_the_gate_and_says_why(run):
     write(daily_log().assign(p=0.5))
     run(GATED, FIRST)
-    found = run(GATED + gate("psi", max_rise=0.1)).gates[None]
-    assert (found["passed"], "only one bin" in found["reason"]) == (False, True)
+    entry = run(GATED + gate("psi", max_rise=0.1)).gates[None]
+    assert (entry["passed"], "only one bin" in entry["reason"]) == (False, True)

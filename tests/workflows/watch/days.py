@@ -36,15 +36,15 @@ def watch(log, **options):
 
 
 def named(result):
-    return [(each["signal"], *each["key"].values()) for each in result.to_dict()["alarms"]]
+    return [(alarm["signal"], *alarm["key"].values()) for alarm in result.to_dict()["alarms"]]
 
 
 def cut(rows, weight):
     """Return the score down to which some (score, weight) pairs weigh so much."""
     falling = sorted(rows, reverse=True)
-    reached = accumulate(Fraction(each) for _, each in falling)
-    found = (score for (score, _), total in zip(falling, reached, strict=True) if total >= weight)
-    return next(found, falling[-1][0])
+    reached = accumulate(Fraction(row_weight) for _, row_weight in falling)
+    enough = (score for (score, _), total in zip(falling, reached, strict=True) if total >= weight)
+    return next(enough, falling[-1][0])
 
 
 def psi(rows, reference, bins=10, cut_from=None):
@@ -58,8 +58,8 @@ def psi(rows, reference, bins=10, cut_from=None):
     def shares(side):
         weights = [0.0] * (len(cuts) + 1)
         for score, weight in side:
-            weights[sum(score >= each for each in cuts)] += weight
-        return [each / sum(weights) or 0.5 / len(side) for each in weights]
+            weights[sum(score >= bound for bound in cuts)] += weight
+        return [part / sum(weights) or 0.5 / len(side) for part in weights]
 
     pairs = zip(shares(rows), shares(reference), strict=True)
     return sum((q - p) * math.log(q / p) for q, p in pairs) if cuts else math.nan
@@ -71,9 +71,12 @@ def signals(rows, days, thresholds):
     earlier = [row[1:] for row in scored if row[0] < days[-1]]
     for day in days:
         volume = sum(weight for when, _, weight in rows if when == day)
-        own = [row[1:] for row in scored if row[0] == day]
+        of_day = [row[1:] for row in scored if row[0] == day]
         others = [row[1:] for row in scored if row[0] not in (day, days[-1])]
-        parts = [volume - sum(weight for _, weight in own)]
-        parts += [sum(weight for score, weight in own if score >= each) for each in thresholds]
-        shares = (each / volume if volume else math.nan for each in parts)
-        yield [volume, *shares, psi(own, others, cut_from=earlier)]
+        parts = [volume - sum(weight for _, weight in of_day)]
+        parts += [
+            sum(weight for score, weight in of_day if score >= threshold)
+            for threshold in thresholds
+        ]
+        shares = (part / volume if volume else math.nan for part in parts)
+        yield [volume, *shares, psi(of_day, others, cut_from=earlier)]

@@ -26,7 +26,7 @@ CUTS = norm.isf([0.001, 0.01, *np.arange(1, 10) / 10])
 BURST = 8
 
 
-def night(rng, fault=None, on=(-1,), days=29, weekday=None):
+def window(rng, fault=None, on=(-1,), days=29, weekday=None):
     """Return the counts of a window, with a fault on some of its days."""
     weekdays = (np.arange(1 - days, 1) + (rng.integers(7) if weekday is None else weekday)) % 7
     shape = len(ROWS), days
@@ -55,7 +55,7 @@ def night(rng, fault=None, on=(-1,), days=29, weekday=None):
     counts[..., :2] += np.stack([highest, extra - highest], axis=-1)
 
     counts, missing = (
-        np.concatenate([each.sum(0)[None], each]) * 1.0 for each in (counts, missing)
+        np.concatenate([part.sum(0)[None], part]) * 1.0 for part in (counts, missing)
     )
     unit, scored = np.ones((len(counts), 1)), counts.sum(axis=2)
     return DailyCounts(
@@ -100,17 +100,17 @@ def alarms(counts, confidence):
     }
 
 
-def false_alarms(nights, confidence=0.99, seed=0, **settings):
-    """Return the share of healthy nights with any alarm."""
+def false_alarms(runs, confidence=0.99, seed=0, **settings):
+    """Return the share of healthy days with any alarm."""
     rng = np.random.default_rng(seed)
-    return np.mean([bool(alarms(night(rng, **settings), confidence)) for _ in range(nights)])
+    return np.mean([bool(alarms(window(rng, **settings), confidence)) for _ in range(runs)])
 
 
-def named(name, nights, on=(-1,), seed=1):
-    """Return the share of nights on which a fault is named."""
+def named(name, runs, on=(-1,), seed=1):
+    """Return the share of days on which a fault is named."""
     (fault, signal, series), rng = FAULTS[name], np.random.default_rng(seed)
     weekday = BUSIEST if "third of" in name else None
-    windows = (night(rng, fault, on, weekday=weekday) for _ in range(nights))
+    windows = (window(rng, fault, on, weekday=weekday) for _ in range(runs))
     return np.mean([(signal, series) in alarms(counts, 0.99) for counts in windows])
 
 

@@ -34,7 +34,7 @@ def test_signals_equal_a_brute_force(shape, seed):
     log = {"ts": day.tolist(), "shop": shop, "p": -score if lower else score, "w": weight}
     sign, typed = (-1 if lower else 1), [0.7, 0.25] if seed < 3 else None
     with shrunk(8, rng.choice([40, 400]), memory_bytes=4000 if seed > 5 else None):
-        found = watch(
+        result = watch(
             log,
             by="shop",
             last="5d",
@@ -51,14 +51,14 @@ def test_signals_equal_a_brute_force(shape, seed):
         total, scored = sum(w for _, w in earlier), [row for row in earlier if row[0] == row[0]]
         tops = (brute.cut(scored, Fraction(total) / n) for n in (100, 1000))
         exact = list(dict.fromkeys(tops))
-    names = [f"alert_rate(threshold={sign * each + 0.0!r})" for each in typed or exact]
-    assert found.days.column_names[3:] == ["volume", "missing_score_rate", *names, "psi"]
+    names = [f"alert_rate(threshold={sign * cut + 0.0!r})" for cut in typed or exact]
+    assert result.days.column_names[3:] == ["volume", "missing_score_rate", *names, "psi"]
     parts = [rows, *([rows[i] for i in np.flatnonzero(shop == s)] for s in np.unique(shop))]
-    expected = [each for part in parts for each in brute.signals(part, DAYS, exact)]
-    actual = np.column_stack([each.to_numpy() for each in found.days.columns[3:]])
+    expected = [row for part in parts for row in brute.signals(part, DAYS, exact)]
+    actual = np.column_stack([column.to_numpy() for column in result.days.columns[3:]])
     np.testing.assert_allclose(actual, expected, rtol=1e-10, atol=1e-14)
-    assert found.days["day"].to_pylist() == DAYS * len(parts)
-    assert found.days["shop"].to_pylist()[::5] == [None, *np.unique(shop)]
+    assert result.days["day"].to_pylist() == DAYS * len(parts)
+    assert result.days["shop"].to_pylist()[::5] == [None, *np.unique(shop)]
 
 
 def test_the_newest_psi_is_that_of_two_evaluations():
@@ -69,15 +69,16 @@ def test_the_newest_psi_is_that_of_two_evaluations():
     expected = [today.overall.psi(earlier.overall), *(today[k].psi(earlier[k]) for k in today)]
     assert watch(log, by="shop").days["psi"].to_pylist()[28::29] == pytest.approx(expected)
     # Sums of tenths round, which may move a cut by a row, and never by a block.
-    found = watch(log, by="shop", weight="w").days["psi"].to_pylist()[28::29]
-    assert found == pytest.approx(expected, rel=0.1)
+    actual = watch(log, by="shop", weight="w").days["psi"].to_pylist()[28::29]
+    assert actual == pytest.approx(expected, rel=0.1)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same(tmp_path):
     pytest.importorskip("distributed")
     from tests.engine.dask.local_cluster import cluster
 
     path = write(tmp_path / "log.parquet", pa.Table.from_pandas(daily_log()), row_group_size=9000)
     with cluster() as running:
-        found = watch(path, by="shop", scheduler=running.address)
-    assert_same_tables(found.days, watch(path, by="shop").days)
+        result = watch(path, by="shop", scheduler=running.address)
+    assert_same_tables(result.days, watch(path, by="shop").days)

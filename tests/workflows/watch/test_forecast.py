@@ -13,8 +13,8 @@ def noise(series=1, days=29):
 @pytest.mark.parametrize("freedom", [1, 4, 27, 900])
 def test_students_quantile(freedom):
     tails = [0.2, 0.01, 1e-5, 1e-12]
-    found = [student_quantile(each, freedom) for each in tails]
-    assert found == pytest.approx(stats.t.isf(tails, freedom), rel=1e-7)
+    quantiles = [student_quantile(tail, freedom) for tail in tails]
+    assert quantiles == pytest.approx(stats.t.isf(tails, freedom), rel=1e-7)
 
 
 def test_a_flat_series_gets_the_textbook_prediction_interval():

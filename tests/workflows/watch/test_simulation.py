@@ -1,4 +1,4 @@
-"""The rates of false alarms and of named breaks. `simulation.py` prints them from more nights."""
+"""The rates of false alarms and of named breaks. `simulation.py` prints them from more days."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from tests.workflows.watch.simulation import DAYS, FAULTS, false_alarms, named
 pytestmark = pytest.mark.slow
 
 
-def test_healthy_nights_seldom_alarm():
+def test_healthy_days_seldom_alarm():
     assert false_alarms(300) <= 0.02
 
 

@@ -23,16 +23,18 @@ def log():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_healthy_log_has_no_alarm_and_no_warning(seed):
-    found = watch(daily_log(seed=seed), by="shop")
-    assert (found.alarms.num_rows, found.warnings, found.to_dict()["checks"]) == (0, [], 20)
-    assert found.alarms.schema.names[:2] == ["overall", "shop"]
+    result = watch(daily_log(seed=seed), by="shop")
+    assert (result.alarms.num_rows, result.warnings, result.to_dict()["checks"]) == (0, [], 20)
+    assert result.alarms.schema.names[:2] == ["overall", "shop"]
 
 
 def test_an_alarm_has_its_value_and_its_usual_range(log):
     log.loc[on(log, shop="b"), "p"] *= 0.9
     log.loc[on(log, shop="c") & (log.index % 3 == 0), "p"] = np.nan
-    found = watch(log, **AT)
-    alarms = {(e["signal"], e["key"].get("shop")): e for e in found.to_dict()["alarms"]}
+    result = watch(log, **AT)
+    alarms = {
+        (entry["signal"], entry["key"].get("shop")): entry for entry in result.to_dict()["alarms"]
+    }
     assert set(alarms) - {("psi", "b")} == {
         ("missing_score_rate", None),
         ("alert_rate", "b"),
@@ -43,10 +45,12 @@ def test_an_alarm_has_its_value_and_its_usual_range(log):
     assert (fall["threshold"], rise["low"], "threshold" in rise) == (0.9, None, False)
     assert rise["high"] < rise["value"] == log.p[on(log, shop="c")].isna().mean()
     rows = [
-        {"overall": not each["key"], "shop": each["key"].get("shop"), "threshold": None} | each
-        for each in alarms.values()
+        {"overall": not entry["key"], "shop": entry["key"].get("shop"), "threshold": None} | entry
+        for entry in alarms.values()
     ]
-    assert found.alarms.to_pylist() == [{n: e[n] for n in e if n != "key"} for e in rows]
+    assert result.alarms.to_pylist() == [
+        {name: entry[name] for name in entry if name != "key"} for entry in rows
+    ]
 
 
 def test_scores_that_shift_below_the_threshold_are_seen_by_psi(log):
@@ -55,23 +59,23 @@ def test_scores_that_shift_below_the_threshold_are_seen_by_psi(log):
 
 
 def test_a_group_with_no_rows_is_a_fall(log):
-    found = watch(log[~on(log, shop="c")], **AT)
-    assert (named(found), found.warnings) == ([("volume", "c")], [])
-    assert found.days.to_pylist()[-1] == {
+    result = watch(log[~on(log, shop="c")], **AT)
+    assert (named(result), result.warnings) == ([("volume", "c")], [])
+    assert result.days.to_pylist()[-1] == {
         "overall": False,
         "shop": "c",
         "day": NEWEST,
         "volume": 0,
         **dict.fromkeys(["missing_score_rate", "alert_rate(threshold=0.9)", "psi"]),
     }
-    assert {each["reason"] for each in found.to_dict()["not_judged"]} == {"no rows"}
+    assert {entry["reason"] for entry in result.to_dict()["not_judged"]} == {"no rows"}
 
 
 @pytest.mark.parametrize("days", [1, 3, 10, 20])
 def test_a_log_that_has_stopped_alarms(log, days):
-    found = watch(log[~on(log, *range(days))], **AT)
-    assert named(found) == [("volume",), ("volume", "a"), ("volume", "b"), ("volume", "c")]
-    assert "2026-03-29 has no rows" in found.warnings[0]
+    result = watch(log[~on(log, *range(days))], **AT)
+    assert named(result) == [("volume",), ("volume", "a"), ("volume", "b"), ("volume", "c")]
+    assert "2026-03-29 has no rows" in result.warnings[0]
 
 
 def test_a_weekday_that_never_has_rows_is_no_alarm(log):
@@ -99,26 +103,26 @@ def test_a_healthy_day_after_a_bad_one_is_no_alarm(log, age, last):
 def test_under_14_earlier_days_nothing_is_judged(log):
     log.loc[on(log), "p"] = np.nan
     assert named(watch(log, last="15d"))[0] == ("missing_score_rate",)
-    for found in (watch(log, last="14d"), watch(log[on(log, *range(14))])):
-        assert (named(found), found.to_dict()["checks"]) == ([], 0)
-        assert "needs 14 earlier days, and the window has 13" in found.warnings[0]
+    for result in (watch(log, last="14d"), watch(log[on(log, *range(14))])):
+        assert (named(result), result.to_dict()["checks"]) == ([], 0)
+        assert "needs 14 earlier days, and the window has 13" in result.warnings[0]
     assert watch(log, last=1).days.to_pylist()[0]["missing_score_rate"] == 1
 
 
 def test_a_new_or_a_small_group_is_not_judged_and_says_so():
     log = daily_log({"a": 500, "new": 500, "tiny": 3})
-    found = watch(log[(log.shop != "new") | on(log, 0, 1)], **AT)
-    reasons = {(e["key"]["shop"], e["reason"]) for e in found.to_dict()["not_judged"]}
+    result = watch(log[(log.shop != "new") | on(log, 0, 1)], **AT)
+    reasons = {(entry["key"]["shop"], entry["reason"]) for entry in result.to_dict()["not_judged"]}
     assert reasons == {("new", "under 14 earlier days"), ("tiny", "too few rows")}
-    assert [each[:35] for each in found.warnings] == ["8 of the 16 checks are not judged, "]
+    assert [text[:35] for text in result.warnings] == ["8 of the 16 checks are not judged, "]
 
 
 @pytest.mark.parametrize("spoil", [lambda p: p * 100, lambda p: p * 0 + 1])
 def test_a_broken_earlier_day_sets_no_threshold_and_hides_no_break(log, spoil):
     healthy = watch(log).to_dict()["thresholds"]
     log.loc[on(log, 9), "p"] = spoil(log.p)
-    assert named(found := watch(log)) == []
-    assert found.to_dict()["thresholds"] == pytest.approx(healthy, abs=1e-3)
+    assert named(result := watch(log)) == []
+    assert result.to_dict()["thresholds"] == pytest.approx(healthy, abs=1e-3)
     log.loc[on(log), "p"] = log.p.where(log.p < 0.97, 0.97)
     assert ("alert_rate",) in named(watch(log))
 
@@ -161,32 +165,32 @@ def test_counting_noise_is_that_of_the_rows_behind_sampling_weights(kind, expect
 
 def test_lower_scores_may_be_the_riskier(log):
     log.loc[on(log, shop="a"), "p"] *= 0.9
-    ours = watch(log.assign(p=-log.p), by="shop", thresholds=[-0.9], lower_is_positive=True)
-    assert ours.alarms.drop_columns("threshold") == watch(log, **AT).alarms.drop_columns(
+    lower = watch(log.assign(p=-log.p), by="shop", thresholds=[-0.9], lower_is_positive=True)
+    assert lower.alarms.drop_columns("threshold") == watch(log, **AT).alarms.drop_columns(
         "threshold"
     )
-    assert ours.to_dict()["thresholds"] == [-0.9]
+    assert lower.to_dict()["thresholds"] == [-0.9]
 
 
 @pytest.mark.parametrize("name", ["day", "overall", "signal", "psi"])
 def test_a_key_may_be_null_or_named_like_a_column(log, name):
     keyed = log.assign(**{name: log.shop.where(log.shop != "c")})
-    found = watch(keyed[~on(log, shop="c")], by=name)
+    result = watch(keyed[~on(log, shop="c")], by=name)
     plain = watch(log)
-    for table, ours in ((found.days, plain.days), (found.alarms, plain.alarms)):
+    for table, plain_table in ((result.days, plain.days), (result.alarms, plain.alarms)):
         assert len(set(table.column_names)) == table.num_columns
-        assert table.column_names[1] == (f"by.{name}" if name in ours.column_names else name)
-    assert [each[0].as_py() for each in found.alarms.columns[:2]] == [False, None]
-    assert found.to_dict()["alarms"][0]["key"] == {name: None}
+        assert table.column_names[1] == (f"by.{name}" if name in plain_table.column_names else name)
+    assert [column[0].as_py() for column in result.alarms.columns[:2]] == [False, None]
+    assert result.to_dict()["alarms"][0]["key"] == {name: None}
 
 
 def test_keys_of_several_columns_and_types(log):
     log = log.assign(size=log.shop.map({"a": 1.5, "b": np.inf, "c": 0.0}), odd=log.index % 2 == 1)
     table = pa.Table.from_pandas(log[~on(log, shop="b")])
     table = table.set_column(3, "size", pa.array(np.where(table["size"].to_numpy(), 1.5, np.nan)))
-    found = watch(table, by=["size", "odd"])
-    assert found.days.num_rows == 29 * 5
-    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["days"][-1]["key"]["odd"]
+    result = watch(table, by=["size", "odd"])
+    assert result.days.num_rows == 29 * 5
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["days"][-1]["key"]["odd"]
 
 
 def test_thousands_of_groups():
@@ -196,18 +200,18 @@ def test_thousands_of_groups():
     ts = (np.datetime64(NEWEST) - age).astype("datetime64[s]")
     kept = (shop > 0) | (age > 0)
     log = {"ts": ts[kept], "shop": shop[kept], "p": rng.random(kept.sum())}
-    found = watch(log, by="shop", last="15d")
-    assert (found.days.num_rows, len(found.warnings)) == (3001 * 15, 1)
-    assert found.days["volume"].to_numpy()[15:].sum() == kept.sum()
-    assert set(named(found)) <= {("volume", 0)}
+    result = watch(log, by="shop", last="15d")
+    assert (result.days.num_rows, len(result.warnings)) == (3001 * 15, 1)
+    assert result.days["volume"].to_numpy()[15:].sum() == kept.sum()
+    assert set(named(result)) <= {("volume", 0)}
 
 
 def test_yesterday_is_judged_by_default_and_today_is_not_read():
     now = datetime.now(UTC)
-    found = ss.watch({"ts": [now - timedelta(1), now], "p": [0.1, 0.2]}, score="p", time="ts")
-    as_of = datetime.fromisoformat(found.to_dict()["window"]["as_of"]).date()
+    result = ss.watch({"ts": [now - timedelta(1), now], "p": [0.1, 0.2]}, score="p", time="ts")
+    as_of = datetime.fromisoformat(result.to_dict()["window"]["as_of"]).date()
     assert as_of in (now.date(), datetime.now(UTC).date())
-    assert (found.days.num_rows, found.days["day"][-1].as_py()) == (29, as_of - timedelta(1))
+    assert (result.days.num_rows, result.days["day"][-1].as_py()) == (29, as_of - timedelta(1))
 
 
 @pytest.mark.parametrize("name", sorted(OPTIONS.keys() - set(WATCH_OPTIONS)))
@@ -237,12 +241,12 @@ def test_bad_arguments(log, options, words):
 
 def test_charts_hold_each_day_and_its_range(log):
     pytest.importorskip("altair")
-    found = watch(log[~on(log, shop="c")], **AT)
-    charts = found.charts()
-    assert list(charts) == [*found.days.column_names[3:], "volume [shop=c]"]
+    result = watch(log[~on(log, shop="c")], **AT)
+    charts = result.charts()
+    assert list(charts) == [*result.days.column_names[3:], "volume [shop=c]"]
     (rows,) = charts["volume [shop=c]"].to_dict()["datasets"].values()
-    assert [each["value"] for each in rows] == found.days["volume"].to_pylist()[-29:]
-    assert [each["low"] < each["value"] < each["high"] for each in rows] == [True] * 28 + [False]
-    assert rows[-1]["low"] == found.alarms["low"][0].as_py()
-    assert "ALARM" in found._repr_html_()
-    assert repr(found) == "Watch('p', day='2026-03-29', groups=3, alarms=1)"
+    assert [row["value"] for row in rows] == result.days["volume"].to_pylist()[-29:]
+    assert [row["low"] < row["value"] < row["high"] for row in rows] == [True] * 28 + [False]
+    assert rows[-1]["low"] == result.alarms["low"][0].as_py()
+    assert "ALARM" in result._repr_html_()
+    assert repr(result) == "Watch('p', day='2026-03-29', groups=3, alarms=1)"
