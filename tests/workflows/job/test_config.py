@@ -64,8 +64,11 @@ def test_a_bad_job_is_refused_before_any_data_is_read(run, forbid_reading, text,
     assert os.listdir() == ["job.toml"]
 
 
-def test_every_argument_of_evaluate_is_a_key():
-    assert set(schema.OF_EVALUATE) == set(inspect.signature(ss.evaluate).parameters)
+def test_every_argument_of_evaluate_but_intervals_is_a_key():
+    parameters = inspect.signature(ss.evaluate).parameters.values()
+    names = {parameter.name for parameter in parameters if parameter.kind != parameter.VAR_KEYWORD}
+    assert names - set(schema.TOP) == {"intervals"}
+    assert set(schema.OF_EVALUATE) <= names
 
 
 @pytest.mark.parametrize(

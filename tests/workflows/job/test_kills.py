@@ -39,7 +39,7 @@ for line in sys.stdin:
             os.symlink = refuse
         sys.addaudithook(count)
         with folder.drafting(out, True) as draft:
-            shutil.copytree(new, draft, dirs_exist_ok=True)
+            shutil.copytree(new, draft, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
@@ -138,7 +138,7 @@ def test_a_run_with_no_groups_leaves_no_folder_of_them(tmp_path):
 def test_a_killed_jobs_links_may_be_deleted(runs, tmp_path):
     swap = FileSwap(tmp_path, "result.json")
     (tmp_path / "groups").mkdir()
-    shutil.copytree(runs[1], swap.draft)
+    shutil.copytree(runs[1], swap.draft, ignore=shutil.ignore_patterns(".*"))
     swap.commit([])
     shutil.rmtree(tmp_path / "groups")
     swap.finish()
