@@ -103,13 +103,17 @@ def test_a_file_is_never_counted_twice(tmp_path, monkeypatch):
     says(rows.provenance.warnings[0], "counted once")
 
 
-def test_no_file_is_skipped_in_silence(tmp_path):
-    write(tmp_path / "a.parquet")
-    backup = write(tmp_path / "a.parquet.bak")
+def test_a_link_to_the_latest_day_is_no_cause_for_doubt(tmp_path):
+    path = write(tmp_path / "day=1/a.parquet")
+    (tmp_path / "latest").symlink_to(path.parent)
     rows = read(tmp_path)
-    assert rows.scores == SCORES
-    says(rows.provenance.warnings[0], "Not read", "a.parquet.bak")
-    assert read(backup).scores == SCORES
+    assert (rows.scores, rows.provenance.warnings) == (SCORES, ())
+    (tmp_path / "day=2").symlink_to(path.parent)
+    says(*read(tmp_path).provenance.warnings, "counted once", "day=2")
+
+
+def test_a_broken_link_is_refused(tmp_path):
+    write(tmp_path / "a.parquet")
     (tmp_path / "b.parquet").symlink_to(tmp_path / "gone")
     says(refusal(tmp_path), "b.parquet", "broken link")
 

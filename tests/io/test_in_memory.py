@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 
+from scoresweep import metrics
 from scoresweep.io.arrow.convert import nulls, texts, to_arrow, to_numpy
 from tests.scan.reading import LABELS, SCORES, read, refusal, says
 
@@ -169,12 +170,43 @@ def test_buffers_do_not_copy():
     assert texts(["é", None, ""]).to_pylist() == ["é", None, ""]
 
 
-def test_series_in_different_orders_warn():
-    scores, labels = pd.Series(SCORES), pd.Series(LABELS)
-    (warning,) = read(score=scores.sort_values(), label=labels).provenance.warnings
-    says(warning, "'score' and 'label'", "paired by position")
-    assert not read(score=scores, label=labels).provenance.warnings
-    assert not read(score=scores, label=labels.set_axis([9, 2, 7, 4])).provenance.warnings
+@pytest.mark.parametrize(
+    ("score_index", "label_index"),
+    [
+        ([0, 1, 2, 3], [3, 2, 1, 0]),
+        ([2, 0, 3, 1], [0, 1, 2, 3]),
+        (list("abcd"), list("badc")),
+        ([10, 11, 12, 13], [11, 12, 13, 14]),
+        ([5, 5, 6, 6], [5, 6, 5, 6]),
+    ],
+)
+def test_series_whose_indexes_pair_other_rows_are_refused(score_index, label_index):
+    scores = pd.Series(SCORES, score_index)
+    labels = pd.Series(LABELS, label_index)
+    says(refusal(score=scores, label=labels), "'score' and 'label'", "to_numpy()")
+    says(refusal([{"s": scores, "y": labels}]), "'s' and 'y'")
+    says(refusal(score=scores, label=LABELS, weight=labels), "'score' and 'weight'")
+    assert read(score=scores.to_numpy(), label=labels).scores == SCORES
+
+
+@pytest.mark.parametrize(
+    ("score_index", "label_index"),
+    [
+        ([3, 1, 0, 2], [3, 1, 0, 2]),
+        ([0, 1, 2, 3], [9, 2, 7, 1]),  # new scores for a test set
+        ([0, 1, 2, 3], [0, 1, 0, 1]),  # labels of two frames that were concatenated
+        (list("abcd"), pd.date_range("2026-03-01", periods=4)),
+        ([0, 1, 2, 3], pd.MultiIndex.from_product([[0, 1], [0, 1]])),
+    ],
+)
+def test_other_series_are_paired_by_position(score_index, label_index):
+    rows = read(score=pd.Series(SCORES, score_index), label=pd.Series(LABELS, label_index))
+    assert (rows.scores, rows.labels, rows.provenance.warnings) == (SCORES, LABELS, ())
+
+
+def test_scikit_learns_functions_pair_by_position_as_it_does():
+    labels = pd.Series(LABELS, [3, 2, 1, 0])
+    assert metrics.roc_auc_score(labels, pd.Series(SCORES)) == 0.75
 
 
 @pytest.mark.parametrize("option", ["one_vs_rest", "missing"])

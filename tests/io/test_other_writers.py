@@ -117,7 +117,7 @@ def test_late_labels_in_frames_and_streams(sql, library):
         ("logs --where s>high", ["'high'", "column 's'", "Give a number"]),
         ("logs --time day --as-of 2020-01-01", ["No rows", "too recent", "--as-of"]),
         ("logs --weight w", ["'w'", "-1", "row 2 of logs/day=2026-01-01/a.parquet"]),
-        ("ragged.csv", ["ragged.csv", "'0.'"]),
+        ("ragged.csv", ["ragged.csv", "row 2 below the header"]),
         ("comma.csv", ["'0,5'", "--decimal"]),
     ],
 )

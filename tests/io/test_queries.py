@@ -1,14 +1,16 @@
-"""`where` is pushed into a dataset or a LazyFrame, and changes no figure."""
+"""A query is asked for only the columns and rows that are needed, and changes no figure."""
 
 from datetime import date
 
+import duckdb
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 
+import scoresweep as ss
 from tests.io.tables.lakehouse import generated
-from tests.scan.reading import read, write
+from tests.scan.reading import LABELS, SCORES, read, refusal, says, write
 
 LOG = generated().drop_columns("model")
 LOG = LOG.append_column("day", LOG["ts"].cast(pa.date32()))
@@ -48,3 +50,66 @@ def test_a_query_does_not_decode_what_is_ruled_out(tmp_path, where):
 def test_text_that_arrow_cannot_filter():
     table = pa.table({"s": [0.1, 0.9], "y": [0, 1], "k": pa.array(["a", "b"], pa.string_view())})
     assert read(ds.dataset(table), where="k=a").scores == [0.1]
+
+
+@pytest.fixture
+def connection():
+    with duckdb.connect() as connection:
+        # A temporary table is not seen from another cursor.
+        connection.execute("create temp table log as select range id, range s from range(2100000)")
+        connection.execute("create temp table truth as select id, id % 7 = 0 y from log limit 70")
+        yield connection
+
+
+def test_log_and_labels_from_one_duckdb_connection(connection):
+    log = connection.table("log")
+    truth = connection.table("truth")
+    events = ss.Events(truth, "id", where="y=true")
+    result = ss.evaluate(log, score="s", events=events)
+    assert (result.rows, result.positives) == (2_100_000, 10)
+    expected = [int(row % 7 == 0) for row in range(70)]
+    assert read(log.limit(70), label_from=ss.LabelTable(truth, "id")).labels == expected
+    assert read([log.limit(30), log.limit(40, 30)], events=events).labels == expected
+
+
+def test_a_refusal_leaves_the_connection_free(connection):
+    with pytest.raises(ss.InputError) as caught:
+        ss.evaluate(
+            connection.sql("select s, id % 2 y, -1 w from log"), score="s", label="y", weight="w"
+        )
+    assert connection.sql("select count(*) from truth").fetchall() == [(70,)]
+    says(str(caught.value), "'w'")
+
+
+def test_a_relation_over_a_stream_loses_no_rows():
+    stream = pa.table({"s": SCORES, "y": LABELS}).to_reader(1)
+    assert read(duckdb.connect().from_arrow(stream)).scores == SCORES
+
+
+class SparkFrame:
+    """Has the members of Spark's DataFrame that we use, and records what it converts."""
+
+    __module__ = "pyspark.sql.classic.dataframe"
+    sparkSession = None
+
+    def __init__(self, table, converted):
+        self.table = table
+        self.columns = table.column_names
+        self.converted = converted
+
+    def select(self, names):
+        assert all(name.startswith("`") and name.endswith("`") for name in names)
+        names = [name[1:-1] for name in names]
+        return SparkFrame(self.table.select(names), self.converted)
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        self.converted += self.columns
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
+def test_a_spark_frame_converts_only_the_needed_columns():
+    table = pa.table({"note": list("abcd"), "m": [{"p": p} for p in SCORES], "is fraud": LABELS})
+    converted = []
+    rows = read(SparkFrame(table, converted), score="m.p", label="is fraud")
+    assert (rows.scores, sorted(converted)) == (SCORES, ["is fraud", "m"])
+    says(refusal(SparkFrame(table, []), score="m.p", label="not"), "Did you mean 'note'?")

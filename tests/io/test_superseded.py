@@ -68,8 +68,7 @@ def test_a_partition_named_null_is_text(tmp_path):
         write(tmp_path / f"shop={key}" / "a.parquet")
     rows = read(tmp_path, by=("shop",))
     assert set(rows.groups) == {("NULL",), (None,), ("x",)}
-    says(*rows.provenance.warnings, "shop=NULL", "__HIVE_DEFAULT_PARTITION__")
-    assert read(tmp_path).provenance.warnings == ()
+    assert rows.provenance.warnings == ()
     assert read(tmp_path, where="shop!=x").scores == SCORES
 
 

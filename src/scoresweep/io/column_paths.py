@@ -22,6 +22,8 @@ _CLASS = re.compile(
     re.VERBOSE,
 )
 _LISTED_NAMES = 20
+_VALUE_AS_NAME = re.compile(r"\d{9}|^-?\d*\.\d+$|\w@\w+\.\w")
+"""A long number, a fraction or an email address."""
 
 
 class ClassStep(NamedTuple):
@@ -54,14 +56,20 @@ class NoSuchColumn(InputError):
     """The name that was not found."""
 
 
-def no_such_column(name: str, fields: Sequence[str], source_name: str) -> InputError:
-    listed = ", ".join(map(repr, fields[:_LISTED_NAMES])) or "none"
-    if len(fields) > _LISTED_NAMES:
-        listed += ", ..."
-    error = NoSuchColumn(
-        f"There is no column {name!r} in {source_name}.{did_you_mean(name, fields)} "
-        f"Its columns are: {listed}."
-    )
+def no_such_column(name: str, fields: Sequence[str] | None, source_name: str) -> NoSuchColumn:
+    """Return the error for a name that is none of the fields, which are None if unknown.
+
+    A frame that was read from a file with no header has a row's values as its names, and a JSON
+    object may be keyed by card. No message shows such names.
+    """
+    if fields is None or any(map(_VALUE_AS_NAME.search, fields)):
+        hint = " The names of its columns are not shown, since they may be the values of a row."
+    else:
+        listed = ", ".join(map(repr, fields[:_LISTED_NAMES])) or "none"
+        if len(fields) > _LISTED_NAMES:
+            listed += ", ..."
+        hint = f"{did_you_mean(name, fields)} Its columns are: {listed}."
+    error = NoSuchColumn(f"There is no column {name!r} in {source_name}.{hint}")
     error.name = name
     return error
 

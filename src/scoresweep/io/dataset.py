@@ -14,10 +14,11 @@ from scoresweep.core.errors import InputError
 from scoresweep.io import source
 from scoresweep.io.arrow.convert import texts, wrap
 from scoresweep.io.column_paths import match_field
-from scoresweep.io.discovery import NULL_KEY, identified_files
+from scoresweep.io.discovery import identified_files
 from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, PartitionKeys, Stamp
 from scoresweep.io.formats.protocol import FilePlan, explained
 from scoresweep.io.formats.registry import FORMATS, open_format, wrong_format_error
+from scoresweep.io.passed_over import check_passed_over
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined, refuse_version
 
 
@@ -47,8 +48,9 @@ class Dataset(Source):
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
         super().__init__()
         delimited = options.delimiter is not None
-        by_identity, self.warnings = identified_files(paths, delimited, options.format)
-        files = list(by_identity.values())
+        listing = identified_files(paths, delimited, options.format)
+        self.warnings += listing.warnings
+        files = list(listing.files.values())
         if not FORMATS[files[0].format].is_table:
             refuse_version(options, files[0].shown)
 
@@ -68,6 +70,13 @@ class Dataset(Source):
             if len(files) == 1 and not (plan.types or plan.fragments or planned.ruled_out):
                 raise InputError(f"{file.shown} is empty: it has no header and no rows.")
             self._add_file(file, planned)
+        passed_over = [
+            file
+            for file in listing.passed_over
+            if not self._ruled_out(file, self._wanted_keys(options.names, file.keys, file))
+        ]
+        if passed_over:
+            self.warnings += check_passed_over(passed_over, {file.path for file in files}, options)
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         parts: list[_FilePart] = fragment.locator
@@ -85,9 +94,8 @@ class Dataset(Source):
             yield from pool.map(self._plan, files)
 
     def _plan(self, file: DataFile) -> _PlannedFile:
-        pruner = self._options.pruner
         keys = self._wanted_keys(self._options.names, file.keys, file)
-        if pruner and keys and (reason := pruner.rules_out_partition(keys, file.shown)):
+        if reason := self._ruled_out(file, keys):
             return _PlannedFile(keys, None, FilePlan({}, []), ruled_out=reason)
 
         names = [name for name in self._options.names if name not in keys]
@@ -101,6 +109,11 @@ class Dataset(Source):
             raise wrong_format_error(file, self._options.format_flag) or error from None
         keys |= {name: value for name, value in outer_keys.items() if name not in plan.types}
         return _PlannedFile(keys, stamp, plan)
+
+    def _ruled_out(self, file: DataFile, keys: PartitionKeys) -> str | None:
+        """Return the reason, if a file's wanted keys show that none of its rows is wanted."""
+        pruner = self._options.pruner
+        return pruner.rules_out_partition(keys, file.shown) if pruner and keys else None
 
     def _wanted_keys(
         self, names: Sequence[str], keys: PartitionKeys, file: DataFile
@@ -119,12 +132,6 @@ class Dataset(Source):
 
     def _add_file(self, file: DataFile, planned: _PlannedFile) -> None:
         keys, stamp, plan, ruled_out = planned
-        self.warnings += [
-            f"The partition {name}=NULL of {self.name} is read as the text 'NULL'. If it holds "
-            f"the rows with no {name!r}, rename it to {name}={NULL_KEY}."
-            for name, value in keys.items()
-            if value == "NULL"
-        ]
         if ruled_out:
             self.skipped_files[ruled_out] += 1
             return

@@ -10,6 +10,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from scoresweep.core.errors import InputError, did_you_mean, some_of
@@ -27,25 +28,34 @@ from scoresweep.io.formats.registry import (
     chosen_format,
     format_of,
     has_no_ending,
+    without_compression,
 )
+from scoresweep.io.passed_over import is_set_aside
 from scoresweep.io.superseded import TableFolders
 
-NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _WILDCARD = re.compile(r"[*?\[]")
+_REDSHIFT_MANIFEST = re.compile(rb'\s*\{\s*"entries"\s*:\s*\[')
 
 _IdentifiedFile = tuple[Hashable, DataFile]
 
 
-def identified_files(
-    sources: Sequence[str], delimited: bool, choice: str | None = None
-) -> tuple[dict[Hashable, DataFile], list[str]]:
-    """Return the files in a fixed order, by their identities, and warnings about those passed over.
+class Listing(NamedTuple):
+    files: dict[Hashable, DataFile]
+    """The files to read, in a fixed order, by their identities."""
+    passed_over: list[DataFile]
+    """The others in their folders, whose names are not those of such data files."""
+    warnings: list[str]
+
+
+def identified_files(sources: Sequence[str], delimited: bool, choice: str | None = None) -> Listing:
+    """Find the files that the sources name.
 
     `delimited` says whether the option `delimiter` was given, and `choice` is the option `format`.
     """
     files: dict[Hashable, DataFile] = {}
+    passed_over: dict[Hashable, DataFile] = {}
     repeated: list[str] = []
-    unread: list[str] = []
     table_folders = TableFolders()
     for source in sources:
         if not source or "\0" in source:
@@ -53,24 +63,25 @@ def identified_files(
         filesystem = StandardInput() if source == "-" else filesystem_for(source)
         walk = _Walk(filesystem, delimited, chosen_format(choice), table_folders)
         for identity, file in walk.files(is_only_source=len(sources) == 1):
-            if identity in files:
+            first = files.setdefault(identity, file)
+            # A link within one source, such as `latest`, leaves no doubt, unless it has other keys.
+            has_other_keys = bool(file.keys) and file.keys != first.keys
+            if first.filesystem is not filesystem or has_other_keys:
                 repeated.append(file.shown)
-            else:
-                files[identity] = file
-        unread += walk.unread
+        passed_over.update(walk.passed_over)
+    if not files:
+        raise InputError("The sources are manifests, and hold no rows. Name the export's folder.")
 
     _check_tables_are_alone(list(files.values()))
     orphans, warnings = table_folders.orphans(list(files.values()))
-    if unread:
-        # A file that one source passes over may be named by another.
-        read = {file.shown for file in files.values()}
-        unread = [name for name in unread if name not in read]
-    if unread:
-        warnings.append(f"Not read, since the name is not that of a data file: {some_of(unread)}.")
     if repeated:
         warnings.append(f"Named or linked more than once, and counted once: {some_of(repeated)}.")
-    current = {identity: file for identity, file in files.items() if file.path not in orphans}
-    return current, warnings
+    return Listing(
+        {identity: file for identity, file in files.items() if file.path not in orphans},
+        # A file that one source passes over may be named by another.
+        [file for identity, file in passed_over.items() if identity not in files],
+        warnings,
+    )
 
 
 def _check_tables_are_alone(files: Sequence[DataFile]) -> None:
@@ -96,8 +107,7 @@ class _Walk:
         chosen: str | None,
         table_folders: TableFolders,
     ) -> None:
-        self.unread: list[str] = []
-        """The files that were passed over for their names, as messages show them."""
+        self.passed_over: list[_IdentifiedFile] = []
         self._filesystem = filesystem
         self._delimited = delimited
         self._chosen = chosen
@@ -125,6 +135,8 @@ class _Walk:
             folder = posixpath.dirname(path)
             if not is_only_source:  # A shell may have expanded a glob.
                 self._table_folders.check_above(filesystem, folder)
+                if self._is_manifest(path):
+                    return []
             file_format = self._formats([path], named=True)[0] or DEFAULT_FORMAT
             file = DataFile(filesystem, path, file_format, {}, _partition_keys(folder))
             return [(entry.identity, file)]
@@ -144,24 +156,33 @@ class _Walk:
         filesystem = self._filesystem
         self._table_folders.check_above(filesystem, folder.path)
         entries = list(self._matches(folder, pattern, ()))
-        if self._chosen:  # Redshift lists an export's parts in a manifest.
-            entries = [entry for entry in entries if not entry.path.endswith("manifest")]
+        entries = [entry for entry in entries if not self._is_manifest(entry.path)]
         named = bool(pattern) and not pattern[-1].endswith("*")
         formats = self._formats([entry.path for entry in entries], named)
 
         outer_keys = _partition_keys(folder.path)
         files = []
-        unread = []
+        passed_over = []
         for entry, file_format in zip(entries, formats, strict=True):
-            if file_format is None:
-                unread.append(filesystem.shown(entry.path))
-                continue
             keys = _partition_keys(posixpath.dirname(entry.path[len(folder.path) :]))
-            file = DataFile(filesystem, entry.path, file_format, keys, outer_keys)
-            files.append((entry.identity, file))
-        self.unread += unread
-        self._check_one_format([file for _, file in files], unread)
+            file = DataFile(filesystem, entry.path, file_format or "", keys, outer_keys)
+            if file_format:
+                files.append((entry.identity, file))
+            else:
+                passed_over.append((entry.identity, file))
+        data_files = [file for _, file in files]
+        self._check_one_format(data_files, [file.shown for _, file in passed_over])
+        _check_no_packed_twins(data_files)
+        self.passed_over = passed_over
         return files
+
+    def _is_manifest(self, path: str) -> bool:
+        """Tell whether this is Redshift's list of an export's parts. It has the export's prefix."""
+        if not path.endswith("manifest"):
+            return False
+        self._current_path = path
+        with self._filesystem.open(path) as handle:
+            return _REDSHIFT_MANIFEST.match(handle.read(256)) is not None
 
     def _matches(
         self, entry: PathInfo, pattern: Sequence[str], ancestors: tuple[Hashable, ...]
@@ -224,10 +245,12 @@ class _Walk:
             has_no_ending(name) or format_of(name, named=True, delimited=False) == self._chosen
             for name in map(posixpath.basename, paths)
         ]
-        if not any(wanted):
-            # The export has an ending of its own. Read all but copies, such as part.dat.bak.
+        if not any(wanted):  # The export has an ending of its own.
             present = set(paths)
-            wanted = [posixpath.splitext(path)[0] not in present for path in paths]
+            wanted = [
+                not is_set_aside(path) and posixpath.splitext(path)[0] not in present
+                for path in paths
+            ]
         return [self._chosen if is_wanted else None for is_wanted in wanted]
 
     def _formats_by_ending(self, paths: Sequence[str], named: bool) -> list[str | None]:
@@ -267,6 +290,18 @@ class _Walk:
         return _NoFilesError(message)
 
 
+def _check_no_packed_twins(files: Sequence[DataFile]) -> None:
+    """Refuse a.csv beside a.csv.gz, as `gunzip --keep` leaves them."""
+    by_stem: dict[str, DataFile] = {}
+    for file in files:
+        twin = by_stem.setdefault(without_compression(file.path), file)
+        if twin is not file:
+            raise InputError(
+                f"{twin.shown} and {file.shown} may be copies of the same rows. Choose with a "
+                "glob; or to read both, list a glob for each ending."
+            )
+
+
 def _is_hidden(name: str) -> bool:
     is_marker = name.startswith("_") and "=" not in name  # `_c0=1` is a partition.
     return is_marker or name.startswith(".") or name.endswith(("_$folder$", ".crc"))
@@ -278,5 +313,5 @@ def _partition_keys(folder: str) -> PartitionKeys:
     for name in folder.split("/"):
         if "=" in name[1:]:
             key, value = name.split("=", 1)
-            keys[unquote(key)] = None if value in (NULL_KEY, "") else unquote(value)
+            keys[unquote(key)] = None if value in (_NULL_KEY, "") else unquote(value)
     return keys

@@ -48,6 +48,7 @@ class DataFile(NamedTuple):
     filesystem: "FileSystem"
     path: str
     format: str
+    """Its name in the table of formats. It is empty for a file that was passed over."""
     keys: PartitionKeys
     """Partition keys found below the folder that was named. They stand in for a stored column."""
     outer_keys: PartitionKeys

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from importlib import import_module
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def library_of(source: object) -> str:
     """Name the library that an object, or a base of it, comes from, without importing any."""
     for base in type(source).__mro__:
         library = base.__module__.partition(".")[0].lstrip("_")
-        if library in ("pandas", "polars", "duckdb"):
+        if library in ("pandas", "polars", "duckdb", "pyspark"):
             return library
     return ""
 
@@ -96,7 +97,7 @@ class _InMemoryTable(Source):
             self.note_type(wanted, column.type, name)
 
         rows = _common_length(self._arrays)
-        self.warnings += _order_warnings(pandas_indexes)
+        _check_indexes(pandas_indexes)
         # Wide rows make short fragments, so that all threads get some.
         chunk_rows = batch_rows(sum(map(_width, self._arrays.values())))
         fragment_rows = chunk_rows if chunk_rows < BATCH_ROWS else FRAGMENT_ROWS
@@ -130,14 +131,30 @@ def _common_length(arrays: Mapping[str, Any]) -> int:
     return lengths.pop()
 
 
-def _order_warnings(indexes: Mapping[str, Any]) -> list[str]:
-    """Warn of pandas Series that hold the same rows in another order, as after a sort."""
-    return [
-        f"{first!r} and {second!r} have the same pandas index in different orders, and their rows "
-        "were paired by position. To pair them by index, put them in one DataFrame."
-        for first, second in pairwise(indexes)
-        if not indexes[first].equals(indexes[second]) and indexes[first].isin(indexes[second]).all()
-    ]
+def _check_indexes(indexes: Mapping[str, Any]) -> None:
+    """Refuse pandas Series whose indexes pair their rows otherwise than their positions do.
+
+    To align them would be no safer. Scores that were sorted need it, but new scores for shuffled
+    rows have just the same indexes, and would be scrambled.
+    """
+    for first, second in combinations(indexes, 2):
+        if _indexes_conflict(indexes[first], indexes[second]):
+            raise InputError(
+                f"{first!r} and {second!r} have pandas indexes that put the same rows in different "
+                "places. To pair them by index, put them in one DataFrame. To pair them by "
+                "position, pass series.to_numpy()."
+            )
+
+
+def _indexes_conflict(first: Any, second: Any) -> bool:
+    if first.equals(second) or first.nlevels != second.nlevels:
+        return False
+    # A new Series is numbered from 0. Those numbers name no rows of the other, as of a test set,
+    # unless the other has just the same ones.
+    numbering = import_module("pandas").RangeIndex(len(first))
+    if first.equals(numbering) or second.equals(numbering):
+        return bool(first.isin(second).all() and second.isin(first).all())
+    return bool(first.isin(second).any())
 
 
 def _as_array(field: str, values: Any, nested: bool) -> Any:

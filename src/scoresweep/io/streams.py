@@ -1,6 +1,7 @@
 """Sources that are read in order, from the start: Arrow streams, queries and iterables."""
 
 import operator
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
@@ -30,6 +31,7 @@ END = object()
 """What `next_item` returns after the last item."""
 _MOST_JOINED_CHUNKS = 1 << 10
 _BOUNDS = {">=": operator.ge, "<=": operator.le}
+_QUOTED_ROW = re.compile(r"(Expected \d+ columns, got \d+): .*")
 
 
 def is_stream(source: Any) -> bool:
@@ -61,12 +63,19 @@ class ArrowStream(Source):
         is_query = bool(library_of(source)) or _is_dataset(source)
         self._may_be_empty = may_be_empty or is_query
         try:
-            self._reader = pa.RecordBatchReader.from_stream(self._narrowed(source))
+            self._stream = self._narrowed(source)
+            if library_of(source) == "duckdb":
+                # A connection has one open result at a time, and the labels may come from the same
+                # one. So the query runs only when its rows are read.
+                schema = pa.table(self._stream.limit(0)).schema
+            else:
+                self._stream = pa.RecordBatchReader.from_stream(self._stream)
+                schema = self._stream.schema
         except (InputError, MemoryError):
             raise
         except Exception as error:  # A query fails with its own library's exceptions.
-            raise InputError(f"The source cannot be read as a table: {error}") from error
-        self._columns = [resolve(wanted, self._reader.schema, name) for wanted in options.names]
+            raise InputError(f"The source cannot be read as a table: {_summary(error)}") from None
+        self._columns = [resolve(wanted, schema, name) for wanted in options.names]
         for column in self._columns:
             self.note_type(column.name, column.type, name)
         self.fragments = [Fragment(None, None)]
@@ -78,13 +87,16 @@ class ArrowStream(Source):
     def _batches(self) -> Iterator[pa.RecordBatch]:
         rows = 0
         try:
-            for batch in self._reader:
-                rows += batch.num_rows
-                yield batch
+            if not isinstance(self._stream, pa.RecordBatchReader):
+                self._stream = pa.RecordBatchReader.from_stream(self._stream)
+            with self._stream:  # This frees a connection, even if a row is refused.
+                for batch in self._stream:
+                    rows += batch.num_rows
+                    yield batch
         except MemoryError:
             raise
         except Exception as error:
-            raise InputError(f"The stream failed after {rows:,} rows: {error}") from error
+            raise InputError(f"The stream failed after {rows:,} rows: {_summary(error)}") from None
         if self._rows_before_filter is not None:
             self.skipped_rows["where"] += max(0, self._rows_before_filter - rows)
         if not rows and not self._may_be_empty:
@@ -95,7 +107,10 @@ class ArrowStream(Source):
             return self._narrowed_lazy_frame(source)
         if library_of(source) == "duckdb":
             fields = self._needed_fields(source.columns)
-            return source.project(", ".join(map(_sql_name, fields)))
+            return source.project(", ".join(_quoted(field, '"') for field in fields))
+        if library_of(source) == "pyspark" and hasattr(source, "sparkSession"):
+            fields = self._needed_fields(source.columns)
+            return source.select([_quoted(field, "`") for field in fields])
         if _is_dataset(source):
             return self._narrowed_dataset(source)
         return source
@@ -153,8 +168,18 @@ class ArrowStream(Source):
                 yield column, comparison, values
 
 
-def _sql_name(field: str) -> str:
-    return '"' + field.replace('"', '""') + '"'
+def _quoted(field: str, quote: str) -> str:
+    """Return a field's name as SQL takes it, whatever characters it has."""
+    return quote + field.replace(quote, quote + quote) + quote
+
+
+def _summary(error: Exception) -> str:
+    """Return the start of a library's message, without the row that a CSV reader quotes.
+
+    DuckDB and Polars quote it on a later line, and Arrow after its count of the cells.
+    """
+    first_line = str(error).strip().partition("\n")[0]
+    return _QUOTED_ROW.sub(r"\1", first_line)
 
 
 def _polars_literal(values: pa.Array) -> Any:
@@ -177,14 +202,15 @@ def next_item(items: Iterator[Any], items_read: int) -> Any:
         raise
     except Exception as error:  # It comes from the caller's own code.
         raise InputError(
-            f"The source failed after {items_read:,} of its items: {error!r}"
+            f"The source failed after {items_read:,} of its items, with {type(error).__name__}: "
+            f"{_summary(error)}"
         ) from error
 
 
 class BatchIterable(Source):
     """An iterable of batches, frames, mappings or streams.
 
-    A column has the type of the first batch in which it has a value.
+    A column has the type of the first batch in which it has a value, or of the first relation.
     """
 
     def __init__(self, first: Any, others: Iterator[Any], options: ReadOptions, name: str) -> None:
@@ -195,7 +221,11 @@ class BatchIterable(Source):
         self._latest_types: dict[str, dict[pa.DataType, str]] = {}
         self._unread = self._read_items(first, others)
         self._read_ahead: deque[Chunk] = deque()
-        self._find_types()
+        if library_of(first) == "duckdb":
+            # To read ahead would hold the connection, from which the labels may come too.
+            self.types = self._open_item(first, f"batch 1 of {name}").types
+        else:
+            self._find_types()
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         first_types = {name: next(iter(types)) for name, types in self.types.items()}

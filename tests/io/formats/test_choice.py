@@ -1,6 +1,5 @@
 """Which format a file is read in, and what a file of another kind is called."""
 
-import gzip
 import json
 import zipfile
 
@@ -46,34 +45,6 @@ def test_a_file_of_another_format_names_the_option(tmp_path, choice):
     assert "damaged" not in message
     events = ss.Events(tmp_path, "id")
     says(refusal(TABLE, events=events), f"--event-format {choice}")
-
-
-def test_an_export_with_a_manifest_and_compressed_parts(tmp_path):
-    (tmp_path / "0000_part_00").write_text("s,y\n0.9,1\n0.7,0\n")
-    (tmp_path / "0001_part_00.gz").write_bytes(gzip.compress(b"s,y\n0.4,1\n0.2,0\n"))
-    (tmp_path / "manifest").write_text('{"entries": []}')
-    rows = read(tmp_path, format="csv")
-    assert (rows.scores, rows.provenance.warnings) == (SCORES, ())
-
-
-def test_format_reads_no_copy_of_the_rows(tmp_path):
-    for name in ("a.dat", "a.dat.bak"):
-        arrow_csv.write_csv(TABLE, tmp_path / name)
-    says(refusal(tmp_path), "a.dat", "--format")
-    rows = read(tmp_path, format="csv")
-    assert rows.scores == SCORES
-    says(rows.provenance.warnings[0], "Not read", "a.dat.bak")
-
-
-@pytest.mark.parametrize("choice", ["jsonl", "orc"])
-def test_json_lines_and_orc_beside_parquet_are_left_unread(tmp_path, choice):
-    WRITERS[choice](TABLE[:2], tmp_path / f"a.{choice}")
-    assert read(tmp_path).scores == SCORES[:2]
-    write(tmp_path / "b.parquet")
-    for asked, scores, unread in ((None, SCORES, f"a.{choice}"), (choice, SCORES[:2], "b.parquet")):
-        rows = read(tmp_path, format=asked)
-        assert rows.scores == scores
-        says(rows.provenance.warnings[0], "Not read", unread)
 
 
 def test_joined_tables_have_a_format_of_their_own(tmp_path, monkeypatch, capsys):

@@ -100,13 +100,17 @@ def test_a_late_byte_of_another_encoding(saved):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CLEAN + "5,0.", ["'5,0.'", "has 4 cells", "line 6 has 2", "cut off"]),
-        (CLEAN.replace(",b", ",b,c"), ["'2,0.7,0,b,c'", "line 3 has 5"]),
-        (CLEAN.replace(",b", ',"b'), ["ends inside a quoted cell"]),
+        (CLEAN + "5,0.", ["has 4 cells", "row 5 below the header has 2", "cut off"]),
+        (CLEAN.replace(",b", ",b,c"), ["row 2 below the header has 5"]),
+        (CLEAN.replace("\n", "\n\n ,\n") + "5,0.", ["row 5 below the header has 2"]),
+        (CLEAN.replace(",b", ',"b'), ["ends inside a quoted cell", "last of row 2 below"]),
         (CLEAN.replace(",b", ',"b').rstrip(), ["3 lines that look like rows"]),
         (CLEAN.replace(",b", ',"b') + "5,0.1,0,e\n" * 400_000, ["quote that is never closed"]),
         (CLEAN.replace(",a", ',"a').replace(",c", ',"c"'), ["3 lines that look like rows"]),
-        ('note;s;y\r"a;0.9;1\r"b";0.7;0\rc;0.4;1\r', ["2 lines that look like rows", "a;0.9;1"]),
+        (
+            'note;s;y\r"a;0.9;1\r"b";0.7;0\rc;0.4;1\r',
+            ["2 lines that look like rows", "Cell 1 of row 1"],
+        ),
         (CLEAN.replace("0.7", "70%"), ["'70%'", "row 2", "not a number"]),
         (CLEAN.replace("0.7", "9007199254740993"), ["9007199254740993"]),
         (CLEAN.replace("0.7,0", ","), ["'s' has 1 missing", "'y' has 1 missing"]),

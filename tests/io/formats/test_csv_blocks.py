@@ -75,7 +75,10 @@ def test_messages_count_rows_and_lines_from_the_start_of_the_file(tmp_path, thre
     *_, last = chunks(path, threads, **options)
     assert last.columns["a"][-1].as_py() == 0.7
     assert last.place(last.rows - 1) == f"row 81 below the header of {path}"
-    faults = {"0.7;1;x\n": "row 81 below", "0,7;1\n" + "1;1;1;1\n" * 40: "line 123 has 2"}
+    faults = {
+        "0.7;1;x\n": "row 81 below",
+        "0,7;1\n" + "1;1;1;1\n" * 40: "row 81 below the header has 2",
+    }
     for below, words in faults.items():
         path.write_text(above + below)
         with pytest.raises(InputError) as caught:

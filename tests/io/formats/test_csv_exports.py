@@ -90,7 +90,7 @@ def test_an_empty_part(tmp_path):
 def test_row_names_and_a_ragged_row_that_is_not_text(tmp_path):
     says(refusal(saved(tmp_path, '"s"\t"y"\n"1"\t0.9\t1\n')), "row names")
     rows = b"s,y\n" + b"0.9,1\n" * 20_000
-    says(refusal(saved(tmp_path, rows + b"0.1,0,caf\xe9\n")), "line 20002 has 3")
+    says(refusal(saved(tmp_path, rows + b"0.1,0,caf\xe9\n")), "row 20,001 below the header has 3")
 
 
 def test_csv_options_serve_the_events_too(tmp_path):

@@ -99,9 +99,9 @@ def test_long_integers_keep_their_digits(log):
     ("text", "words"),
     [
         (TEXT * 100 + '{"s": 0.5, "y"', ["Line 401 of", "cut off"]),
-        (TEXT * 100 + "null\n", [" 401 of", "null"]),  # to Arrow 21, a row of missing values
+        (TEXT * 100 + "null\n", [" 401 of"]),  # to Arrow 21, a row of missing values
         (TEXT * 100 + '{"s": "high", "y": 1}', ["'high'", "row 401 of", "not a number"]),
-        (TEXT * 100 + '{"s": [0.5], "y": 1}', ["'s'", "one type", "[0.5]"]),
+        (TEXT * 100 + '{"s": [0.5], "y": 1}', ["'s'", "one type", "a list"]),
         (json.dumps(ROWS), ["Line 1 of", "jq -c '.[]'"]),
         (json.dumps(ROWS[0], indent=2), ["Line 1 of", "jq -c ."]),
         (TEXT.encode("utf-16"), ["UTF-8"]),
@@ -150,8 +150,27 @@ def test_a_late_field_behind_one_that_looks_like_it(tmp_path, name, early, late)
     assert read(path, score=name, missing="drop").scores == [0.5]
 
 
-def test_a_field_in_two_spellings_and_keys_that_a_float_would_join(tmp_path):
+def test_keys_that_a_float_would_join(log):
     rows = [{"s": 1, "y": 1, "k": key} for key in (1.0, 2**53, 2**53 + 1)]
-    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, [*rows, {"S": 1}])))
-    says(*read(path, missing="drop").provenance.warnings, "'s' and 'S'")
-    says(refusal(path, by=("k",)), "'k'", "one type")
+    says(refusal(log(rows), by=("k",)), "'k'", "one type")
+
+
+@pytest.mark.parametrize(
+    ("name", "usual", "other", "rows_above"),
+    [
+        ("shop", {"shop": "a"}, {"Shop": "a"}, 1),
+        ("shop", {"shop": "a"}, {"Shop": "a"}, 300),
+        ("shop", {"shop": "a"}, {"shop ": "a"}, 1),
+        ("m.shop", {"m": {"shop": "a"}}, {"m": {"SHOP": "a"}}, 300),
+    ],
+)
+def test_a_key_in_two_spellings_is_refused(log, name, usual, other, rows_above):
+    path = log([ROWS[0] | usual] * rows_above + [ROWS[1] | other])
+    says(refusal(path, where=f"{name}=a"), "log.jsonl", "Spell it one way")
+    assert len(read(path).scores) == rows_above + 1
+
+
+def test_keys_that_only_look_alike(log):
+    lines = [{"id": 1, "ID": 7}, {"id": None, "ID": 8}, {"user": {"ID": 9}}, {"ID": None}]
+    rows = read(log([row | line for row, line in zip(ROWS, lines, strict=True)]), by=("id",))
+    assert (rows.groups, rows.provenance.warnings) == ([(1,), (None,), (None,), (None,)], ())

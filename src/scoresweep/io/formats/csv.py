@@ -41,24 +41,22 @@ class CsvFormat:
         header, indices = locator
         parser = CsvParser(file, header, indices, self._options)
         rows_above = 0
-        lines_above = 0
         last_cell = b""
         blocks = self._blocks(file, header)
         for block, parsing in parsed_ahead(parser.parse, blocks, self._options.threads):
             if parsing.exception():
                 # A thread cannot know how many rows lie above its block. Parse the block again,
                 # so that the error names the right row.
-                parsed = parser.parse(block, rows_above, lines_above)
+                parsed = parser.parse(block, rows_above)
                 yield from parsed.chunks
             else:
                 parsed = parsing.result()
                 for chunk in parsed.chunks:
                     yield chunk._replace(start=rows_above + chunk.start)
             rows_above += parsed.rows
-            lines_above += parsed.lines
             if parsed.rows:
                 last_cell = parsed.last_cell
-        _check_last_cell(last_cell, header, file)
+        _check_last_cell(last_cell, rows_above, header, file)
 
     def _blocks(self, file: DataFile, header: CsvHeader) -> Iterator[Block]:
         """Yield the rows below the header as UTF-8. Each block starts with a line end."""
@@ -119,10 +117,12 @@ def _last_row_end(text: bytes, delimiter: str, has_quotes: bool, escape: str | N
     return last_row_end(codes, ord(delimiter), _NO_ESCAPE)
 
 
-def _check_last_cell(cell: bytes, header: CsvHeader, file: DataFile) -> None:
+def _check_last_cell(cell: bytes, row: int, header: CsvHeader, file: DataFile) -> None:
     """Refuse an open quote in the last column, which Arrow lets swallow all the rows below."""
     _, line_end, last_line = cell.replace(b"\r", b"\n").rpartition(b"\n")
     ends_like_a_row = last_line.count(header.delimiter.encode()) >= len(header.fields) - 1
     if line_end and (ends_like_a_row or not last_line):
-        text = cell[:200].decode(errors="replace")
-        raise InputError(f"{file.shown} ends inside a quoted cell: {text!r}. Close the quote.")
+        raise InputError(
+            f"{file.shown} ends inside a quoted cell, the last of {header.row_name(row)}. Close "
+            "the quote."
+        )

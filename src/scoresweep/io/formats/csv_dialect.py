@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from scoresweep.core.errors import InputError
-from scoresweep.io.arrow.text import NUMBER, fold
+from scoresweep.io.arrow.text import NULL_NUMBERS, NUMBER, fold
 from scoresweep.io.column_paths import match_field, no_such_column
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.text_blocks import open_bytes
@@ -21,6 +21,8 @@ _SEPARATORS = "\t;,|"
 """In order of preference, since a name holds a comma more often than a tab."""
 _SEARCHED_LINES = 100
 _LONGEST_HEADER_LINE = 1 << 20
+_STARTS_AS_NUMBER = re.compile(r"[-+.$€£]*\d")
+_DATE_OR_TIME = re.compile(r"\d[\d/:. TZ+-]+")
 
 
 class CsvHeader(NamedTuple):
@@ -41,6 +43,10 @@ class CsvHeader(NamedTuple):
             raise InputError(f"{error} By their places, they are {listed}.") from None
         return aliases.get(fold(name)) if field is None else self.fields.index(field)
 
+    def row_name(self, number: int) -> str:
+        """Name a row for a message, counting from 1."""
+        return f"row {number:,} below the header" if self.lines else f"row {number:,}"
+
 
 def is_number(cell: str) -> bool:
     return re.match(NUMBER, cell.strip().replace(",", ".")) is not None
@@ -58,36 +64,68 @@ def find_header(file: DataFile, names: Sequence[str], options: ReadOptions) -> C
 
     Any lines above it are a title.
     """
-    candidates = []
+    lines = []
     for header in _possible_headers(file, options):
         if not _absent_names(names, header.fields):
             return header
-        candidates.append(header.fields)
-    if not candidates:
+        lines.append(header.fields)
+    if not lines:
         return None
-
-    def likeness(fields: list[str]) -> tuple[int, int]:
-        """The likeliest header has the most of the names, and then the most cells."""
-        return -len(_absent_names(names, fields)), len(list(filter(None, fields)))
-
-    raise _no_header_error(file, names, max(candidates, key=likeness), options)
+    raise _missing_column_error(file, names, lines, options)
 
 
-def _no_header_error(
-    file: DataFile, names: Sequence[str], fields: list[str], options: ReadOptions
+def _missing_column_error(
+    file: DataFile, names: Sequence[str], lines: Sequence[list[str]], options: ReadOptions
 ) -> InputError:
-    """Return the error for a file whose likeliest header has these fields."""
-    absent = _absent_names(names, fields)
-    error = no_such_column(absent[0], [*(field[:60] for field in fields), *file.keys], file.shown)
-    if len(fields) == 1 or not options.header:
-        return InputError(f"{error} If its separator is unusual, give delimiter (--delimiter).")
-    is_log = options.format_flag == "--format"  # A joined table always has a header.
-    if is_log and len(absent) == len(names) and any(map(is_number, fields)):
-        return InputError(
-            f"{error} If it has no header, give header=False (--no-header), and name the columns "
-            "column1, column2 and so on."
+    """Return the error for a file whose first lines all lack some name.
+
+    It lists a line's cells only if that line is evidently a header. A row may hold card numbers.
+    """
+    header = _evident_header(lines, names) if options.header else lines[0]
+    if header is None:
+        absent = min((_absent_names(names, line) for line in lines), key=len)
+        error = no_such_column(absent[0], None, file.shown)
+    else:
+        columns = [field[:60] for field in header] + list(file.keys)
+        error = no_such_column(_absent_names(names, header)[0], columns, file.shown)
+
+    hints = []
+    if not options.header or all(len(line) == 1 for line in lines):
+        hints.append("If its separator is unusual, give delimiter (--delimiter).")
+    if header is None and options.format_flag == "--format":
+        hints.append(
+            "If it has no header, give header=False (--no-header), and name the columns column1, "
+            "column2 and so on."
         )
+    elif header is None:  # The option `header` is not for a joined table.
+        hints.append("Check that the file has a header with that name.")
+    error.args = (" ".join([str(error), *hints]),)
     return error
+
+
+def _evident_header(lines: Sequence[list[str]], names: Sequence[str]) -> list[str] | None:
+    """Return the line that the others, or the wanted names, show to be a header and not a row."""
+    for index, line in enumerate(lines):
+        if any(map(_STARTS_AS_NUMBER.match, line)):  # The rows have begun.
+            return None
+        # pandas gives its index, which comes first, no name.
+        if any(cell in NULL_NUMBERS for cell in (line[1:] if line[0] == "" else line)):
+            continue
+        if index == 0 and len(_absent_names(names, line)) < len(names):
+            return line
+        rows = [row for row in lines[index + 1 :] if len(row) == len(line)]
+        columns = zip(*rows, strict=True)
+        if any(name and _holds_figures(cells) for name, cells in zip(line, columns, strict=False)):
+            return line
+    return None
+
+
+def _holds_figures(cells: Sequence[str]) -> bool:
+    """Tell whether a column has numbers or times, and nothing else but missing values."""
+    present = [cell for cell in cells if cell not in NULL_NUMBERS]
+    return bool(present) and all(
+        is_number(cell) or _DATE_OR_TIME.fullmatch(cell) for cell in present
+    )
 
 
 def _absent_names(names: Sequence[str], fields: Sequence[str]) -> list[str]:

@@ -2,6 +2,8 @@
 
 Every column is read as text, so that Arrow infers nothing from the first rows. The readers of
 numbers, labels and times then convert strictly, and can name the row that they refuse.
+
+A broken row is named by its number and never quoted, as it holds columns that were not named.
 """
 
 import re
@@ -38,8 +40,6 @@ class Block(NamedTuple):
 class ParsedBlock(NamedTuple):
     chunks: list[Chunk]
     rows: int
-    lines: int
-    """The rows, and the blank lines that have too few or too many separators."""
     last_cell: bytes
     """The block's last cell, if the block has quotes."""
 
@@ -55,16 +55,16 @@ class CsvParser:
         self._options = options
         self._all_indices = range(len(header.fields))
 
-    def parse(self, block: Block, rows_above: int = 0, lines_above: int = 0) -> ParsedBlock:
-        """Parse a block. The rows and lines above it are counted from below the header."""
+    def parse(self, block: Block, rows_above: int = 0) -> ParsedBlock:
+        """Parse a block. The rows above it are counted from below the header."""
         # A stray quote in any column can swallow rows, so a block with quotes is split whole.
         indices = self._all_indices if block.has_quotes else set(self._indices.values())
-        batch, blank_lines = self._split(block, indices, lines_above)
+        batch, blank_lines = self._split(block, indices, rows_above)
         rows = batch.num_rows
         last_cell = b""
         if block.has_quotes and rows:
             self._check_escapes(block, rows + blank_lines)
-            self._check_quotes(batch)
+            self._check_quotes(batch, rows_above)
             last_cell = batch.columns[-1][-1].as_py()
 
         chunks = []
@@ -72,17 +72,17 @@ class CsvParser:
             chunk = self._wanted_cells(batch.slice(offset, BATCH_ROWS), rows_above + offset)
             if (all_null := _all_null_rows(chunk)) is not None:
                 if batch.num_columns < len(self._all_indices):
-                    batch, _ = self._split(block, self._all_indices, lines_above)
+                    batch, _ = self._split(block, self._all_indices, rows_above)
                 chunk = _without_empty_rows(chunk, batch.slice(offset, BATCH_ROWS), all_null)
             if chunk.rows:
                 if self._options.decimal == ",":
                     self._replace_decimal_commas(chunk)
                 self._convert_numbers(chunk)
                 chunks.append(chunk)
-        return ParsedBlock(chunks, rows, rows + blank_lines, last_cell)
+        return ParsedBlock(chunks, rows, last_cell)
 
     def _split(
-        self, block: Block, indices: Iterable[int], lines_above: int
+        self, block: Block, indices: Iterable[int], rows_above: int
     ) -> tuple[pa.RecordBatch, int]:
         """Return the cells of some columns as bytes, and the count of blank lines passed over."""
         text = block.text
@@ -94,11 +94,11 @@ class CsvParser:
         # for ragged rows in the valid part of the text first.
         valid_text = str(text, "utf-8", "ignore").encode()
         if len(valid_text) < len(text):
-            self._split_past_blank_lines(memoryview(valid_text), indices, lines_above)
-        return self._split_past_blank_lines(text, indices, lines_above)
+            self._split_past_blank_lines(memoryview(valid_text), indices, rows_above)
+        return self._split_past_blank_lines(text, indices, rows_above)
 
     def _split_past_blank_lines(
-        self, text: memoryview, indices: Iterable[int], lines_above: int
+        self, text: memoryview, indices: Iterable[int], rows_above: int
     ) -> tuple[pa.RecordBatch, int]:
         """Skip lines of only spaces and separators, and refuse any other ragged row."""
         blank_lines = []
@@ -113,10 +113,11 @@ class CsvParser:
 
         try:
             batch = self._read(text, indices, self._options.escape, on_ragged)
-        except pa.ArrowInvalid:
+        except pa.ArrowInvalid:  # Arrow's own message quotes the row.
             if not ragged_rows:
-                raise
-            raise self._ragged_row_error(ragged_rows[0], lines_above) from None
+                raise pa.ArrowInvalid("it cannot be split into rows") from None
+            row = ragged_rows[0]
+            raise self._ragged_row_error(row, rows_above + row.number - len(blank_lines)) from None
         return batch, len(blank_lines)
 
     def _read(
@@ -146,23 +147,22 @@ class CsvParser:
         [batch] = table.combine_chunks().to_batches() or [pa.RecordBatch.from_arrays([], [])]
         return batch
 
-    def _ragged_row_error(self, row: arrow_csv.InvalidRow, lines_above: int) -> InputError:
+    def _ragged_row_error(self, row: arrow_csv.InvalidRow, number: int) -> InputError:
         header = self._header
         text = row.text.encode()
         if len(text) > LONGEST_ROW_BYTES:
             return row_too_long(self._file, text)
         hint = "" if self._options.escape else _escape_hint(text)
-        is_first_row = lines_above == 0 and row.number == 1
-        if header.lines and is_first_row and row.actual_columns == len(header.fields) + 1:
+        if header.lines and number == 1 and row.actual_columns == len(header.fields) + 1:
             hint += (
                 " If each row starts with R's row names, add a name for them to the header, or "
                 "write the file with row.names = FALSE."
             )
         return InputError(
             f"The {'header' if header.lines else 'first row'} of {self._file.shown} has "
-            f"{row.expected_columns} cells, but line {header.lines + lines_above + row.number} has "
-            f"{row.actual_columns}: {row.text[:200]!r}. The file may be cut off, or a cell that "
-            f"holds {header.delimiter!r} may need quotes.{hint}"
+            f"{row.expected_columns} cells, but {header.row_name(number)} has "
+            f"{row.actual_columns}. The file may be cut off, or a cell that holds "
+            f"{header.delimiter!r} may need quotes.{hint}"
         )
 
     def _check_escapes(self, block: Block, lines: int) -> None:
@@ -179,7 +179,7 @@ class CsvParser:
                 f"some of its rows would be read as one cell. To read them all, {_GIVE_ESCAPE}"
             )
 
-    def _check_quotes(self, batch: pa.RecordBatch) -> None:
+    def _check_quotes(self, batch: pa.RecordBatch, rows_above: int) -> None:
         """Refuse a cell in which a stray quote has swallowed the rows up to the next quote."""
         pc = compute()
         delimiter = self._header.delimiter
@@ -196,9 +196,9 @@ class CsvParser:
                 cells = [array[row].as_py().decode(errors="replace") for array in batch.columns]
                 if lines := _swallowed_lines(cells, index, delimiter):
                     raise InputError(
-                        f"A quoted cell of {self._file.shown} runs over {lines:,} lines that look "
-                        f"like rows: {cells[index][:200]!r}. Close or remove the quote at its "
-                        "start."
+                        f"Cell {index + 1} of {self._header.row_name(rows_above + row + 1)} of "
+                        f"{self._file.shown} is quoted, and runs over {lines:,} lines that look "
+                        "like rows. Close or remove the quote at its start."
                     )
 
     def _wanted_cells(self, batch: pa.RecordBatch, start: int) -> Chunk:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,8 @@ class _WantedFields(NamedTuple):
     columns: Sequence[ColumnPath]
     schema: pa.Schema
     """The fields on the way to the columns, and no others."""
+    has_lookalikes: bool
+    """Whether the first lines have a key that differs from a wanted one only in case or spaces."""
 
 
 class JsonLinesFormat:
@@ -49,17 +51,15 @@ class JsonLinesFormat:
         if sampled is None:
             return FilePlan({}, [])
         columns = resolve_all(names, optional, sampled, file)
-        warnings = [
-            f"The lines of {file.shown} have both {column.field!r} and {other!r}, and only the "
-            "first is read. If they are one field, spell it one way."
+        has_lookalikes = any(
+            other != column.field and fold(other) == fold(column.field)
             for column in columns
             for other in sampled.names
-            if other != column.field and fold(other) == fold(column.field)
-        ]
+        )
         schema = pruned(sampled, columns, self._options.numbers)
         columns = resolve_all([column.name for column in columns], (), schema, file)
         types = {column.name: column.type for column in columns}
-        return FilePlan(types, [Fragment(None, _WantedFields(columns, schema))], warnings=warnings)
+        return FilePlan(types, [Fragment(None, _WantedFields(columns, schema, has_lookalikes))])
 
     def read(self, file: DataFile, locator: _WantedFields) -> Iterator[Chunk]:
         types = {column.name: column.type for column in locator.columns}
@@ -74,6 +74,7 @@ class JsonLinesFormat:
                 chunks = list(to_chunks(batches, locator.columns, file.shown, rows_above))
             if chunks is None or any(map(_may_be_rounded, chunks)):
                 chunks = _parse_with_python(block, locator, file, rows_above, lines_above)
+            _check_spellings(block, chunks, locator, file, lines_above)
             for chunk in chunks:
                 conform_to_first(chunk, types, self._options)
                 rows_above += chunk.rows
@@ -139,6 +140,50 @@ def _parse_with_python(
     return [Chunk(arrays, len(rows), file.shown, rows_above)] if rows else []
 
 
+def _check_spellings(
+    block: bytes, chunks: Sequence[Chunk], wanted: _WantedFields, file: DataFile, lines_above: int
+) -> None:
+    """Refuse a line whose value would be read as missing, because its key is spelt another way."""
+    wanted_fields = {column.field for column in wanted.columns}
+    rows = sum(chunk.rows for chunk in chunks)
+    for column in wanted.columns:
+        if not any(chunk.columns[column.name].null_count for chunk in chunks):
+            continue
+        keys = [
+            column.field,
+            *map(str, takewhile(lambda step: isinstance(step, str), column.steps)),
+        ]
+        if not (wanted.has_lookalikes or any(_has_other_case(block, key, rows) for key in keys)):
+            continue
+        for row in _objects(block.split(b"\n"), file, lines_above):
+            other = _other_spelling(row, keys)
+            if other is not None and other not in wanted_fields:
+                raise InputError(
+                    f"Some lines of {file.shown} spell a key of {column.name!r} as {other!r}, and "
+                    "their values would be lost. Spell it one way; or if it is another field, "
+                    "rename it."
+                )
+
+
+def _has_other_case(block: bytes, key: str, rows: int) -> bool:
+    """Tell quickly whether some lines lack a key, and the block has it in other letter case."""
+    quoted = f'"{key}"'.encode()
+    exact = block.count(quoted)
+    return exact < rows and block.lower().count(quoted.lower()) > exact
+
+
+def _other_spelling(value: Any, keys: Sequence[str]) -> str | None:
+    """Follow keys down into an object. If one is absent, return a key that is nearly the same."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        if key not in value:
+            present = (other for other in value if value[other] is not None)
+            return next((other for other in present if fold(other) == fold(key)), None)
+        value = value[key]
+    return None
+
+
 def _objects(lines: Sequence[bytes], file: DataFile, lines_above: int) -> list[dict[str, Any]]:
     """Parse the lines that are not blank, each of which must be an object."""
     objects = []
@@ -156,16 +201,17 @@ def _objects(lines: Sequence[bytes], file: DataFile, lines_above: int) -> list[d
 
 
 def _not_an_object(line: bytes, number: int, file: DataFile) -> InputError:
-    text = line[:200].decode(errors="replace").strip()
+    """Name a line without quoting it, since it holds fields that were not named."""
+    text = line.removeprefix(codecs.BOM_UTF8).strip()
     if line.decode(errors="ignore").encode() != line or b"\0" in line:
         remedy = "It is not UTF-8, which JSON must be. Save the file as UTF-8."
-    elif text.startswith("["):
+    elif text.startswith(b"["):
         remedy = "To put the items of an array on a line each, run jq -c '.[]'."
-    elif text == "{":
+    elif text == b"{":
         remedy = "To put each object on one line, run jq -c ."
     else:
         remedy = "JSON Lines has one whole object on each line. The file may be cut off."
-    return InputError(f"Line {number:,} of {file.shown} is not a JSON object: {text!r}. {remedy}")
+    return InputError(f"Line {number:,} of {file.shown} is not a JSON object. {remedy}")
 
 
 def _sampled_schema(file: DataFile, names: Sequence[str]) -> pa.Schema | None:

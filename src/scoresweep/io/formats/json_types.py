@@ -13,6 +13,7 @@ import pyarrow as pa
 from scoresweep.io.column_paths import ColumnPath, Step
 
 _DEEPEST_NESTING = 16
+_NESTINGS: dict[type, str] = {dict: "an object", list: "a list"}
 _NARROWEST_TYPES = {
     dict: pa.struct([]),
     list: pa.list_(pa.null()),
@@ -112,7 +113,8 @@ def _check_nesting(values: Sequence[Any], like: pa.DataType) -> None:
         objects_agree = isinstance(value, dict) == isinstance(like, pa.StructType)
         lists_agree = isinstance(value, list) == isinstance(like, pa.ListType)
         if not (objects_agree and lists_agree):
-            raise ValueError(f"one is {json.dumps(value)[:60]}")
+            # The value itself may hold fields that were not named.
+            raise ValueError(f"one is {_NESTINGS.get(type(value), 'a single value')}")
 
 
 def _as_text(value: Any) -> str | None:

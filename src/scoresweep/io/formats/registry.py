@@ -1,9 +1,11 @@
 """The table of file formats, and how to tell which one a file has.
 
 A file's name, or the option `format`, chooses its reader, whose module is imported only then. The
-file's first bytes only word the refusal when that reader fails.
+file's first bytes word the refusal when that reader fails, and show whether a file with an unknown
+ending may be data.
 """
 
+import posixpath
 import re
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -13,9 +15,12 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError, missing_extra
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.protocol import Format, with_article
+from scoresweep.io.formats.text_blocks import CODECS, open_bytes
 from scoresweep.io.source import ReadOptions
 
-_COMPRESSED = r"(\.(gz|bz2|zst|lz4))?"
+_COMPRESSED = r"(\.(gz|gzip|bz2|zst|zstd|lz4|snappy|br|brotli|zlib|deflate|lzo|xz|zip|7z))?"
+"""The codec may be one inside the file, as in pandas' a.parquet.gzip. A file that is packed with
+one that we cannot unpack is data all the same, and so is refused and not passed over."""
 
 
 class FormatEntry(NamedTuple):
@@ -30,7 +35,7 @@ class FormatEntry(NamedTuple):
     signature: bytes | None = None
     """A pattern for the first bytes of its files."""
     gives_way: bool = False
-    """Whether its files are left unread in a folder that also has those of another format."""
+    """Whether its files may be mere notes, in a folder that also has those of another format."""
     is_text: bool = False
     """Whether its files may be compressed, and may have rows appended while they are read."""
     is_table: bool = False
@@ -39,7 +44,7 @@ class FormatEntry(NamedTuple):
 
 FORMATS = {
     "Parquet": FormatEntry(
-        r"\.(parquet|parq|pq|pqt)|^[^.]*",  # Hive writes no ending.
+        rf"\.(parquet|parq|pq|pqt){_COMPRESSED}|^[^.]*",  # Hive writes no ending.
         "scoresweep.io.formats.parquet:ParquetFormat",
         signature=rb"PAR1",
     ),
@@ -50,7 +55,7 @@ FORMATS = {
         is_text=True,
     ),
     "Arrow": FormatEntry(
-        r"\.(arrow|arrows|feather|ipc)",
+        rf"\.(arrow|arrows|feather|ipc){_COMPRESSED}",
         "scoresweep.io.formats.ipc:IpcFormat",
         signature=rb"ARROW1|\xff{4}",
     ),
@@ -75,7 +80,7 @@ FORMATS = {
         is_text=True,
     ),
     "ORC": FormatEntry(
-        r"\.orc",
+        rf"\.orc{_COMPRESSED}",
         "scoresweep.io.formats.orc:OrcFormat",
         signature=rb"ORC[\0-\x1f]",
         gives_way=True,
@@ -106,8 +111,15 @@ def _ends_in(file_name: str, endings: str | None) -> bool:
 
 
 def has_no_ending(file_name: str) -> bool:
-    """Tell whether a name has no ending, or only that of a compression."""
-    return re.fullmatch(f"(?i)[^.]*{_COMPRESSED}", file_name) is not None
+    """Tell whether a name has no ending, or only that of a codec that we unpack."""
+    _, dot, ending = file_name.partition(".")
+    return not dot or ending.lower() in CODECS
+
+
+def without_compression(path: str) -> str:
+    """Return a path without the ending that names a codec, if it has one."""
+    stem, ending = posixpath.splitext(path)
+    return stem if re.fullmatch(_COMPRESSED, ending.lower()) else path
 
 
 def chosen_format(choice: str | None) -> str | None:
@@ -152,13 +164,25 @@ _UNREADABLE_KINDS = {
     rb"\xfd7zXZ": ("compressed with xz", _UNPACK),
 }
 _COMPRESSIONS = {
-    rb"\x1f\x8b": ("gzip", ".gz"),
-    rb"BZh[1-9]1AY": ("bzip2", ".bz2"),
-    rb"\x28\xb5\x2f\xfd": ("Zstandard", ".zst"),
-    rb"\x04\x22\x4d\x18": ("LZ4", ".lz4"),
+    rb"\x1f\x8b": ("gzip", (".gz", ".gzip")),
+    rb"BZh[1-9]1AY": ("bzip2", (".bz2",)),
+    rb"\x28\xb5\x2f\xfd": ("Zstandard", (".zst", ".zstd")),
+    rb"\x04\x22\x4d\x18": ("LZ4", (".lz4",)),
 }
 _LINES_OF_TEXT = rb"[^\0-\x08\r\n]*[\r\n][^\0-\x08]*$"
 _HEAD_BYTES = 1 << 16
+
+
+def apparent_format(file: DataFile) -> str | None:
+    """Tell a format by a file's first bytes, unpacked. Return None if they are of none of ours."""
+    with open_bytes(file) as stream:
+        head = stream.read(_HEAD_BYTES)
+    if re.fullmatch(rb"\s*\{.*\s*", head) and file.path.lower().endswith(".json"):
+        return None  # One object is a document, such as a run's settings.
+    for name, entry in FORMATS.items():
+        if entry.signature and re.match(entry.signature, head):
+            return name
+    return "CSV" if re.match(_LINES_OF_TEXT, head) else None
 
 
 def wrong_format_error(file: DataFile, flag: str) -> InputError | None:
@@ -188,13 +212,13 @@ def _diagnose(head: bytes, file: DataFile, flag: str) -> tuple[str, str] | None:
     for signature, diagnosis in _UNREADABLE_KINDS.items():
         if re.match(signature, head):
             return diagnosis
-    for signature, (codec, ending) in _COMPRESSIONS.items():
+    for signature, (codec, endings) in _COMPRESSIONS.items():
         if re.match(signature, head):
-            if read_as_text and file.path.lower().endswith(ending):
+            if read_as_text and file.path.lower().endswith(endings):
                 return None
             return f"compressed with {codec}", (
-                f"{_UNPACK} CSV and JSON Lines may stay packed, if the name ends in {ending} and "
-                f"format ({flag}) says which it is."
+                f"{_UNPACK} CSV and JSON Lines may stay packed, if the name ends in {endings[0]} "
+                f"and format ({flag}) says which it is."
             )
     for name, entry in FORMATS.items():
         if entry.signature and re.match(entry.signature, head):

@@ -12,13 +12,14 @@ from scoresweep.io.filesystem import DataFile
 _Block = TypeVar("_Block")
 _Parsed = TypeVar("_Parsed")
 
-_COMPRESSIONS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "lz4": "lz4"}
+CODECS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd", "lz4": "lz4"}
+"""Arrow's name for the codec of each ending."""
 _BLOCKS_PER_THREAD = 2
 
 
 def open_bytes(file: DataFile) -> pa.NativeFile:
     """Open a file, and unpack it if its name says that it is compressed."""
-    compression = _COMPRESSIONS.get(file.path.rpartition(".")[2].lower())
+    compression = CODECS.get(file.path.rpartition(".")[2].lower())
     return pa.input_stream(file.open(), compression=compression)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.fs import LocalFileSystem
+from pyiceberg.exceptions import ValidationError
 from pyiceberg.io.pyarrow import PyArrowFile, PyArrowFileIO, schema_to_pyarrow
 from pyiceberg.manifest import DataFile as ManifestEntry
 from pyiceberg.manifest import FileFormat
@@ -78,7 +79,11 @@ class IcebergFormat(TableFormat):
 def _read_metadata(table: DataFile) -> TableMetadata:
     is_compressed = table.path.lower().endswith((".gz", ".gz.metadata.json"))
     with pa.input_stream(table.open(), compression="gzip" if is_compressed else None) as stream:
-        return TableMetadataUtil.parse_raw(stream.read().decode())
+        text = stream.read().decode()
+    try:
+        return TableMetadataUtil.parse_raw(text)
+    except ValidationError:  # Its message quotes the file, which may be a log.
+        raise ValueError("it is not a table's metadata file, or is damaged") from None
 
 
 class _TableFileIO(PyArrowFileIO):
