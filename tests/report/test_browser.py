@@ -55,7 +55,10 @@ def report(tmp_path):
 @pytest.fixture
 def visit(browser, report):
     """Open the report; afterwards, check that it fetched nothing and complained of nothing."""
-    page, requests, complaints = browser.new_page(), [], []
+    # West of UTC, a day that was read as local time would show as the day before.
+    page = browser.new_page(timezone_id="America/Los_Angeles")
+    requests = []
+    complaints = []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(str(error)))
@@ -172,8 +175,19 @@ def test_the_holdout_follows_the_slider_and_is_among_the_sources(visit, report, 
     for key in ("ArrowRight", "PageDown", "Home", "End"):
         page.locator(RANGE).press(key)
         threshold, counts = shown_counts(page.locator(".slider"))
+        assert threshold <= 0.9
         row = page.locator(".holdout tr", has_text="(fp)").locator("td").all_inner_texts()
         assert row[1:] == [f"{counts['fp']:,}", f"{tried.at(threshold).fp:,}"]
+    box = page.locator(".control input[type=text]")
+    box.fill("0.95")
+    box.press("Enter")
+    assert "The slider ends here" in page.locator(".control output").inner_text()
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.locator("nav").get_by_text("Holdout").click()
+        controls = page.locator(".controls").bounding_box()
+        heading = page.locator("#holdout h2").bounding_box()
+        assert controls["y"] + controls["height"] <= heading["y"] < 800
     assert choice.charts()["holdout_days"].to_dict()["title"].startswith("Reviews on each day")
 
 
@@ -235,11 +249,14 @@ def test_a_phone_shows_the_verdict_its_cause_and_working_links(visit, result):
     assert {"Gates", "Baseline", "Groups", "Monitoring"} < {link.inner_text() for link in links}
     for link in links:
         assert page.locator(link.get_attribute("href")).count() == 1
-    table = page.locator("#gates .scroll")
-    table.scroll_into_view_if_needed()
-    table.evaluate("table => { table.scrollLeft = 1000; table.scrollIntoView() }")
-    assert table.evaluate("table => table.scrollLeft") > 0
-    assert on_screen(table.locator("td").first, 390)
+    hidden = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+    assert page.locator(".scroll").evaluate_all(hidden) == 0
+    row = page.locator("#groups tbody tr").first
+    places = {
+        cell.get_attribute("data-label"): (cell.bounding_box()["y"], cell.bounding_box()["x"])
+        for cell in row.locator(".figure").all()
+    }
+    assert sorted(places, key=places.get)[:2] == ["extra missed", "recall"]
 
 
 def test_a_job_has_every_gate_its_baseline_and_the_days(visit, result):
@@ -282,10 +299,85 @@ def test_every_cell_is_printed_on_a4(visit, result, tmp_path):
     printed = "".join(unicodedata.normalize("NFKC", text).split()).replace("▲", "")
     for row in page.locator("#groups tbody tr").all():
         assert "".join(row.locator("td.figure").all_text_contents()) in printed
-    page.set_viewport_size({"width": 703, "height": 900})
+
+
+@pytest.mark.parametrize("screen", [1280, 390])
+def test_every_column_fits_on_narrower_paper(visit, result, screen):
+    page = visit(screen)
     page.emulate_media(media="print")
-    ends = "tables => tables.map(table => table.getBoundingClientRect().right)"
-    assert max(page.locator("table").evaluate_all(ends)) <= 703
+    cut = """tables => tables.filter(table =>
+        table.getBoundingClientRect().right > table.parentElement.getBoundingClientRect().right + 1
+    ).length"""
+    for paper in (700, 609, 470):
+        page.set_viewport_size({"width": paper, "height": 900})
+        assert page.locator("table").evaluate_all(cut) == 0
+
+
+def test_all_of_400_groups_sort_and_filter(visit, report):
+    shops = np.repeat(np.arange(400), 2)
+    log = {"s": np.tile([0.9, 0.1], 400), "y": np.tile([1, 0], 400), "shop": shops}
+    ss.evaluate_by(log, "shop", score="s", label="y").report(report)
+    page = visit()
+    table = page.locator("#groups table")
+    table.locator("th button").first.dblclick()
+    assert column(table, "shop") == [str(shop) for shop in range(399, -1, -1)]
+    page.locator("#groups input").fill("399")
+    assert column(table, "shop") == ["399"]
+
+
+def test_a_comparison_lists_the_groups_that_passed(visit, report):
+    options = {"label": "is_fraud", "by": "country", "require": "change(roc_auc) >= -0.01"}
+    comparison = ss.compare(LOG, ["p_fraud", "p_challenger"], ["roc_auc"], **options)
+    comparison.report(report)
+    page = visit()
+    table = page.locator("#groups table")
+    checks = [check for check in comparison.to_dict()["requirements"] if "key" in check]
+    assert len(column(table, "group")) == len(checks) == 6
+    page.locator("#groups input").fill("country=NL")
+    (check,) = (check for check in checks if check["key"] == {"country": "NL"})
+    assert column(table, "verdict") == ["passed"]
+    assert float(*column(table, "difference")) == pytest.approx(check["change"], abs=1e-4)
+
+
+DAY_LABELS = """async name => {
+  const { charts, rows } = JSON.parse(document.getElementById("page").textContent);
+  const holder = document.body.appendChild(document.createElement("div"));
+  await vegaEmbed(holder, { ...charts[name], width: 600, datasets: rows }, { renderer: "svg" });
+  const middle = (mark) => mark.getBoundingClientRect().x + mark.getBoundingClientRect().width / 2;
+  const marks = [...holder.querySelectorAll(".role-mark:is(.mark-rect, .mark-symbol) path")];
+  const ticks = [...holder.querySelector(".role-axis-tick").children];
+  return [...holder.querySelector(".role-axis-label").children].map((label, number) => [
+    label.textContent,
+    marks.find((mark) => Math.abs(middle(mark) - middle(ticks[number])) < 2)?.__data__.datum.day,
+  ]);
+}"""
+
+
+@pytest.mark.parametrize("chart", ["days", "signal0"])
+def test_a_date_stands_under_its_own_day(visit, report, chart):
+    log = daily_log({"a": 50})
+    if chart == "days":
+        log["y"] = log["p"] > 0.5
+        ss.choose(log, score="p", label="y", time="ts", best="f1").report(report)
+    else:
+        watch(log).report(report)
+    labels = visit().evaluate(DAY_LABELS, chart)
+    assert labels == [[f"Mar {day:02}", f"2026-03-{day:02}"] for day in (5, 11, 17, 23, 29)]
+
+
+def test_long_class_names_stay_whole_and_the_confused_pairs_lead(visit, report):
+    names = [f"payments_fraud_category_{n}_card_not_present_online" for n in range(40)]
+    labels = names * 3 + [names[17]] * 5
+    ss.evaluate_classes(label=labels, predicted=names * 3 + [names[31]] * 5).report(report)
+    page = visit(390)
+    titles = page.locator("h2").all_text_contents()
+    assert titles.index("Most confused") < titles.index("Confusion matrix")
+    pair = page.locator("section", has_text="Most confused").first.locator("td.name")
+    assert pair.all_text_contents() == [names[17], names[31]]
+    assert all(cell.evaluate("cell => cell.scrollWidth <= cell.clientWidth") for cell in pair.all())
+    rows = [name.split() for name in page.locator("#matrix td.name").all_text_contents()]
+    assert {name for _, name in rows} < set(names)
+    assert page.locator("#matrix th").all_text_contents()[1:-1] == [number for number, _ in rows]
 
 
 @pytest.mark.parametrize("width", [1280, 390])

@@ -148,6 +148,20 @@ def test_a_job_writes_all_three(capsys):
     assert printed.startswith(first_heading("new/report.html"))
 
 
+def test_a_choice_that_is_infeasible_replaces_its_earlier_reports(capsys):
+    pytest.importorskip("altair")
+    command = f"choose {MODEL} --best f1 --report out.html --report out.md --report out.xml"
+    assert run(command) == 0
+    capsys.readouterr()
+    assert run(f"{command} --subject-to 'recall>=0.9' --subject-to 'alerts<=5'") == 1
+    message = capsys.readouterr().err
+    nearest_miss = message[message.index("No threshold meets") :].strip()
+    assert first_heading("out.html") == "FAILED: the constraints cannot be met"
+    assert nearest_miss in unescape(Path("out.html").read_text(encoding="utf-8"))
+    assert nearest_miss in " ".join(markdown_words("out.md"))
+    assert junit_tests("out.xml")[1] == ["a threshold meets the constraints"]
+
+
 def test_junit_gives_the_change_that_a_comparison_judged():
     run(f"{CASES['compare'].command} --report out.xml")
     message = ElementTree.parse("out.xml").find(".//testcase[failure]/failure").get("message")

@@ -137,10 +137,40 @@ def test_many_classes_have_charts_of_the_matrix_and_the_curves(count):
         assert (curve["class"], area) == (name, pytest.approx(result[name].roc_auc, abs=1e-4))
 
 
+@pytest.mark.slow
+def test_a_legend_can_hold_a_word_of_javascript():
+    import vl_convert
+
+    log = {"if": [0.9, 0.2, 0.6], "constructor": [0.1, 0.5, 0.7], "y": [1, 0, 0]}
+    chart = ss.compare(log, ["if", "constructor"], ["roc_auc"], label="y").charts()["lift"]
+    texts = re.findall(">([^<]+)</text>", vl_convert.vegalite_to_svg(chart.to_dict()))
+    assert {"if", "constructor"} < set(texts)
+
+
 def test_groups_have_the_charts_of_all_rows():
     log = {"s": [0.9, 0.2, 0.6], "y": [1, 0, 0], "g": [1, 1, 2]}
     groups = ss.evaluate_by(log, "g", score="s", label="y")
     assert set(groups.charts()) == ALWAYS | TWO_CLASSES | {"calibration"}
+
+
+def test_a_table_of_groups_states_its_limit(tmp_path):
+    log = {"s": np.linspace(0, 1, 5001), "y": np.arange(5001) % 2, "g": np.arange(5001)}
+    ss.evaluate_by(log, "g", score="s", label="y").report(tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    table = re.search('id="groups">.*?</section>', html)[0]
+    assert table.count("<tr") == 5002  # with the headings and all rows together
+    assert "The JSON has all 5,001 groups.</p><p>This table has the first 5,000." in table
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_slider_of_a_review_band_ends_where_rows_are_declined(tmp_path, sign):
+    log = {"s": sign * np.arange(1, 9), "y": [0, 0, 1, 0, 1, 1, 0, 1]}
+    options = {"score": "s", "label": "y", "lower_is_positive": sign < 0}
+    ss.choose(log, best="f1", declined_at=sign * 6, **options).report(tmp_path / "report.html")
+    html = (tmp_path / "report.html").read_text(encoding="utf-8")
+    (slider,) = json.loads(re.search('id="page">(.*?)</script>', html)[1])["sliders"]
+    thresholds = [float(stop["cells"]["0"].split()[-1]) for stop in slider["stops"]]
+    assert thresholds == sorted(sign * score for score in range(1, 7))
 
 
 def test_a_jobs_failed_gates_come_before_any_pass():

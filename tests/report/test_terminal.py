@@ -66,6 +66,34 @@ def test_the_verdict_lists_failed_groups_and_counts_the_rest(document):
     assert shown[14] == "The JSON has 33 more, by group."
 
 
+def test_many_failed_gates_hide_no_other_kind_of_failure(document):
+    def failed(requirement, city, **more):
+        return {
+            "requirement": requirement,
+            "value": 5,
+            "passed": False,
+            "key": {"city": city},
+            **more,
+        }
+
+    usual = {"signal": "volume", "day": "2026-03-29", "low": 10.0, "high": 20.0}
+    document["requirements"] = [
+        *(failed("recall", f"bad{i}", baseline=9) for i in range(15)),
+        failed("precision", "late", baseline=9),
+        *(failed("volume", f"quiet{i}", **usual) for i in range(3)),
+    ]
+    cities = [line.split()[1] for line in lines(document) if line.startswith("FAILED city=")]
+    expected = [*(f"bad{i}" for i in range(10)), "late", "quiet0", "quiet1", "quiet2"]
+    assert cities == [f"city={city}" for city in expected]
+
+
+def test_a_cost_is_plainly_money():
+    result = ss.evaluate(LOG, score="s", label="y", costs={"fp": 12_000, "fn": 500})
+    shown = lines(result.to_dict(thresholds=[0.5, 0.3]))
+    assert "cost 12,500.00 in money, over all four cells" in shown
+    assert "cost, in money 12,500.00 12,000.00" in shown
+
+
 def test_a_near_miss_does_not_look_like_the_limit(document):
     missed = {"requirement": "roc_auc >= 0.9", "value": 0.899996, "passed": False}
     assert "FAILED roc_auc >= 0.9 0.899996" in lines(document | {"requirements": [missed]})

@@ -17,6 +17,7 @@ from scoresweep.report import text
         ("fpr", 0.0000123456, "0.0000123"),
         ("mcc", -0.25, "-0.2500"),
         ("cost(top=1%)", 7.5, "7.50"),
+        ("cost", 12000, "12,000.00"),
         ("precision", None, "undefined"),
         ("precision", float("nan"), "undefined"),
         ("log_loss", "inf", "inf"),
@@ -48,6 +49,28 @@ def test_plain_text_is_one_line_that_can_be_encoded(value):
     shown = text.plain(value)
     assert len(shown.splitlines()) <= 1
     assert not set(shown.encode()) & {*range(32), 127}
+
+
+@pytest.mark.parametrize(
+    ("signal", "value", "low", "high", "shown"),
+    [
+        ("volume", 540, 540.3, 797.2, ("540.0", "540.3 to 797.2")),
+        ("volume", 120_001, 90_000.0, 120_000.6, ("120,001.0", "90,000.00 to 120,000.6")),
+        ("alert_rate", 0.123449, None, 0.123441, ("0.12345", "up to 0.12344")),
+        ("volume", 0, 540.3, 797.2, ("0", "540 to 797")),
+        ("psi", None, None, None, ("-", "up to -")),
+    ],
+)
+def test_an_alarm_has_the_digits_that_put_it_outside_its_range(signal, value, low, high, shown):
+    assert text.signal_and_range(signal, value, low, high) == shown
+
+
+@given(st.floats(1e-9, 1e9), st.floats(-1e-3, 1e-3), st.sampled_from(["volume", "psi"]))
+def test_rounding_never_moves_a_signal_across_its_limit(high, offset, signal):
+    value = high * (1 + offset)
+    value_text, range_text = text.signal_and_range(signal, value, None, high)
+    shown = [float(part.replace(",", "")) for part in (value_text, range_text.split()[-1])]
+    assert (shown[0] > shown[1]) == (value > high)
 
 
 def test_ordinary_text_is_left_alone():

@@ -9,6 +9,7 @@ from scoresweep.cli import flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import finish, json_option, reports_option
+from scoresweep.core.errors import Infeasible
 from scoresweep.core.options import paths_read
 
 _QUESTION = (
@@ -96,11 +97,19 @@ def command(
           --declined-at 0.9 --best recall \\
           --subject-to 'alerts_per_day<=500' --day-quantile 0.9
     """
+    from scoresweep.report.files import write_report
+    from scoresweep.report.views.choose import InfeasibleView
     from scoresweep.workflows.choose.result import choose
 
     question = {name: given.pop(name) for name in _QUESTION}
     check_targets({"--report": reports}, [*paths_read(flags.options(sources, given)), *holdout])
-    choice = choose(
-        list(sources), holdout=list(holdout) or None, **question, **flags.arguments(given)
-    )
+    try:
+        choice = choose(
+            list(sources), holdout=list(holdout) or None, **question, **flags.arguments(given)
+        )
+    except Infeasible as error:
+        # An earlier run's report must not pass for this one's.
+        for path in reports:
+            write_report(path, InfeasibleView(str(error)), None)
+        raise
     finish(choice, as_json, reports)

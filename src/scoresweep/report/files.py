@@ -25,7 +25,10 @@ def report_format(path: StrPath) -> str:
 
 
 def write_report(
-    path: StrPath, view: View, chart_data: Callable[[], ChartData], inputs: Iterable[str] = ()
+    path: StrPath,
+    view: View,
+    chart_data: Callable[[], ChartData] | None,
+    inputs: Iterable[str] = (),
 ) -> None:
     """Write a view to a file that is not among `inputs`. Only a page asks for the chart data."""
     kind = report_format(path)
@@ -33,7 +36,7 @@ def write_report(
         if kind == "html":
             from scoresweep.report.page import render_page
 
-            text = render_page(view, chart_data())
+            text = render_page(view, chart_data() if chart_data else None)
         elif kind == "markdown":
             from scoresweep.report.markdown import markdown
 

@@ -3,8 +3,8 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from scoresweep.report.schema import RequirementEntry
-from scoresweep.report.text import figure, judged_value, key_value, plain, signed
-from scoresweep.report.views.checks import remark, verdict
+from scoresweep.report.text import figure, key_value, plain, signed
+from scoresweep.report.views.checks import checked_value, remark, verdict
 from scoresweep.report.views.view import View
 
 # XML 1.0 cannot hold these two in any form. `plain` writes out the others that it cannot hold.
@@ -63,15 +63,12 @@ def _case_name(check: RequirementEntry) -> str:
 
 
 def _message(check: RequirementEntry) -> str:
-    # A comparison's requirement starts with "change", which does not say how to write a value.
-    requirement = check["metric"] if "model" in check else check["requirement"]
-    message = f"value {judged_value(requirement, check['value'])}"
-    if check.get("baseline") is not None:
-        message += f", baseline {figure(requirement, check['baseline'])}"
-    if "model" in check:  # a comparison's limit is on the change
-        message += f", change {signed(check['metric'], check['change'])}"
-        if check.get("bound") is not None:
-            message += f", bound {signed(check['metric'], check['bound'])}"
+    if "model" in check:
+        message = _comparison_figures(check)
+    else:
+        message = f"value {checked_value(check)}"
+        if check.get("baseline") is not None:
+            message += f", baseline {figure(check['requirement'], check['baseline'])}"
     if check.get("extra_missed") is not None:
         message += f", extra positives missed {figure('fn', check['extra_missed'])}"
     if reason := remark(check):
@@ -79,6 +76,16 @@ def _message(check: RequirementEntry) -> str:
     if "within_chance" in check:
         message = f"{verdict(check)}: {message}"
     return _escaped(message)
+
+
+def _comparison_figures(check: RequirementEntry) -> str:
+    """Return both models' values, and the change, on which a comparison's limit is set."""
+    metric = check["metric"]
+    text = f"value {figure(metric, check['value'])}, baseline {figure(metric, check['baseline'])}"
+    text += f", change {signed(metric, check['change'])}"
+    if check.get("bound") is not None:
+        text += f", bound {signed(metric, check['bound'])}"
+    return text
 
 
 def _escaped(text: str) -> str:

@@ -21,6 +21,16 @@ SectionStyle = Literal[
 The page's sliders take the place of "point", and rewrite "holdout".
 """
 
+_LONGEST_LIST = 200
+
+
+def list_length(most: int) -> int:
+    """Return how many warnings or failures to list, in a medium with room for so many groups.
+
+    They come before the figures, and cannot be sorted or filtered as a table of groups can.
+    """
+    return min(most, _LONGEST_LIST)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -34,6 +44,8 @@ class Table:
     """The numbers of the rows that the page marks as weak."""
     has_total: bool = False
     """Whether the last row sums up the others, and so is not sorted with them."""
+    key_figures: Collection[str] = ()
+    """The headings of the figures that a phone shows first."""
 
     @classmethod
     def of_figures(cls, rows: Sequence[Sequence[str]], header: Sequence[str] = ()) -> Self:

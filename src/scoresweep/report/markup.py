@@ -34,18 +34,28 @@ def _paragraph(text: str) -> str:
 
 
 def _table(table: Table) -> str:
-    head = f"<thead>{_row('th', table.header, table.align)}</thead>" if table.header else ""
+    head = _head(table) if table.header else ""
     rows = [
-        _row("td", cells, table.align, marked=number in table.marked)
+        _row(cells, table.align, marked=number in table.marked)
         for number, cells in enumerate(table.rows)
     ]
     foot = f"<tfoot>{rows.pop()}</tfoot>" if table.has_total else ""
     return f'<div class="scroll"><table>{head}<tbody>{"".join(rows)}</tbody>{foot}</table></div>'
 
 
-def _row(tag: str, cells: Sequence[str], align: str, *, marked: bool = False) -> str:
+def _head(table: Table) -> str:
+    cells = []
+    for heading, side in zip(table.header, table.align, strict=True):
+        classes = (
+            "figure key" if side == "r" and heading in table.key_figures else _CELL_CLASSES[side]
+        )
+        cells.append(f'<th class="{classes}">{_escaped(heading)}</th>')
+    return f"<thead><tr>{''.join(cells)}</tr></thead>"
+
+
+def _row(cells: Sequence[str], align: str, *, marked: bool = False) -> str:
     content = "".join(
-        f'<{tag} class="{_CELL_CLASSES[side]}">{_escaped(cell)}</{tag}>'
+        f'<td class="{_CELL_CLASSES[side]}">{_escaped(cell)}</td>'
         for cell, side in zip(cells, align, strict=True)
     )
     return f'<tr class="weak">{content}</tr>' if marked else f"<tr>{content}</tr>"

@@ -13,7 +13,7 @@ from scoresweep.report.schema import ChartData
 from scoresweep.report.sliders import Slider, slider
 from scoresweep.report.views.view import View
 
-_MOST_GROUPS = 200
+_MOST_GROUPS = 5000
 _CHART_THEME = {
     "font": "system-ui, sans-serif",
     "title": {"anchor": "start", "fontSize": 13, "color": INK},
@@ -29,8 +29,8 @@ def require_extra() -> None:
         raise missing_extra("report", "The report")
 
 
-def render_page(view: View, data: ChartData) -> str:
-    """Return the page of any kind of result."""
+def render_page(view: View, data: ChartData | None) -> str:
+    """Return the page of any kind of result. Without `data` it has only the view's sections."""
     require_extra()
     import jinja2
 
@@ -42,8 +42,8 @@ def render_page(view: View, data: ChartData) -> str:
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
 
     sections = list(view.page_sections(_MOST_GROUPS))
-    drawing = view.drawing(data)
-    sliders = [slider(view, data, model) for model in drawing.sliders]
+    drawing = view.drawing(data) if data else Drawing()
+    sliders = [slider(view, data, model) for model in drawing.sliders] if data else []
 
     def cards(*styles: SectionStyle) -> list[dict[str, str]]:
         return [
@@ -62,7 +62,7 @@ def render_page(view: View, data: ChartData) -> str:
         drawing=drawing,
         sliders=sliders,
         slider_note=view.slider_note,
-        inputs=section_html(view.inputs(data)),
+        inputs=section_html(view.inputs(data)) if data else "",
         version=__version__,
         script_data=_script_data(drawing, sliders),
         vega=vega.script(),

@@ -12,6 +12,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _NULL = "(null)"
 _EMPTY = "(empty)"
 _LONGEST_NAME = 41
+_FLOAT_DIGITS = 17
 _SMALLEST_P_VALUE = 0.0001
 # Controls, invisible formatting (which can reverse a line), lone surrogates and line separators.
 _INVISIBLE_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
@@ -31,7 +32,7 @@ def plain(value: object) -> str:
     )
 
 
-def key_value(value: object) -> str:
+def key_value(value: object, longest: int = _LONGEST_NAME) -> str:
     """Return one value of a group's key, so that a null, an empty text and padding can be seen."""
     if value is None:
         return _NULL
@@ -40,10 +41,10 @@ def key_value(value: object) -> str:
     text = plain(value)
     if text in (EVERY_GROUP, _NULL, _EMPTY) or text != text.strip():
         text = f'"{text}"'
-    if len(text) <= _LONGEST_NAME:
+    if len(text) <= longest:
         return text
     # Long names tend to differ at their ends.
-    kept = (_LONGEST_NAME - len("...")) // 2
+    kept = (longest - len("...")) // 2
     return f"{text[:kept]}...{text[-kept:]}"
 
 
@@ -56,7 +57,8 @@ def figure(metric: str, value: Any, places: int = 4) -> str:
     """Return a metric's value, from Python or JSON. Only 0 and 1 themselves show as 0 and 1."""
     if value is None or math.isnan(float(value)):
         return "undefined"
-    if isinstance(value, int):
+    quantity = _END_OF_QUANTITY.split(metric.strip())[0]
+    if isinstance(value, int) and quantity != "cost":
         return f"{value:,}"
     value = float(value)
     if math.isinf(value):
@@ -69,7 +71,6 @@ def figure(metric: str, value: Any, places: int = 4) -> str:
         leading_places = -math.floor(math.log10(min(size, 1 - size)))
         more_digits = 2 if size < 0.5 else 1
         return f"{value:.{max(places, leading_places + more_digits)}f}"
-    quantity = _END_OF_QUANTITY.split(metric.strip())[0]
     if quantity in _COUNTS:
         return f"{value:,.1f}".removesuffix(".0")
     if size >= 10 or quantity in ("cost", "alerts_per_day"):
@@ -111,10 +112,34 @@ def signal_value(signal: str, value: Any) -> str:
     return figure(signal, value)
 
 
-def usual_range(signal: str, low: Any, high: Any) -> str:
-    """Return the range in which a signal raises no alarm. Without `low`, only a rise counts."""
-    start = "up" if low is None else signal_value(signal, low)
-    return f"{start} to {signal_value(signal, high)}"
+def signal_and_range(signal: str, value: Any, low: Any, high: Any) -> tuple[str, str]:
+    """Return a signal's value and its usual range, with the digits that tell an alarm apart.
+
+    Without `low`, only a rise counts.
+    """
+    numbers = [None if number is None else float(number) for number in (value, low, high)]
+    texts = [signal_value(signal, number) for number in (value, low, high)]
+    for digits in range(4, _FLOAT_DIGITS + 1):
+        rounded = [None if text == "-" else _read_back(text) for text in texts]
+        if _is_outside(*rounded) == _is_outside(*numbers):
+            break
+        texts = ["-" if number is None else _with_digits(number, digits) for number in numbers]
+    value_text, low_text, high_text = texts
+    return value_text, f"up to {high_text}" if low is None else f"{low_text} to {high_text}"
+
+
+def _is_outside(value: float | None, low: float | None, high: float | None) -> bool:
+    if value is None:
+        return False
+    return (low is not None and value < low) or (high is not None and value > high)
+
+
+def _with_digits(number: float, digits: int) -> str:
+    """Return a number with at least so many significant digits, and no exponent."""
+    if number == 0 or math.isinf(number):
+        return f"{number:g}"
+    places = max(0, digits - 1 - math.floor(math.log10(abs(number))))
+    return f"{number:,.{places}f}"
 
 
 def p_value(value: float | None) -> str:

@@ -3,8 +3,7 @@
 Scales hold the classes' numbers, since Vega fails on a name such as "constructor".
 """
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import fsum
 
 from scoresweep.report.charts.drawing import (
@@ -16,6 +15,7 @@ from scoresweep.report.charts.drawing import (
     ClassPicker,
     Drawing,
     Spec,
+    label_of_number,
     layer,
     nominal,
     quantitative,
@@ -31,38 +31,44 @@ _AXIS_TITLES = {"fpr": "false positive rate"}
 
 
 def add_matrix(
-    drawing: Drawing, matrix: Sequence[Sequence[float]], names: Mapping[int, str]
+    drawing: Drawing,
+    matrix: Sequence[Sequence[float]],
+    shown: Sequence[int],
+    names: Sequence[str],
+    headings: Sequence[str],
 ) -> None:
-    """Add the confusion matrix as a heat map. `names` has the classes to show, by number."""
-    cells = drawing.rows["cells"] = []
-    for row, (label, label_name) in enumerate(names.items()):
+    """Add the confusion matrix of some classes as a heat map. `headings` are their short names."""
+    cells = []
+    for row, label in enumerate(shown):
         total = fsum(matrix[label])
-        for column, (predicted, predicted_name) in enumerate(names.items()):
+        for column, predicted in enumerate(shown):
             count = matrix[label][predicted]
             cells.append(
                 {
                     "row": row,
                     "column": column,
-                    "label": label_name,
-                    "taken for": predicted_name,
+                    "label": names[label],
+                    "taken for": names[predicted],
                     "count": figure("tp", count),
                     "share": count / total if count else 0,
                 }
             )
+    drawing.rows["cells"] = cells
     title = {"text": "Predictions, as shares of each label"}
-    if len(names) < len(matrix):
-        title["subtitle"] = f"{len(names)} of the most confused classes"
+    if len(shown) < len(matrix):
+        title["subtitle"] = f"{len(shown)} of the most confused classes"
     spec = {
         "title": title,
-        "layer": _heat_map_layers(list(names.values())),
-        "height": max(HEIGHT, _ROW_HEIGHT * len(names)),
+        "layer": _heat_map_layers([headings[number] for number in shown]),
+        "height": max(HEIGHT, _ROW_HEIGHT * len(shown)),
     }
     drawing.charts["matrix"] = Chart(spec)
 
 
 def _heat_map_layers(names: Sequence[str]) -> list[Spec]:
-    axis = {"labelExpr": _name_of_number(names), "labelLimit": 110, "ticks": False, "domain": False}
-    column_axis = axis | {"labelAngle": -45}
+    few = len(names) <= _MOST_CLASSES_WITH_TEXT
+    axis = {"labelExpr": label_of_number(names), "labelLimit": 110, "ticks": False, "domain": False}
+    column_axis = axis | {"labelAngle": -45 if few else -90, "labelFontSize": 11 if few else 9}
     place = {
         "x": {"field": "column", "type": "ordinal", "title": "predicted", "axis": column_axis},
         "y": {"field": "row", "type": "ordinal", "title": "label", "axis": axis},
@@ -77,7 +83,7 @@ def _heat_map_layers(names: Sequence[str]) -> list[Spec]:
     square = {"type": "rect", "stroke": "#e9edf2", "strokeWidth": 0.5}
     shading = {"color": quantitative("share", scale=shades, legend=None), "tooltip": tooltip}
     layers = [layer("cells", square, place | shading)]
-    if len(names) <= _MOST_CLASSES_WITH_TEXT:
+    if few:
         text = {"type": "text", "fontSize": 10, "color": {"expr": _INK_ON_SHADE}}
         layers.append(layer("cells", text, place | {"text": quantitative("share", format=".0%")}))
     return layers
@@ -120,7 +126,7 @@ def _curve_layers(x: str, y: str, names: Sequence[str]) -> list[Spec]:
     line = {"type": "line", "interpolate": "step-before" if x == "recall" else "linear"}
     if len(names) <= len(COLOURS):
         legend = LEGEND | {
-            "labelExpr": _name_of_number(names),
+            "labelExpr": label_of_number(names),
             "labelLimit": 300,
             "columns": 3 if max(map(len, names)) < 14 else 1,
         }
@@ -135,8 +141,3 @@ def _curve_layers(x: str, y: str, names: Sequence[str]) -> list[Spec]:
         layer("curves", faint, encoding, to_points),
         layer("curves", bold, encoding, [{"filter": "datum.number == picked"}, *to_points]),
     ]
-
-
-def _name_of_number(names: Sequence[str]) -> str:
-    """Return the expression that labels a tick or a legend's entry."""
-    return f"{json.dumps(list(names))}[datum.value]"

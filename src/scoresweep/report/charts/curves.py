@@ -36,6 +36,7 @@ _SHARES = ("recall", "precision", "value", "fpr", "alert_rate")
 # Between two scores nothing changes, so these curves are steps. The others join tied rows.
 _INTERPOLATIONS = {"threshold": "step-after", "recall": "step-before"}
 _LINE_LEGEND = LEGEND | {"symbolType": "stroke", "symbolSize": 500}
+_MONEY = ",.2f"
 _FEW_POINTS = 20
 _MOST_LOG_TICKS = 6
 
@@ -185,7 +186,7 @@ def _tooltip(quantities: Sequence[str]) -> list[Spec]:
         nominal("exact", title="threshold"),
         quantitative("tp", format=COUNT),
         quantitative("fp", format=COUNT),
-        *(quantitative(name, format=FOUR_DIGITS) for name in rounded),
+        *(quantitative(name, format=_MONEY if name == "cost" else FOUR_DIGITS) for name in rounded),
     ]
 
 

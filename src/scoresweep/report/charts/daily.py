@@ -1,5 +1,6 @@
 """Charts by day: a chosen threshold's alerts against the budget, and the signals of monitoring."""
 
+import math
 from collections.abc import Sequence
 
 from scoresweep.report.charts.drawing import (
@@ -11,6 +12,7 @@ from scoresweep.report.charts.drawing import (
     LEGEND,
     Chart,
     Drawing,
+    Row,
     Spec,
     drawable,
     layer,
@@ -24,6 +26,7 @@ _LINE_COLOUR = COLOURS[0]
 _BAND_COLOUR = "#d5e6f2"
 _ALARM_COLOUR = "#b3261e"
 _SIGNAL_HEIGHT = 200
+_MOST_DAY_LABELS = 5
 
 
 def add_daily_alerts(drawing: Drawing, document: ChoiceDocument) -> None:
@@ -38,23 +41,36 @@ def add_daily_alerts(drawing: Drawing, document: ChoiceDocument) -> None:
         ("days", False, f"{subject} on each day"),
         ("holdout_days", True, f"{subject} on each day of the holdout"),
     ):
-        days = [dict(day) for day in document["days"] if day["held_out"] == held_out]
+        days: list[Row] = [dict(day) for day in document["days"] if day["held_out"] == held_out]
         if days:
             drawing.rows[name] = days
-            spec = _alert_bars(name, len(days), axis_title, budget, highest)
+            x = _day_axis([day["day"] for day in days], axis_title)
+            spec = _alert_bars(name, x, budget, highest)
             charts[name] = Chart(spec | {"title": title, "height": HEIGHT})
     drawing.charts = charts | drawing.charts
 
 
-def _alert_bars(rows: str, days: int, title: str, budget: float | None, highest: float) -> Spec:
-    day = {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate"}
-    axis = {"format": "%b %d", "grid": False, "tickCount": min(6, days)}
-    encoding = {
-        "x": day | {"title": title, "axis": axis},
-        "y": quantitative("alerts", scale={"domain": [0, highest or 1], "nice": True}),
-        "tooltip": [day | {"title": "day"}, quantitative("alerts", format=COUNT)],
+def _day_axis(days: Sequence[str], title: str | None = None) -> Spec:
+    """Return an axis on which each label stands right under its day, and the last day has one.
+
+    The days stay text. On an axis of time, a label would mark midnight, between two days' bars.
+    """
+    step = math.ceil(len(days) / _MOST_DAY_LABELS)
+    axis = {
+        "values": sorted(days[::-step]),
+        "labelExpr": "utcFormat(toDate(datum.value), '%b %d')",
+        "labelAngle": 0,
     }
-    bar = {"type": "bar", "color": COLOURS[0], "width": {"band": 0.85}}
+    return {"field": "day", "type": "ordinal", "title": title, "axis": axis}
+
+
+def _alert_bars(rows: str, x: Spec, budget: float | None, highest: float) -> Spec:
+    encoding = {
+        "x": x,
+        "y": quantitative("alerts", scale={"domain": [0, highest or 1], "nice": True}),
+        "tooltip": [nominal("day"), quantitative("alerts", format=COUNT)],
+    }
+    bar = {"type": "bar", "color": COLOURS[0]}
     if budget is None:
         return layer(rows, bar, encoding)
 
@@ -86,12 +102,11 @@ def add_signals(drawing: Drawing, histories: Sequence[SignalHistory]) -> None:
 
 
 def _signal_layers(rows: str, history: SignalHistory) -> list[Spec]:
-    x: Spec = {"field": "day", "type": "temporal", "title": None, "scale": {"type": "utc"}}
-    x["axis"] = {"format": "%b %d", "grid": False, "tickCount": 5}
+    x = _day_axis([day["day"] for day in history.days])
     y_axis = {"format": "~p" if "rate" in history.label else ",~r", "tickCount": 5}
     place = {"x": x, "y": quantitative("value", title=None, axis=y_axis)}
     tooltip = [
-        {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate", "title": "day"},
+        nominal("day"),
         *(quantitative(name, format=FOUR_DIGITS) for name in ("value", "low", "high")),
     ]
     at_point = place | {"tooltip": tooltip}

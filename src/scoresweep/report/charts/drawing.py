@@ -1,5 +1,6 @@
 """What a view draws, and the pieces of Vega-Lite that all charts share."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -86,6 +87,13 @@ def quantitative(name: str, **properties: Any) -> Spec:
 
 def nominal(name: str, **properties: Any) -> Spec:
     return {"field": name, "type": "nominal", **properties}
+
+
+def label_of_number(labels: Sequence[str]) -> str:
+    """Return the expression that turns the number on a tick or in a legend into its label."""
+    # Vega's parser takes a text such as "if" or "constructor" for a name, so each gets a prefix.
+    prefixed = json.dumps([f"_{label}" for label in labels])
+    return f"slice({prefixed}[datum.value], 1)"
 
 
 def share_axis() -> Spec:

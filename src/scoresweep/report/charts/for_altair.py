@@ -1,11 +1,10 @@
 """A result's charts as Altair objects, for Python. The page does without Altair."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scoresweep.core.errors import missing_extra
-from scoresweep.report.charts.drawing import LEGEND, Chart, Row, Spec
+from scoresweep.report.charts.drawing import LEGEND, Chart, Row, Spec, label_of_number
 from scoresweep.report.schema import ChartData
 from scoresweep.report.views.view import View
 
@@ -48,7 +47,7 @@ def _with_caption(chart: Chart, models: Sequence[str]) -> Spec:
     legend = LEGEND | {
         "direction": "vertical",
         "values": [model for model, _ in chart.caption],
-        "labelExpr": f"{json.dumps(labels)}[datum.value]",
+        "labelExpr": label_of_number(labels),
     }
     return _with_model_legend(chart.spec, legend)
 

@@ -67,6 +67,11 @@ function setUpSlider(slider, model) {
     const { index, isExact } = stopForThreshold(slider, wanted);
     moveTo(index);
     if (isExact) return;
+    const reached = parseThreshold(box.value);
+    if (slider.lowerIsPositive ? reached > wanted : reached < wanted) {
+      output.append(`. The slider ends here, short of ${text}.`);
+      return;
+    }
     const side = slider.lowerIsPositive ? "below" : "above";
     output.append(`. This is the page's nearest threshold ${side} ${text}.`);
   }
@@ -76,6 +81,15 @@ function setUpSlider(slider, model) {
   box.addEventListener("focus", () => box.select());
   control.querySelector("button").addEventListener("click", () => moveTo(slider.start));
   moveTo(slider.start);
+}
+
+// The styles need it, to keep headings and cards clear of the pinned sliders.
+function shareControlsHeight() {
+  const controls = document.querySelector(".controls");
+  if (!controls) return;
+  const share = () => document.body.style.setProperty("--controls-height", `${controls.offsetHeight}px`);
+  share();
+  new ResizeObserver(share).observe(controls);
 }
 
 function writeCaption(figure, caption) {
@@ -117,5 +131,6 @@ async function drawChart(name, spec) {
 // Rows hold only their model's number, which keeps the page small. Tooltips show its name.
 for (const row of Object.values(page.rows).flat()) row.name = page.models[row.model];
 page.sliders.forEach(setUpSlider);
+shareControlsHeight();
 for (const [name, spec] of Object.entries(page.charts)) await drawChart(name, spec);
 document.body.dataset.drawn = "true";

@@ -1,9 +1,10 @@
 // Sorting and filtering of tables, and fitting them to the screen and to paper.
 const LEAST_SORTABLE_ROWS = 4;
 const MOST_UNSCROLLED_ROWS = 32;
-const LONG_HEADING = 18; // letters
+const LONG_NAME = 24; // letters
 const MOST_PINNED_SHARE = 0.6; // of the table's box
-const PRINTED_WIDTH = 660; // of A4 inside its margins, in CSS pixels, less some slack
+const PHONE = matchMedia("screen and (max-width: 560px)");
+const NARROW_SCREEN = matchMedia("screen and (max-width: 899px)");
 
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -33,6 +34,7 @@ function compareNames(first, second, direction) {
 function makeSortable(table) {
   const body = table.tBodies[0];
   const rows = [...body.rows];
+  table.classList.add("sortable");
 
   function sortBy(heading) {
     const direction = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
@@ -60,7 +62,7 @@ function makeFilterable(table) {
   box.placeholder = "Filter the rows";
   box.ariaLabel = box.placeholder;
   const count = document.createElement("output");
-  count.textContent = `${rows.length} rows`;
+  count.textContent = `${rows.length.toLocaleString("en")} rows`;
   const line = document.createElement("p");
   line.className = "filter";
   line.append(box, count);
@@ -74,16 +76,20 @@ function makeFilterable(table) {
       row.hidden = !words.every((word) => text.includes(word));
     }
     const shown = rows.filter((row) => !row.hidden);
-    count.textContent = `${shown.length} of ${rows.length} rows`;
+    count.textContent = `${shown.length.toLocaleString("en")} of ${rows.length.toLocaleString("en")} rows`;
   });
 }
 
-// On a phone the rows of a verdict wrap, and each figure then needs its own label.
+// In a stacked table each row wraps like a sentence, so each figure needs its own label.
 function labelCells(table) {
-  const labels = headings(table).map((heading) => heading.textContent);
-  for (const cell of table.querySelectorAll("td.figure, td.note")) {
-    const label = labels[cell.cellIndex];
-    if (label && label !== "requirement") cell.dataset.label = label;
+  for (const heading of headings(table)) {
+    const label = heading.textContent;
+    if (heading.classList.contains("name") || !label || label === "requirement") continue;
+    for (const row of table.querySelectorAll("tbody tr, tfoot tr")) {
+      const cell = row.cells[heading.cellIndex];
+      cell.dataset.label = label;
+      cell.classList.toggle("key", heading.classList.contains("key"));
+    }
   }
 }
 
@@ -104,22 +110,29 @@ function pinNames(table) {
   }
 }
 
-// Paper cannot scroll, so a wide table is printed smaller.
-function fitToPaper(table) {
+// A narrow screen never scrolls a table sideways, since that would hide a part of some figures.
+function fitToScreen(table) {
+  table.classList.remove("stacked");
+  const overflows = table.offsetWidth > table.parentElement.clientWidth;
+  if ((NARROW_SCREEN.matches && overflows) || (PHONE.matches && table.querySelector(".note"))) {
+    labelCells(table);
+    table.classList.add("stacked");
+  } else if (overflows) {
+    pinNames(table);
+  }
+}
+
+// Paper cannot scroll, so the styles print a table smaller if this width exceeds the paper's.
+function measureForPaper(table) {
   table.classList.add("on-paper");
-  const fit = Math.min(1, PRINTED_WIDTH / table.getBoundingClientRect().width);
+  table.style.setProperty("--least-width", table.offsetWidth);
   table.classList.remove("on-paper");
-  table.style.setProperty("--fit", fit);
 }
 
 function setUp(table) {
   table.parentElement.classList.toggle("long", table.rows.length > MOST_UNSCROLLED_ROWS);
-  for (const heading of headings(table)) {
-    heading.classList.toggle("long-name", heading.textContent.length > LONG_HEADING);
-  }
-  if (table.closest(".outcome") && table.querySelector(".note")) {
-    table.classList.add("wraps");
-    labelCells(table);
+  for (const cell of table.querySelectorAll("th, td.name")) {
+    if (cell.textContent.length > LONG_NAME) cell.classList.add("long-name");
   }
   const listsGroups = table.closest(".groups, .gates") && headings(table)[0]?.textContent;
   if (listsGroups && table.tBodies[0].rows.length >= LEAST_SORTABLE_ROWS) {
@@ -131,6 +144,13 @@ function setUp(table) {
 // The sliders' own tables have a fixed layout.
 const tables = [...document.querySelectorAll("table")].filter((table) => !table.closest(".stop"));
 tables.forEach(setUp);
-tables.forEach(fitToPaper);
-tables.forEach(pinNames);
-addEventListener("resize", () => tables.forEach(pinNames));
+tables.forEach(measureForPaper);
+tables.forEach(fitToScreen);
+
+// A phone also resizes its window as it scrolls, but only in height.
+let fittedWidth = innerWidth;
+addEventListener("resize", () => {
+  if (innerWidth === fittedWidth) return;
+  fittedWidth = innerWidth;
+  tables.forEach(fitToScreen);
+});

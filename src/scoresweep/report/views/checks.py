@@ -4,16 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from scoresweep.core.errors import counted
-from scoresweep.report.layout import Part, Section, SectionStyle, Table
+from scoresweep.report.layout import Part, Section, SectionStyle, Table, list_length
 from scoresweep.report.schema import RequirementEntry
-from scoresweep.report.text import (
-    figure,
-    group_name,
-    judged_value,
-    signal_value,
-    signed,
-    usual_range,
-)
+from scoresweep.report.text import figure, group_name, judged_value, signal_and_range, signed
 
 _FAILED = "FAILED"
 _WITHIN_CHANCE = "WITHIN CHANCE"
@@ -36,10 +29,19 @@ def verdict(check: RequirementEntry) -> str:
 def remark(check: RequirementEntry) -> str:
     """Return what is said beside a verdict: its reason, or a signal's usual range."""
     if check.get("high") is not None:
-        return f"{usual_range(check['signal'], check['low'], check['high'])} for {check['day']}"
+        _, usual = signal_and_range(check["signal"], check["value"], check["low"], check["high"])
+        return f"{usual} for {check['day']}"
     if check.get("reason"):
         return check["reason"]
     return "see the warning" if "cannot_fail" in check else ""
+
+
+def checked_value(check: RequirementEntry) -> str:
+    """Return a check's value, with enough digits to tell it from its limit."""
+    if "signal" in check:
+        value, _ = signal_and_range(check["signal"], check["value"], check["low"], check["high"])
+        return value
+    return judged_value(check["requirement"], check["value"])
 
 
 def extra_missed(check: RequirementEntry) -> str:
@@ -54,7 +56,8 @@ def checks_section(
     """Return the outcome, over the checks of all rows and the first groups that did badly."""
     counts = Counter(map(verdict, checks))
     nothing_judged = counts[_NOT_JUDGED] == len(checks)
-    listed = _listed(checks, most, [_NOT_JUDGED] if nothing_judged else [_FAILED, _WITHIN_CHANCE])
+    verdicts_of_groups = [_NOT_JUDGED] if nothing_judged else [_FAILED, _WITHIN_CHANCE]
+    listed = _listed(checks, list_length(most), verdicts_of_groups)
     parts: list[Part] = []
     if listed:
         parts.append(_table(listed).without_blank_columns())
@@ -71,13 +74,23 @@ def checks_section(
 def _listed(
     checks: Sequence[RequirementEntry], most: int, verdicts_of_groups: Sequence[str]
 ) -> list[RequirementEntry]:
-    """Return each check of all rows, and `most` groups with each of some verdicts, worst first."""
+    """Return each check of all rows, and the first groups with some verdicts, the worst first.
+
+    Alarms do not compete with gates for room, and each requirement keeps its first group.
+    """
     listed = []
     for word in _WORST_FIRST:
-        for place, check in enumerate(check for check in checks if verdict(check) == word):
-            room = max(most, _LEAST_ALARMS) if "signal" in check else most
-            if not check.get("key") or (word in verdicts_of_groups and place < room):
+        room = {"alarms": max(most, _LEAST_ALARMS), "others": most}
+        requirements_listed = set()
+        for check in checks:
+            if verdict(check) != word:
+                continue
+            kind = "alarms" if "signal" in check else "others"
+            has_place = room[kind] > 0 or check["requirement"] not in requirements_listed
+            if not check.get("key") or (word in verdicts_of_groups and has_place):
                 listed.append(check)
+                requirements_listed.add(check["requirement"])
+                room[kind] -= 1
     return listed
 
 
@@ -112,7 +125,8 @@ def _table(checks: Sequence[RequirementEntry]) -> Table:
 
 def _limits_table(checks: Sequence[RequirementEntry]) -> Table:
     rows = [
-        [verdict(check), check["requirement"], _value(check), remark(check)] for check in checks
+        [verdict(check), check["requirement"], checked_value(check), remark(check)]
+        for check in checks
     ]
     return Table("llrn", rows, ("", "requirement", "value", ""))
 
@@ -123,7 +137,7 @@ def _gates_table(checks: Sequence[RequirementEntry]) -> Table:
         [
             verdict(check),
             group_name(check.get("key") or {}),
-            _value(check),
+            checked_value(check),
             figure(check["requirement"], check["baseline"]) if "baseline" in check else "",
             extra_missed(check),
             _requirement_and_remark(check),
@@ -158,9 +172,3 @@ def _changes_table(checks: Sequence[RequirementEntry]) -> Table:
 def _requirement_and_remark(check: RequirementEntry) -> str:
     reason = remark(check)
     return f"{check['requirement']}: {reason}" if reason else check["requirement"]
-
-
-def _value(check: RequirementEntry) -> str:
-    if "signal" in check:
-        return signal_value(check["signal"], check["value"])
-    return judged_value(check["requirement"], check["value"])

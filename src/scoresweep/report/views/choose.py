@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from scoresweep.core.errors import counted
 from scoresweep.report.charts.curves import curve_drawing
 from scoresweep.report.charts.daily import add_daily_alerts
-from scoresweep.report.charts.drawing import Drawing
+from scoresweep.report.charts.drawing import Drawing, SliderPoints
 from scoresweep.report.layout import Part, Section, Table
 from scoresweep.report.schema import (
     ChartData,
@@ -58,6 +58,8 @@ class ChoiceView(View):
 
     def drawing(self, data: ChartData) -> Drawing:
         drawing = curve_drawing(data.models, [[self.document["point"]]])
+        if "band" in self.document:
+            drawing.sliders = [_up_to_decline(drawing.sliders[0], self.document)]
         if "days" in self.document:
             add_daily_alerts(drawing, self.document)
         return drawing
@@ -81,8 +83,53 @@ class ChoiceView(View):
                 "and the holdout's table follows it."
             )
         if "band" in self.document:
-            notes.append("Declined and reviewed rows both count as flagged.")
+            notes.append(
+                "Declined and reviewed rows both count as flagged, so the slider ends where rows "
+                "are declined."
+            )
         return " ".join(notes)
+
+
+class InfeasibleView(View):
+    """A choice for which no threshold meets the constraints."""
+
+    def __init__(self, message: str) -> None:
+        """`message` is that of the `Infeasible` error, which names the nearest miss."""
+        self._message = message
+        check = {
+            "requirement": "a threshold meets the constraints",
+            "value": None,
+            "passed": False,
+            "reason": message,
+        }
+        self.document = {"passed": False, "requirements": [check], "warnings": []}
+
+    def title(self, subjects: Sequence[str]) -> str:
+        return "No threshold was chosen"
+
+    def sections(self, most: int) -> Iterator[Section]:
+        yield Section("FAILED: the constraints cannot be met", [self._message], "failed")
+
+    def drawing(self, data: ChartData) -> Drawing:
+        return Drawing()
+
+
+def _up_to_decline(slider: SliderPoints, document: ChoiceDocument) -> SliderPoints:
+    """Drop the stops beyond the decline threshold. Their counts would leave out declined rows."""
+    declined_at = document["declined_at"]
+    assert declined_at is not None
+
+    def flags_all_declined(point: Point) -> bool:
+        if point["threshold"] == document["point"]["threshold"]:
+            return True
+        if point["threshold"] is None:
+            return False
+        if document.get("lower_is_positive"):
+            return float(point["threshold"]) >= float(declined_at)
+        return float(point["threshold"]) <= float(declined_at)
+
+    points = {row: point for row, point in slider.points.items() if flags_all_declined(point)}
+    return slider._replace(points=points)
 
 
 def _rule(document: ChoiceDocument) -> str:

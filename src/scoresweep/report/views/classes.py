@@ -22,6 +22,9 @@ LEAST_SHOWN = 20
 _MATRIX_CLASSES = 10
 _HEAT_MAP_CLASSES = 30
 _MOST_PAIRS = 10
+_LONGEST_HEADING = 16
+"""If any name is longer, the matrix's columns are headed by the classes' numbers."""
+_LONGEST_NAME = 200
 _MEANINGS = {
     "accuracy": "share of the rows predicted rightly",
     "balanced_accuracy": "mean recall of the classes",
@@ -48,9 +51,7 @@ class ClassesView(View):
         yield _rows_section(document)
         yield _metrics_section(document)
         if "matrix" in document:
-            yield _matrix_section(document)
-        if document.get("confused"):
-            yield _confused_section(document)
+            yield from _confusion_sections(document)
         yield _classes_section(document, max(most, LEAST_SHOWN))
         if self.precisions:
             yield _curves_section(document, self.precisions)
@@ -61,7 +62,7 @@ class ClassesView(View):
         drawing = Drawing(subjects=[data.provenance.options["label"]])
         if "matrix" in document:
             shown = _most_confused_classes(document, _HEAT_MAP_CLASSES)
-            add_matrix(drawing, document["matrix"], {number: names[number] for number in shown})
+            add_matrix(drawing, document["matrix"], shown, names, _headings(document))
         if data.classes:
             (weakest,) = shown_classes(document, 1)
             add_class_curves(drawing, data.classes, names, weakest)
@@ -94,8 +95,27 @@ def _most_confused_classes(document: ClassesDocument, most: int) -> list[int]:
     return sorted(ranked[:most])
 
 
+def _class_name(value: object) -> str:
+    return key_value(value, _LONGEST_NAME)
+
+
+def _has_long_names(document: ClassesDocument) -> bool:
+    return any(len(_class_name(entry["class"])) > _LONGEST_HEADING for entry in document["classes"])
+
+
+def _headings(document: ClassesDocument) -> list[str]:
+    """Return what heads each class's column of the matrix: its name, or else its number."""
+    if _has_long_names(document):
+        return [f"#{number}" for number in range(1, len(document["classes"]) + 1)]
+    return [_class_name(entry["class"]) for entry in document["classes"]]
+
+
 def _class_names(document: ClassesDocument) -> list[str]:
-    return [key_value(entry["class"]) for entry in document["classes"]]
+    """Return each class's whole name, after its number if the matrix goes by numbers."""
+    names = [_class_name(entry["class"]) for entry in document["classes"]]
+    if "matrix" in document and _has_long_names(document):
+        return [f"{number} {name}" for number, name in zip(_headings(document), names, strict=True)]
+    return names
 
 
 def _f1(entry: ClassEntry) -> float:
@@ -124,8 +144,20 @@ def _metrics_section(document: ClassesDocument) -> Section:
     return Section("Metrics", [Table("lrn", rows)], link="Metrics")
 
 
+def _confusion_sections(document: ClassesDocument) -> list[Section]:
+    """Return the matrix and the most confused pairs. They go first if it is hard to read."""
+    matrix = _matrix_section(document)
+    if not document["confused"]:
+        return [matrix]
+    pairs = _confused_section(document)
+    if len(document["classes"]) > _MATRIX_CLASSES or _has_long_names(document):
+        return [pairs, matrix]
+    return [matrix, pairs]
+
+
 def _matrix_section(document: ClassesDocument) -> Section:
     names = _class_names(document)
+    headings = _headings(document)
     shown = _most_confused_classes(document, _MATRIX_CLASSES)
     others = [number for number in range(len(names)) if number not in shown]
     rows = []
@@ -135,7 +167,7 @@ def _matrix_section(document: ClassesDocument) -> Section:
         if others:
             counts.append(fsum(predictions[number] for number in others))
         rows.append([names[label], *(figure("tp", count) for count in counts)])
-    header = ["label \\ predicted", *(names[number] for number in shown)]
+    header = ["label \\ predicted", *(headings[number] for number in shown)]
     notes = []
     if others:
         header.append("(others)")
@@ -146,8 +178,8 @@ def _matrix_section(document: ClassesDocument) -> Section:
 def _confused_section(document: ClassesDocument) -> Section:
     rows = [
         [
-            key_value(pair["label"]),
-            key_value(pair["predicted"]),
+            _class_name(pair["label"]),
+            _class_name(pair["predicted"]),
             figure("fn", pair["count"]),
             percent(pair["share"]),
         ]
@@ -168,7 +200,8 @@ def _classes_section(document: ClassesDocument, most: int) -> Section:
     headings = list(_class_figures(classes[0]))
     mean_f1 = fsum(map(_f1, classes)) / len(classes)
     weak = {row for row, number in enumerate(shown) if _f1(classes[number]) < mean_f1 / 2}
-    parts: list[Part] = [Table("l" + "r" * len(headings), rows, ["class", *headings], weak)]
+    table = Table("l" + "r" * len(headings), rows, ["class", *headings], weak, key_figures=("f1",))
+    parts: list[Part] = [table]
     title = "Each class against the rest"
     if len(shown) < len(classes):
         title = f"The {len(shown)} classes with the lowest f1, each against the rest"

@@ -1,15 +1,15 @@
 """The view of `compare`: who wins on cases and on money, where it loses, and by how much."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scoresweep.core.errors import counted
 from scoresweep.report.charts.curves import curve_drawing
 from scoresweep.report.charts.drawing import Drawing
-from scoresweep.report.layout import Part, Section, Table
+from scoresweep.report.layout import Part, Section, Table, list_length
 from scoresweep.report.schema import ChartData, ComparisonDocument, DifferenceEntry
 from scoresweep.report.text import figure, group_name, interval, p_value, percent, signed, threshold
-from scoresweep.report.views.checks import checks_section
+from scoresweep.report.views.checks import checks_section, remark, verdict
 from scoresweep.report.views.operating_point import cell_label, points_as_typed, side_by_side
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
@@ -35,7 +35,7 @@ class ComparisonView(View):
         for model, differences in overall.items():
             yield _winners_section(differences)
             if model in of_groups:
-                yield _worse_groups_section(document, of_groups[model], most)
+                yield _worse_groups_section(document, of_groups[model], list_length(most))
         yield from warning_sections(document["warnings"], most)
 
         first_model = next(iter(document["models"].values()))
@@ -44,6 +44,13 @@ class ComparisonView(View):
         for differences in overall.values():
             yield _differences_section(differences, document["level"])
         yield from _point_sections(document)
+
+    def page_sections(self, most: int) -> Iterator[Section]:
+        yield from self.sections(most)
+        of_groups = _differences_by_model(self.document, of_groups=True)
+        for number, differences in enumerate(of_groups.values()):
+            link = "Groups" if number == 0 else ""
+            yield _every_group_section(self.document, differences, most, link)
 
     def drawing(self, data: ChartData) -> Drawing:
         reported = [model["points"] for model in self.document["models"].values()]
@@ -126,6 +133,44 @@ def _worse_groups_section(
     return Section(f"{model} is worse in {_group_count(worse):,} of {all_groups}", parts, "warning")
 
 
+def _every_group_section(
+    document: ComparisonDocument, differences: Sequence[DifferenceEntry], most: int, link: str
+) -> Section:
+    """Return one challenger's figures and verdicts in each group, with those that lose first."""
+    model = differences[0]["model"]
+    worse = _worse(document, differences)
+    keys = list(dict.fromkeys(str(difference["key"]) for difference in (*worse, *differences)))
+    places = {key: place for place, key in enumerate(keys[:most])}
+    shown = [difference for difference in differences if str(difference["key"]) in places]
+    shown.sort(key=lambda difference: places[str(difference["key"])])
+
+    verdicts: dict[tuple[str, str], list[str]] = {}
+    for check in document["requirements"]:
+        if check["model"] == model and "key" in check:
+            text = f"{verdict(check)}: {remark(check)}" if remark(check) else verdict(check)
+            verdicts.setdefault((check["metric"], str(check["key"])), []).append(text)
+    figures = _groups_table(shown)
+    rows = [
+        [*row, "; ".join(verdicts.get((difference["metric"], str(difference["key"])), ()))]
+        for row, difference in zip(figures.rows, shown, strict=True)
+    ]
+    worse_ids = set(map(id, worse))
+    table = replace(
+        figures,
+        align=f"{figures.align}n",
+        rows=rows,
+        header=[*figures.header, "verdict"],
+        marked={number for number, difference in enumerate(shown) if id(difference) in worse_ids},
+    )
+    parts: list[Part] = [table.without_blank_columns()]
+    if len(keys) > most:
+        parts.append(f"These are the first {most:,} groups. The JSON has all {len(keys):,}.")
+    title = f"{model} against {differences[0]['baseline']} in each group"
+    return Section(
+        title, parts, "groups", link, f"In a marked row, {model} is worse." if worse else ""
+    )
+
+
 def _worse(
     document: ComparisonDocument, differences: Sequence[DifferenceEntry]
 ) -> list[DifferenceEntry]:
@@ -159,7 +204,8 @@ def _groups_table(differences: Sequence[DifferenceEntry]) -> Table:
         for difference in differences
     ]
     models = [differences[0]["baseline"], differences[0]["model"]]
-    return Table("llrrrrr", rows, ["group", "", *models, "difference", "interval", "two-sided p"])
+    header = ["group", "", *models, "difference", "interval", "two-sided p"]
+    return Table("llrrrrr", rows, header, key_figures=("difference",))
 
 
 def _test_cells(difference: DifferenceEntry) -> list[str]:

@@ -137,9 +137,11 @@ def _groups_section(document: EvaluationDocument, most: int) -> Section:
     key_length = len(groups[0]["key"])
     if any("undefined" in row[key_length:] for row in table.rows):
         parts.append(_WHY_UNDEFINED)
+    html_notes = [_MARKED] if table.marked else []
     if len(shown) < len(groups):
         parts.append(f"The JSON has all {len(groups):,} groups.")
-    return Section(title, parts, "groups", "Groups", _MARKED if table.marked else "")
+        html_notes.insert(0, f"This table has the first {len(shown):,}.")
+    return Section(title, parts, "groups", "Groups", " ".join(html_notes))
 
 
 def _groups_table(
@@ -175,6 +177,7 @@ def _groups_table(
         [*key_columns, *headings],
         marked={number for number, group in enumerate(shown) if _is_weak(group, document)},
         has_total=True,
+        key_figures=("extra missed", "alerts", "recall"),
     )
 
 

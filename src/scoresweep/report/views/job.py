@@ -99,7 +99,8 @@ def _gate_table(checks: Sequence[RequirementEntry]) -> Table:
         for number, check in enumerate(checks)
         if check["passed"] is False or check.get("within_chance")
     }
-    return Table("llrrrrrn", rows, header, past_limit).without_blank_columns()
+    table = Table("llrrrrrn", rows, header, past_limit, key_figures=("change",))
+    return table.without_blank_columns()
 
 
 def _baseline_section(document: EvaluationDocument, baseline: ShownBaseline) -> Section:
@@ -152,7 +153,7 @@ def _baseline_groups_section(
     if gone := baseline.figures.keys() - {ALL_ROWS, *map(key_of, groups)}:
         parts.append(f"The baseline has {counted(len(gone), 'more group')}, with no rows now.")
     if len(groups) > most:
-        parts.append(f"result.json has all {len(groups):,} groups.")
+        parts.append(f"These are the first {most:,} groups. result.json has all {len(groups):,}.")
     return Section("Each group in this run, and its change from the baseline", parts, "gates")
 
 

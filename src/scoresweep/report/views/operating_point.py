@@ -20,7 +20,7 @@ _MEANINGS = {
     "alerts_per_day": "on average",
     "amount_recall": "share of the positives' money caught",
     "amount_precision": "share of the flagged money in positives",
-    "cost": "of all four cells",
+    "cost": "in money, over all four cells",
 }
 
 
@@ -58,7 +58,9 @@ def side_by_side(points: Sequence[Point], titles: Sequence[str], corner: str = "
 
 
 def cell_label(name: str) -> str:
-    """Return "caught (tp)" for a cell of the matrix. Any other quantity goes by its name."""
+    """Return a quantity's label among counts, such as "caught (tp)" for a cell of the matrix."""
+    if name == "cost":
+        return "cost, in money"
     return f"{_CELLS[name]} ({name})" if name in _CELLS else name
 
 

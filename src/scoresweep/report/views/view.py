@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from scoresweep.report.charts.drawing import Drawing
-from scoresweep.report.layout import Section
+from scoresweep.report.layout import Section, list_length
 from scoresweep.report.schema import ChartData, Point, RequirementEntry
 from scoresweep.report.views.operating_point import point_section
 from scoresweep.report.views.rows import inputs_section
@@ -67,7 +67,7 @@ def warning_sections(warnings: Sequence[str], most: int) -> Iterator[Section]:
     """Yield a section with the first warnings, if there are any."""
     if not warnings:
         return
-    paragraphs = list(warnings[:most])
-    if len(warnings) > most:
-        paragraphs.append(f"The JSON has {len(warnings) - most:,} more.")
+    paragraphs = list(warnings[: list_length(most)])
+    if left_out := len(warnings) - len(paragraphs):
+        paragraphs.append(f"The JSON has {left_out:,} more.")
     yield Section("Warning" if len(warnings) == 1 else "Warnings", paragraphs, "warning")

@@ -9,16 +9,16 @@ from statistics import median
 from scoresweep.core.errors import counted
 from scoresweep.report.charts.daily import add_signals
 from scoresweep.report.charts.drawing import Drawing
-from scoresweep.report.layout import Part, Section, Table
+from scoresweep.report.layout import Part, Section, Table, list_length
 from scoresweep.report.schema import ChartData, CheckEntry, Number, RequirementEntry, WatchDocument
 from scoresweep.report.text import (
     EVERY_GROUP,
     WEEKDAYS,
     figure,
     group_name,
+    signal_and_range,
     signal_value,
     threshold,
-    usual_range,
 )
 from scoresweep.report.views.view import View, warning_sections
 
@@ -68,10 +68,9 @@ def _alarms_section(document: WatchDocument, most: int) -> Section:
             group_name(alarm["key"]) or EVERY_GROUP,
             _signal_name(alarm),
             "rose to" if alarm["value"] > alarm["high"] else "fell to",
-            signal_value(alarm["signal"], alarm["value"]),
-            usual_range(alarm["signal"], alarm["low"], alarm["high"]),
+            *signal_and_range(alarm["signal"], alarm["value"], alarm["low"], alarm["high"]),
         ]
-        for alarm in alarms[: max(most, _LEAST_ALARMS)]
+        for alarm in alarms[: max(list_length(most), _LEAST_ALARMS)]
     ]
     parts: list[Part] = [Table("lllrn", rows, ("group", "signal", "", "value", "usual range"))]
     if len(rows) < len(alarms):
@@ -86,7 +85,7 @@ def _unjudged_section(document: WatchDocument, most: int) -> Section:
         return Section("FAILED: strict, and an alert rate cannot alarm", style="failed")
     rows = [
         [group_name(check["key"]) or EVERY_GROUP, _signal_name(check), check["reason"]]
-        for check in checks[:most]
+        for check in checks[: list_length(most)]
     ]
     title = f"FAILED: strict, and {counted(len(checks), 'check')} not judged"
     return Section(title, [Table("lln", rows, ("group", "signal", ""))], "failed")
