@@ -154,12 +154,12 @@ def test_groups_have_the_charts_of_all_rows():
 
 
 def test_a_table_of_groups_states_its_limit(tmp_path):
-    log = {"s": np.linspace(0, 1, 5001), "y": np.arange(5001) % 2, "g": np.arange(5001)}
+    log = {"s": np.linspace(0, 1, 2001), "y": np.arange(2001) % 2, "g": np.arange(2001)}
     ss.evaluate_by(log, "g", score="s", label="y").report(tmp_path / "report.html")
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     table = re.search('id="groups">.*?</section>', html)[0]
-    assert table.count("<tr") == 5002  # with the headings and all rows together
-    assert "The JSON has all 5,001 groups.</p><p>This table has the first 5,000." in table
+    assert table.count("<tr") == 2002  # with the headings and all rows together
+    assert "The JSON has all 2,001 groups.</p><p>This table has the first 2,000." in table
 
 
 @pytest.mark.parametrize("sign", [1, -1])

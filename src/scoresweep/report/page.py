@@ -13,7 +13,8 @@ from scoresweep.report.schema import ChartData
 from scoresweep.report.sliders import Slider, slider
 from scoresweep.report.views.view import View
 
-_MOST_GROUPS = 5000
+_MOST_GROUPS = 2000
+"""A browser takes seconds to lay out a table that is much longer."""
 _CHART_THEME = {
     "font": "system-ui, sans-serif",
     "title": {"anchor": "start", "fontSize": 13, "color": INK},

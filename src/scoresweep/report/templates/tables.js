@@ -1,7 +1,7 @@
 // Sorting and filtering of tables, and fitting them to the screen and to paper.
 const LEAST_SORTABLE_ROWS = 4;
 const MOST_UNSCROLLED_ROWS = 32;
-const LONG_NAME = 24; // letters
+const LONG_TEXT = 24; // letters
 const MOST_PINNED_SHARE = 0.6; // of the table's box
 const PHONE = matchMedia("screen and (max-width: 560px)");
 const NARROW_SCREEN = matchMedia("screen and (max-width: 899px)");
@@ -84,7 +84,9 @@ function makeFilterable(table) {
 function labelCells(table) {
   for (const heading of headings(table)) {
     const label = heading.textContent;
-    if (heading.classList.contains("name") || !label || label === "requirement") continue;
+    const isName = heading.classList.contains("name");
+    const speaksForItself = isName ? label !== "predicted" : label === "requirement";
+    if (!label || speaksForItself) continue;
     for (const row of table.querySelectorAll("tbody tr, tfoot tr")) {
       const cell = row.cells[heading.cellIndex];
       cell.dataset.label = label;
@@ -131,8 +133,8 @@ function measureForPaper(table) {
 
 function setUp(table) {
   table.parentElement.classList.toggle("long", table.rows.length > MOST_UNSCROLLED_ROWS);
-  for (const cell of table.querySelectorAll("th, td.name")) {
-    if (cell.textContent.length > LONG_NAME) cell.classList.add("long-name");
+  for (const cell of table.querySelectorAll("td.name, td.note")) {
+    if (cell.textContent.length > LONG_TEXT) cell.classList.add("long-text");
   }
   const listsGroups = table.closest(".groups, .gates") && headings(table)[0]?.textContent;
   if (listsGroups && table.tBodies[0].rows.length >= LEAST_SORTABLE_ROWS) {

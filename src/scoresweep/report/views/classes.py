@@ -66,6 +66,8 @@ class ClassesView(View):
         if data.classes:
             (weakest,) = shown_classes(document, 1)
             add_class_curves(drawing, data.classes, names, weakest)
+        if "matrix" in document and _has_long_names(document):
+            drawing.hint += " The table of classes has the name that goes with each number."
         return drawing
 
     def inputs(self, data: ChartData) -> Section:
