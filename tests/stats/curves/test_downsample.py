@@ -74,3 +74,12 @@ def test_the_subset_does_not_depend_on_the_spans(weighted, places):
         cut = downsample(sweep, 60)
     assert 20 < len(whole.thresholds) < 80
     np.testing.assert_equal([cut.thresholds, *cut.tally], [whole.thresholds, *whole.tally])
+
+
+@pytest.mark.parametrize("outliers", [[], [1e6], [-1e300, 1e9]])
+def test_outliers_do_not_flatten_the_histogram(outliers):
+    scores = np.append(np.linspace(-3, 3, 50), outliers)
+    result = ss.evaluate(score=scores, label=np.arange(len(scores)) % 2)
+    subset = downsample(result._sweep, 100)
+    assert (subset.edges[0], subset.edges[-1]) == (-3, 3)
+    assert np.sum(subset.histogram()) == len(scores)

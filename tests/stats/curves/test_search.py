@@ -3,6 +3,7 @@
 import math
 from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -101,3 +102,14 @@ def test_best_at_the_clopper_pearson_bound(rows, name, constraints, confidence, 
     else:
         with pytest.raises(ss.Infeasible):
             result.best(name, texts(constraints), confidence)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_hides_no_best_point(seed):
+    # Each of these positives adds about one last digit to tp, so precision does not always rise.
+    rng = np.random.default_rng(seed)
+    weight = np.concatenate([rng.uniform(0.5, 1, 2), np.full(12, 1.2e-16)])
+    label = np.arange(len(weight)) > 0
+    result = ss.evaluate(score=-np.arange(len(weight)), label=label, weight=weight)
+    for name in ("precision", "lift", "f1"):
+        assert result.metric(f"best({name})") == max(result.curve([name])[name].to_pylist())

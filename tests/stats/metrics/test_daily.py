@@ -126,3 +126,13 @@ def test_it_needs_the_source_as_it_was(tmp_path):
 def test_refusals(name, options, words):
     with pytest.raises(ss.InputError, match=words):
         ss.evaluate(LOG, **COLUMNS, **options).metric(name)
+
+
+def test_the_interval_of_a_total_is_that_of_the_daily_mean_times_the_days():
+    daily = [
+        float(sum(share for row, share in reviewed(rows, 7) if row["label"]))
+        for rows in by_day(LOG)
+    ]
+    interval = ss.evaluate(LOG, time="ts", **COLUMNS).interval("tp(top_per_day=7)")
+    ends = stats.ttest_1samp(np.multiply(daily, len(daily)), 0).confidence_interval()
+    assert (interval.low, interval.high) == pytest.approx(ends)

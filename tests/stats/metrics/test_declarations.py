@@ -113,6 +113,36 @@ def test_a_better_model_moves_it_in_its_direction(name):
         assert metric.traits.better * (good - bad) > 0
 
 
+@pytest.mark.parametrize("name", ["partial_auc(max_fpr=0.3)", "roc_auc(max_fpr=0.3)"])
+def test_the_worst_and_the_best_model_are_the_ends_of_a_partial_area(name):
+    worst = ss.evaluate(score=[0.9, 0.1], label=[0, 1]).metric(name)
+    best = ss.evaluate(score=[0.9, 0.1], label=[1, 0]).metric(name)
+    declared = parse_metric(name, EVERY_INPUT).range
+    assert (declared.low, declared.high) == pytest.approx((worst, best))
+
+
+def test_replicates_of_ks_measure_a_gap_in_either_direction():
+    log = fraud_log(1000, rate=0.3)
+    backwards = ss.evaluate(score=-log["score"], label=log["label"])
+    interval = backwards.interval("ks", replicates=200)
+    assert 0.5 < interval.low < backwards.ks < interval.high
+
+
+@pytest.mark.parametrize(
+    ("costs", "threshold"),
+    [
+        ({"fn": 9, "fp": 1}, 0.9),
+        ({"fn": 9, "tn": 1}, 0.1),
+        ({"fn": 9, "fp": 10, "tn_amount": 1}, 0.5),
+    ],
+)
+def test_the_grid_has_the_negatives_just_where_the_least_cost_may_be_at_one(costs, threshold):
+    rows = {"score": [0.9, 0.5, 0.1], "label": [1, 0, 0], "amount": [1, 100, 1]}
+    assert ss.evaluate(**rows, costs=costs).best("cost").threshold == threshold
+    grid = parse_metric("best(cost)", EVERY_INPUT).grid(ss.Costs(**costs))
+    assert grid.negatives == (threshold != 0.9)
+
+
 @pytest.fixture
 def temporary_registry():
     with mock.patch.dict(whole_log.STATISTICS):
