@@ -13,7 +13,7 @@ import numpy as np
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Runs
-from scoresweep.engine.span import Tally, running_sums
+from scoresweep.engine.span import Tally, find_corners, running_sums
 from scoresweep.stats.curves.sums import times
 from scoresweep.stats.inference.delong import above_slices
 
@@ -43,13 +43,17 @@ def pair_areas(outscored: Sequence[Array], class_weights: Array) -> Array:
 
 
 def _outscored_in_slice(class_count: int, exponent: int, runs: Runs, above: Tally) -> Array:
-    positives, negatives = runs.load()
+    runs = runs.load()
+    positives, negatives = runs
+    corners = find_corners(runs, np.array([len(positives)]), np.array([len(negatives)]))
+    entries = np.append(0, corners.through)
     weights = positives.measure("weight")
-    cumulative = np.arange(len(positives) + 1) if weights is None else running_sums(weights)
-    # The scores are negated, since a search needs them to rise.
-    positive_scores, negative_scores = -positives.scores, -negatives.scores
-    higher = cumulative[positive_scores.searchsorted(negative_scores, "left")]
-    at_least_as_high = cumulative[positive_scores.searchsorted(negative_scores, "right")]
-    ahead = np.ldexp(above.tp + (higher + at_least_as_high) / 2, -exponent)
+    tp = above.tp + (entries if weights is None else running_sums(weights)[entries])
+    # The negatives alternate between a stretch above a corner and a stretch level with it, where
+    # half of the corner's positives count as ahead. A last stretch lies below all corners.
+    tp_at_ends = np.repeat(tp, 2)
+    ahead_of_stretch = np.ldexp((tp_at_ends[:-1] + tp_at_ends[1:]) / 2, -exponent)
+    stretch_ends = np.column_stack([corners.before, corners.level]).ravel()
+    ahead = np.repeat(ahead_of_stretch, np.diff(stretch_ends, prepend=0, append=len(negatives)))
     pair_weights = times(ahead, negatives.measure("weight"))
     return np.bincount(negatives.columns["class"], pair_weights, class_count)
