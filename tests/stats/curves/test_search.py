@@ -104,12 +104,13 @@ def test_best_at_the_clopper_pearson_bound(rows, name, constraints, confidence, 
             result.best(name, texts(constraints), confidence)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_rounding_hides_no_best_point(seed):
-    # Each of these positives adds about one last digit to tp, so precision does not always rise.
-    rng = np.random.default_rng(seed)
-    weight = np.concatenate([rng.uniform(0.5, 1, 2), np.full(12, 1.2e-16)])
-    label = np.arange(len(weight)) > 0
-    result = ss.evaluate(score=-np.arange(len(weight)), label=label, weight=weight)
-    for name in ("precision", "lift", "f1"):
-        assert result.metric(f"best({name})") == max(result.curve([name])[name].to_pylist())
+@mock.patch.object(search, "BLOCK", 4)
+def test_rounding_hides_no_point_that_meets_a_limit():
+    # Each light positive adds one last digit to tp, so the rounded precision sometimes falls.
+    weight = [1.13, 0.91] + [1.2e-16] * 11
+    result = ss.evaluate(score=-np.arange(13), label=np.arange(13) > 0, weight=weight)
+    curve = result.curve(["precision", "tp"]).to_pylist()
+    limit = max(point["precision"] for point in curve)
+    assert curve[-1]["precision"] < limit
+    expected = max(point["tp"] for point in curve if point["precision"] == limit)
+    assert result.metric(f"tp(precision>={limit!r})") == expected
