@@ -43,6 +43,16 @@ def test_a_known_answer_with_an_empty_bin():
     assert actual == pytest.approx((0.1 - 0.5) * math.log(0.2) + 0.5 * math.log(2))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("moved_to", [0.01, -0.01])
+def test_rows_that_leave_a_heavy_tie_are_seen(dtype, moved_to):
+    usual = np.append(np.zeros(920), np.linspace(0.1, 1, 80)).astype(dtype)
+    moved = usual.copy()
+    moved[:520] = moved_to
+    assert evaluated(moved).psi(evaluated(usual)) > 1
+    assert evaluated(np.tile(usual, 2)).psi(evaluated(usual)) == 0
+
+
 def test_unknown_and_control_rows_count_at_their_own_weight():
     def results(seed):
         rng = np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """Generated logs of whole days, and the signals of any log by brute force."""
 
 import math
+from collections import Counter
 from datetime import date, timedelta
 from fractions import Fraction
 from itertools import accumulate
@@ -53,16 +54,22 @@ def psi(rows, reference, bins=10, cut_from=None):
     if not rows or not reference:
         return math.nan
     total = sum(Fraction(weight) for _, weight in cut_from)
-    cuts = sorted({cut(cut_from, total * k / bins) for k in range(1, bins + 1)})[1:]
+    quantiles = [cut(cut_from, total * k / bins) for k in range(1, bins + 1)]
+    ties = {score for score in quantiles if quantiles.count(score) > 1}
+    cuts = set(quantiles[:-1])
 
     def shares(side):
-        weights = [0.0] * (len(cuts) + 1)
+        weights = Counter()
         for score, weight in side:
-            weights[sum(score >= bound for bound in cuts)] += weight
-        return [part / sum(weights) or 0.5 / len(side) for part in weights]
+            weights[sum(score >= bound for bound in cuts), score in ties] += weight
+        return {place: weight / weights.total() for place, weight in weights.items()}
 
-    pairs = zip(shares(rows), shares(reference), strict=True)
-    return sum((q - p) * math.log(q / p) for q, p in pairs) if cuts else math.nan
+    now, before = shares(rows), shares(reference)
+    pairs = [
+        (now.get(place, 0.5 / len(rows)), before.get(place, 0.5 / len(reference)))
+        for place in now | before
+    ]
+    return sum((q - p) * math.log(q / p) for q, p in pairs) if len(pairs) > 1 else math.nan
 
 
 def signals(rows, days, thresholds):

@@ -63,7 +63,6 @@ def window(rng, fault=None, on=(-1,), days=29, weekday=None):
         missing=missing,
         alerts={0.99: Counted(counts[..., :2].sum(2), unit), 0.999: Counted(counts[..., 0], unit)},
         bins=np.add.reduceat(counts, [0, *range(3, 12)], axis=2),
-        used_bins=np.ones((len(counts), 10), bool),
         scored_rows=scored,
     )
 

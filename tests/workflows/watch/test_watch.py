@@ -58,6 +58,13 @@ def test_scores_that_shift_below_the_threshold_are_seen_by_psi(log):
     assert named(watch(log, thresholds=0.9)) == [("psi",)]
 
 
+def test_scores_that_leave_a_heavy_tie_are_seen_by_psi(log):
+    tied = log.assign(p=((log.p - 0.92) / 0.08).clip(lower=0))
+    assert (named(usual := watch(tied)), usual.warnings) == ([], [])
+    tied.loc[on(log) & (log.p < 0.52), "p"] = log.p * 0.9
+    assert named(watch(tied)) == [("psi",)]
+
+
 def test_a_group_with_no_rows_is_a_fall(log):
     result = watch(log[~on(log, shop="c")], **AT)
     assert (named(result), result.warnings) == ([("volume", "c")], [])

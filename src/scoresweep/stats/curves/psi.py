@@ -17,16 +17,31 @@ from scoresweep.stats.curves.sums import Sums, times
 BINS = 10
 
 
-def psi_of_bins(
-    weights: Array, rows: Any, reference: Array, reference_rows: Any, used: Any = True
-) -> Array:
-    """Return psi from the weights in the `used` bins, which lie along the last axis.
+def cuts_of(quantiles: Array) -> Array:
+    """Return the falling cuts between bins, from the falling quantiles along the last axis.
 
-    It is NaN with one bin, or where a side has no rows.
+    A score on which several quantiles fall is a heavy tie. It gets a bin of its own, so that psi
+    sees rows leave it. A cut that repeats, or is minus infinity, leaves an empty bin.
+    """
+    tied_with_next = np.zeros(quantiles.shape, bool)
+    tied_with_next[..., :-1] = quantiles[..., :-1] == quantiles[..., 1:]
+    with np.errstate(over="ignore", under="ignore"):
+        cuts = np.where(tied_with_next, np.nextafter(quantiles, np.inf), quantiles)
+    # The last quantile is the lowest score. Unless that is a heavy tie, its bin has no lower end.
+    lowest_is_tied = tied_with_next[..., -2:].any(axis=-1)
+    cuts[..., -1] = np.where(lowest_is_tied, cuts[..., -1], -np.inf)
+    return cuts
+
+
+def psi_of_bins(weights: Array, rows: Any, reference: Array, reference_rows: Any) -> Array:
+    """Return psi from the weights in bins, which lie along the last axis.
+
+    A bin that is empty on both sides does not count. Psi is NaN with one bin, or where a side has
+    no rows.
     """
     shares = _shares(weights, rows)
     reference_shares = _shares(reference, reference_rows)
-    used = np.broadcast_to(used, shares.shape)
+    used = (weights > 0) | (reference > 0)
     terms = (shares - reference_shares) * np.log(shares / reference_shares)
     return np.where(used.sum(axis=-1) > 1, np.sum(terms, axis=-1, where=used), np.nan)
 
@@ -54,8 +69,8 @@ class Reference(NamedTuple):
         most_flagged = result.at(result.scale.lowest).alerts
         steps = np.arange(1.0, bins) * (most_flagged - always_flagged) / bins
         thresholds, _ = top(result, np.append(always_flagged + steps, most_flagged))
-        # The lowest score is no cut, since no row lies below it.
-        cuts = np.unique(thresholds)[1:][::-1]
+        cuts = np.unique(cuts_of(thresholds))[::-1]
+        cuts = cuts[cuts > -np.inf]
         weights, rows = _binned(result, cuts)
         return cls(cuts, weights, rows, result.scale.reversed, _per(result))
 

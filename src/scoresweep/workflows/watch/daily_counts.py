@@ -10,7 +10,7 @@ from scoresweep.core.quantities import ratio
 from scoresweep.engine import threads
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.grouped_result import GroupedResult
-from scoresweep.stats.curves.psi import BINS
+from scoresweep.stats.curves.psi import BINS, cuts_of
 from scoresweep.workflows.watch.score_blocks import ScoreBlocks, coarse_blocks, cuts_at, fine_blocks
 from scoresweep.workflows.watch.signals import Counted, DailyCounts
 
@@ -50,7 +50,7 @@ def daily_counts(
     scale = groups.overall.scale
     exact_by_typed = {float(typed): scale.rounded(typed) for typed in thresholds or ()}
     fixed_cuts = [scale.lowest, *exact_by_typed.values()]
-    blocks, psi_cuts, default_thresholds = _exact_blocks(groups, cells, reference, fixed_cuts)
+    blocks, quantiles, default_thresholds = _exact_blocks(groups, cells, reference, fixed_cuts)
     if thresholds is None:
         exact_by_typed = {float(scale.turned(cut)): cut for cut in default_thresholds.tolist()}
 
@@ -68,9 +68,6 @@ def daily_counts(
 
     volume = counted(slice(None), 1.0)
     scored = blocks.scored
-    # The lowest cut goes, so that its bin holds whatever is lower still.
-    psi_cuts = np.where(psi_cuts > psi_cuts[:, -1:], psi_cuts, -np.inf)
-    first_bin = np.ones((len(psi_cuts), 1), bool)
     return DailyCounts(
         volume=volume,
         missing=cells.summed(blocks.group, blocks.weight * ~scored),
@@ -78,8 +75,7 @@ def daily_counts(
             typed: counted(blocks.low >= np.float64(exact), volume.unit)
             for typed, exact in exact_by_typed.items()
         },
-        bins=_binned(blocks, blocks.weight * scored, cells, psi_cuts),
-        used_bins=np.hstack([first_bin, psi_cuts[:, 1:] < psi_cuts[:, :-1]]),
+        bins=_binned(blocks, blocks.weight * scored, cells, cuts_of(quantiles)),
         scored_rows=cells.summed(blocks.group, blocks.rows * scored),
         reference=reference,
     )
@@ -92,7 +88,7 @@ def _sum_over(days: Array, by_series_and_day: Array) -> Array:
 def _exact_blocks(
     groups: GroupedResult, cells: Cells, reference: Array, fixed_cuts: Sequence[float]
 ) -> tuple[ScoreBlocks, Array, Array]:
-    """Return blocks that no cut splits; each series' cuts for psi; and the default thresholds.
+    """Return blocks that no cut splits; each series' quantiles; and the default thresholds.
 
     All cuts are those of the reference days together.
     """
@@ -136,10 +132,11 @@ def _binned(blocks: ScoreBlocks, weight: Array, cells: Cells, cuts: Array) -> Ar
     series_of_blocks = [np.zeros(1, np.intp)]
     if series_count > 1:
         series_of_blocks.append(cells.series[blocks.group])
-    binned = np.zeros(series_count * days * BINS)
+    bin_count = cuts.shape[1] + 1
+    binned = np.zeros(series_count * days * bin_count)
     for series in series_of_blocks:
-        indices = (series * days + day) * BINS
-        for cut_by_series in cuts.T[:-1]:
+        indices = (series * days + day) * bin_count
+        for cut_by_series in cuts.T:
             indices += blocks.low < cut_by_series[series]
         binned += np.bincount(indices, weight, len(binned))
-    return binned.reshape(series_count, days, BINS)
+    return binned.reshape(series_count, days, bin_count)

@@ -105,10 +105,12 @@ def _split_inside_brackets(
     with np.errstate(over="ignore"):
         high = highs[rows].astype(scores.dtype)
         low = lows[rows].astype(scores.dtype)
-        cuts = np.hstack([np.nextafter(high, -np.inf), low, np.nextafter(low, -np.inf)])
-    # Rows that tie at an end of a bracket stay one block, however many they are.
-    first, last, past = (part.ravel() for part in np.hsplit(_ends_above(scores, ends, cuts), 3))
-    return np.append(_ranges(first, np.maximum(last - first, 0) + 1, np.ones_like(first)), past)
+        cuts = np.hstack([high, np.nextafter(high, -np.inf), low, np.nextafter(low, -np.inf)])
+    # Rows that tie at an end of a bracket are a block of their own, however many they are.
+    parts = np.hsplit(_ends_above(scores, ends, cuts), 4)
+    before, first, last, past = (part.ravel() for part in parts)
+    inside = _ranges(first, np.maximum(last - first, 0) + 1, np.ones_like(first))
+    return np.concatenate([before, inside, past])
 
 
 def _ends_above(scores: Array, ends: Array, cuts: Array) -> Array:

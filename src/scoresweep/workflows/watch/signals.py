@@ -50,8 +50,6 @@ class DailyCounts(NamedTuple):
     """By threshold, on the user's scale."""
     bins: Array
     """The weights by series, day and bin of psi."""
-    used_bins: Array
-    """By series and bin. Ties leave a series fewer."""
     scored_rows: Array
     reference: Array | slice = np.s_[:-1]
     """The days against which psi sets each day."""
@@ -248,14 +246,11 @@ def _psi(counts: DailyCounts) -> Signal:
     """Each day is set against the earlier days together, but for itself."""
     reference_bins = _other_days(counts.bins, counts.reference)
     reference_rows = _other_days(counts.scored_rows, counts.reference)
-    used = counts.used_bins
-    values = psi_of_bins(
-        counts.bins, counts.scored_rows, reference_bins, reference_rows, used[:, None]
-    )
+    values = psi_of_bins(counts.bins, counts.scored_rows, reference_bins, reference_rows)
     size = counts.bins.sum(axis=2) / counts.volume.unit
     reference_size = reference_bins.sum(axis=2) / counts.volume.unit
     effective = ratio(size * reference_size, size + reference_size)
-    bin_count = used.sum(axis=1, keepdims=True)
+    bin_count = counts.bins.any(axis=1).sum(axis=1, keepdims=True)
     enough = (size >= _LEAST_ROWS_A_BIN * bin_count) & ~np.isnan(values)
     return PsiSignal("psi", values, np.where(enough, effective, 0), falls=False, bins=bin_count)
 
