@@ -219,10 +219,16 @@ def test_a_missing_extra_names_its_install_command(from_git, tmp_path, address):
 
 
 SHORT_SUITE = [
-    *("docs/test_pages.py", "engine/test_known_answers.py", "scan/test_known_answers.py"),
-    *("io/tables", "io/formats/test_json_lines.py", "io/formats/test_csv_exports.py"),
-    *("scan/columns/test_time_format.py", "scan/conditions/test_near_misses.py"),
-    *("workflows/classes/test_input.py", "kernels/test_calls.py"),
+    "docs/test_pages.py",
+    "engine/test_known_answers.py",
+    "scan/test_known_answers.py",
+    "io/tables",
+    "io/formats/test_json_lines.py",
+    "io/formats/test_csv_exports.py",
+    "scan/columns/test_time_format.py",
+    "scan/conditions/test_near_misses.py",
+    "workflows/classes/test_input.py",
+    "kernels/test_calls.py",
 ]
 TEST_TOOLS = ["hypothesis", "markdown-it-py", "polars", "pytest", "pytest-xdist", "scikit-learn"]
 

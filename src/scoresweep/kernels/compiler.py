@@ -25,12 +25,13 @@ Function = Callable[..., Any]
 # The words of NumPy's PyArrayObject after the header of every Python object, and its flags.
 _DATA, _DIMENSIONS, _SHAPE, _FLAGS = 0, 1, 2, 6
 _CONTIGUOUS, _ALIGNED, _WRITEABLE = 0x1, 0x100, 0x400
+_INT, _INTP = ir.IntType(32), ir.IntType(8 * np.dtype(np.intp).itemsize)
 
 _C_LIBRARY = ("memcpy", "memmove", "memset")
 
 _ENTRY_SOURCE = """
 def entry({parameters}):
-    if {unusable}:
+    if not layouts_fit(({arrays})):
         return {refused}
     result = kernel({arguments})
     return {result}
@@ -110,11 +111,11 @@ def _entry(kernel: Function, signature: Signature, refused: int) -> Any:
     """
     names = [f"argument_{number}" for number in range(len(signature))]
     parameters = dict(zip(names, signature, strict=True))
-    unusable = [_layout_test(name, kind) for name, kind in parameters.items() if kind.is_array]
+    arrays = {name: kind for name, kind in parameters.items() if kind.is_array}
     has_result = inspect.signature(kernel).return_annotation is not None
     source = _ENTRY_SOURCE.format(
         parameters=", ".join(names),
-        unusable=" | ".join(unusable),
+        arrays="".join(f"{name}, " for name in arrays),
         refused=refused,
         arguments=", ".join(_argument(name, kind) for name, kind in parameters.items()),
         result="np.int64(result)" if has_result else "0",
@@ -124,8 +125,9 @@ def _entry(kernel: Function, signature: Signature, refused: int) -> Any:
         "kernel": numba.njit(inline="always", error_model="numpy")(kernel),
         "np": np,
         "carray": numba.carray,
-        "pointer_field": _pointer_field,
-        "int_field": _int_field,
+        "layouts_fit": _layout_test(list(arrays.values())),
+        "data": _data,
+        "shape": _shape,
         "read_only": _read_only,
         "__name__": __name__,
     }
@@ -137,47 +139,61 @@ def _entry(kernel: Function, signature: Signature, refused: int) -> Any:
     return numba.cfunc(types.int64(*c_types), error_model="numpy")(namespace["entry"])
 
 
-def _layout_test(name: str, parameter: Parameter) -> str:
-    """Return an expression that is true if an array is not laid out as the kernel assumes."""
-    flags = _CONTIGUOUS | _ALIGNED | (_WRITEABLE if parameter.is_written else 0)
-    return (
-        f"(int_field({name}, {_DIMENSIONS}) != {parameter.dimensions})"
-        f" | (int_field({name}, {_FLAGS}) & {flags} != {flags})"
-    )
-
-
 def _argument(name: str, parameter: Parameter) -> str:
     """Return the expression that makes the kernel's argument from the entry's."""
     if parameter.dtype is None:
         return "None"
     if parameter.is_number:
         return name
-    lengths = f"carray(pointer_field({name}, {_SHAPE}), {parameter.dimensions}, np.intp)"
-    shape = "".join(f"{lengths}[{axis}], " for axis in range(parameter.dimensions))
-    array = f"carray(pointer_field({name}, {_DATA}), ({shape}), np.{parameter.dtype})"
+    array = f"carray(data({name}), shape({name}, {parameter.dimensions}), np.{parameter.dtype})"
     return array if parameter.is_written else f"read_only({array})"
 
 
-def _field_reader(field_type: Any) -> Any:
-    """Return an intrinsic that reads a field of this type, at some word of an array's object."""
+# What follows builds LLVM's IR directly. Written in Python, it would make compiling much slower.
+
+
+def _load_field(builder: Any, array_object: Any, word: int, field_type: Any) -> Any:
+    offset = _INTP(object.__basicsize__ + word * _INTP.width // 8)
+    address = builder.bitcast(builder.gep(array_object, [offset]), ir.PointerType(field_type))
+    return builder.load(address)
+
+
+def _layout_test(parameters: Sequence[Parameter]) -> Any:
+    """Return an intrinsic that tells whether a tuple of arrays is laid out as declared."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array_object, word = arguments
-        offset = builder.add(
-            word.type(object.__basicsize__), builder.mul(word, word.type(np.intp().itemsize))
-        )
-        address = builder.gep(array_object, [offset])
-        pointer = ir.PointerType(context.get_value_type(field_type))
-        return builder.load(builder.bitcast(address, pointer))
+        fits = ir.IntType(1)(1)
+        for number, parameter in enumerate(parameters):
+            array_object = builder.extract_value(arguments[0], number)
+            needed = _INT(_CONTIGUOUS | _ALIGNED | (_WRITEABLE if parameter.is_written else 0))
+            flags = builder.and_(_load_field(builder, array_object, _FLAGS, _INT), needed)
+            fits = builder.and_(fits, builder.icmp_signed("==", flags, needed))
+            dimensions = _load_field(builder, array_object, _DIMENSIONS, _INT)
+            declared = _INT(parameter.dimensions)
+            fits = builder.and_(fits, builder.icmp_signed("==", dimensions, declared))
+        return fits
 
-    def read_field(context: Any, array_object: Any, word: Any) -> Any:
-        return field_type(types.voidptr, types.intp), emit
+    def layouts_fit(context: Any, array_objects: Any) -> Any:
+        return types.boolean(array_objects), emit
 
-    return extending.intrinsic(read_field)
+    return extending.intrinsic(layouts_fit)
 
 
-_pointer_field = _field_reader(types.voidptr)
-_int_field = _field_reader(types.intc)
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def _data(context: Any, array_object: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _load_field(builder, arguments[0], _DATA, arguments[0].type)
+
+    return types.voidptr(array_object), emit
+
+
+@extending.intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def _shape(context: Any, array_object: Any, dimensions: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.ArrayType(_INTP, dimensions.literal_value)
+        return builder.load(_load_field(builder, arguments[0], _SHAPE, ir.PointerType(shape)))
+
+    return types.UniTuple(types.intp, dimensions.literal_value)(array_object, dimensions), emit
 
 
 @extending.intrinsic  # type: ignore[untyped-decorator]
