@@ -35,9 +35,9 @@ def test_json_and_requirements(cli):
 
 
 @pytest.mark.parametrize("check", ["accuracy<=0.9", "kappa>=-1"])
-def test_a_check_that_cannot_fail_warns(cli, check):
-    assert "cannot catch" in cli(f"{LINE} --require '{check}' --json").json["warnings"][0]
-    assert cli(f"{LINE} --require '{check}' --strict").code == 1
+def test_a_check_that_cannot_fail_fails(cli, check):
+    done = cli(f"{LINE} --require '{check}' --json")
+    assert (done.code, "cannot catch" in done.json["requirements"][0]["reason"]) == (1, True)
 
 
 def test_refusals(cli):

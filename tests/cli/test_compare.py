@@ -74,9 +74,9 @@ def test_a_group_that_fails_is_among_the_worse_groups(cli):
     assert not any("not shown to be worse" in line for line in lines)
 
 
-def test_strict_fails_a_requirement_that_cannot_fail(cli):
+def test_a_requirement_that_cannot_fail_fails(cli):
     line = f"{GATE} --require 'change(recall) <= 0.3'"
-    assert [cli(line).code, cli(f"{line} --strict").code] == [0, 1]
+    assert cli(line).code == 1
 
 
 def test_a_threshold_is_shown_as_typed(cli, write):

@@ -85,9 +85,17 @@ def test_days_are_all_shown_in_order_with_their_alerts(cli, frame):
     ]
 
 
-def test_strict_fails_a_requirement_that_cannot_fail(cli):
-    line = "eval $LOG --require 'gini >= -1'"
-    assert (cli(line).code, cli(f"{line} --strict").code) == (0, 1)
+@pytest.mark.parametrize(
+    ("check", "remedy"),
+    [
+        ("recall(threshold=0.5) >= 0", "Tighten the limit"),
+        ("fpr(threshold=500) <= 0.01", "Check its scale"),
+        ("fnr(threshold=0.5) >= 0.1", "Turn it around"),
+    ],
+)
+def test_a_requirement_that_cannot_fail_fails_with_the_remedy(cli, check, remedy):
+    done = cli(f"eval $LOG --require '{check}'")
+    assert (done.code, remedy in " ".join(done.lines)) == (1, True)
 
 
 def test_groups_are_ranked_by_positives_missed_beyond_the_overall_rate(cli, frame):

@@ -32,8 +32,8 @@ def test_a_healthy_day_and_then_a_partition_that_never_arrives(cli):
 def test_a_csv_with_a_filter_and_too_few_days(cli):
     daily_log(days=5).to_csv("log.csv", sep=";", decimal=",")
     done = cli("watch log.csv --score p --time ts --as-of 2026-03-30 --decimal , --where shop=c")
-    assert (done.code, done.lines[0]) == (0, "NOT JUDGED: 2026-03-29")
-    assert "needs 14 earlier days, and the window has 4" in " ".join(done.lines)
+    assert (done.code, done.lines[0]) == (1, "NOT JUDGED: 2026-03-29, so the run fails")
+    assert "needs 14 earlier days: give a longer last (--last)" in " ".join(done.lines)
 
 
 def test_users_text_stays_text(cli):

@@ -12,7 +12,6 @@ from scoresweep.stats.checks import (
     UsualRange,
     holm,
     judge,
-    judged_nowhere,
     run_passed,
     worst_first,
 )
@@ -51,18 +50,21 @@ def fall(value, comparison=">=", **fields):
     ],
 )
 def test_what_the_evidence_shows(check, met, reason):
-    (verdict,) = judge([check])
+    verdict, _ = judge([check, fall(0.4)])
     assert (verdict.met, verdict.passed) == (met, met)
     assert verdict.reason is None if reason is None else verdict.reason.endswith(reason)
     assert verdict.within_chance == bool(met and reason)
 
 
-@pytest.mark.parametrize("doubt", ["why_not_judged", "why_it_cannot_fail"])
-def test_only_strict_fails_a_check_that_shows_nothing(doubt):
-    checks = [fall(0.4), fall(0.4, **{doubt: "why"})]
+def test_only_strict_fails_one_group_that_is_too_small():
+    checks = [fall(0.4), fall(0.4, why_not_judged="small")]
     assert run_passed(judge(checks)) is True
     assert [verdict.passed for verdict in judge(checks, strict=True)] == [True, False]
-    assert run_passed(judge(checks, strict=True)) is False
+
+
+def test_a_check_that_cannot_fail_fails():
+    verdicts = judge([fall(0.4), fall(0.4, why_it_cannot_fail="why")])
+    assert [verdict.passed for verdict in verdicts] == [True, False]
 
 
 def test_a_run_with_no_checks_neither_passes_nor_fails():
@@ -75,10 +77,11 @@ def test_a_limit_that_one_group_broke_can_fail():
     assert [verdict.cannot_fail for verdict in judge(checks)] == [None, None]
 
 
-def test_a_check_is_judged_nowhere_whether_or_not_strict_fails_it():
+def test_a_check_that_is_judged_nowhere_fails_with_the_remedy():
     small = fall(0.4, why_not_judged="small")
-    assert judged_nowhere(judge([small, small], strict=True))
-    assert not judged_nowhere(judge([small, fall(0.1)]))
+    verdicts = judge([small, small], remedy="Wait")
+    assert {(verdict.passed, verdict.remedy) for verdict in verdicts} == {(False, "Wait")}
+    assert [verdict.remedy for verdict in judge([small, fall(0.1)])] == [None, None]
 
 
 def test_failures_come_first_and_by_extra_positives_missed():

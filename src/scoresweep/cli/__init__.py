@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from scoresweep import __version__
-from scoresweep.cli import choose, classes, compare, demo, eval, merge, run, watch
+from scoresweep.cli import approve, choose, classes, compare, demo, eval, merge, run, watch
 from scoresweep.cli.process import drop_unwritable_output, exit_code, show_progress
 
 
@@ -23,7 +23,8 @@ class _Commands(click.Group):
     "scoresweep",
     cls=_Commands,
     commands=[
-        module.command for module in (demo, eval, choose, compare, classes, merge, run, watch)
+        module.command
+        for module in (demo, eval, choose, compare, classes, merge, run, approve, watch)
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

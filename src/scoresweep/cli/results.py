@@ -26,7 +26,7 @@ strict_option = flag(
     "Output",
     "--strict",
     is_flag=True,
-    help="Also exit with 1 if a check was not judged, or cannot catch a regression.",
+    help="Also exit with 1 if any group or signal has too little data to be judged.",
 )
 reports_option = file_flag(
     "--report",

@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Run a job file: evaluate, gate against a baseline, and report.
 
-    It writes result.json, report.html, junit.xml, summary.md and saved sweeps, and needs the
-    `report` extra. The keys are the arguments of `evaluate`, with by, thresholds, at, metrics,
+    It writes result.json, report.html, junit.xml and summary.md, and needs the `report`
+    extra. The keys are the arguments of `evaluate`, with by, thresholds, at, metrics,
     require, strict, baseline, out, sweeps, [watch] and [[gate]]. Paths are relative to the file.
 
     \b
@@ -41,7 +41,8 @@ def command(
       max_drop = 0.05
 
     \b
-      scoresweep run job.toml --no-baseline --out approved/
+      scoresweep run job.toml --no-baseline
+      scoresweep approve job.toml
       scoresweep run job.toml
     """
     from scoresweep.workflows.job.folder import PAGES

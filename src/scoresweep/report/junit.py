@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from scoresweep.report.schema import RequirementEntry
 from scoresweep.report.text import figure, key_value, plain, signed
-from scoresweep.report.views.checks import checked_value, remark, verdict
+from scoresweep.report.views.checks import checked_value, remark, remedy, verdict
 from scoresweep.report.views.view import View
 
 # XML 1.0 cannot hold these two in any form. `plain` writes out the others that it cannot hold.
@@ -73,7 +73,9 @@ def _message(check: RequirementEntry) -> str:
         message += f", extra positives missed {figure('fn', check['extra_missed'])}"
     if reason := remark(check):
         message += f"; {reason}"
-    if "within_chance" in check:
+    if what_to_do := remedy(check):
+        message += f". {what_to_do}"
+    if "within_chance" in check or "not_judged" in check:
         message = f"{verdict(check)}: {message}"
     return _escaped(message)
 

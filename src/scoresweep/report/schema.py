@@ -65,6 +65,8 @@ class RequirementEntry(TypedDict):
     """True where it passed only because chance could explain a change past its limit."""
     cannot_fail: NotRequired[str]
     """Why it could not catch a regression, and the remedy."""
+    not_judged: NotRequired[str]
+    """Where it fails because it is judged nowhere, the remedy."""
     model: NotRequired[str]
     metric: NotRequired[str]
     key: NotRequired[dict[str, Any]]
@@ -221,11 +223,14 @@ class WatchDocument(TypedDict):
     checks: int
     """How many were judged."""
     failures: int
-    """How many fail the run: the alarms, and those that only `strict` fails."""
+    """How many fail the run: the alarms, and those that fail for want of evidence."""
     alarms: list[AlarmEntry]
     not_judged: list[UnjudgedEntry]
     cannot_fail: NotRequired[list[str]]
     """Why some alert rates could not alarm."""
+    remedy: NotRequired[str]
+    """What to do, if nothing is judged."""
+    strict: bool
     thresholds: list[Number]
     days: list[dict[str, Any]]
     """Each has "key", "day" and the signals. Those of all rows come first."""

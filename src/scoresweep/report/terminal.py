@@ -4,7 +4,7 @@ import math
 import shutil
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from scoresweep.report.layout import Section, Table
@@ -23,10 +23,12 @@ _COLOURS = {"passed": "1;32", "failed": "1;31", "warning": "1;33"}
 
 def render(view: View, *, colour: bool = False) -> str:
     """Return the text of any command's result."""
+    return render_sections(view.sections(_MOST_GROUPS), colour=colour)
+
+
+def render_sections(sections: Iterable[Section], *, colour: bool = False) -> str:
     width = max(_LEAST_WIDTH, shutil.get_terminal_size((_PROSE_WIDTH, 0)).columns)
-    return "\n\n".join(
-        "\n".join(_section_lines(section, width, colour)) for section in view.sections(_MOST_GROUPS)
-    )
+    return "\n\n".join("\n".join(_section_lines(section, width, colour)) for section in sections)
 
 
 def _section_lines(section: Section, width: int, colour: bool) -> Iterator[str]:

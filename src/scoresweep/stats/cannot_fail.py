@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Collection, Iterable
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from scoresweep.core.constraints import Limit
-from scoresweep.core.quantities import HIGHER, Range, Traits
+from scoresweep.core.quantities import HIGHER, Range, Traits, ratio
 from scoresweep.engine.result import Result
 from scoresweep.stats.metrics.operating_points import At, AtAlertBudget
 
@@ -51,6 +51,9 @@ def why_it_cannot_fail(
     for result in results:
         if reason := _operating_point_beyond_scores(metric, result):
             return reason
+    higher_is_better = metric.traits.better == HIGHER
+    if limit.is_floor != higher_is_better and Side(metric, is_floor=higher_is_better) in sides:
+        return None  # Of a limit on both sides, it is the bad side that must be within reach.
     return _out_of_reach(metric, limit)
 
 
@@ -101,3 +104,104 @@ def _out_of_reach(metric: AnyMetric, limit: Limit) -> str | None:
         return None
     end = f"below {low:.4g}" if limit.is_floor else f"above {high:.4g}"
     return f"{metric.traits.name} is never {end}. Tighten the limit"
+
+
+# A limit at a typed threshold, which a model can meet just by moving its scores
+
+
+_FALL_WITH_MORE_FLAGS = ("fn", "fnr", "tn", "specificity", "precision", "amount_precision", "lift")
+_RISE_WITH_MORE_FLAGS = ("tp", "recall", "amount_recall", "npv", "fp", "fpr")
+_FAR = 2
+"""The factor by which the flagged rows must change to be far more, or far fewer."""
+_BEYOND_CHANCE = 4
+"""In standard errors. Chance then adds next to nothing to a gate's rate of false failures."""
+
+
+class Flagged(NamedTuple):
+    """The shares of some rows that a typed threshold flags. result.json stores these by name."""
+
+    alert_rate: float
+    recall: float
+    false_alarm_rate: float
+    """Of the rows that are not known to be positive."""
+    positives: float
+    others: float
+    """With `positives`, the numbers of rows on which the last two shares rest."""
+
+    @classmethod
+    def of(cls, result: Result, metric: At) -> "Flagged":
+        point = metric.point(result)
+        false_alarm_rate = ratio(point.alerts - point.tp, result.volume - point.tp - point.fn)
+        # A control group's estimates can put that share a little outside its range.
+        false_alarm_rate = min(max(false_alarm_rate, 0.0), 1.0)
+        positives, negatives = result.sizes
+        others = negatives + result.sweep.unknown
+        return cls(
+            *map(float, (point.alert_rate, point.recall, false_alarm_rate, positives, others))
+        )
+
+
+def is_one_sided(side: Side, sides: Iterable[Side]) -> bool:
+    """Whether flagging more rows would meet a limit, or fewer would, and no check limits that."""
+    easing = _eased_by(side)
+    if easing not in ("more", "fewer") or side.metric.traits.is_volume:
+        return False
+    return all(_eased_by(other) in (easing, None) for other in sides)
+
+
+def why_met_by_flagging(side: Side, before: Flagged, now: Flagged) -> str | None:
+    """Say so if a model meets a one-sided limit by flagging far more rows, or far fewer.
+
+    A better model is let through: far more rows count only if the false alarms have grown as much,
+    and far fewer only if the positives that are caught have shrunk as much.
+    """
+    if _eased_by(side) == "more":
+        moved = _odds_grew(before.alert_rate, now.alert_rate)
+        is_worse = _odds_grew(before.false_alarm_rate, now.false_alarm_rate) and _beyond_chance(
+            before.false_alarm_rate, before.others, now.false_alarm_rate, now.others
+        )
+        direction, other_side = "more", "fpr or precision"
+    else:
+        moved = before.alert_rate > _FAR * now.alert_rate
+        is_worse = before.recall > _FAR * now.recall and _beyond_chance(
+            now.recall, now.positives, before.recall, before.positives
+        )
+        direction, other_side = "fewer", "recall"
+    if not (moved and is_worse):
+        return None
+    return (
+        f"the model flags far {direction} rows at this threshold, {100 * now.alert_rate:.3g}% "
+        f"against {100 * before.alert_rate:.3g}%, and nothing limits that. Compare scores at one "
+        f"budget, with `at` (--at) and a bare {side.metric.traits.name}, or limit {other_side} too"
+    )
+
+
+def _eased_by(side: Side) -> Literal["more", "fewer", "neither"] | None:
+    """Return which change in the flagged rows helps to meet a limit.
+
+    It is None for a limit that is not at a typed threshold, or that only bounds a gain.
+    """
+    if not isinstance(side.metric, At):
+        return None
+    traits = side.metric.traits
+    if not traits.is_volume and side.is_floor != (traits.better == HIGHER):
+        return None
+    if traits.is_volume or traits.name in _RISE_WITH_MORE_FLAGS:
+        return "more" if side.is_floor else "fewer"
+    if traits.name in _FALL_WITH_MORE_FLAGS:
+        return "fewer" if side.is_floor else "more"
+    return "neither"
+
+
+def _odds_grew(share_before: float, share_now: float) -> bool:
+    """Odds are used because a share above a half could never double."""
+    return share_now * (1 - share_before) > _FAR * share_before * (1 - share_now)
+
+
+def _beyond_chance(low: float, low_rows: float, high: float, high_rows: float) -> bool:
+    """Whether one share lies surely above another, by the pooled test of two proportions."""
+    if not (low_rows and high_rows):
+        return False
+    pooled = (low * low_rows + high * high_rows) / (low_rows + high_rows)
+    variance = pooled * (1 - pooled) * (1 / low_rows + 1 / high_rows)
+    return high - low > _BEYOND_CHANCE * math.sqrt(max(variance, 0))

@@ -80,16 +80,22 @@ class Verdict(NamedTuple):
     within_chance: bool
     """Whether it is met only because chance could explain a change past the limit."""
     cannot_fail: str | None
-    """For a check that is met, why it could not have caught a regression."""
+    """For a check that is met, why it could not have caught a regression, and the remedy."""
+    remedy: str | None = None
+    """Set where it fails because it is judged nowhere: what would get it judged."""
 
 
-def judge(checks: Sequence[Check], strict: bool = False) -> list[Verdict]:
-    """Return the verdict on each check.
+def judge(
+    checks: Sequence[Check], strict: bool = False, remedy: str = "Give it more rows"
+) -> list[Verdict]:
+    """Return the verdict on each check. A run passes only on evidence.
 
     Give the checks that belong together in one call: those of one gate on all its groups, say, or
-    all those of monitoring. `strict` also fails what is not judged, and what cannot fail.
+    all those of monitoring. If none of them is judged, they all fail, and `remedy` says what to do.
+    Otherwise only `strict` fails those that are not judged.
     """
     findings = [_weigh(check) for check in checks]
+    judged_nowhere = all(finding.met is None for finding in findings)
     broken_by_a_group = {
         check.name
         for check, finding in zip(checks, findings, strict=True)
@@ -97,17 +103,21 @@ def judge(checks: Sequence[Check], strict: bool = False) -> list[Verdict]:
     }
     verdicts = []
     for check, (met, reason, within_chance) in zip(checks, findings, strict=True):
-        cannot_fail = check.why_it_cannot_fail if met else None
-        if cannot_fail and check.key and check.name in broken_by_a_group:
-            cannot_fail = None  # Another group has just shown that it can.
-        passed = met
-        if strict and met is None:
-            passed = False
-            reason = f"strict, and not judged: {reason}"
-        elif strict and cannot_fail:
-            passed = False
-            reason = "strict, and it cannot catch a regression"
-        verdicts.append(Verdict(check, met, passed, reason, within_chance, cannot_fail))
+        verdict = Verdict(check, met, met, reason, within_chance, cannot_fail=None)
+        # Where one group has broken a limit, it has shown that the others could.
+        shown_to_fail = bool(check.key) and check.name in broken_by_a_group
+        if judged_nowhere:
+            verdict = verdict._replace(passed=False, remedy=remedy)
+        elif met is None and strict:
+            verdict = verdict._replace(passed=False, reason=f"strict, and not judged: {reason}")
+        elif met and check.why_it_cannot_fail and not shown_to_fail:
+            verdict = verdict._replace(
+                passed=False,
+                reason=f"it cannot catch a regression: {check.why_it_cannot_fail}",
+                within_chance=False,
+                cannot_fail=check.why_it_cannot_fail,
+            )
+        verdicts.append(verdict)
     return verdicts
 
 
@@ -116,11 +126,6 @@ def run_passed(verdicts: Collection[Verdict]) -> bool | None:
     if not verdicts:
         return None
     return not any(verdict.passed is False for verdict in verdicts)
-
-
-def judged_nowhere(verdicts: Iterable[Verdict]) -> bool:
-    """Return whether every one of these checks had too little data."""
-    return all(verdict.met is None for verdict in verdicts)
 
 
 def worst_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
@@ -218,9 +223,14 @@ def _weigh_bound(bound: Bound, limit: Limit, change: float, baseline: float) -> 
 # Helpers for the workflows that state checks
 
 
-def requirement_checks(requirements: Sequence[Requirement], result: Result) -> list[Check]:
-    """Return the checks of fixed limits on one model's metrics."""
-    sides = sides_of(requirements)
+def requirement_checks(
+    requirements: Sequence[Requirement], result: Result, other_sides: Iterable[Side] = ()
+) -> list[Check]:
+    """Return the checks of fixed limits on one model's metrics.
+
+    `other_sides` are those that the run's other checks limit.
+    """
+    sides = [*sides_of(requirements), *other_sides]
     checks = []
     for requirement in requirements:
         metric = requirement.metric

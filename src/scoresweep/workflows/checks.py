@@ -26,21 +26,10 @@ def with_verdict_warnings(
     verdicts: Sequence[Verdict], warnings: Iterable[str], strict: bool = False
 ) -> list[str]:
     """Return a run's warnings, with those about its checks added."""
-    # Monitoring has a warning of its own for a threshold at which it cannot alarm.
-    cannot_fail = {
-        verdict.check.name: verdict.cannot_fail
-        for verdict in verdicts
-        if verdict.cannot_fail and not isinstance(verdict.check.limit, UsualRange)
-    }
-    sentences = [cannot_fail_warning(name, why) for name, why in cannot_fail.items()]
-    sentences += warnings
+    sentences = list(warnings)
     if strict and not verdicts:
         sentences.append("`strict` (--strict) does nothing, since nothing is judged.")
     return sentences
-
-
-def cannot_fail_warning(check_name: str, why: str) -> str:
-    return f"'{check_name}' cannot catch a regression: {why}."
 
 
 def requirement_entry(verdict: Verdict) -> RequirementEntry:
@@ -69,4 +58,6 @@ def requirement_entry(verdict: Verdict) -> RequirementEntry:
         entry["within_chance"] = True
     if verdict.cannot_fail:
         entry["cannot_fail"] = verdict.cannot_fail
+    if verdict.remedy:
+        entry["not_judged"] = verdict.remedy
     return cast(RequirementEntry, entry)

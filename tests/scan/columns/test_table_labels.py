@@ -162,7 +162,7 @@ def test_flags_jobs_and_baselines(tmp_path, monkeypatch, capsys):
     job += '[label_from]\nsource = "t.parquet"\nkey = "n"\nlog_key = "id"\nwhere = "v=1"'
     (tmp_path / "joined.toml").write_text(job)
     assert run("run joined.toml --out first")[0] == 0
-    assert ss.load(tmp_path / "first" / "sweep.parquet").roc_auc == 1
+    assert json.loads((tmp_path / "first" / "result.json").read_text())["metrics"]["roc_auc"] == 1
     assert run("run joined.toml --baseline first")[0] == 0
     assert "`label_from` is" in run("run plain.toml --baseline first")[2]
 

@@ -133,7 +133,7 @@ def test_a_budget_that_flags_nothing():
     comparison = compare(models(), ["recall"], at="alerts<=0", by="shop", require=REQUIRED)
     assert comparison.thresholds == {"old": None, "new": None}
     assert set(comparison.differences["value"].to_pylist()) == {0}
-    assert "cannot catch" in comparison.to_dict()["warnings"][0]
+    assert "cannot catch" in comparison.to_dict()["requirements"][0]["reason"]
 
 
 def test_lower_scores_give_the_same():
@@ -146,7 +146,7 @@ def test_lower_scores_give_the_same():
     ("require", "words"),
     [("change(recall) <= 0.5", "better when higher"), ("change(recall) >= -2", "never below 0")],
 )
-def test_a_requirement_that_cannot_fail_warns(require, words):
+def test_a_requirement_that_cannot_fail_says_why(require, words):
     assert words in verdicts(models(), require)[None]["cannot_fail"]
 
 
@@ -189,6 +189,50 @@ def test_a_threshold_beyond_the_challengers_scores_cannot_fail():
     assert "beyond the scores" in entries[None]["cannot_fail"]
 
 
+def passes(challenger, *require):
+    """Set a challenger, as a function of the log, against a champion that flags 4% of the rows."""
+    random = np.random.default_rng(0)
+    log = pd.DataFrame({"label": random.random(20_000) < 0.03})
+    log["old"] = random.normal(size=len(log)) + 2.8 * log.label - 1.5
+    log["new"] = challenger(log)
+    comparison = ss.compare(log, MODELS, ["roc_auc"], label="label", require=require, replicates=99)
+    return comparison.passed, " ".join(
+        entry.get("reason", "") for entry in comparison.to_dict()["requirements"]
+    )
+
+
+RECALL = "change(recall(threshold=0.5)) >= -0.02"
+FPR = "change(fpr(threshold=0.5)) <= 0.01"
+
+
+@pytest.mark.parametrize(
+    ("challenger", "require", "words"),
+    [
+        (lambda log: np.random.default_rng(1).random(len(log)) * 1000, [RECALL], "far more"),
+        (lambda log: log.old + 1, [RECALL], "far more"),
+        (lambda log: log.old + 1, ["change(fnr(threshold=0.5)) <= 0.02"], "far more"),
+        (lambda log: log.old + 1, [RECALL, "change(roc_auc) >= -0.01"], "far more"),
+        (lambda log: log.old - 2, [FPR], "far fewer"),
+    ],
+)
+def test_moving_the_scores_is_no_way_to_pass(challenger, require, words):
+    passed, reasons = passes(challenger, *require)
+    assert (passed, words in reasons, "`at`" in reasons) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    ("challenger", "require"),
+    [
+        (lambda log: log.old + 0.1 + 0.5 * log.label, [RECALL]),
+        (lambda log: log.old + 3 * log.label, [RECALL]),
+        (lambda log: log.old - 2 * ~log.label, [FPR]),
+        (lambda log: log.old + 1, [RECALL, "change(fpr(threshold=0.5)) <= 0.2"]),
+    ],
+)
+def test_a_better_model_passes_and_so_does_one_within_both_limits(challenger, require):
+    assert passes(challenger, *require) == (True, " " * (len(require) - 1))
+
+
 def test_a_group_need_not_show_a_gain():
     entries = verdicts(models(), "change(recall) >= 0.5", by="shop")
     assert not entries.pop(None)["passed"]
@@ -203,8 +247,7 @@ def test_a_group_need_not_show_a_gain():
         ({}, None),
         ({"require": REQUIRED}, True),
         ({"require": "change(recall) >= 0.5"}, False),
-        ({"require": "change(recall) >= -2"}, True),
-        ({"require": "change(recall) >= -2", "strict": True}, False),
+        ({"require": "change(recall) >= -2"}, False),
     ],
 )
 def test_passed_and_warnings_are_the_documents_and_outlive_the_rows(options, passed):

@@ -14,6 +14,7 @@ label = "label"
 by = ["shop"]
 baseline = "approved"
 """
+WITH_SWEEPS = f"{JOB}sweeps = true\n"
 FIRST = "--no-baseline --out approved"
 
 

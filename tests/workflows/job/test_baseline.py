@@ -8,17 +8,18 @@ import pytest
 import scoresweep as ss
 from scoresweep.workflows.job import baseline
 from tests.logs import assert_same, fraud_log, shrunk, write
-from tests.workflows.job.shops import FIRST, JOB, contents, gate, log
+from tests.workflows.job.shops import FIRST, JOB, WITH_SWEEPS, contents, gate, log
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 GATE = gate(max_drop=0.05, confidence=0.95, per_group=True)
+NEW_GATE = gate("roc_auc", max_drop=0.1, per_group=True)
 
 
 @pytest.fixture
 def approved(run, forbid_reading):
     """Make a baseline. Whatever is wrong with it must then show before the log is opened."""
 
-    def make(text=JOB + GATE):
+    def make(text=WITH_SWEEPS + GATE):
         log({"a": (4, 10), "b": (8, 20)})
         assert run(text, FIRST).code == 0
         forbid_reading()
@@ -65,23 +66,23 @@ def test_settings_are_compared_by_meaning(run):
     common = 'source = "log.parquet"\nbaseline = "approved"\ntime = "day"\nas_of = 2026-03-01\n'
     log({"a": (4, 10)})
     first = 'score = "score"\nlabel = "label"\nmaturity = "1w"\nby = ["shop", "month(day)"]\n'
-    run(common + first, FIRST)
+    run(common + first + "sweeps = true", FIRST)
     second = 'score = "row"\nlabel = "Label"\nmaturity = 7\nby = ["month(day)", "SHOP"]\n'
     outcome = run(common + second + 'positive = "yes"\nwhere = "row>=0"\n' + GATE)
-    (entry,) = outcome.result["requirements"]
+    (entry,) = [entry for entry in outcome.result["requirements"] if "key" in entry]
     assert (entry["key"]["SHOP"], entry["baseline"], entry["value"]) == ("a", 0.4, 0.9)
     assert any("covers other rows: `where`" in text for text in outcome.result["warnings"])
 
 
 def test_a_gate_may_be_added_after_the_baseline_was_made(run):
     log({"a": (80, 200)})
-    run(JOB, FIRST)
+    run(WITH_SWEEPS, FIRST)
     log({"a": (20, 200)})
     assert run(JOB + GATE).gates["a"]["passed"] is False
 
 
 def test_with_clusters_a_new_test_needs_a_new_baseline(run, approved):
-    approved(JOB + 'cluster = "card"\n' + GATE)
+    approved(WITH_SWEEPS + 'cluster = "card"\n' + GATE)
     message = run(JOB + 'cluster = "card"\n' + gate("roc_auc", max_drop=0, confidence=0.9)).refusal
     assert "roc_auc" in message
     assert "--no-baseline" in message
@@ -123,7 +124,16 @@ def _flip(path, place):
 def test_a_damaged_baseline_is_refused(run, approved, damage, words):
     approved()
     damage()
-    assert words in run(JOB + GATE).refusal
+    assert words in run(JOB + GATE + NEW_GATE).refusal
+
+
+def test_sweeps_are_not_opened_unless_a_gate_needs_them(run):
+    text = WITH_SWEEPS + GATE + gate("psi", max_rise=0.1, per_group=True)
+    log({"a": (4, 10), "b": (8, 20)})
+    run(text, FIRST)
+    for path in Path("approved").rglob("*.parquet"):
+        path.unlink()
+    assert run(text).code == 0
 
 
 @pytest.mark.parametrize("flags", ["", "--no-baseline"])
@@ -156,7 +166,7 @@ def test_a_baseline_of_format_1_serves_for_good(run, kind):
 def test_a_sweep_of_another_run_with_the_same_counts_is_refused(run):
     for caught, out in ((4, "approved"), (9, "other")):
         log({"a": (caught, 10)})
-        run(JOB + GATE, f"--no-baseline --out {out}")
+        run(WITH_SWEEPS, f"--no-baseline --out {out}")
     shutil.copy("other/groups/1.parquet", "approved/groups")
     assert "not from the run" in run(JOB + GATE).refusal
 
@@ -194,7 +204,7 @@ def test_recorded_values_are_those_of_the_sweeps(run, monkeypatch, keys, by):
     )
     write_log(0)
     run(job + gates, FIRST)
-    run(job, "--no-baseline --out bare")
+    run(f"{job}sweeps = true", "--no-baseline --out bare")
     write_log(1)
     measured = run(job + gates, "--baseline bare").result["requirements"]
     monkeypatch.setattr(baseline, "load", lambda *_: pytest.fail("A sweep was opened."))
@@ -216,29 +226,69 @@ def test_recorded_values_are_those_of_the_sweeps(run, monkeypatch, keys, by):
 def test_another_first_threshold_is_measured_again(run):
     area = gate("roc_auc", max_drop=0.5)
     log({"a": (4, 10)})
-    run(JOB + area, FIRST)
+    run(WITH_SWEEPS + area, FIRST)
     log({"a": (2, 10)})
     assert run(JOB + area).gates[None]["extra_missed"] == 2
     assert run(JOB + "thresholds = [0.2]\n" + area).gates[None]["extra_missed"] == 0
 
 
-def test_a_run_without_sweeps_judges_and_is_no_baseline(run):
-    log({"a": (80, 200)})
-    run(JOB + GATE, FIRST)
-    log({"a": (20, 200)})
-    with_sweeps, bare = run(JOB + GATE), run(JOB + "sweeps = false\n" + GATE)
-    assert (bare.code, bare.gates, bare.result["warnings"]) == (
-        1,
-        with_sweeps.gates,
-        with_sweeps.result["warnings"],
-    )
-    assert [name for name in contents("out") if name.endswith(".parquet")] == []
-    assert bare.result["provenance"].items() > {"format": 3}.items()
-    assert bare.result["provenance"]["requires"] == ["no_sweeps"]
-    assert "`sweeps = false`" in run(JOB + GATE, "--baseline out --out next").refusal
-    assert run(JOB + GATE).result["provenance"]["requires"] == []
-    first = run(JOB + "sweeps = false\n" + GATE, "--no-baseline")
-    assert any("cannot be a baseline" in text for text in first.result["warnings"])
+@pytest.mark.parametrize("keys", ["", 'cluster = "card"', 'weight = "weight"'])
+def test_a_folder_without_sweeps_gives_the_verdicts_of_one_with_them(run, keys):
+    def write_log(seed):
+        row = np.arange(1500)
+        days = np.datetime64("2026-01-01") + 3 * seed + row % 20
+        write("log.parquet", fraud_log(1500, seed, rate=0.2) | {"day": days, "card": row // 3})
+
+    job = f'{JOB}time = "day"\nat = "alert_rate<=0.2"\n{keys}\n'
+    psi = gate("psi", max_rise=0.02, per_group=True, min_positives=10)
+    gates = psi + gate("roc_auc", max_drop=0, confidence=0.6)
+    gates += gate("recall", max_drop=0, confidence=0.6, per_group=True, min_positives=10)
+    gates += gate(max_drop=0.01, per_group=True)
+    write_log(0)
+    run(job + gates, FIRST)
+    run(f"{job}sweeps = true\n{gates}", "--no-baseline --out with_sweeps")
+    run(f"{job}sweeps = true", "--no-baseline --out only_sweeps")
+    assert not list(Path("approved").rglob("*.parquet"))
+    write_log(1)
+    checks = run(job + gates).result["requirements"]
+    assert {True, False} <= {check["passed"] for check in checks}
+    assert checks == run(job + gates, "--baseline with_sweeps").result["requirements"]
+
+    def psi_values(flags):
+        entries = run(job + psi, flags).result["requirements"]
+        return {str(entry.get("key")): entry["value"] for entry in entries}
+
+    assert psi_values("") == pytest.approx(psi_values("--baseline only_sweeps"), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        NEW_GATE,
+        gate("psi", max_rise=0.1),
+        gate(max_drop=0.1, confidence=0.9),
+        gate(max_drop=0.1, per_group=True),
+    ],
+)
+def test_without_sweeps_a_later_gate_is_refused_with_the_remedy(run, approved, later):
+    approved(f'{JOB}time = "day"\nas_of = 2026-02-01\n{gate(max_drop=0.05)}')
+    assert "--as-of 2026-02-01 --no-baseline" in run(f'{JOB}time = "day"\n{later}').refusal
+
+
+def test_without_sweeps_limits_and_shown_thresholds_may_change(run):
+    log({"a": (4, 10)})
+    run(JOB + gate("roc_auc", max_drop=0.5) + GATE, FIRST)
+    later = gate("roc_auc", max_drop=0.1) + gate(max_drop=0.01, confidence=0.99)
+    assert run(f"{JOB}thresholds = [0.2]\n{later}").code == 0
+
+
+def test_a_folder_of_60_groups_is_small_and_its_curve_is_drawn(run_in_full):
+    text = JOB + GATE + gate("psi", max_rise=0.1, per_group=True)
+    log(dict.fromkeys(range(60), (20, 40)))
+    run_in_full(text, FIRST)
+    assert sum(len(data or b"") for data in contents("approved").values()) < 5e6
+    charts = ss.run("job.toml").charts()
+    assert any("baseline" in chart.to_json(validate=False) for chart in charts.values())
 
 
 @pytest.mark.parametrize("places", [1, None])
@@ -247,7 +297,7 @@ def test_each_saved_group_is_the_sweep_of_its_rows(run, places, span_rows):
     write("log.parquet", rows := fraud_log(2000, rate=0.2, places=places))
     options = {"score": "score", "label": "label", "weight": "weight", "amount": "amount"}
     with shrunk(range_rows=50, span_rows=span_rows):
-        outcome = run(JOB + 'weight = "weight"\namount = "amount"', "--no-baseline")
+        outcome = run(WITH_SWEEPS + 'weight = "weight"\namount = "amount"', "--no-baseline")
     entries = outcome.result["provenance"]["sweeps"][1:]
     assert len(entries) == len(set(rows["shop"]))
     for entry in entries:

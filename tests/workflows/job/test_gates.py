@@ -9,7 +9,7 @@ import scoresweep as ss
 from scoresweep.stats.inference.distributions import student_tail
 from scoresweep.workflows.job import sweep_files
 from tests.logs import write
-from tests.workflows.job.shops import FIRST, JOB, columns, gate, log
+from tests.workflows.job.shops import FIRST, JOB, WITH_SWEEPS, columns, gate, log
 
 TESTED = {"max_drop": 0.05, "confidence": 0.95}
 
@@ -119,20 +119,13 @@ def test_a_baseline_without_a_value_never_passes(two_runs):
     assert (gates[None]["passed"], gates["a"]["passed"]) == (False, None)
 
 
-def test_a_gate_that_judges_nothing_warns(two_runs):
-    text = JOB + gate(**TESTED, per_group=True, min_positives=1000)
-    outcome = two_runs(text, {"a": (40, 100)}, {"a": (0, 100)})
-    assert outcome.code == 0
-    assert any("judged nothing" in text for text in outcome.result["warnings"])
-
-
 @pytest.mark.parametrize("metric", ["recall(threshold=0.5)", "recall(fpr<=0.05)", "roc_auc"])
 def test_failures_are_listed_by_extra_positives_missed(run, metric):
     text = JOB + gate(metric, max_drop=0.01, per_group=True)
     log({"a": (9, 10), "b": (500, 1000), "c": (50, 100), "d": (20, 40)})
     run(text, FIRST)
     log({"a": (1, 10), "b": (700, 2000), "c": (10, 100)})
-    missed = [(shop, entry["extra_missed"]) for shop, entry in run(text).gates.items()]
+    missed = [(shop, entry["extra_missed"]) for shop, entry in run(text).gates.items() if shop]
     assert missed == [("b", 300), ("c", 40), ("d", 20), ("a", 8)]
 
 
@@ -150,8 +143,8 @@ def test_the_same_rows_pass_every_kind_of_gate(two_runs):
     gates = "".join(gate(name, max_drop=0, confidence=0.9, per_group=True) for name in names)
     text = JOB + 'time = "day"\nweight = "weight"\n' + gates + gate("rows", max_drop=0)
     entries = two_runs(text, {"a": (30, 70)}, {"a": (30, 70)}).result["requirements"]
-    assert [entry["passed"] for entry in entries] == [True] * 6
-    assert [entry["change"] for entry in entries] == pytest.approx([0] * 6, abs=1e-15)
+    assert [entry["passed"] for entry in entries] == [True] * 11
+    assert [entry["change"] for entry in entries] == pytest.approx([0] * 11, abs=1e-15)
 
 
 def test_the_area_is_tested_with_delong_errors(two_runs):
@@ -203,9 +196,10 @@ def test_only_the_groups_with_most_positives_are_saved(run, monkeypatch):
     monkeypatch.setattr(sweep_files, "MOST_SWEEPS", 1)
     text = JOB + gate(max_drop=0.1, per_group=True)
     log({"a": (4, 10), "b": (8, 20)})
-    assert any("are saved" in text for text in run(text, FIRST).result["warnings"])
+    assert any("are saved" in text for text in run(WITH_SWEEPS, FIRST).result["warnings"])
     assert [ss.load(path).positives for path in Path("approved/groups").iterdir()] == [20]
     assert {shop: entry["passed"] for shop, entry in run(text).gates.items()} == {
+        None: True,
         "b": True,
         "a": None,
     }

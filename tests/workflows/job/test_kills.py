@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -49,7 +50,8 @@ def job(place, shops):
     place.mkdir(exist_ok=True)
     rows = "".join(f"0.9,1,{shop}\n0.{len(shops)},0,{shop}\n" for shop in shops)
     (place / "log.csv").write_text(f"p,y,shop\n{rows}")
-    (place / "job.toml").write_text('source = "log.csv"\nscore = "p"\nlabel = "y"\nby = "shop"')
+    keys = 'source = "log.csv"\nscore = "p"\nlabel = "y"\nby = "shop"\nsweeps = true'
+    (place / "job.toml").write_text(keys)
     return str(place / "job.toml")
 
 
@@ -127,8 +129,7 @@ def test_a_job_runs_on_a_filesystem_without_locks(run, monkeypatch, tmp_path):
 def test_a_run_with_no_groups_leaves_no_folder_of_them(tmp_path):
     path = job(tmp_path, OLD)
     assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0
-    with open(path, "a") as file:
-        file.write("\nsweeps = false")
+    Path(path).write_text(Path(path).read_text().replace("sweeps = true", ""))
     assert execute(["run", path, "--out", str(tmp_path / "out")]) == 0
     assert sorted(os.listdir(tmp_path / "out")) == sorted([folder.LOCK, *folder.PAGES])
     assert 'tests="1"' in (tmp_path / "out" / "junit.xml").read_text()

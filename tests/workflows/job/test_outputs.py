@@ -20,7 +20,7 @@ from tests.logs import write
 from tests.workflows.job.shops import FIRST, JOB, columns, contents, gate, log
 
 DATA = Path(__file__).resolve().parents[3] / "data"
-ALONE = JOB.replace('baseline = "approved"\n', "")
+ALONE = JOB.replace('baseline = "approved"', "sweeps = true")
 SCHEDULED = f"""
 source = '{DATA / "fraud_log.parquet"}'
 score = "p_fraud"
@@ -29,6 +29,7 @@ maturity = "60d"
 last = "30d"
 by = ["country", "channel"]
 thresholds = [0.31]
+sweeps = true
 metrics = ["recall(alerts_per_day<=5)"]
 require = ["roc_auc >= 0.9", "empty_days <= 0", "event_age_days <= 2"]
 
@@ -215,16 +216,16 @@ def hostile(run):
 
 def test_junit_has_a_case_for_each_judgement_and_keeps_text_as_text(hostile):
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
-    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["9", "7", "1"]
+    assert [suite.get(name) for name in ("tests", "failures", "skipped")] == ["10", "8", "1"]
     assert [case[0].tag for case in suite.iter("testcase")] == [
         "system-out",
-        *["failure"] * 7,
+        *["failure"] * 8,
         "skipped",
     ]
-    names = {case.get("name") for case in suite.findall("testcase[failure]")}
+    names = {case.get("name") for case in suite.findall("testcase[failure]")[1:]}
     spelt = (plain(shop).replace("\uffff", "\\uffff") for shop in HOSTILE)
     assert names == {f"recall(threshold=0.5) drops by at most 0.1 [<i>|*s*={s}]" for s in spelt}
-    message = suite.find("testcase/failure").get("message")
+    message = suite.findall("testcase/failure")[1].get("message")
     assert message == "value 0.1000, baseline 0.9000, extra positives missed 8"
 
 

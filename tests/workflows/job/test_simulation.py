@@ -3,6 +3,7 @@
 `pytest tests/workflows/job/test_simulation.py -s` prints the rates that docs/jobs.md gives.
 """
 
+from dataclasses import replace
 from datetime import date, timedelta
 from functools import cache
 
@@ -63,10 +64,35 @@ def failures(rule, later, broken=None, runs=RUNS):
         daily = random.binomial(POSITIVES // DAYS, recall)
         windows = []
         for start in (0, later):
-            counts = zip(daily[start : start + DAYS].sum(0), POSITIVES, strict=True)
-            readings = [measured(int(caught), int(n), start) for caught, n in counts]
-            windows.append(dict(zip(SEGMENTS, readings, strict=True)))
-        yield {v.check.key["segment"] for v in judged(rule, *windows) if v.passed is False}
+            windows.append(window(daily[start : start + DAYS].sum(0), POSITIVES, start))
+        yield failed_segments(rule, *windows)
+
+
+def window(caught, positives, start):
+    """Return the observations of all rows, and of each segment."""
+    counts = [(caught.sum(), positives.sum()), *zip(caught, positives, strict=True)]
+    observations = [measured(int(hits), int(size), start) for hits, size in counts]
+    return dict(zip([(), *SEGMENTS], observations, strict=True))
+
+
+def failed_segments(rule, before, now):
+    """None stands for all rows."""
+    verdicts = judged(rule, before, now)
+    return {verdict.check.key.get("segment") for verdict in verdicts if verdict.passed is False}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("recall", "least", "most"), [(0.8, 0, 0.05), (0.7, 0.98, 1), (0.6, 1, 1)])
+def test_a_fall_in_all_of_30_small_segments_fails(recall, least, most):
+    random, positives = np.random.RandomState(0), np.full(len(SEGMENTS), 40)
+    rule = replace(TESTED, min_positives=0)
+    failed = []
+    for _ in range(500):
+        before = window(random.binomial(positives, 0.8), positives, 0)
+        now = window(random.binomial(positives, recall), positives, DAYS)
+        failed.append(bool(failed_segments(rule, before, now)))
+    print(f"40 positives each, recall from 0.8 to {recall}: {np.mean(failed):.1%} fail")
+    assert least <= np.mean(failed) <= most
 
 
 @pytest.mark.slow
@@ -120,19 +146,17 @@ def test_frauds_in_bursts_need_the_cluster(cluster, low, high):
 
 def test_the_command_judges_as_the_simulation_does(run):
     random = np.random.RandomState(0)
-    text = JOB + gate(max_drop=0.05) + gate(max_drop=0.05, **KEYS)
+    text = JOB + gate(max_drop=0.05, **KEYS)
 
     def one_run(broken, start, flags=""):
         recall = np.where(np.arange(len(POSITIVES)) == broken, BROKEN, HEALTHY)
-        drawn = random.binomial(POSITIVES, recall).tolist()
-        counts = list(zip(drawn, POSITIVES.tolist(), strict=True))
-        log(dict(enumerate(counts)))
-        readings = (measured(*count, start) for count in counts)
-        return run(text, flags).gates, dict(zip(SEGMENTS, readings, strict=True))
+        caught = random.binomial(POSITIVES, recall)
+        log(dict(enumerate(zip(caught.tolist(), POSITIVES.tolist(), strict=True))))
+        return run(text, flags).gates, window(caught, POSITIVES, start)
 
     _, before = one_run(None, 0, FIRST)
     gates, now = one_run(17, DAYS)
     assert (gates[None]["passed"], gates[17]["passed"]) == (True, False)
     for entry in map(requirement_entry, judged(TESTED, before, now)):
-        of_command = gates[entry["key"]["segment"]]
+        of_command = gates[entry.get("key", {}).get("segment")]
         assert (of_command["passed"], of_command["p_value"]) == (entry["passed"], entry["p_value"])

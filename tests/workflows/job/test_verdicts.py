@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from tests.logs import write
-from tests.workflows.job.shops import FIRST, JOB, columns, gate, log
+from tests.workflows.job.shops import FIRST, JOB, WITH_SWEEPS, columns, gate, log
 
 SAME = {"a": (40, 100), "b": (67, 100)}
 
@@ -33,22 +33,118 @@ def test_a_group_within_chance_shows_in_every_medium(run_in_full):
     log(SAME | {"b": (55, 100), "new": (1, 2)})
     outcome = run_in_full(text)
     assert outcome.code == 0
-    assert [shop for shop, entry in outcome.gates.items() if entry.get("within_chance")] == ["b"]
+    assert [shop for shop, entry in outcome.gates.items() if entry.get("within_chance")] == [
+        None,
+        "b",
+    ]
     for name in ("summary.md", "report.html", "junit.xml"):
         assert "WITHIN CHANCE" in Path("out", name).read_text(encoding="utf-8")
-    heading = "PASSED: 1 of 3 requirements met, 1 within chance, 1 not judged"
+    heading = "PASSED: 1 of 4 requirements met, 2 within chance, 1 not judged"
     assert heading in Path("out/summary.md").read_text()
 
 
-def test_a_run_that_judged_nothing_does_not_say_passed(two_runs, run):
-    text = JOB + gate(max_drop=0.05, per_group=True, min_positives=1000)
-    assert two_runs(text).code == 0
-    summary = Path("out/summary.md").read_text()
-    assert summary.startswith("### NOT JUDGED: 2 requirements")
-    assert "positives needed" in summary
-    assert [run(text, "--strict").code, run(f"strict = true\n{text}").code] == [1, 1]
-    assert 'failures="2"' in Path("out/junit.xml").read_text()
-    assert run(None, "--no-baseline").code == 0
+@pytest.mark.parametrize("per_group", [False, True])
+def test_a_gate_that_judges_nothing_fails_in_every_medium(run_in_full, per_group):
+    text = (
+        JOB
+        + 'require = "rows > 1"\n'
+        + gate(max_drop=0.05, per_group=per_group, min_positives=1000)
+    )
+    log(SAME)
+    assert run_in_full(text, FIRST).code == 0
+    assert run_in_full(text).code == 1
+    assert Path("out/summary.md").read_text().startswith("### NOT JUDGED: ")
+    for name in ("summary.md", "report.html", "junit.xml"):
+        page = Path("out", name).read_text(encoding="utf-8")
+        assert all(words in page for words in ("NOT JUDGED", "positives needed", "longer")), name
+
+
+def test_a_gate_whose_groups_are_all_too_small_still_judges_all_rows(two_runs, run):
+    text = JOB + gate(max_drop=0.05, per_group=True, min_positives=150)
+    outcome = two_runs(text)
+    assert (outcome.code, "and no group" in outcome.result["warnings"][0]) == (0, True)
+    log({"a": (10, 100), "b": (10, 100)})
+    assert (run(text).code, run(text).gates[None]["passed"]) == (1, False)
+
+
+def test_a_fall_in_all_groups_fails_though_none_shows_it(run):
+    text = JOB + gate(max_drop=0.05, confidence=0.95, per_group=True)
+    log(dict.fromkeys(range(30), (32, 40)))
+    run(text, FIRST)
+    log(dict.fromkeys(range(30), (24, 40)))
+    outcome = run(text)
+    assert [shop for shop, entry in outcome.gates.items() if not entry["passed"]] == [None]
+
+
+def test_all_rows_are_judged_once_where_two_gates_set_one_limit(two_runs):
+    outcome = two_runs(JOB + gate(max_drop=0.05, per_group=True) + gate(max_drop=0.05))
+    assert len(outcome.result["requirements"]) == 3
+
+
+@pytest.mark.parametrize(("positives", "passed"), [(2, None), (20, False)])
+def test_with_confidence_a_group_may_vanish_by_chance(run, positives, passed):
+    text = JOB + gate(max_drop=0.05, confidence=0.95, per_group=True)
+    log(SAME | {"rare": (1, positives), "calm": (1, positives)})
+    run(text, FIRST)
+    log(SAME | {"calm": (0, 0)})
+    gates = run(text).gates
+    assert (gates["rare"]["passed"], gates["calm"]["passed"]) == (passed, passed)
+
+
+def test_a_day_that_has_left_the_window_has_not_vanished(run):
+    text = (
+        JOB.replace('"shop"', '"day(day)"') + 'time = "day"\n' + gate(max_drop=0.3, per_group=True)
+    )
+    log(SAME)
+    run(text, FIRST)
+    log(SAME, start=2)
+    outcome = run(text)
+    reasons = [entry.get("reason") for entry in outcome.result["requirements"]]
+    assert (outcome.code, reasons.count("its days have left the window")) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("other_check", "code"),
+    [
+        ("", 1),
+        ('require = "roc_auc > 0.5"\n', 1),
+        ('require = "fpr(threshold=0.5) <= 0.95"\n', 0),
+        (gate("precision(threshold=0.5)", max_drop=0.6), 0),
+    ],
+)
+def test_a_gain_by_flagging_far_more_rows_fails_unless_that_is_limited(run, other_check, code):
+    text = JOB + other_check + gate(max_drop=0.05)
+    shops = dict.fromkeys(range(20), (8, 10))
+    log(shops)
+    run(text, FIRST)
+    rows = columns(shops)
+    scores = [score + 0.45 * (row % 10 > 0) for row, score in enumerate(rows["score"])]
+    write("log.parquet", rows | {"score": scores})
+    outcome = run(text)
+    assert (outcome.code, "`at`" in outcome.out) == (code, code == 1)
+
+
+def test_more_frauds_are_no_flood_of_alerts(run):
+    text = JOB + gate(max_drop=0.05)
+    log(dict.fromkeys(range(20), (4, 5)))
+    run(text, FIRST)
+    log(dict.fromkeys(range(20), (40, 50)))
+    assert run(text).code == 0
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        'require = "recall(threshold=0.5) >= 0.5"',
+        'require = ["roc_auc >= 0.9", "roc_auc <= 1"]',
+        gate(max_drop=0.05, max_rise=0.05),
+        'require = "recall(threshold=0.5) >= 0.5"\n' + gate(max_rise=0.05),
+    ],
+)
+def test_a_perfect_model_passes(run, check):
+    rows = columns(SAME)
+    write("log.parquet", rows | {"score": [float(label) for label in rows["label"]]})
+    assert [run(JOB + check, FIRST).code, run(JOB + check).code] == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -72,11 +168,15 @@ def test_a_run_that_judged_nothing_does_not_say_passed(two_runs, run):
         ('require = "log_loss >= 0.01"', "log_loss is better when lower"),
     ],
 )
-def test_a_check_that_cannot_fail_warns_and_strict_fails_it(two_runs, run, check, words):
-    outcome = two_runs(f"{JOB}costs = {{ fp = 1 }}\n{check}")
-    (warning,) = cannot_fail_warnings(outcome)
-    assert (outcome.code, words in warning) == (0, True)
-    assert run(None, "--strict").code == 1
+def test_a_check_that_cannot_fail_fails_with_the_reason(run, check, words):
+    log(SAME)
+    text = f"{JOB}costs = {{ fp = 1 }}\n{check}"
+    outcome = run(text, FIRST)
+    if "[[gate]]" in check:
+        assert outcome.code == 0
+        outcome = run(text)
+    assert (outcome.code, words in outcome.result["requirements"][0]["reason"]) == (1, True)
+    assert words in Path("out" if "[[gate]]" in check else "approved", "junit.xml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -173,7 +273,7 @@ def test_a_verdict_on_a_part_of_the_log_warns(run):
 def test_at_gives_all_groups_one_threshold_chosen_in_each_run(run, first):
     check = gate("recall", max_drop=0.05, confidence=0.95, per_group=True)
     log(SAME)
-    assert run(JOB + first.format(check), FIRST).code == 0
+    assert run(WITH_SWEEPS + first.format(check), FIRST).code == 0
     rows = columns(SAME | {"b": (30, 100)})
     write("log.parquet", rows | {"score": [score / 2 for score in rows["score"]]})
     outcome = run(f'{JOB}at = "alerts<=120"\n{check}')
@@ -181,6 +281,7 @@ def test_at_gives_all_groups_one_threshold_chosen_in_each_run(run, first):
     outcomes = {
         shop: (entry["baseline"], entry["value"], entry["passed"])
         for shop, entry in outcome.gates.items()
+        if shop
     }
     assert outcomes == {"a": (0.4, 0.4, True), "b": (0.67, 0.3, False)}
     assert outcome.gates["b"]["extra_missed"] == pytest.approx(37)
@@ -196,6 +297,6 @@ def test_a_gate_on_each_days_top_is_recorded(run, per_group):
     tested = gate(name, max_drop=0.1, confidence=0.95, per_group=per_group)
     outcome = run(f"{text}thresholds = [0.2]\n{tested}")
     assert [entry["p_value"] is not None for entry in outcome.gates.values()] == [True] * (
-        1 + per_group
+        1 + 2 * per_group
     )
     assert "cannot serve" in run(text + gate("recall(top_per_day=9)", max_drop=0.1)).refusal

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import scoresweep as ss
+from scoresweep.cli import execute
 from tests.workflows.job.shops import FIRST, gate
 from tests.workflows.watch.days import daily_log, on, watch
 
@@ -20,7 +21,7 @@ where = "shop!=c"
 by = ["shop"]
 thresholds = [0.9]
 """
-GATED = f'{JOB}baseline = "approved"\n'
+GATED = f'{JOB}baseline = "approved"\nsweeps = true\n'
 
 
 def write(log):
@@ -53,7 +54,7 @@ def test_what_is_not_judged_says_so(run):
     write(daily_log())
     done = run(JOB.replace('["shop"]', '["week(ts)"]') + "[watch]\nlast = 7")
     assert {entry["reason"] for entry in done.result["requirements"]} == {"under 14 earlier days"}
-    assert (done.code, done.result["warnings"][0][:14]) == (0, "In monitoring:")
+    assert (done.code, "longer last" in Path("out/summary.md").read_text()) == (1, True)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,8 @@ def test_a_gate_on_psi(run):
         keys = ("value", "baseline", "change", "extra_missed")
         assert [done.gates[shop][key] for key in keys] == [value, 0, value, None]
     # A run with such gates is a baseline like any other.
-    assert run(text, "--baseline out --out next").code == 0
+    assert execute(["approve", "job.toml", "--accept-failures"]) == 0
+    assert ss.run("job.toml").passed
 
 
 def test_a_baseline_with_one_bin_fails_the_gate_and_says_why(run):

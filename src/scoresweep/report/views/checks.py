@@ -12,7 +12,9 @@ _FAILED = "FAILED"
 _WITHIN_CHANCE = "WITHIN CHANCE"
 _PASSED = "passed"
 _NOT_JUDGED = "not judged"
-_WORST_FIRST = (_FAILED, _WITHIN_CHANCE, _PASSED, _NOT_JUDGED)
+_JUDGED_NOWHERE = "NOT JUDGED"
+"""Unlike a small group that is not judged, this fails the run."""
+_WORST_FIRST = (_FAILED, _JUDGED_NOWHERE, _WITHIN_CHANCE, _PASSED, _NOT_JUDGED)
 _LEAST_ALARMS = 10
 """How many alarms of groups are listed in any medium, since they have no other table."""
 
@@ -22,18 +24,28 @@ def verdict(check: RequirementEntry) -> str:
     if check["passed"] is None:
         return _NOT_JUDGED
     if not check["passed"]:
-        return _FAILED
+        return _JUDGED_NOWHERE if "not_judged" in check else _FAILED
     return _WITHIN_CHANCE if check.get("within_chance") else _PASSED
 
 
 def remark(check: RequirementEntry) -> str:
     """Return what is said beside a verdict: its reason, or a signal's usual range."""
+    if "cannot_fail" in check:
+        return "it cannot catch a regression"
     if check.get("high") is not None:
         _, usual = signal_and_range(check["signal"], check["value"], check["low"], check["high"])
         return f"{usual} for {check['day']}"
-    if check.get("reason"):
-        return check["reason"]
-    return "see the warning" if "cannot_fail" in check else ""
+    return check.get("reason", "")
+
+
+def remedy(check: RequirementEntry) -> str:
+    """Return what to do about a check that fails for want of evidence, or else nothing."""
+    if "cannot_fail" in check:
+        return f"'{check['requirement']}' cannot catch a regression: {check['cannot_fail']}."
+    if "not_judged" in check:
+        subject = "Monitoring" if "signal" in check else f"'{check['requirement']}'"
+        return f"{subject} judged nothing, so it fails. {check['not_judged']}."
+    return ""
 
 
 def checked_value(check: RequirementEntry) -> str:
@@ -55,18 +67,17 @@ def checks_section(
 ) -> Section:
     """Return the outcome, over the checks of all rows and the first groups that did badly."""
     counts = Counter(map(verdict, checks))
-    nothing_judged = counts[_NOT_JUDGED] == len(checks)
-    verdicts_of_groups = [_NOT_JUDGED] if nothing_judged else [_FAILED, _WITHIN_CHANCE]
-    listed = _listed(checks, list_length(most), verdicts_of_groups)
+    listed = _listed(checks, list_length(most), [_FAILED, _JUDGED_NOWHERE, _WITHIN_CHANCE])
     parts: list[Part] = []
     if listed:
         parts.append(_table(listed).without_blank_columns())
     if len(listed) < len(checks):
         parts.append(f"{rest_are_in} {len(checks) - len(listed):,} more, by group.")
+    parts += dict.fromkeys(filter(None, map(remedy, checks)))
     style: SectionStyle = "passed"
-    if counts[_FAILED]:
+    if counts[_FAILED] or counts[_JUDGED_NOWHERE]:
         style = "failed"
-    elif counts[_WITHIN_CHANCE] or nothing_judged:
+    elif counts[_WITHIN_CHANCE]:
         style = "warning"
     return Section(_title(counts), parts, style)
 
@@ -101,15 +112,16 @@ def _title(counts: Counter[str]) -> str:
     others = ""
     if counts[_WITHIN_CHANCE]:
         others += f", {counts[_WITHIN_CHANCE]:,} within chance"
-    if counts[_NOT_JUDGED]:
-        others += f", {counts[_NOT_JUDGED]:,} not judged"
+    not_judged = counts[_NOT_JUDGED] + counts[_JUDGED_NOWHERE]
+    if not_judged:
+        others += f", {not_judged:,} not judged"
 
     if counts[_FAILED]:
         if others and met:
             others = f", {met:,} met{others}"
         return f"FAILED: {counts[_FAILED]:,} of {total} not met{others}"
-    if counts[_NOT_JUDGED] == counts.total():
-        return f"NOT JUDGED: {total}"
+    if counts[_JUDGED_NOWHERE]:
+        return f"NOT JUDGED: {counts[_JUDGED_NOWHERE]:,} of {total}, so the run fails"
     if not met:
         return f"PASSED: {total}{others}"
     return f"PASSED: {met:,} of {total} met{others}" if others else f"PASSED: {total} met"
@@ -132,11 +144,12 @@ def _limits_table(checks: Sequence[RequirementEntry]) -> Table:
 
 
 def _gates_table(checks: Sequence[RequirementEntry]) -> Table:
+    overall = "all rows" if any(check.get("key") for check in checks) else ""
     # A gate's wording is long, so it comes last, where it can move to a line of its own.
     rows = [
         [
             verdict(check),
-            group_name(check.get("key") or {}),
+            group_name(check.get("key") or {}) or overall,
             checked_value(check),
             figure(check["requirement"], check["baseline"]) if "baseline" in check else "",
             extra_missed(check),

@@ -119,7 +119,7 @@ def _groups_section(document: EvaluationDocument, most: int) -> Section:
         order = "in order of time"
     elif has_point:
         shown = heapq.nlargest(
-            most, groups, key=lambda group: (_extra_missed(group, document), group["positives"])
+            most, groups, key=lambda group: (_excess_missed(group, document), group["positives"])
         )
         order = "ranked by positives missed beyond the overall rate"
     else:
@@ -159,8 +159,8 @@ def _groups_table(
                 cells.append(("alerts", figure("alerts", point["alerts"])))
             else:
                 # The "z" turns a negative zero into 0.
-                extra = f"{_extra_missed(part, document):z,.1f}".removesuffix(".0")
-                cells.append(("extra missed", extra))
+                extra = f"{_excess_missed(part, document):z,.1f}".removesuffix(".0")
+                cells.append(("excess missed", extra))
             cells.append(("missed", figure("fn", point["fn"])))
             cells += [(name, figure(name, point[name])) for name in ("recall", "precision")]
         return cells + [(name, figure(name, part["metrics"][name])) for name in metrics]
@@ -177,7 +177,7 @@ def _groups_table(
         [*key_columns, *headings],
         marked={number for number, group in enumerate(shown) if _is_weak(group, document)},
         has_total=True,
-        key_figures=("extra missed", "alerts", "recall"),
+        key_figures=("excess missed", "alerts", "recall"),
     )
 
 
@@ -197,7 +197,7 @@ def _is_weak(group: GroupEntry, document: EvaluationDocument) -> bool:
     return rate - overall > 2 * standard_error
 
 
-def _extra_missed(group: GroupEntry | EvaluationDocument, document: EvaluationDocument) -> float:
+def _excess_missed(group: GroupEntry | EvaluationDocument, document: EvaluationDocument) -> float:
     """Return how many more positives a group misses than it would at the overall recall."""
     point = group["points"][0]
     overall_miss_rate = document["points"][0]["fnr"] or 0

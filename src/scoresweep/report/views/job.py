@@ -124,6 +124,31 @@ def _baseline_section(document: EvaluationDocument, baseline: ShownBaseline) -> 
     return Section("All rows beside the baseline", [origin, table], "gates", "Baseline")
 
 
+def approval_section(
+    folder: str, before: ShownBaseline | None, after: ShownBaseline, failures: Sequence[str]
+) -> Section:
+    """Return how a baseline has changed. `before` is None for a job's first."""
+    old = before.figures[ALL_ROWS] if before else {}
+    new = after.figures[ALL_ROWS]
+    rows = [
+        [
+            name,
+            figure(name, old[name]) if name in old else "",
+            figure(name, value),
+            _change(name, old, new),
+        ]
+        for name, value in new.items()
+    ]
+    parts: list[Part] = []
+    if after.days:
+        earlier = f", in place of {before.days}" if before and before.days else ""
+        parts.append(f"Its days are {after.days}{earlier}.")
+    parts.append(Table.of_figures(rows, ["", "before", "now", "change"]).without_blank_columns())
+    parts += [f"Accepted, though it failed: {name}" for name in failures]
+    title = f"APPROVED: the run in {after.folder} is now the baseline {folder}"
+    return Section(title, parts, "warning" if failures else "passed")
+
+
 def _baseline_groups_section(
     document: EvaluationDocument, baseline: ShownBaseline, most: int
 ) -> Section:

@@ -42,9 +42,9 @@ class WatchView(View):
         return f"Monitoring of {subjects[0]}"
 
     def sections(self, most: int) -> Iterator[Section]:
-        if self.document["failures"] > len(self.document["alarms"]):
-            yield _unjudged_section(self.document, most)
-        yield _alarms_section(self.document, most)
+        yield from _sections_without_evidence(self.document, most)
+        if self.document["checks"] and (self.document["alarms"] or self.passed):
+            yield _alarms_section(self.document, most)
         yield from warning_sections(self.document["warnings"], most)
         yield days_section(self.document)
 
@@ -59,8 +59,6 @@ def _alarms_section(document: WatchDocument, most: int) -> Section:
     alarms = document["alarms"]
     day = document["day"]
     checks = counted(document["checks"], "check")
-    if not document["checks"]:
-        return Section(f"NOT JUDGED: {day}", style="summary")
     if not alarms:
         return Section(f"NO ALARM on {day}: {checks} passed", style="passed")
     rows = [
@@ -78,17 +76,26 @@ def _alarms_section(document: WatchDocument, most: int) -> Section:
     return Section(f"ALARM on {day}: {len(alarms):,} of {checks} failed", parts, "failed")
 
 
-def _unjudged_section(document: WatchDocument, most: int) -> Section:
-    """Return the checks that fail a strict run because they have no verdict."""
+def _sections_without_evidence(document: WatchDocument, most: int) -> Iterator[Section]:
+    """Yield what fails the run, other than its alarms."""
+    if document["failures"] == len(document["alarms"]):
+        return
     checks = document["not_judged"]
-    if not checks:
-        return Section("FAILED: strict, and an alert rate cannot alarm", style="failed")
     rows = [
         [group_name(check["key"]) or EVERY_GROUP, _signal_name(check), check["reason"]]
         for check in checks[: list_length(most)]
     ]
-    title = f"FAILED: strict, and {counted(len(checks), 'check')} not judged"
-    return Section(title, [Table("lln", rows, ("group", "signal", ""))], "failed")
+    table = Table("lln", rows, ("group", "signal", ""))
+    if "remedy" in document:
+        title = f"NOT JUDGED: {document['day']}, so the run fails"
+        yield Section(title, [table, f"{document['remedy']}."], "failed")
+        return
+    if reasons := document.get("cannot_fail"):
+        sentences: list[Part] = [f"It cannot catch a regression: {why}." for why in reasons]
+        yield Section("FAILED: an alert rate cannot alarm", sentences, "failed")
+    if checks and document["strict"]:
+        title = f"FAILED: strict, and {counted(len(checks), 'check')} not judged"
+        yield Section(title, [table], "failed")
 
 
 def days_section(document: WatchDocument) -> Section:

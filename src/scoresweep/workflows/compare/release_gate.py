@@ -8,8 +8,16 @@ import math
 from collections.abc import Iterator
 
 from scoresweep.core.constraints import Limit
-from scoresweep.stats.cannot_fail import sides_of, why_it_cannot_fail
+from scoresweep.stats.cannot_fail import (
+    Flagged,
+    Side,
+    is_one_sided,
+    sides_of,
+    why_it_cannot_fail,
+    why_met_by_flagging,
+)
 from scoresweep.stats.checks import Bound, Check, PValue, Verdict, holm, judge, worst_first
+from scoresweep.stats.metrics.operating_points import At
 from scoresweep.stats.metrics.parser import Requirement
 from scoresweep.workflows.compare.differences import Change, PairedResult
 
@@ -54,11 +62,13 @@ def _overall_check(paired: PairedResult, requirement: Requirement, change: Chang
     worst_allowed = overall.baseline_value + requirement.limit
     limit_on_value = Limit(requirement.text, requirement.comparison, worst_allowed)
     sides = sides_of(paired.question.requirements)
-    return check._replace(
-        why_it_cannot_fail=why_it_cannot_fail(
-            change.metric, limit_on_value, sides, [champion, challenger]
-        )
-    )
+    metric = change.metric
+    why = why_it_cannot_fail(metric, limit_on_value, sides, [champion, challenger])
+    side = Side(metric, requirement.is_floor)
+    if isinstance(metric, At) and is_one_sided(side, sides):
+        before, now = Flagged.of(champion, metric), Flagged.of(challenger, metric)
+        why = why_met_by_flagging(side, before, now) or why
+    return check._replace(why_it_cannot_fail=why)
 
 
 def _group_checks(

@@ -63,7 +63,7 @@ def compare(
             bare quantity is taken there.
         by: Columns whose groups are compared too, at those same thresholds.
         require: Limits such as "change(recall) >= -0.02", which decide `passed`.
-        strict: Also fail a requirement that is not judged, or that cannot fail.
+        strict: Also fail a requirement in each group that is too small to judge.
         options: Those of `evaluate`.
 
     >>> import scoresweep as ss

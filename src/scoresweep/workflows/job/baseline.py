@@ -1,10 +1,12 @@
 """Open an earlier run's folder, check that it suits a job, and find what the gates compare."""
 
 import json
+import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from datetime import date
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +19,12 @@ from scoresweep.engine.saved.sweep_file import load
 from scoresweep.engine.threads import stream
 from scoresweep.io.arrow.text import fold
 from scoresweep.report.baseline import ShownBaseline, shown_baseline
+from scoresweep.stats.cannot_fail import Flagged, is_one_sided
 from scoresweep.stats.curves.psi import Reference
-from scoresweep.stats.metrics.operating_points import AtAlertBudget
+from scoresweep.stats.metrics.operating_points import At, AtAlertBudget
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
 from scoresweep.workflows.job.folder import check_apart_from_baseline
-from scoresweep.workflows.job.gates import Gate, Key, Observation
+from scoresweep.workflows.job.gates import Gate, Key, Measurement, Observation
 from scoresweep.workflows.job.manifest import (
     NO_SWEEPS,
     RESULT,
@@ -30,7 +33,7 @@ from scoresweep.workflows.job.manifest import (
     read_manifest,
     spelling,
 )
-from scoresweep.workflows.job.measurements import measure, observe_psi, uncertainty_of
+from scoresweep.workflows.job.measurements import measure, own_psi, uncertainty_of
 from scoresweep.workflows.job.question import Job
 from scoresweep.workflows.job.significance import Uncertainty
 from scoresweep.workflows.job.sweep_files import checksum
@@ -38,7 +41,7 @@ from scoresweep.workflows.job.sweep_files import checksum
 Settings = Mapping[str, Any]
 
 
-_MAKE_ANOTHER = "To make a new baseline, run with --no-baseline and a new folder as --out"
+_MAKE_ANOTHER = "To make a new baseline, run with --no-baseline, and then `scoresweep approve`"
 
 
 def open_baseline(job: Job, skipped: bool) -> "Baseline | None":
@@ -53,19 +56,34 @@ def open_baseline(job: Job, skipped: bool) -> "Baseline | None":
     # The first baseline may be written straight to its place.
     if not skipped or (job.baseline / RESULT).exists():
         check_apart_from_baseline(job.out, job.baseline)
-    return None if skipped else Baseline(job.baseline, job)
+    if skipped:
+        return None
+    manifest = _baseline_manifest(job.baseline)
+    if manifest.failures and not manifest.failures_accepted:
+        raise InputError(
+            f"Cannot use {job.baseline} as the baseline: its own run failed, on "
+            f"{named_failures(manifest)}. Approve a run that passed, or keep this one with "
+            f"`scoresweep approve JOB.toml --out {job.baseline} --baseline {job.baseline} "
+            "--accept-failures`."
+        )
+    return Baseline(job.baseline, manifest, job)
+
+
+def named_failures(manifest: Manifest) -> str:
+    first, *others = manifest.failures
+    return f"'{first}' and {len(others):,} more" if others else f"'{first}'"
 
 
 class Baseline:
     """An earlier run. All that the gates rely on is checked before the log is read.
 
     A gate that the baseline's own run had takes the values that were recorded then. Only a new gate
-    is measured on the saved sweeps.
+    needs the saved sweeps, and only then are they checked and opened.
     """
 
-    def __init__(self, folder: Path, job: Job) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, job: Job) -> None:
         self.folder = folder
-        self.manifest = _usable_manifest(folder)
+        self.manifest = manifest
         self._job = job
         self._resources = Budget.of(job.query.options)
         settings = self.manifest.settings
@@ -89,6 +107,11 @@ class Baseline:
         }
         self.psi_references: dict[Key, Reference] = {}
         self._read_observations()
+        self.flagged: dict[Gate, Flagged] = {}
+        """What it flagged, for each gate that a model could meet just by moving its scores."""
+        for gate in job.gates:
+            if gate.of_all_rows and gate.side and is_one_sided(gate.side, job.sides):
+                self.flagged[gate] = self._flagged(gate)
 
     def shown(self) -> ShownBaseline:
         """Return what a run's report shows of it. No verdict rests on this."""
@@ -101,77 +124,88 @@ class Baseline:
         return shown_baseline(os.fspath(self.folder), document, curve)
 
     def _read_observations(self) -> None:
-        judged = []
+        to_measure = []
         for entry in self.manifest.entries:
-            if gates := self._gates_that_judge(entry):
-                judged.append((entry, gates))
+            if gates := self._take_recorded(entry):
+                to_measure.append((entry, gates))
         # Other threads check the next files while this one reads.
-        checks = stream(self._check_file, (entry for entry, _ in judged), self._resources.threads)
+        entries = (entry for entry, _ in to_measure)
+        checks = stream(partial(check_sweep_file, self.folder), entries, self._resources.threads)
         for number, _ in enumerate(checks):
-            entry, gates = judged[number]
-            self._observe(entry, gates)
-            progress.report("reading the baseline", number + 1, len(judged))
+            entry, gates = to_measure[number]
+            result = self._open(entry)
+            for gate in gates:
+                self.observations[gate][self._key(entry)] = self._measure(entry, result, gate)
+            progress.report("reading the baseline", number + 1, len(to_measure))
 
-    def _gates_that_judge(self, entry: SweepEntry) -> list[Gate]:
-        """Return the gates that judge an entry. For its other gates, record why they do not."""
-        gates = []
+    def _take_recorded(self, entry: SweepEntry) -> list[Gate]:
+        """Take what the gates need from an entry's record. Return those that need its sweep."""
+        key = self._key(entry)
+        unserved = []
         for gate, observations in self.observations.items():
-            if gate.per_group != bool(entry.key):
+            if not gate.judges(key):
                 continue
-            key = self._key(entry)
             if entry.positives < gate.min_positives:
                 observations[key] = (
                     f"the baseline has {entry.positives:,} of the {gate.min_positives:,} "
                     "positives needed"
                 )
+            elif recorded := self._recorded(entry, gate):
+                observations[key] = recorded
+            elif NO_SWEEPS in self.manifest.requires:
+                raise self._not_recorded(gate)
             elif entry.file is None:
                 observations[key] = "the baseline has no sweep of this group"
             else:
                 observations[key] = "not read yet"  # This keeps the groups in order.
-                gates.append(gate)
-        return gates
+                unserved.append(gate)
+        return unserved
 
     def _key(self, entry: SweepEntry) -> Key:
         """Return an entry's key, with the job's spelling and order of the columns."""
         if not entry.key:
             return ()
         values = {fold(name): value for name, value in entry.key}
-        return tuple((name, values[fold(name)]) for name in self._job.query.options.by)
+        by = self._job.query.options.by
+        if values.keys() != set(map(fold, by)):  # No gate judges groups, or it would be refused.
+            return entry.key
+        return tuple((name, values[fold(name)]) for name in by)
 
-    def _observe(self, entry: SweepEntry, gates: list[Gate]) -> None:
-        key = self._key(entry)
-        result = None  # The sweep is opened only if a gate needs it.
-        for gate in gates:
-            name = spelling(gate.name)
-            measured = entry.measurements.get(name)
-            uncertainty = entry.uncertainties.get(name)
-            if isinstance(gate.metric, AtAlertBudget) and not self._same_budget:
-                uncertainty = None
-            if gate.metric is None:
-                result = result or self._open(entry)
-                self.psi_references[key] = Reference.of(result)
-                observation = observe_psi(result, self.psi_references[key])
-            elif (
-                measured
-                and (uncertainty or not gate.confidence)
-                and (self._same_threshold or gate.metric.rereads)
-            ):
-                observation = Observation.of(measured, uncertainty, entry.days, self._counted)
-            else:
-                result = result or self._open(entry)
-                observation = self._measure_on_sweep(result, gate, uncertainty)
-            if self._is_other_model:  # Two models do not share their errors on shared days.
-                estimate = observation.estimate._replace(days=frozenset())
-                observation = observation._replace(estimate=estimate)
-            self.observations[gate][key] = observation
+    def _recorded(self, entry: SweepEntry, gate: Gate) -> Observation | None:
+        """Return what a gate compares, if the baseline's run recorded all of it."""
+        measured = entry.measurements.get(spelling(gate.name))
+        uncertainty = self._recorded_uncertainty(entry, gate)
+        if measured is None or (gate.confidence and uncertainty is None):
+            return None
+        if gate.metric is None:
+            if entry.psi_reference is None:
+                return None
+            self.psi_references[self._key(entry)] = entry.psi_reference
+        elif isinstance(gate.metric, AtAlertBudget):
+            if not self._same_budget:
+                return None
+        elif not (self._same_threshold or isinstance(gate.metric, At) or gate.metric.rereads):
+            if entry.file is not None:
+                return None
+            if gate.metric.name != "recall":  # Only the order of the failures rests on this.
+                measured = measured._replace(caught=math.nan)
+        return self._observation(measured, uncertainty, entry.days, self._counted)
 
-    def _measure_on_sweep(
-        self, result: Result, gate: Gate, uncertainty: Uncertainty | None
-    ) -> Observation:
-        assert gate.metric is not None
+    def _recorded_uncertainty(self, entry: SweepEntry, gate: Gate) -> Uncertainty | None:
+        if isinstance(gate.metric, AtAlertBudget) and not self._same_budget:
+            return None
+        return entry.uncertainties.get(spelling(gate.name))
+
+    def _measure(self, entry: SweepEntry, result: Result, gate: Gate) -> Observation | str:
+        """Return what a gate compares, from the entry's sweep."""
+        if gate.metric is None:
+            reference = Reference.of(result)
+            self.psi_references[self._key(entry)] = reference
+            return self._observation(own_psi(result, reference), None, frozenset(), counted=True)
+        uncertainty = self._recorded_uncertainty(entry, gate)
         try:
-            overall = self._overall if gate.per_group and self._job.budget else result
-            metric = gate.metric.in_groups(overall) if gate.per_group else gate.metric
+            overall = self._overall if entry.key and self._job.budget else result
+            metric = gate.metric.in_groups(overall) if entry.key else gate.metric
             if gate.confidence and uncertainty is None:
                 if result.provenance.clustered:
                     raise InputError(
@@ -181,26 +215,54 @@ class Baseline:
                 uncertainty = uncertainty_of(result, metric)
             measured = measure(result, metric, self._job.thresholds_of(overall))
         except InputError as error:
+            if gate.per_group and not entry.key:
+                # Releases 0.1 and 0.2 recorded such a gate for its groups alone, and they serve.
+                return "the baseline has no record of all rows"
             raise InputError(
                 f"The baseline {self.folder} cannot serve the gate on {gate.name}: {error} "
-                f"{_MAKE_ANOTHER}."
+                f"{self._run_again()}."
             ) from None
-        return Observation.of(measured, uncertainty, result.provenance.day_set, result.counted)
+        return self._observation(measured, uncertainty, result.provenance.day_set, result.counted)
+
+    def _observation(
+        self,
+        measured: Measurement,
+        uncertainty: Uncertainty | None,
+        days: frozenset[date],
+        counted: bool,
+    ) -> Observation:
+        if self._is_other_model:  # Two models do not share their errors on shared days.
+            days = frozenset()
+        return Observation.of(measured, uncertainty, days, counted)
+
+    def _flagged(self, gate: Gate) -> Flagged:
+        assert isinstance(gate.metric, At)
+        if recorded := self.manifest.entries[0].flagged.get(spelling(gate.name)):
+            return recorded
+        if NO_SWEEPS in self.manifest.requires:
+            raise self._not_recorded(gate)
+        return Flagged.of(self._overall, gate.metric)
+
+    def _not_recorded(self, gate: Gate) -> InputError:
+        return InputError(
+            f"The baseline {self.folder} cannot serve the gate on {gate.name}: that gate was added "
+            f"or changed after its run, which saved no sweeps. {self._run_again()}."
+        )
+
+    def _run_again(self) -> str:
+        as_of = self.manifest.settings.get("as_of")
+        day = f"--as-of {as_of} " if as_of else ""
+        return (
+            f"Run the baseline's `as_of` again, with `scoresweep run JOB.toml {day}--no-baseline "
+            "--out FOLDER`, and then `scoresweep approve JOB.toml --out FOLDER`"
+        )
 
     @cached_property
     def _overall(self) -> Result:
         """All rows, from which a budget gives the groups their threshold."""
         entry = self.manifest.entries[0]
-        self._check_file(entry)
+        check_sweep_file(self.folder, entry)
         return self._open(entry)
-
-    def _check_file(self, entry: SweepEntry) -> None:
-        path = self.folder / str(entry.file)
-        if not path.is_file():
-            raise InputError(f"The baseline lacks {path}. Copy the whole of a run's folder.")
-        if entry.crc32 is not None and checksum(path) != entry.crc32:
-            load(path, 1)  # A damaged file says so itself.
-            raise _from_another_run(path)
 
     def _open(self, entry: SweepEntry) -> Result:
         path = self.folder / str(entry.file)
@@ -210,7 +272,17 @@ class Baseline:
         return result
 
 
-def _usable_manifest(folder: Path) -> Manifest:
+def check_sweep_file(folder: Path, entry: SweepEntry) -> None:
+    """Refuse an entry's saved sweep if it is absent, or is not the one that its run wrote."""
+    path = folder / str(entry.file)
+    if not path.is_file():
+        raise InputError(f"The baseline lacks {path}. Copy the whole of a run's folder.")
+    if entry.crc32 is not None and checksum(path) != entry.crc32:
+        load(path, 1)  # A damaged file says so itself.
+        raise _from_another_run(path)
+
+
+def _baseline_manifest(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
     if manifest is None:
         if (folder / RESULT).exists():
@@ -221,12 +293,7 @@ def _usable_manifest(folder: Path) -> Manifest:
             problem = "there is no such folder"
         raise InputError(
             f"Cannot use {folder} as the baseline: {problem}. Give the `out` of an earlier run. "
-            "To make the first, run with --no-baseline, and copy the output there."
-        )
-    if NO_SWEEPS in manifest.requires:
-        raise InputError(
-            f"Cannot use {folder} as the baseline: it was written with `sweeps = false`, so it has "
-            f"no saved sweeps. {_MAKE_ANOTHER}, and leave that key out."
+            "To make the first, run with --no-baseline, and then `scoresweep approve`."
         )
     return manifest
 

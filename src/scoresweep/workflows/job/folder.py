@@ -32,7 +32,7 @@ def check_apart_from_baseline(out: Path, baseline: Path) -> None:
         if Path(os.path.realpath(written)).is_relative_to(real_baseline):
             raise InputError(
                 f"Writing to {out} would change the baseline {baseline}, which is never written "
-                "to. Choose another `out` (--out), and copy it over the baseline to approve it."
+                "to. Choose another `out` (--out), and then run `scoresweep approve`."
             )
 
 
@@ -49,14 +49,15 @@ def check_apart_from_inputs(out: Path, saves_groups: bool, sources: Iterable[str
 
 
 @contextmanager
-def drafting(out: Path, saves_groups: bool) -> Iterator[Path]:
+def drafting(out: Path, saves_groups: bool, key: str = "out") -> Iterator[Path]:
     """Yield a hidden folder to write in, and move its files to `out` if the block succeeds.
 
-    It first waits for any other job on `out`, and finishes what a killed one left.
+    It first waits for any other job on `out`, and finishes what a killed one left. `key` is the
+    job's key that names the folder.
     """
     swap = FileSwap(out, RESULT)
     with ExitStack() as stack:
-        with _writing_in(out):
+        with _writing_in(out, key):
             out.mkdir(parents=True, exist_ok=True)
             stack.enter_context(locked(out))
             swap.finish()
@@ -64,13 +65,13 @@ def drafting(out: Path, saves_groups: bool) -> Iterator[Path]:
             if not os.path.isdir(out / GROUPS) or os.listdir(out / GROUPS):
                 stack.callback(_remove_if_empty, out / GROUPS)
             stack.callback(_finish, swap, out)
-            _files_to_replace(out, saves_groups)
+            _files_to_replace(out, saves_groups, key)
             (swap.draft / GROUPS).mkdir(parents=True, exist_ok=True)
             if saves_groups:
                 (out / GROUPS).mkdir(exist_ok=True)
         yield swap.draft
-        with _writing_in(out):
-            swap.commit(_files_to_replace(out, saves_groups))
+        with _writing_in(out, key):
+            swap.commit(_files_to_replace(out, saves_groups, key))
 
 
 @contextmanager
@@ -93,7 +94,7 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def _files_to_replace(out: Path, saves_groups: bool) -> list[str]:
+def _files_to_replace(out: Path, saves_groups: bool, key: str) -> list[str]:
     """Return the files that the last run wrote, and refuse any other that this one may replace."""
     last_run = []
     if manifest := read_manifest(out, values=False):
@@ -106,7 +107,7 @@ def _files_to_replace(out: Path, saves_groups: bool) -> list[str]:
         if os.path.lexists(out / name):
             raise InputError(
                 f"{out / name} is in the way, and no {RESULT} of an earlier run claims it. "
-                "Move it, or choose another `out` (--out)."
+                f"Move it, or choose another `{key}` (--{key})."
             )
     for name in last_run:
         if (out / name).is_dir():
@@ -129,14 +130,14 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 @contextmanager
-def _writing_in(out: Path) -> Iterator[None]:
+def _writing_in(out: Path, key: str = "out") -> Iterator[None]:
     """Turn a failure to write into an error that names the folder."""
     try:
         yield
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
         raise InputError(
-            f"Cannot write in {out}: {reason}. Choose another `out` (--out)."
+            f"Cannot write in {out}: {reason}. Choose another `{key}` (--{key})."
         ) from None
     except OSError as error:
         raise ResourceError(f"Cannot write in {out}: {error.strerror}. Check the disk.") from None

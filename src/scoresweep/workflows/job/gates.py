@@ -1,7 +1,7 @@
 """Gates, which limit how far a metric may move from its baseline, and the checks that they make."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
@@ -32,6 +32,15 @@ class Gate:
     confidence: float | None = None
     per_group: bool = False
     min_positives: int = 0
+    of_all_rows: bool = True
+    """False only with `per_group`, where another gate sets the same limit on all rows."""
+
+    def judges(self, key: Key) -> bool:
+        return self.per_group if key else self.of_all_rows
+
+    @property
+    def side(self) -> Side | None:
+        return None if self.metric is None else Side(self.metric, is_floor=not self.on_rise)
 
     @property
     def needs(self) -> frozenset[str]:
@@ -113,7 +122,10 @@ def gate_checks(
     current: Mapping[Key, Observation],
     cannot_fail: str | None = None,
 ) -> list[Check]:
-    """Return a gate's check for each group that either run has."""
+    """Return a gate's check of all rows, and of each group that either run has.
+
+    They share the gate's error rate.
+    """
     keys = list({**baseline, **current})
     p_values = holm([_p_value(gate, baseline.get(key), current.get(key)) for key in keys])
     name = str(gate)
@@ -123,7 +135,9 @@ def gate_checks(
     for key, adjusted_p_value in zip(keys, p_values, strict=True):
         before = baseline.get(key, "the group is new")
         now = current.get(key)
-        why_not_judged, why_undefined = _what_is_missing(gate, before, now)
+        why_not_judged, why_undefined = _what_is_missing(key, before, now)
+        if why_undefined and key and _could_vanish_by_chance(gate, before, len(keys)):
+            why_not_judged = f"{why_undefined}, but it had too few rows to tell that from chance"
         baseline_value = _value(before)
         checks.append(
             Check(
@@ -144,7 +158,7 @@ def gate_checks(
 
 
 def why_gate_cannot_fail(
-    gate: Gate, all_gates: Iterable[Gate], result: Result, baseline: BaselineObservations
+    gate: Gate, sides: Collection[Side], result: Result, baseline: BaselineObservations
 ) -> str | None:
     """Return why a gate could not catch a regression in any group. The baseline may be empty."""
     metric = gate.metric
@@ -157,24 +171,36 @@ def why_gate_cannot_fail(
     worst_allowed = [start + gate.allowed_change(start) for start in starts]
     tightest = min if gate.on_rise else max
     limit = Limit(str(gate), gate.comparison, tightest(worst_allowed, default=math.nan))
-    sides = [Side(other.metric, not other.on_rise) for other in all_gates if other.metric]
     return why_it_cannot_fail(metric, limit, sides, [result])
 
 
 def _what_is_missing(
-    gate: Gate, before: Observation | str, now: Observation | None
+    key: Key, before: Observation | str, now: Observation | None
 ) -> tuple[str | None, str | None]:
     """Return a check's `why_not_judged` and `why_undefined`."""
     if isinstance(before, str):
         return before, None
     if not math.isfinite(before.measured.value):
         why = f"the baseline has no value: {before.measured.undefined or 'it is infinite'}"
-        return (why, None) if gate.per_group else (None, why)
+        return (why, None) if key else (None, why)
     if now is None:
         return None, "the group has vanished"
     if math.isnan(now.measured.value):
         return None, now.measured.undefined
     return None, None
+
+
+def _could_vanish_by_chance(gate: Gate, before: Observation | str, tests: int) -> bool:
+    """Whether a gate with `confidence` lacks evidence against a group that has no value now.
+
+    If nothing has changed, each of its rows is as likely to fall in either run.
+    """
+    if gate.confidence is None or isinstance(before, str):
+        return False
+    rows = before.estimate.uncertainty.trials
+    if math.isnan(rows) and before.estimate.counted:
+        rows = before.measured.positives
+    return bool(tests * 0.5**rows > 1 - gate.confidence)
 
 
 def _value(observation: Observation | str | None) -> float:

@@ -10,10 +10,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from scoresweep import __version__
 from scoresweep.core.errors import InputError
 from scoresweep.core.format_version import check_format, stored_format
 from scoresweep.core.scalars import json_number
+from scoresweep.stats.cannot_fail import Flagged
+from scoresweep.stats.curves.psi import Reference
 from scoresweep.workflows.job.gates import Key, Measurement
 from scoresweep.workflows.job.significance import Uncertainty
 
@@ -22,6 +26,8 @@ GROUPS = "groups"
 SWEEP_NAME = re.compile(rf"sweep\.parquet|{GROUPS}/[0-9]+\.parquet")
 NO_SWEEPS = "no_sweeps"
 """What a folder "requires" of its reader if the run saved no sweeps."""
+FAILURES_ACCEPTED = "failures_accepted"
+"""The key of "provenance" with which `approve` lets a failed run be a baseline."""
 
 
 class SweepEntry(NamedTuple):
@@ -34,6 +40,10 @@ class SweepEntry(NamedTuple):
     measurements: Mapping[str, Measurement]
     """What the run's own gates compare, by the metric's `spelling`."""
     uncertainties: Mapping[str, Uncertainty]
+    flagged: Mapping[str, Flagged]
+    """For all rows, what each gate's typed threshold flags."""
+    psi_reference: Reference | None
+    """The bins of the scores, if a gate on psi judges these rows."""
     file: str | None = None
     crc32: int | None = None
 
@@ -48,7 +58,10 @@ class Manifest(NamedTuple):
     entries: Sequence[SweepEntry]
     """That of all rows, and then those of the groups."""
     document: Any
-    """The whole file, unchecked. It is only shown."""
+    """The whole file, unchecked."""
+    failures: Sequence[str]
+    """The checks that failed the run, each named once."""
+    failures_accepted: bool
 
 
 def sweep_name(number: int) -> str:
@@ -94,10 +107,20 @@ def _stored_entry(entry: SweepEntry) -> dict[str, Any]:
         stored["measurements"] = _stored_by_metric(entry.measurements)
     if entry.uncertainties:
         stored["standard_errors"] = _stored_by_metric(entry.uncertainties)
+    if entry.flagged:
+        stored["flagged"] = _stored_by_metric(entry.flagged)
+    if reference := entry.psi_reference:
+        stored["psi_reference"] = reference._asdict() | {
+            "cuts": list(map(json_number, reference.cuts.tolist())),
+            "weights": list(map(json_number, reference.weights.tolist())),
+            "rows": float(reference.rows),
+        }
     return stored
 
 
-def _stored_by_metric(by_metric: Mapping[str, Measurement | Uncertainty]) -> dict[str, Any]:
+def _stored_by_metric(
+    by_metric: Mapping[str, Measurement | Uncertainty | Flagged],
+) -> dict[str, Any]:
     return {
         metric: dict(zip(figures._fields, map(json_number, figures), strict=True))
         for metric, figures in by_metric.items()
@@ -151,6 +174,8 @@ def _parsed(document: Any, path: Path, values: bool) -> Manifest | None:
     overall, *groups = entries
     if overall.key or any([name for name, _ in group.key] != settings["by"] for group in groups):
         return None
+    # Releases 0.1 and 0.2 wrote no verdict on the whole run.
+    failed = [check for check in document.get("requirements", ()) if check["passed"] is False]
     return Manifest(
         version=stored["version"],
         settings=settings,
@@ -158,6 +183,8 @@ def _parsed(document: Any, path: Path, values: bool) -> Manifest | None:
         requires=stored.get("requires", []),
         entries=entries,
         document=document,
+        failures=list(dict.fromkeys(str(check["requirement"]) for check in failed)),
+        failures_accepted=stored.get(FAILURES_ACCEPTED) is True,
     )
 
 
@@ -184,8 +211,25 @@ def _parsed_entry(stored: Mapping[str, Any], with_values: bool) -> SweepEntry:
             metric: Uncertainty(_number(figures["standard_error"]), _number(figures["trials"]))
             for metric, figures in stored.get("standard_errors", {}).items()
         },
+        flagged={
+            metric: Flagged(*(_number(figures[name]) for name in Flagged._fields))
+            for metric, figures in stored.get("flagged", {}).items()
+        },
+        psi_reference=_parsed_reference(stored.get("psi_reference")),
         file=stored["file"],
         crc32=stored.get("crc32"),
+    )
+
+
+def _parsed_reference(stored: Mapping[str, Any] | None) -> Reference | None:
+    if stored is None:
+        return None
+    return Reference(
+        cuts=np.array(list(map(_number, stored["cuts"])), np.float64),
+        weights=np.array(list(map(_number, stored["weights"])), np.float64),
+        rows=np.float64(stored["rows"]),
+        reversed=stored["reversed"],
+        per=stored["per"],
     )
 
 

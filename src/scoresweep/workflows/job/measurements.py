@@ -11,6 +11,7 @@ from scoresweep.core import progress
 from scoresweep.core.quantities import Formulas
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
+from scoresweep.stats.cannot_fail import Flagged
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of, standard_error
 from scoresweep.stats.metric import Metric
@@ -28,18 +29,32 @@ def overall_entry(job: Job, result: Result) -> SweepEntry:
     """Return what a run records of all rows together."""
     measurements: dict[str, Measurement] = {}
     uncertainties: dict[str, Uncertainty] = {}
+    flagged: dict[str, Flagged] = {}
+    reference = None
     thresholds = job.thresholds_of(result)
     for gate in job.gates:
-        if gate.metric is None:  # Psi depends on the baseline, so no later run could use it.
-            continue
         name = spelling(gate.name)
-        if not gate.per_group and name not in measurements:
+        if gate.metric is None:
+            reference = reference or Reference.of(result)
+            measurements[name] = own_psi(result, reference)
+            continue
+        if name not in measurements:
             measurements[name] = measure(result, gate.metric, thresholds)
-        is_tested = gate.confidence and not gate.per_group
-        if (is_tested or _sweep_lacks_error(result, gate.metric)) and name not in uncertainties:
+        if isinstance(gate.metric, At):
+            flagged[name] = Flagged.of(result, gate.metric)
+        needs_error = gate.confidence or _sweep_lacks_error(result, gate.metric)
+        if needs_error and name not in uncertainties:
             uncertainties[name] = uncertainty_of(result, gate.metric)
-    days = result.provenance.day_set
-    return SweepEntry((), result.rows, result.sweep.positives, days, measurements, uncertainties)
+    return SweepEntry(
+        key=(),
+        rows=result.rows,
+        positives=result.sweep.positives,
+        days=result.provenance.day_set,
+        measurements=measurements,
+        uncertainties=uncertainties,
+        flagged=flagged,
+        psi_reference=reference,
+    )
 
 
 def group_entries(
@@ -50,11 +65,20 @@ def group_entries(
     positives = groups.counts["positives"].tolist()
     measurements: list[dict[str, Measurement]] = [{} for _ in keys]
     uncertainties: list[dict[str, Uncertainty]] = [{} for _ in keys]
+    references: list[Reference | None] = [None] * len(keys)
     thresholds = job.thresholds_of(groups.overall)
     for gate in job.gates:
-        if gate.metric is None or not gate.per_group:
+        if not gate.per_group:
             continue
         name = spelling(gate.name)
+        if gate.metric is None:
+            for number, count in enumerate(positives):
+                if count >= gate.min_positives and references[number] is None:
+                    group = groups[number]
+                    reference = Reference.of(group)
+                    references[number] = reference
+                    measurements[number][name] = own_psi(group, reference)
+            continue
         metric = gate.metric.in_groups(groups.overall)
         if name not in measurements[0]:
             for number, measured in enumerate(_measure_groups(groups, metric, thresholds)):
@@ -75,7 +99,20 @@ def group_entries(
             uncertainties[number][name] = error
     rows = groups.counts["rows"].tolist()
     days = (groups.provenance_of(number).day_set for number in range(len(groups)))
-    return list(map(SweepEntry, keys, rows, positives, days, measurements, uncertainties))
+    flagged: list[dict[str, Flagged]] = [{} for _ in keys]
+    return list(
+        map(
+            SweepEntry,
+            keys,
+            rows,
+            positives,
+            days,
+            measurements,
+            uncertainties,
+            flagged,
+            references,
+        )
+    )
 
 
 def _sweep_lacks_error(result: Result, metric: Metric) -> bool:
@@ -131,6 +168,11 @@ def _threshold_for_caught(
         return None
     typed = result.thresholds_or_default(thresholds or None)
     return typed[0] if typed else None
+
+
+def own_psi(result: Result, reference: Reference) -> Measurement:
+    """Return the psi of a result against its own bins: 0, unless psi is undefined on them."""
+    return observe_psi(result, reference).measured
 
 
 def observe_psi(result: Result, reference: Reference | None) -> Observation:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,6 +35,7 @@ from scoresweep.engine.query import Query
 from scoresweep.engine.result import Result
 from scoresweep.io.open import one_shot_source
 from scoresweep.scan.conditions.predicates import parse_conditions
+from scoresweep.stats.cannot_fail import Side, sides_of
 from scoresweep.stats.metrics.operating_points import typed_threshold
 from scoresweep.stats.metrics.parser import (
     Requirement,
@@ -83,6 +85,8 @@ WATCH = {"last": OF_EVALUATE["last"], "confidence": NUMBER}
 
 _TOML_NAMES = {str: "text", int: "whole number", float: "number", bool: "boolean", dict: "table"}
 _MOST_BYTES = 1 << 20
+AS_OF = "{as_of}"
+"""In `out`, this becomes the day of the run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +108,13 @@ class Job:
     strict: bool
     baseline: Path | None
     out: Path
+    out_pattern: str
+    """`out`, with any `AS_OF` still in it."""
+
+    @property
+    def sides(self) -> list[Side]:
+        """What its requirements and gates limit."""
+        return [*sides_of(self.requirements), *(gate.side for gate in self.gates if gate.side)]
 
     @property
     def at(self) -> str | None:
@@ -149,10 +160,13 @@ def read_job(
                 gates += _gates(gate_table, available, budget, grouped=bool(keys.get("by")))
         with within("[watch]"):
             watch = _watch(keys, query.options, strict) if "watch" in keys else None
+        _check_placeholders("out", (out or keys.get("out", "")).replace(AS_OF, ""))
+        _check_placeholders("baseline", baseline or keys.get("baseline", ""))
         if baseline is None and "baseline" in keys:
             baseline = _beside(folder, keys["baseline"])
         if out is None:
             out = _beside(folder, keys.get("out", "out"))
+        out_pattern = os.fspath(_local_folder("out", out))
         return Job(
             name=Path(path).stem,
             query=query,
@@ -161,12 +175,13 @@ def read_job(
             metrics=metrics,
             require=require,
             requirements=requirements,
-            gates=gates,
+            gates=_with_all_rows_once(gates),
             watch=watch,
-            sweeps=keys.get("sweeps", True),
+            sweeps=keys.get("sweeps", False),
             strict=strict,
             baseline=None if baseline is None else _local_folder("baseline", baseline),
-            out=_local_folder("out", out),
+            out=Path(out_pattern.replace(AS_OF, str(query.settings["as_of"]))),
+            out_pattern=out_pattern,
         )
 
 
@@ -248,6 +263,14 @@ def _local_folder(key: str, path: str) -> Path:
     if not path or is_remote(path):
         raise InputError(f"`{key}` must be a local folder. Give a path.")
     return Path(local_path(path))
+
+
+def _check_placeholders(key: str, path: str) -> None:
+    if placeholder := re.search(r"\{\s*\w+\s*\}", path):
+        raise InputError(
+            f"`{key}` holds {placeholder[0]}, which stands for nothing. Only `out` takes a "
+            f"placeholder, and only {AS_OF}."
+        )
 
 
 # The log
@@ -352,6 +375,22 @@ def _gates(
     for gate in gates:
         _check_not_in_percent(gate)
     return gates
+
+
+def _with_all_rows_once(gates: list[Gate]) -> list[Gate]:
+    """Leave all rows out of each gate with `per_group` whose limit another gate sets on them."""
+
+    def has_twin(gate: Gate) -> bool:
+        return any(
+            str(other) == str(gate) and other.min_positives <= gate.min_positives
+            for other in gates
+            if not other.per_group
+        )
+
+    return [
+        replace(gate, of_all_rows=False) if gate.per_group and has_twin(gate) else gate
+        for gate in gates
+    ]
 
 
 def _check_psi_keys(keys: Mapping[str, Any]) -> None:

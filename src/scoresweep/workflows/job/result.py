@@ -41,7 +41,7 @@ def run(
         out: The folder to write, in place of the job's `out`.
         baseline: An earlier run's folder, in place of the job's `baseline`.
         no_baseline: Skip the gates, to make the first baseline.
-        strict: Also fail a check that is not judged, or that cannot fail.
+        strict: Also fail each group or signal that has too little data to be judged.
 
     Raises:
         InputError: The job file, the baseline or the data is wrong. The last run's files stay.
@@ -70,7 +70,8 @@ def run(
 class JobResult(WorkflowResult):
     """A job's run, whose files are in `out` already. `run` returns one.
 
-    `to_dict()` is what result.json holds. It keeps no rows: `load` opens its saved sweeps.
+    `to_dict()` is what result.json holds. It keeps no rows: with `sweeps = true`, `load` opens
+    its saved sweeps.
     """
 
     def __init__(self, view: JobView, chart_data: ChartData, out: Path) -> None:

@@ -11,14 +11,15 @@ from scoresweep.engine.result import Result
 from scoresweep.report.files import write_report
 from scoresweep.report.schema import ChartData, EvaluationDocument
 from scoresweep.report.views.job import JobView
-from scoresweep.stats.checks import Verdict, judge, judged_nowhere, requirement_checks, worst_first
+from scoresweep.stats.cannot_fail import why_met_by_flagging
+from scoresweep.stats.checks import Check, Verdict, judge, requirement_checks, worst_first
 from scoresweep.stats.metrics.cautions import budgets_in_groups
-from scoresweep.workflows.checks import cannot_fail_warning
 from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.job import folder
 from scoresweep.workflows.job.baseline import Baseline
 from scoresweep.workflows.job.document import job_document, provenance_entry
 from scoresweep.workflows.job.gates import (
+    BaselineObservations,
     Gate,
     Key,
     Observation,
@@ -34,6 +35,9 @@ from scoresweep.workflows.watch.document import alarms_first, signal_histories, 
 
 _MOST_INDENTED_GROUPS = 1000
 """Python indents JSON at a tenth of its usual speed."""
+_TO_GET_JUDGED = (
+    "Lower `min_positives`, or approve a baseline with more rows, as from a longer `last`"
+)
 
 
 def run_job(job: Job, baseline: Baseline | None, draft: Path) -> tuple[JobView, ChartData]:
@@ -52,10 +56,11 @@ def run_job(job: Job, baseline: Baseline | None, draft: Path) -> tuple[JobView, 
             entries[number] = entries[number]._replace(file=sweep_name(number), crc32=checksum)
 
         gate_verdicts, gate_warnings = _judge_gates(job, baseline, entries, overall, groups)
-        verdicts = judge(requirement_checks(job.requirements, overall), job.strict) + gate_verdicts
+        required = requirement_checks(job.requirements, overall, job.sides)
+        verdicts = judge(required, job.strict) + gate_verdicts
         if monitored:
             verdicts += alarms_first(monitored)
-        warnings = _saving_warnings(job, baseline, len(checksums), len(entries)) + gate_warnings
+        warnings = _saving_warnings(len(checksums), len(entries)) + gate_warnings
         document = job_document(
             job, overall, groups, verdicts, warnings, monitored.warnings if monitored else ()
         )
@@ -95,23 +100,52 @@ def _judge_gates(
     if baseline is None:
         # Two gates have one name if they differ only in `per_group`.
         for name, gate in {str(gate): gate for gate in job.gates}.items():
-            if why := why_gate_cannot_fail(gate, job.gates, overall, baseline={}):
-                warnings.append(cannot_fail_warning(name, why))
+            if why := why_gate_cannot_fail(gate, job.sides, overall, baseline={}):
+                warnings.append(
+                    f"'{name}' cannot catch a regression, so it will fail the next run: {why}."
+                )
         return [], warnings
 
     warnings += baseline.warnings
-    verdicts = []
+    # A gate on all rows is judged together with one that sets the same limit on each group.
+    checks_by_name: dict[str, list[Check]] = {}
     for gate, before in baseline.observations.items():
         now = _observations(gate, baseline, entries, overall, groups)
-        cannot_fail = why_gate_cannot_fail(gate, job.gates, overall, before)
-        gate_verdicts = judge(gate_checks(gate, before, now, cannot_fail), job.strict)
-        if judged_nowhere(gate_verdicts):
-            warnings.append(
-                f"The gate on {gate.name} judged nothing. Check `min_positives`, and that the "
-                "baseline has a value."
-            )
+        if groups is not None and groups.periods:
+            before = _without_past_periods(before, overall)
+        cannot_fail = why_gate_cannot_fail(gate, job.sides, overall, before)
+        checks = gate_checks(gate, before, now, cannot_fail)
+        if why := _why_met_by_flagging(gate, baseline, entries[0]):
+            checks[0] = checks[0]._replace(why_it_cannot_fail=why)  # The first is of all rows.
+        checks_by_name.setdefault(str(gate), []).extend(checks)
+
+    verdicts = []
+    for name, checks in checks_by_name.items():
+        gate_verdicts = judge(checks, job.strict, _TO_GET_JUDGED)
+        of_groups = [verdict for verdict in gate_verdicts if verdict.check.key]
+        if of_groups and all(verdict.passed is None for verdict in of_groups):
+            warnings.append(f"'{name}' judged all rows together, and no group. {_TO_GET_JUDGED}.")
         verdicts += gate_verdicts
     return worst_first(verdicts), warnings
+
+
+def _why_met_by_flagging(gate: Gate, baseline: Baseline, overall: SweepEntry) -> str | None:
+    if gate.side is None or gate not in baseline.flagged:
+        return None
+    now = overall.flagged[spelling(gate.name)]
+    return why_met_by_flagging(gate.side, baseline.flagged[gate], now)
+
+
+def _without_past_periods(before: BaselineObservations, overall: Result) -> BaselineObservations:
+    """Leave unjudged the days, weeks or months that the window has moved past."""
+    window = overall.provenance.day_set
+    observations = dict(before)
+    for key, observation in before.items():
+        if key and isinstance(observation, Observation):
+            days = observation.estimate.days
+            if days and days.isdisjoint(window):
+                observations[key] = "its days have left the window"
+    return observations
 
 
 def _observations(
@@ -121,12 +155,14 @@ def _observations(
     overall: Result,
     groups: GroupedResult | None,
 ) -> dict[Key, Observation]:
-    """Return what a gate compares in this run: of each group, or else of all rows."""
+    """Return what a gate compares in this run: of all rows, and with `per_group` of each group."""
     name = spelling(gate.name)
     observations = {}
-    for number, entry in enumerate(entries[1:] if gate.per_group else entries[:1]):
+    for number, entry in enumerate(entries):
+        if not gate.judges(entry.key):
+            continue
         if gate.metric is None:
-            result = groups[number] if groups is not None and gate.per_group else overall
+            result = groups[number - 1] if groups is not None and entry.key else overall
             observations[entry.key] = observe_psi(result, baseline.psi_references.get(entry.key))
         else:
             observations[entry.key] = Observation.of(
@@ -135,16 +171,14 @@ def _observations(
     return observations
 
 
-def _saving_warnings(job: Job, baseline: Baseline | None, saved: int, total: int) -> list[str]:
+def _saving_warnings(saved: int, total: int) -> list[str]:
     """The counts are of sweeps: that of all rows, and the groups'."""
-    if not job.sweeps and job.gates and baseline is None:
-        return ["With `sweeps = false`, this run cannot be a baseline. To make one, leave it out."]
-    if 0 < saved < total:
-        return [
-            f"Only the {saved - 1:,} groups with the most positives are saved. With this run as "
-            "the baseline, the others are not judged."
-        ]
-    return []
+    if not 0 < saved < total:
+        return []
+    return [
+        f"Only the {saved - 1:,} groups with the most positives are saved. With this run as the "
+        "baseline, a gate that is added later does not judge the others."
+    ]
 
 
 def _write_json(path: Path, document: EvaluationDocument) -> None:

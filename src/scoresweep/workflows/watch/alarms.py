@@ -58,7 +58,8 @@ class WatchResult:
     def verdicts(self) -> list[Verdict]:
         """Those on the newest day: of the first signal in each series, then of the second..."""
         checks = [check for signal in self.signals for check in self._checks(signal)]
-        return judge(checks, self.strict)
+        remedy = f"It needs {LEAST_DAYS} earlier days: give a longer last (--last), or more rows"
+        return judge(checks, self.strict, remedy)
 
     def verdict(self, series: int, signal: SignalRanges) -> Verdict:
         number = next(number for number, other in enumerate(self.signals) if other is signal)
@@ -89,19 +90,12 @@ class WatchResult:
     @property
     def warnings(self) -> list[str]:
         warnings = list(self.provenance.warnings)
-        warnings += [f"An alert rate cannot alarm: {why}." for why in self.beyond_scores.values()]
         if not self._volume[0, -1]:
             warnings.append(
                 f"{self.days[-1]} has no rows. If it is not due yet, give an earlier as_of "
                 "(--as-of): the day before as_of is judged."
             )
-        age = earlier_days(self._volume[:1])[0]
-        if age < LEAST_DAYS:
-            warnings.append(
-                f"The newest day is not judged: that needs {LEAST_DAYS} earlier days, and the "
-                f"window has {age}. Give a longer last (--last), or more of the log."
-            )
-        else:
+        if len(self.not_judged) < len(self.verdicts):  # Otherwise the verdict says so.
             warnings += self._not_judged_warnings()
         return warnings
 

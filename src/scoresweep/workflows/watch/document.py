@@ -22,6 +22,7 @@ def watch_document(result: WatchResult, *, days_of_groups: bool) -> WatchDocumen
         "passed": run_passed(result.verdicts),
         "day": result.days[-1].isoformat(),
         "confidence": result.confidence,
+        "strict": result.strict,
         "checks": len(result.verdicts) - len(result.not_judged),
         "failures": sum(verdict.passed is False for verdict in result.verdicts),
         "alarms": [_alarm_entry(verdict.check) for _, _, verdict in result.alarms],
@@ -38,6 +39,8 @@ def watch_document(result: WatchResult, *, days_of_groups: bool) -> WatchDocumen
     }
     if result.beyond_scores:
         document["cannot_fail"] = list(result.beyond_scores.values())
+    if remedy := result.verdicts[0].remedy:
+        document["remedy"] = remedy
     return document
 
 

@@ -56,7 +56,7 @@ def watch(
         as_of: By default today, so that yesterday is judged.
         last: How many days to read, the judged one among them.
         confidence: The chance that a healthy day has no alarm at all.
-        strict: Also fail if a signal is not judged, or if a threshold lies beyond the scores.
+        strict: Also fail if any one signal is not judged.
         options: Those of `evaluate` that choose and weigh rows, read files or set resources, and
             `lower_is_positive`.
 
@@ -127,7 +127,7 @@ class Watch(WorkflowResult):
 
     @property
     def passed(self) -> bool | None:
-        """Whether there is no alarm; with `strict`, also whether every signal could have had one.
+        """Whether the day is judged and has no alarm; with `strict`, in every signal.
 
         >>> result.passed
         False
