@@ -28,8 +28,8 @@ def jobs(tmp_path_factory):
     """A folder with the job, the same without sweeps, and their baseline."""
     folder = tmp_path_factory.mktemp("jobs")
     text = nightly_job.job(*daily_log())
-    (folder / "run").write_text(text)
-    (folder / "run, sweeps = false").write_text(f"sweeps = false\n{text}")
+    (folder / "run").write_text(f"sweeps = true\n{text}")
+    (folder / "run, sweeps = false").write_text(text)
     measure([*PROGRAM, *nightly_job.first_run(folder / "run"), "--json"])
     yield folder
     for path in folder.rglob("*.parquet"):
@@ -40,7 +40,7 @@ def jobs(tmp_path_factory):
 def test_the_nightly_job(race, jobs, who):
     def answer(done):
         if who.startswith("run"):
-            assert [check["passed"] for check in done.json["requirements"]] == [True] * 61
+            assert [check["passed"] for check in done.json["requirements"]] == [True] * 62
         return done.json if who in SCRIPTS else nightly_job.figures(done.json)
 
     if who in SCRIPTS:

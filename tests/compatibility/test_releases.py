@@ -98,9 +98,26 @@ def test_its_saved_sweeps_merge_to_the_same_figures(release, stored):
     assert_kept(store_results.figures(merged), stored["merged"])
 
 
+def assert_same_verdicts(now, then, job_name):
+    """A gate with `per_group` has gained a check of all rows, which shares its error rate."""
+
+    def place(check):
+        return check["requirement"], str(check.get("key"))
+
+    checks = {place(check): check for check in now}
+    for old in then:
+        new = checks.pop(place(old))
+        if "key" in old and old.get("p_value") is not None:
+            assert 1 - 1e-6 <= new["p_value"] / old.pop("p_value") <= 2 + 1e-6, job_name
+            old.pop("reason", None)
+        assert_kept(new, old, job_name)
+    assert not any("key" in check for check in checks.values()), job_name
+
+
 def test_its_job_folders_serve_as_the_same_baselines(release, stored, tmp_path):
     for name in store_results.jobs(release.name):
-        job = release.folder / f"{name}.toml"
+        job = release.folder / f"{name}-now.toml"
+        job.write_text(f"sweeps = true\n{(release.folder / f'{name}.toml').read_text()}")
         baseline = release.folder / name
         code = execute(
             ["run", str(job), "--baseline", str(baseline), "--out", str(tmp_path / name)]
@@ -110,12 +127,13 @@ def test_its_job_folders_serve_as_the_same_baselines(release, stored, tmp_path):
         verdicts = [check["passed"] for check in then["requirements"]]
         assert len(verdicts) >= 8, name
         assert code == (1 if False in verdicts else 0), name
+        assert_same_verdicts(now["requirements"], then.pop("requirements"), name)
         for key in ("format", "version", "files"):
             del then["provenance"][key]
         assert_kept(now, then, name)
 
 
-@pytest.mark.parametrize("line", ["", "sweeps = false"])
+@pytest.mark.parametrize("line", ["", "sweeps = true"])
 def test_it_refuses_a_job_folder_that_is_stored_here(release, stored, tmp_path, line):
     job = release.folder / "new.toml"
     job.write_text(store_results.JOB.format(line))

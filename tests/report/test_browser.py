@@ -256,7 +256,7 @@ def test_a_phone_shows_the_verdict_its_cause_and_working_links(visit, result):
         cell.get_attribute("data-label"): (cell.bounding_box()["y"], cell.bounding_box()["x"])
         for cell in row.locator(".figure").all()
     }
-    assert sorted(places, key=places.get)[:2] == ["extra missed", "recall"]
+    assert sorted(places, key=places.get)[:2] == ["excess missed", "recall"]
 
 
 def test_a_job_has_every_gate_its_baseline_and_the_days(visit, result):

@@ -142,7 +142,7 @@ def test_a_job_writes_all_three(capsys):
     printed = capsys.readouterr().out
     gate = "roc_auc drops by at most 0.05"
     names, failed = junit_tests("new/junit.xml")
-    assert sorted(failed) == [f"{gate} [shop=a]", f"{gate} [shop=b]"]
+    assert sorted(failed) == [gate, f"{gate} [shop=a]", f"{gate} [shop=b]"]
     assert "rows > 1" in names
     assert printed.partition("Wrote")[0].split() == markdown_words("new/summary.md")
     assert printed.startswith(first_heading("new/report.html"))

@@ -62,7 +62,7 @@ def test_the_verdict_lists_failed_groups_and_counts_the_rest(document):
     shown = lines(document)
     assert shown[0] == "FAILED: 12 of 44 requirements not met, 31 met, 1 not judged"
     assert shown[2:12] == [f"FAILED city=bad{i} 0.5000 recall" for i in range(10)]
-    assert shown[12] == "passed 0.5000 recall"
+    assert shown[12] == "passed all rows 0.5000 recall"
     assert shown[14] == "The JSON has 33 more, by group."
 
 

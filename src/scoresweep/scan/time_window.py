@@ -49,13 +49,18 @@ class Bounds:
         return f"{start} to {to_date(self.last)} (as of {self.as_of}{maturity})"
 
 
+def day_of_run(options: Options) -> date:
+    """Return `as_of`, which is by default today."""
+    return datetime.now(UTC).date() if options.as_of is None else _parse_as_of(options.as_of)
+
+
 def window_bounds(options: Options) -> Bounds:
     """Return the window that `as_of`, `maturity` and `last` give."""
     given = [name for name in ("as_of", "maturity", "last") if getattr(options, name) is not None]
     timed_events = options.events is not None and options.events.time is not None
     if not given and not timed_events:
         return Bounds()
-    as_of = datetime.now(UTC).date() if options.as_of is None else _parse_as_of(options.as_of)
+    as_of = day_of_run(options)
     # `as_of` alone has a use with no `time`: it says which events were known.
     only_dates_events = timed_events and given == ["as_of"]
     if options.time is None and given and not only_dates_events:

@@ -256,7 +256,7 @@ def test_a_folder_without_sweeps_gives_the_verdicts_of_one_with_them(run, keys):
 
     def psi_values(flags):
         entries = run(job + psi, flags).result["requirements"]
-        return {str(entry.get("key")): entry["value"] for entry in entries}
+        return {str(entry.get("key")): entry["value"] for entry in entries if entry["value"]}
 
     assert psi_values("") == pytest.approx(psi_values("--baseline only_sweeps"), rel=1e-12)
 

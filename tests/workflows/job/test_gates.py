@@ -40,12 +40,15 @@ def yates(before, now):
         ("max_drop", 90, 0),
         ("max_rise", 45, 0),
         ("max_rise", 46, 1),
-        ("max_rise", 0, 0),
+        ("max_rise", 1, 0),
     ],
 )
 def test_a_change_of_just_the_limit_passes(two_runs, limit, caught, code):
-    outcome = two_runs(JOB + gate(**{limit: 0.05}), {"a": (40, 100)}, {"a": (caught, 100)})
-    entry = outcome.gates[None]
+    text = JOB + gate(**{limit: 0.05})
+    if limit == "max_rise":  # Alone, that limit would point the wrong way.
+        text = f'{JOB}require = "recall(threshold=0.5) > 0"\n{gate(max_rise=0.05)}'
+    outcome = two_runs(text, {"a": (40, 100)}, {"a": (caught, 100)})
+    (entry,) = [check for check in outcome.result["requirements"] if "0.05" in check["requirement"]]
     assert (outcome.code, entry["passed"]) == (code, not code)
     assert (entry["baseline"], entry["value"]) == (0.4, caught / 100)
     assert entry["extra_missed"] == 40 - caught
@@ -139,8 +142,9 @@ def test_the_variance_shrinks_with_the_days_in_common(two_runs, later, shared):
 
 
 def test_the_same_rows_pass_every_kind_of_gate(two_runs):
-    names = ["roc_auc", "average_precision", "recall(fpr<=0.1)", "precision(top=20)", "brier"]
+    names = ["roc_auc", "average_precision", "recall(fpr<=0.1)", "precision(top=20)"]
     gates = "".join(gate(name, max_drop=0, confidence=0.9, per_group=True) for name in names)
+    gates += gate("brier", max_rise=0, confidence=0.9, per_group=True)
     text = JOB + 'time = "day"\nweight = "weight"\n' + gates + gate("rows", max_drop=0)
     entries = two_runs(text, {"a": (30, 70)}, {"a": (30, 70)}).result["requirements"]
     assert [entry["passed"] for entry in entries] == [True] * 11

@@ -112,7 +112,10 @@ def test_under_14_earlier_days_nothing_is_judged(log):
     assert named(watch(log, last="15d"))[0] == ("missing_score_rate",)
     for result in (watch(log, last="14d"), watch(log[on(log, *range(14))])):
         assert (named(result), result.to_dict()["checks"]) == ([], 0)
-        assert "needs 14 earlier days, and the window has 13" in result.warnings[0]
+        assert (result.passed, "needs 14 earlier days" in result.to_dict()["remedy"]) == (
+            False,
+            True,
+        )
     assert watch(log, last=1).days.to_pylist()[0]["missing_score_rate"] == 1
 
 
@@ -150,9 +153,11 @@ def test_days_with_no_alert_do_not_swell_the_range():
     assert named(watch(log, thresholds=[0.999])) == [("alert_rate",)]
 
 
-def test_a_threshold_beyond_the_scores_warns(log):
-    (warning,) = watch(log, thresholds=[50]).warnings
-    assert "50 lies beyond the scores" in warning
+def test_a_threshold_beyond_the_scores_fails(log):
+    result = watch(log, thresholds=[50])
+    (reason,) = result.to_dict()["cannot_fail"]
+    assert result.passed is False
+    assert "50 lies beyond the scores" in reason
 
 
 def test_counting_noise_is_the_floor_of_a_constant_log():

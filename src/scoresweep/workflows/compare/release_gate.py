@@ -63,12 +63,12 @@ def _overall_check(paired: PairedResult, requirement: Requirement, change: Chang
     limit_on_value = Limit(requirement.text, requirement.comparison, worst_allowed)
     sides = sides_of(paired.question.requirements)
     metric = change.metric
-    why = why_it_cannot_fail(metric, limit_on_value, sides, [champion, challenger])
+    reasons = [why_it_cannot_fail(metric, limit_on_value, sides, [champion, challenger])]
     side = Side(metric, requirement.is_floor)
     if isinstance(metric, At) and is_one_sided(side, sides):
         before, now = Flagged.of(champion, metric), Flagged.of(challenger, metric)
-        why = why_met_by_flagging(side, before, now) or why
-    return check._replace(why_it_cannot_fail=why)
+        reasons.append(why_met_by_flagging(side, before, now))
+    return check._replace(why_it_cannot_fail=". Also, ".join(filter(None, reasons)) or None)
 
 
 def _group_checks(

@@ -35,6 +35,7 @@ from scoresweep.engine.query import Query
 from scoresweep.engine.result import Result
 from scoresweep.io.open import one_shot_source
 from scoresweep.scan.conditions.predicates import parse_conditions
+from scoresweep.scan.time_window import day_of_run
 from scoresweep.stats.cannot_fail import Side, sides_of
 from scoresweep.stats.metrics.operating_points import typed_threshold
 from scoresweep.stats.metrics.parser import (
@@ -180,7 +181,7 @@ def read_job(
             sweeps=keys.get("sweeps", False),
             strict=strict,
             baseline=None if baseline is None else _local_folder("baseline", baseline),
-            out=Path(out_pattern.replace(AS_OF, str(query.settings["as_of"]))),
+            out=Path(out_pattern.replace(AS_OF, day_of_run(query.options).isoformat())),
             out_pattern=out_pattern,
         )
 
@@ -284,10 +285,10 @@ def _query(keys: Mapping[str, Any], folder: str, as_of: str | date | None) -> Qu
         parse_size(arguments.get("memory_limit", 0))
     sources = [_beside(folder, source) for source in keys["source"]]
     query = Query(read_options(sources, arguments, keys.get("by", [])))
-    day_of_run = query.settings["as_of"]
+    recorded_day = query.settings["as_of"]
     if query.options.time is None:
         # No window will record the day, so fix it now: midnight may pass before the read.
-        return Query(replace(query.options, as_of=day_of_run))
+        return Query(replace(query.options, as_of=recorded_day))
     return query
 
 

@@ -109,7 +109,8 @@ def _judge_gates(
     warnings += baseline.warnings
     # A gate on all rows is judged together with one that sets the same limit on each group.
     checks_by_name: dict[str, list[Check]] = {}
-    for gate, before in baseline.observations.items():
+    for gate in baseline.observations:
+        before: BaselineObservations = baseline.observations[gate]
         now = _observations(gate, baseline, entries, overall, groups)
         if groups is not None and groups.periods:
             before = _without_past_periods(before, overall)
