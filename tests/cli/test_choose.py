@@ -58,7 +58,7 @@ def test_a_fixed_window_is_shared_out_with_its_empty_days(cli):
     assert (window["start"], window["days"], window["empty_days"]) == ("2026-03-05", 20, 0)
     assert (held["start"], held["days"], held["empty_days"]) == ("2026-03-25", 10, 3)
     assert result["point"]["alerts_per_day"] == result["point"]["alerts"] / 20
-    assert result["holdout"]["alerts_per_day"] == result["holdout"]["alerts"] / 10
+    assert result["holdout"]["alerts_per_day"] == result["holdout"]["alerts"] / 7
     assert result["rows"] + sum(result["left_out"].values()) == 56_657
 
 

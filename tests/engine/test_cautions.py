@@ -177,11 +177,10 @@ def delayed(delays, **options):
     return ss.evaluate(log, score="s", events=ss.Events(events, "id", "on"), **options)
 
 
-def test_events_with_no_maturity():
+def test_old_events_need_no_maturity():
     for options in ({}, {"time": None}):
         result = delayed([1, None], maturity=None, **options)
-        (warning,) = about_labels(result)
-        says(warning, "no `maturity`", "--maturity")
+        assert about_labels(result) == []
         assert "events_within_maturity" not in result.to_dict()
 
 

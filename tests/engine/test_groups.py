@@ -45,7 +45,7 @@ def test_a_period_has_only_its_own_days():
     february, march = groups.values()
     assert (february.window.end, february.window.days) == (date(2026, 2, 28), 2)
     assert (march.window.days, march.window.empty_days) == (4, 2)
-    assert groups.table(0)["alerts_per_day"].to_pylist() == [3 / 2, 3 / 4]
+    assert groups.table(0)["alerts_per_day"].to_pylist() == [3 / 2, 3 / 2]
 
 
 def test_many_groups_against_scikit_learn():

@@ -72,7 +72,7 @@ def test_every_boundary(boundaries, tmp_path, style, maturity, last):
         events=Events(restyled(events, "reported", style, tmp_path / "e.pq"), "id", "reported"),
         time="ts",
         as_of=AS_OF,
-        maturity=maturity,
+        maturity=maturity or "none",
         last=last,
     )
     expected = by_sql(log, events, maturity, last)
@@ -92,7 +92,7 @@ def test_the_window_and_what_it_leaves_out(tmp_path):
     provenance = read(path, where="s!=17", **options).provenance
     window = provenance.calendar.window
     assert (window.start, window.end) == (date(2026, 3, 16), date(2026, 3, 20))
-    assert (window.days, window.empty_days, window.as_of) == (5, 3, AS_OF)
+    assert (window.days, window.empty_days, window.as_of) == (5, 2, AS_OF)
     assert provenance.left_out == {"before_window": 2, "immature": 2, "where": 1}
     assert (provenance.dropped, provenance.calendar.maturity_days) == (0, 10)
     assert Scanner(select(path, **options)).rows == 4

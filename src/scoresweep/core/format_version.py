@@ -17,7 +17,7 @@ from scoresweep.core.errors import InputError
 from scoresweep.core.options import MEANINGS
 
 FORMAT_VERSION = 3
-"""The format that is written. Formats 1 and 2 have the same layout, and 1 has no "requires"."""
+"""The format that is written. Formats 1 and 2 list each day, and 1 has no "requires"."""
 
 
 def stored_format(settings: Mapping[str, Any], *features: str) -> dict[str, Any]:

@@ -304,8 +304,9 @@ class Options(Resources):
         _ROWS, ValueType((str, date), "a date, such as 2026-03-31"), "DATE",
         "The day of the evaluation. Default: today.", stored="job")
     maturity: str | int | timedelta | None = _option(
-        _ROWS, _DAYS, "DAYS", "Leave out days younger than this, as in 60d.", stored="job",
-        baseline="refuse", merge=MustAgree("maturity", lambda days: days or "none"))
+        _ROWS, _DAYS, "DAYS",
+        "Leave out days younger than this, as in 60d; none takes labels as they are.",
+        stored="job", baseline="refuse", merge=MustAgree("maturity", lambda days: days or "none"))
     last: str | int | timedelta | None = _option(
         _ROWS, _DAYS, "DAYS", "Keep only the last mature days, as in 30d.")
     events: Events | None = _option(

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from scoresweep.core.costs import Costs, charged
+from scoresweep.core.days import Calendar, Span, united
 from scoresweep.core.errors import InputError, plural
 from scoresweep.core.options import (
     MEANINGS,
@@ -16,37 +17,6 @@ from scoresweep.core.options import (
     period_of_per,
 )
 from scoresweep.core.score_scale import MISSING_SCORES, ScoreScale
-
-
-@dataclass(frozen=True, kw_only=True)
-class Window:
-    """The UTC days that a result covers; `start` and `end` are both included."""
-
-    start: date
-    end: date
-    days: int
-    empty_days: int
-    as_of: date | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Calendar:
-    """The days of a window, and those of them that have rows."""
-
-    days: frozenset[date]
-    days_with_rows: frozenset[date]
-    as_of: date | None = None
-    maturity_days: int | None = None
-
-    @property
-    def window(self) -> Window:
-        return Window(
-            start=min(self.days),
-            end=max(self.days),
-            days=len(self.days),
-            empty_days=len(self.days - self.days_with_rows),
-            as_of=self.as_of,
-        )
 
 
 class DroppedWeights(NamedTuple):
@@ -118,13 +88,19 @@ class Provenance:
 
     @property
     def all_warnings(self) -> list[str]:
-        """The warnings from reading the log, and one for any days with no rows."""
+        """The warnings from reading the log, and one for any days whose rows seem to be missing."""
         warnings = list(self.warnings)
-        if self.calendar and self.calendar.window.empty_days:
-            window = self.calendar.window
+        calendar = self.calendar
+        if calendar is None:
+            return warnings
+        days = calendar.window.days
+        if "last" not in self.options:  # Nobody expects an old extract to reach `as_of`.
+            calendar = calendar.between(date.min, max(calendar.days_with_rows))
+        if missing := calendar.missing_days():
+            count, first = missing
             warnings.append(
-                f"{window.empty_days} of the window's {window.days} days "
-                f"{plural(window.empty_days, 'has', 'have')} no rows: is data missing?"
+                f"{count:,} of the window's {days:,} days {plural(count, 'has', 'have')} no rows, "
+                f"first {first}: is data missing, or a date wrong?"
             )
         return warnings
 
@@ -144,14 +120,15 @@ class Provenance:
 
     @property
     def days(self) -> int | None:
-        """The number of days in the window, unless a key of `per` may have rows on several."""
+        """The number of days that have rows, unless a key of `per` may have rows on several."""
         if "per" in self.options and "days" not in available_inputs(self.options):
             return None
-        return len(self.calendar.days) if self.calendar else None
+        return len(self.day_set) if self.calendar else None
 
     @property
     def day_set(self) -> frozenset[date]:
-        return self.calendar.days if self.calendar else frozenset()
+        """The days that have rows."""
+        return self.calendar.days_with_rows if self.calendar else frozenset()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -179,7 +156,7 @@ class Provenance:
         timed = {"events.time"} if self.positive == "event" else set()
         return available_inputs(self.settings) | timed
 
-    def sliced(self, days: Iterable[date] | None = None) -> "Provenance":
+    def sliced(self, days: Span | None = None) -> "Provenance":
         """Return the provenance of some of the rows, on some of the days.
 
         What was left out is known only of the whole log, so the slice does not have it.
@@ -187,11 +164,10 @@ class Provenance:
         calendar = self.calendar
         key_days = self.key_days
         if calendar is not None and days is not None:
-            kept = frozenset(days)
-            calendar = replace(calendar, days=kept, days_with_rows=kept & calendar.days_with_rows)
+            calendar = calendar.between(*days)
             period = period_of_per(self.options)
             if period and period[0] == self.options.get("time"):
-                key_days &= kept
+                key_days &= calendar.days_with_rows
         all_scored = self.dropped_weights is not None and not self.dropped_weights.unscored
         return replace(
             self,
@@ -206,14 +182,14 @@ class Provenance:
     def split(self, first: date, rows: int) -> tuple["Provenance", "Provenance"]:
         """Return the provenance of the days before `first`, and of the rest, which hold `rows`."""
         assert self.calendar is not None
-        later = {day for day in self.calendar.days if day >= first}
+        later = self.sliced((first, date.max))
         earlier = replace(
             self,
-            calendar=self.sliced(self.calendar.days - later).calendar,
+            calendar=self.calendar.between(date.min, first - timedelta(1)),
             left_out={**self.left_out, "held_out": rows},
             dropped_weights=self.sliced().dropped_weights,
         )
-        return earlier, replace(self.sliced(later), warnings=(), older_events=None, control_rows=0)
+        return earlier, replace(later, warnings=(), older_events=None, control_rows=0)
 
 
 NamedProvenance = tuple[str, Provenance]
@@ -343,12 +319,12 @@ def _merged_calendar(
             timeless = next(name for name, part in named if not part.calendar)
             warnings.append(f"The result has no window, since {timeless} was made without `time`.")
         return None
-    days = Counter(day for calendar in calendars for day in calendar.days)
+    days = Counter(day for calendar in calendars for day in calendar.days_with_rows)
     shared = sorted(day for day, count in days.items() if count > 1)
     if shared:
         warnings.append(
             f"The parts' windows overlap on {len(shared):,} of their days, first on {shared[0]}. "
             "A row that is in two parts counts twice."
         )
-    with_rows = frozenset(day for calendar in calendars for day in calendar.days_with_rows)
-    return replace(newest, days=frozenset(days), days_with_rows=with_rows)
+    spans = united(span for calendar in calendars for span in calendar.spans)
+    return replace(newest, spans=spans, days_with_rows=frozenset(days))

@@ -325,7 +325,7 @@ class Formulas(Generic[N]):
     @property
     @_total(LOWER, needs="time", is_volume=True)
     def alerts_per_day(self) -> N:
-        """Alerts over the days of the window, empty ones included."""
+        """Alerts over the days on which the log has rows."""
         self._require("alerts_per_day")
         return self._ratio(self.alerts, self._days)
 

@@ -14,14 +14,14 @@ _FEWEST_LATE_EVENTS = 3
 _LARGE_DROPPED_SHARE = 0.1
 
 
-def small_classes(positives: int, negatives: int) -> list[str]:
-    """Warn of a class with no rows, or too few."""
+def small_classes(positives: float, negatives: float) -> list[str]:
+    """Warn of a class with no rows, or too few. Frequency weights count as rows."""
     warnings = []
     for name, rows in (("positive", positives), ("negative", negatives)):
         if rows == 0:
             warnings.append(f"No row is {name}, so figures that need both classes are undefined.")
         elif rows < FEW_ROWS:
-            rows_are = "1 row is" if rows == 1 else f"{rows} rows are"
+            rows_are = "1 row is" if rows == 1 else f"{rows:g} rows are"
             warnings.append(f"Only {rows_are} {name}: too few to conclude anything.")
     return warnings
 

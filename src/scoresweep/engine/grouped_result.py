@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.confusion import Matrix
+from scoresweep.core.days import Span
 from scoresweep.core.errors import InputError
 from scoresweep.core.provenance import Provenance
 from scoresweep.engine import group_sweeps
@@ -18,7 +18,7 @@ from scoresweep.engine.areas import Summary
 from scoresweep.engine.group_sweeps import Figures, GroupBatch, GroupSweeps
 from scoresweep.engine.result import Result
 from scoresweep.engine.sweep import Sweep
-from scoresweep.scan.columns.temporal import period_key
+from scoresweep.scan.columns.temporal import period_key, period_span
 
 
 @dataclass(frozen=True)
@@ -154,15 +154,17 @@ class GroupedResult:
         whole = self.overall.provenance
         if whole.calendar is None or not self.periods:
             return [whole.sliced()], np.zeros(len(self), np.intp)
-        days_by_period: dict[tuple[Any, ...], list[date]] = {}
-        for day in whole.calendar.days:
-            key = tuple(period_key(day, period) for period in self.periods.values())
-            days_by_period.setdefault(key, []).append(day)
-        period_numbers = {period: number for number, period in enumerate(days_by_period)}
+        periods = self.periods.values()
+        spans: dict[tuple[Any, ...], Span] = {}
+        for day in whole.calendar.days_with_rows:
+            key = tuple(period_key(day, period) for period in periods)
+            starts, ends = zip(*(period_span(day, period) for period in periods), strict=True)
+            spans[key] = (max(starts), min(ends))
+        period_numbers = {period: number for number, period in enumerate(spans)}
         numbers = [
             period_numbers[tuple(key[part] for part in self.periods)] for key in self.key_tuples
         ]
-        return [whole.sliced(days) for days in days_by_period.values()], np.array(numbers)
+        return [whole.sliced(span) for span in spans.values()], np.array(numbers)
 
 
 def _of_batch(

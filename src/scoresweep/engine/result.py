@@ -70,7 +70,7 @@ class Result:
             *cautions.few_controls(provenance),
             *cautions.late_events(provenance),
             *cautions.blocked_rows(self.rate_fall, self.scale),
-            *cautions.small_classes(sweep.positives, sweep.negatives),
+            *cautions.small_classes(*self.sizes),
             *cautions.implausible_auc(sweep.summary.roc_auc),
         ]
 

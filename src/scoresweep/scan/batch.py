@@ -11,7 +11,7 @@ from scoresweep.io.arrow.convert import Mask
 from scoresweep.io.arrow.key_hash import key_type, key_words, word_count
 from scoresweep.io.source import Chunk, Source
 from scoresweep.scan.column_roles import Roles
-from scoresweep.scan.columns.temporal import Times, period_numbers, read_times
+from scoresweep.scan.columns.temporal import Times, period_numbers, read_times, totals_by_day
 from scoresweep.scan.stats import ScanStats
 
 FRAGMENT_BITS = 40
@@ -103,7 +103,8 @@ class PerKey:
     def note_days(self, chunk: Chunk, times: Times | None, stats: ScanStats) -> None:
         """Record the days of rows that are kept, where the key has a period."""
         if self._period_column is not None:
-            stats.key_days.update(self._times(chunk, self._period_column, times).distinct_days())
+            key_times = self._times(chunk, self._period_column, times)
+            stats.key_days.update(totals_by_day(key_times.days, span=key_times.span))
 
     def _times(self, chunk: Chunk, name: str, times: Times | None) -> Times:
         """Read a column of times, unless it is the one that `times` came from."""

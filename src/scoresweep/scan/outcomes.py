@@ -19,6 +19,12 @@ from scoresweep.scan.stats import ScanStats
 # chance nor a trifling difference causes one.
 _FAR_STANDARD_ERRORS = 4
 _FAR_RATIO = 1.2
+# It is refused if it is off by both of these, which bursts of rows on one card do not explain.
+_WRONG_STANDARD_ERRORS = 10
+_WRONG_RATIO = 1.5
+# So many control rows with no label, and such a share of them, plainly change the figures.
+_MANY_LOST = 10
+_LARGE_LOST_SHARE = 0.05
 
 
 class Marks(NamedTuple):
@@ -130,7 +136,7 @@ class Outcomes:
         return rates
 
     def check(self, stats: ScanStats) -> list[str]:
-        """Return the warnings about the unknown rows and the control group."""
+        """Refuse a control group that plainly gives wrong figures, and warn of lesser doubts."""
         sums = stats.outcomes
         warnings = []
         for name, predicates in (("unknown", self._unknown), ("control", self._control)):
@@ -140,11 +146,14 @@ class Outcomes:
         if warnings or not self._control:
             return warnings
         if lost := sums["control_lost"]:
-            warnings.append(
+            message = (
                 f"{lost:,} of the {sums['control']:,} control rows have no label or were dropped, "
                 "so the cells hold too little of the unknown rows. Choose days on which they all "
                 "have labels (--maturity)."
             )
+            if lost >= max(_MANY_LOST, _LARGE_LOST_SHARE * sums["control"]):
+                raise InputError(message)
+            warnings.append(message)
         if others := sums["not_stood_for"]:
             warnings.append(
                 f"{others:,} of the rows have no label and do not meet unknown (--unknown), so the "
@@ -158,11 +167,17 @@ class Outcomes:
         error = math.sqrt(sums["variance"] * actual / estimate) if estimate else math.inf
         far = max(estimate, actual) > _FAR_RATIO * min(estimate, actual)
         if far and abs(estimate - actual) > _FAR_STANDARD_ERRORS * error:
-            warnings.append(
+            message = (
                 f"The control group is {sums['control_volume'] / actual:.2%} of the control and "
                 f"unknown rows, but control_rate (--control-rate) says "
                 f"{sums['control_volume'] / estimate:.2%}. Correct the rate or the conditions."
             )
+            # A few heavy rows can make a weighted share far less sure than its error says.
+            is_counted = sums["control_volume"] == sums["control"]
+            is_wrong = max(estimate, actual) > _WRONG_RATIO * min(estimate, actual)
+            if is_counted and is_wrong and abs(estimate - actual) > _WRONG_STANDARD_ERRORS * error:
+                raise InputError(message)
+            warnings.append(message)
         return warnings
 
 

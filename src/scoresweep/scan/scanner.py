@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresweep.core.days import Calendar
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import CSV_OPTIONS, Events, Options
 from scoresweep.core.provenance import DroppedWeights, Provenance
@@ -19,7 +20,7 @@ from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.text import fold
 from scoresweep.io.column_paths import NoSuchColumn
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
-from scoresweep.scan import refusals
+from scoresweep.scan import label_arrival, refusals
 from scoresweep.scan.batch import FRAGMENT_BITS, Batch, PerKey, TargetValues
 from scoresweep.scan.column_roles import Target, assign_roles
 from scoresweep.scan.columns import numeric
@@ -35,11 +36,12 @@ from scoresweep.scan.columns.temporal import (
 from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
 from scoresweep.scan.conditions.near_misses import condition_warnings
 from scoresweep.scan.conditions.predicates import parse_conditions
-from scoresweep.scan.conditions.row_filter import RowFilter
+from scoresweep.scan.conditions.row_filter import RowFilter, note_unfiltered_days
+from scoresweep.scan.daily_totals import days_of_rare_filter, is_rare
 from scoresweep.scan.outcomes import Marks, Outcomes
 from scoresweep.scan.settings import sweep_settings
 from scoresweep.scan.stats import ANY_COLUMN, ScanStats, total
-from scoresweep.scan.time_window import window_bounds
+from scoresweep.scan.time_window import takes_labels_as_they_are, window_bounds
 
 if TYPE_CHECKING:
     from scoresweep.scan.columns.event_labels import EventLabels
@@ -73,6 +75,7 @@ class Scanner:
         self._drop = options.missing == "drop"
         self._keep_unlabelled = bool(options.missing_label)
         self._bounds = window_bounds(options)
+        self._labels_are_final = takes_labels_as_they_are(options)
         self._row_filter = RowFilter(parse_conditions(options.where), roles.time, self._bounds)
         self._outcomes = Outcomes(options)
         self._time_format = None if options.time_format is None else TimeFormat(options.time_format)
@@ -97,6 +100,7 @@ class Scanner:
         read_options = self._read_options(options, threads)
         source = self._open(given_source, read_options)
         self._source = source
+        self._reopening = (given_source, read_options)
         self._check_types()
         self.kept_types = [source.all_types(name) for name in keep]
         self.score_types = self._check_targets()
@@ -122,6 +126,10 @@ class Scanner:
 
         self._provenance = self._provenance_before_reading(options)
         self._scale = self._provenance.scale
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Dask's workers only read fragments, so the source as it was given stays behind."""
+        return {name: value for name, value in vars(self).items() if name != "_reopening"}
 
     def _read_options(self, options: Options, threads: int) -> ReadOptions:
         roles = self._roles
@@ -259,9 +267,13 @@ class Scanner:
                 batch.columns["row"] = np.arange(first_id, first_id + chunk.rows, dtype=np.uint64)
             stats.rows += chunk.rows
             if times is not None:
-                stats.days.update(times.distinct_days())
+                stats.days.add(times, self._labelled_target(batch), batch.columns.get("weight"))
             columns = batch.columns | self._groups_and_clusters(chunk, times, stats)
             yield Batch(batch.targets, columns, tuple(chunk.columns[name] for name in self._kept))
+
+    def _labelled_target(self, batch: Batch) -> TargetValues | None:
+        """Return the target whose labels are counted by day."""
+        return batch.targets[0]
 
     def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
@@ -384,7 +396,7 @@ class Scanner:
             self._provenance,
             left_out=left_out,
             unread_files=dict(self._source.skipped_files),
-            calendar=None if roles.time is None else self._bounds.calendar(stats.days),
+            calendar=None if roles.time is None else self._calendar(roles.time, stats),
             source_rows=stats.rows if roles.per else None,
             key_days=frozenset(map(to_date, stats.key_days)),
             event_age_days=self._events.age_days if self._events else None,
@@ -404,6 +416,33 @@ class Scanner:
             for name, score_type in zip(roles.models, self.score_types, strict=True)
         ]
 
+    def _calendar(self, time: str, stats: ScanStats) -> Calendar:
+        """Return the window, and the days that daily figures divide by."""
+        selected = stats.days.rows
+        if not stats.unfiltered_days or not is_rare(selected):
+            return self._bounds.calendar(selected.keys())
+        if self._source.skipped_rows["where"] or self._source.skipped_files["where"]:
+            stats = self._count_days_again(time)
+        return self._bounds.calendar(days_of_rare_filter(selected, stats.unfiltered_days))
+
+    def _count_days_again(self, time: str) -> ScanStats:
+        """Read the column of times alone, with the parts of the log that `where` had skipped."""
+        given_source, read_options = self._reopening
+        row_filter = self._row_filter.of_days(time)
+        read_options = replace(
+            read_options,
+            names=tuple(dict.fromkeys([time, *row_filter.names])),
+            pruner=row_filter or None,
+            table_version=self._source.version,
+        )
+        source = open_with_times(given_source, read_options, self._time_format, {time: False})
+        stats = ScanStats()
+        for fragment in source.fragments:
+            for chunk in source.chunks(fragment):
+                times = read_times(chunk, time)
+                note_unfiltered_days(times, row_filter.keep(chunk, times, stats), stats)
+        return stats
+
     def _check_all_rows(self, stats: ScanStats, left_out: dict[str, int]) -> list[str]:
         """Refuse a log that cannot be evaluated, and return the warnings about one that can."""
         source = self._source
@@ -420,15 +459,24 @@ class Scanner:
             raise refusals.no_rows(source, left_out, stats, self._row_filter, self._bounds)
         if self._events is not None:
             warnings += self._events.check(stats, source.name)
+        if not self._labels_are_final:
+            warnings += self._check_labels_have_arrived(stats)
         warnings += self._outcomes.check(stats)
         if self._time_format:
-            warnings += self._time_format.check(stats.days)
+            warnings += self._time_format.check(stats.days.rows)
         if stats.null_clusters:
             warnings.append(
                 f"{stats.null_clusters:,} of the rows have no {self._roles.cluster!r}, and count "
                 "as one cluster."
             )
         return warnings
+
+    def _check_labels_have_arrived(self, stats: ScanStats) -> list[str]:
+        if self._events is not None and self._events.feed:
+            label_arrival.check_events(stats, self._bounds, self._events.feed)
+            return []
+        frequency = self._provenance.weight_kind == "frequency"
+        return label_arrival.check_daily_rates(stats.days, self._bounds, frequency)
 
     def _dropped_weights(self, stats: ScanStats, score: str) -> DroppedWeights | None:
         unscored = float(stats.dropped_weights[score])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from scoresweep.io.arrow.convert import Mask
+from scoresweep.scan.daily_totals import DailyTotals
 
 if TYPE_CHECKING:
     from scoresweep.scan.classes.counts import ClassStats
@@ -33,10 +34,11 @@ class ScanStats:
     """Each label value as it is compared, and as it was first spelt."""
     label_columns: dict[str, str] = field(default_factory=dict)
     """The column in which each of `labels` was first seen."""
-    days: set[int] = field(default_factory=set)
-    """The days that have rows, counted from 1970."""
+    days: DailyTotals = field(default_factory=DailyTotals)
+    unfiltered_days: Counter[int] = field(default_factory=Counter)
+    """The rows of each day before `where`, if that has conditions on other columns than `time`."""
     key_days: set[int] = field(default_factory=set)
-    """Likewise, by the time whose period is in the key of `per`."""
+    """The days that have rows, by the time whose period is in the key of `per`."""
     time_span: tuple[int, int] | None = None
     """The first and last day of all rows read, in the window or not."""
     matched_keys: int = 0
@@ -49,6 +51,10 @@ class ScanStats:
     """The rows that have an event, by their own day."""
     late_event_days: Counter[int] = field(default_factory=Counter)
     """Those whose event came after maturity."""
+    event_arrivals: Counter[int] = field(default_factory=Counter)
+    """The positive rows, by the day of their event."""
+    event_delays: Counter[int] = field(default_factory=Counter)
+    """The positive rows, by the days from each to its event."""
     early_events: int = 0
     """The rows whose event is dated days before them."""
     unknown_events: int = 0
@@ -93,7 +99,8 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
             whole.note_missing(name, count, place)
         for value, spelling in stats.labels.items():
             whole.note_label(value, spelling, stats.label_columns[value])
-        whole.days |= stats.days
+        whole.days.update(stats.days)
+        whole.unfiltered_days.update(stats.unfiltered_days)
         whole.key_days |= stats.key_days
         if stats.time_span:
             whole.note_span(*stats.time_span)
@@ -102,6 +109,8 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
         whole.watched_rows += stats.watched_rows
         whole.event_days.update(stats.event_days)
         whole.late_event_days.update(stats.late_event_days)
+        whole.event_arrivals.update(stats.event_arrivals)
+        whole.event_delays.update(stats.event_delays)
         whole.early_events += stats.early_events
         whole.unknown_events += stats.unknown_events
         whole.null_keys += stats.null_keys

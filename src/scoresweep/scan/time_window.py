@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from numbers import Integral
 from typing import Any
 
+from scoresweep.core.days import Calendar
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
-from scoresweep.core.provenance import Calendar
 from scoresweep.scan.columns.temporal import FIRST_DAY, day_number, to_date, why_not_a_time
 
 _DAYS = re.compile(r"(?i)\s*(?P<count>\d{1,9})\s*(?:d|days?|(?P<weeks>w|weeks?))?\s*")
@@ -35,7 +35,7 @@ class Bounds:
         first = min(days_with_rows) if self.first is None else self.first
         last = max(days_with_rows) if self.last is None else self.last
         return Calendar(
-            days=frozenset(map(to_date, range(first, last + 1))),
+            spans=((to_date(first), to_date(last)),),
             days_with_rows=frozenset(map(to_date, days_with_rows)),
             as_of=self.as_of,
             maturity_days=self.maturity,
@@ -54,8 +54,15 @@ def day_of_run(options: Options) -> date:
     return datetime.now(UTC).date() if options.as_of is None else _parse_as_of(options.as_of)
 
 
+def takes_labels_as_they_are(options: Options) -> bool:
+    """Whether `maturity` is "none", which says that no label is still to come."""
+    return isinstance(options.maturity, str) and options.maturity.strip().lower() == "none"
+
+
 def window_bounds(options: Options) -> Bounds:
     """Return the window that `as_of`, `maturity` and `last` give."""
+    if takes_labels_as_they_are(options):
+        options = replace(options, maturity=None)
     given = [name for name in ("as_of", "maturity", "last") if getattr(options, name) is not None]
     timed_events = options.events is not None and options.events.time is not None
     if not given and not timed_events:

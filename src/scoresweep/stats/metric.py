@@ -150,7 +150,7 @@ class Curves(NamedTuple):
     """The tallies by curve and point, from flagging nothing to flagging everything."""
     provenance: Provenance
     days: Any
-    """The days in the window: one number, or a column with one for each curve."""
+    """The days that have rows: one number, or a column with one for each curve."""
     thresholds: Array | None = None
     """The thresholds of the points between the first and the last, if all curves share them."""
 

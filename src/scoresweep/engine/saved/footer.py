@@ -9,9 +9,19 @@ from typing import Any, NamedTuple
 
 from scoresweep import __version__
 from scoresweep.core.costs import Costs, charged
+from scoresweep.core.days import (
+    FEW_ROWS_A_DAY,
+    Calendar,
+    Span,
+    days_in,
+    spans_from_json,
+    spans_of,
+    spans_to_json,
+    united,
+)
 from scoresweep.core.format_version import check_format, stored_format
 from scoresweep.core.options import MEANINGS, OPTIONS, Option
-from scoresweep.core.provenance import Calendar, DroppedWeights, OlderEvents, Provenance
+from scoresweep.core.provenance import DroppedWeights, OlderEvents, Provenance
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "score": (str,),
@@ -32,6 +42,8 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "weight_kind": (str, NoneType),
     "warnings": (list,),
 }
+_LONGEST_CHANCE_GAP = 30
+"""The most days on end that a rare filter is taken to have left empty, in formats 1 and 2."""
 
 
 class Footer(NamedTuple):
@@ -103,7 +115,7 @@ def decode(text: bytes, path: str) -> Footer:
         key_days=frozenset(map(date.fromisoformat, fields.get("key_days", ()))),
         left_out=fields["left_out"],
         unread_files=fields["unread_files"],
-        calendar=fields["calendar"] and _calendar(fields["calendar"]),
+        calendar=fields["calendar"] and _calendar(fields),
         event_age_days=fields["event_age_days"],
         older_events=_older_events(fields.get("older_events")),
         dropped_for=_dropped_for(fields),
@@ -130,9 +142,8 @@ def _check_values(fields: dict[str, Any]) -> None:
     ]
     if not all(type(count) is int and 0 <= count < 2**63 for count in counts):
         raise ValueError("its footer has a count that is not one")
-    lacks_days = calendar and not calendar["days"]
-    if lacks_days or not all(type(warning) is str for warning in fields["warnings"]):
-        raise ValueError("its footer lacks its days, or has warnings that are not text")
+    if not all(type(warning) is str for warning in fields["warnings"]):
+        raise ValueError("its footer has warnings that are not text")
     if not all(0 <= weight < math.inf for weight in _dropped_weights(fields) or ()):
         raise ValueError("its footer has a weight that is not one")
     for name, value in fields["options"].items():
@@ -153,8 +164,8 @@ def _is_value_of(option: Option, value: Any) -> bool:
 
 def _calendar_fields(calendar: Calendar) -> dict[str, Any]:
     return {
-        "days": _iso_days(calendar.days),
-        "empty_days": _iso_days(calendar.days - calendar.days_with_rows),
+        "window": spans_to_json(calendar.spans),
+        "days_with_rows": spans_to_json(spans_of(calendar.days_with_rows)),
         "as_of": calendar.as_of and calendar.as_of.isoformat(),
         "maturity_days": calendar.maturity_days,
     }
@@ -185,11 +196,32 @@ def _dropped_for(fields: dict[str, Any]) -> tuple[str, ...]:
     return tuple(role for role in roles if role in stored)
 
 
-def _calendar(fields: dict[str, Any]) -> Calendar:
-    days = frozenset(map(date.fromisoformat, fields["days"]))
+def _calendar(footer: dict[str, Any]) -> Calendar:
+    fields = footer["calendar"]
+    if "window" in fields:
+        spans = spans_from_json(fields["window"])
+        days_with_rows = frozenset(days_in(spans_from_json(fields["days_with_rows"])))
+    else:
+        spans, days_with_rows = _listed_days(footer)
+    if not days_with_rows or united([*spans, *spans_of(days_with_rows)]) != spans:
+        raise ValueError("its footer lacks its days, or has some outside its window")
     return Calendar(
-        days=days,
-        days_with_rows=days - set(map(date.fromisoformat, fields["empty_days"])),
+        spans=spans,
+        days_with_rows=days_with_rows,
         as_of=fields["as_of"] and date.fromisoformat(fields["as_of"]),
         maturity_days=fields["maturity_days"],
     )
+
+
+def _listed_days(footer: dict[str, Any]) -> tuple[tuple[Span, ...], frozenset[date]]:
+    """Return the window and the days with rows, from the lists of days of formats 1 and 2."""
+    days = frozenset(map(date.fromisoformat, footer["calendar"]["days"]))
+    with_rows = days - set(map(date.fromisoformat, footer["calendar"]["empty_days"]))
+    spans = united((day, day) for day in days)
+    rows = footer["positives"] + footer["negatives"] + footer.get("unknown", 0)
+    if "where" in footer["options"] and rows < FEW_ROWS_A_DAY * len(with_rows):
+        # The log's own days were not recorded. It is taken to have had rows in the short gaps.
+        gaps = united((day, day) for day in days - with_rows)
+        short_gaps = [gap for gap in gaps if (gap[1] - gap[0]).days < _LONGEST_CHANCE_GAP]
+        with_rows = with_rows.union(days_in(short_gaps))
+    return spans, with_rows

@@ -201,8 +201,12 @@ def _overruns(daily: DailyEntry | None, counts: RowCounts) -> str:
     """Return a clause that counts the days over the budget, or nothing if there are none."""
     if not daily or not daily["days_over_budget"]:
         return ""
-    days = counted(counts["window"]["days"], "day")
+    days = counted(_days_with_rows(counts), "day")
     return f"{daily['days_over_budget']:,} of {days} went over it"
+
+
+def _days_with_rows(counts: RowCounts) -> int:
+    return counts["window"]["days"] - counts["window"]["empty_days"]
 
 
 def _band_section(document: ChoiceDocument) -> Section:
@@ -277,5 +281,5 @@ def _days_summary(daily: DailyEntry, counts: RowCounts) -> dict[str, str]:
     }
     if daily["budget"] is not None:
         label = f"days over the budget of {figure('alerts', daily['budget'])}"
-        summary[label] = f"{daily['days_over_budget']:,} of {counts['window']['days']:,}"
+        summary[label] = f"{daily['days_over_budget']:,} of {_days_with_rows(counts):,}"
     return summary

@@ -221,6 +221,9 @@ class ClassScanner(Scanner):
         for chunk in chunks:
             yield from chunk.slices(size)
 
+    def _labelled_target(self, batch: Batch) -> None:
+        """No class is the positive one."""
+
     def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
     ) -> tuple[Batch, Mask | None]:

@@ -1,5 +1,6 @@
 """Labels from events, such as chargebacks: a row is positive when its key has one."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,11 +17,12 @@ from scoresweep.io.source import Chunk, ReadOptions, Source
 from scoresweep.scan.columns.joined_table import JoinedTable
 from scoresweep.scan.columns.temporal import (
     Instants,
-    Integers,
     Times,
     check_time_type,
     day_number,
     read_times,
+    to_date,
+    totals_by_day,
 )
 from scoresweep.scan.columns.time_format import TimeFormat
 from scoresweep.scan.stats import ScanStats
@@ -54,6 +56,8 @@ class EventLabels:
             check_time_type(events.time, table.source)
         self.age_days: int | None = None
         """The whole days from the newest known event to `as_of`."""
+        self.feed: Counter[int] = Counter()
+        """The known events, matched or not, by their day."""
         # A key's first event is within maturity of a row whenever any of its events is.
         if not len(table.load(self._load(drop), np.minimum, limit)):
             meeting = " that meet the conditions" if table.row_filter else ""
@@ -88,7 +92,10 @@ class EventLabels:
         if undated:
             warnings.append(f"{undated:,} of the events have no {self._time!r} and label no row.")
         if self._time and rows and self.age_days is None:
-            warnings.append(f"No event is dated before {self._bounds.as_of}.")
+            raise InputError(
+                f"No event in {self.table.name} is dated before {self._bounds.as_of}, so every row "
+                "would be negative. Check as_of (--as-of) and the events' time (--event-time)."
+            )
 
     def _known_times(self, times: Times) -> Instants:
         """Return when events came, with infinity for those not known by `as_of`; note their age."""
@@ -100,6 +107,7 @@ class EventLabels:
             known &= ~times.null
         if known.any():
             newest = instants[known].max()
+            self.feed.update(totals_by_day(times.days[known]))
             age = as_of - int(newest.real)
             if newest.imag > 0:  # it came after midnight, so its own day is not a whole one
                 age -= 1
@@ -126,23 +134,35 @@ class EventLabels:
             stats.early_events += int(np.count_nonzero(first_event.real < days - 1))
             if self._bounds.maturity is not None:
                 mature = first_event <= times.instants(rows) + self._bounds.maturity
-                stats.event_days.update(_rows_by_day(days))
-                stats.late_event_days.update(_rows_by_day(days[~mature]))
+                stats.event_days.update(totals_by_day(days))
+                stats.late_event_days.update(totals_by_day(days[~mature]))
                 rows = rows[mature]
+                first_event = first_event[mature]
+        if self._time:
+            event_days = first_event.real.astype(np.int64)
+            stats.event_arrivals.update(totals_by_day(event_days))
+            if times is not None:
+                delays = np.maximum(event_days - times.days[rows], 0)
+                stats.event_delays.update(totals_by_day(delays))
         positive = np.zeros(chunk.rows, np.uint8)
         positive[rows] = 1
         return positive
 
     def older(self, stats: ScanStats) -> OlderEvents | None:
         """Count the events of the older half of the days that have rows, if there is a maturity."""
-        older_days = sorted(stats.days)[: (len(stats.days) + 1) // 2]
+        older_days = sorted(stats.days.rows)[: (len(stats.days.rows) + 1) // 2]
         events = sum(stats.event_days[day] for day in older_days)
         late_events = sum(stats.late_event_days[day] for day in older_days)
         return OlderEvents(mature=events - late_events, all=events) if events else None
 
     def check(self, stats: ScanStats, log: str) -> list[str]:
         """Refuse events that match nothing, and return the warnings."""
-        warnings = self.table.check(stats, log)
+        try:
+            warnings = self.table.check(stats, log)
+        except InputError as error:
+            if stats.matched_keys or not self.feed:
+                raise
+            raise InputError(f"{error} Their feed ends on {to_date(max(self.feed))}.") from None
         key = self.table.log_key
         if count := stats.null_keys:
             warnings.append(f"{count:,} of the rows have no {key!r}, and so count as negative.")
@@ -151,12 +171,6 @@ class EventLabels:
                 f"{stats.matched_keys / stats.rows:.0%} of the rows have an event in "
                 f"{self.table.name}, and so are positive. If it holds a label for each row, give "
                 "it as label_from (--label-from), with that column as label (--label)."
-            )
-        if self._time and self._bounds.maturity is None:
-            warnings.append(
-                "The events have times and there is no `maturity`, so recent rows whose events "
-                "are still to come count as negative, and precision reads low. Give `maturity` "
-                "(--maturity), such as 60d, with `time` (--time)."
             )
         if count := stats.early_events:
             warnings.append(
@@ -171,8 +185,3 @@ class EventLabels:
                 "let through with `control` (--control)."
             )
         return warnings
-
-
-def _rows_by_day(days: Integers) -> dict[int, int]:
-    distinct, counts = np.unique(days, return_counts=True)
-    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))

@@ -1,6 +1,7 @@
 """Timestamps, dates and ISO text as UTC days, and the periods that group them."""
 
 import re
+from calendar import monthrange
 from collections.abc import Callable
 from datetime import date
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresweep.core.days import Span
 from scoresweep.core.errors import InputError
 from scoresweep.io.arrow.convert import (
     Mask,
@@ -34,6 +36,8 @@ DAY_NANOS = 86_400 * 10**9
 _EPOCH = date(1970, 1, 1).toordinal()
 FIRST_DAY = date.min.toordinal() - _EPOCH
 _LAST_DAY = date.max.toordinal() - _EPOCH
+_MOST_COUNTERS = 1 << 16
+"""A placeholder date can put millions of days between two rows. Those are sorted instead."""
 TICK_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 ZONE = r"Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?"
@@ -84,14 +88,27 @@ class Times:
     def instants(self, rows: Any) -> Instants:
         return instants(self.days[rows], self.ticks(rows))
 
-    def distinct_days(self) -> list[int]:
-        """Return the days that have rows, of times with no null."""
-        assert self.span is not None
-        first, last = self.span
-        if last - first < 2:
-            return list(range(first, last + 1))
-        days: list[int] = (places_used(self.days - first, last - first + 1) + first).tolist()
-        return days
+
+def totals_by_day(
+    days: Integers, weights: NDArray[Any] | None = None, span: tuple[int, int] | None = None
+) -> dict[int, Any]:
+    """Return the rows of each day that has any, or their weight. `span` holds all the days."""
+    if not len(days):
+        return {}
+    first, last = span or (int(days.min()), int(days.max()))
+    if first == last:
+        return {first: len(days) if weights is None else weights.sum().item()}
+    if last - first == 1 and weights is None:  # A chunk of a log in order often spans a midnight.
+        on_last = int(np.count_nonzero(days == last))
+        distinct, totals = np.array([first, last]), np.array([len(days) - on_last, on_last])
+    elif last - first < _MOST_COUNTERS:
+        distinct = np.arange(first, last + 1)
+        totals = np.bincount(days - first, weights, len(distinct))
+    else:
+        distinct, places = np.unique(days, return_inverse=True)
+        totals = np.bincount(places, weights)
+    used = np.flatnonzero(totals)
+    return dict(zip(distinct[used].tolist(), totals[used].tolist(), strict=True))
 
 
 def instants(days: Integers, nanos: Integers) -> Instants:
@@ -299,6 +316,16 @@ def period_key(day: date, period: str) -> date | str:
     return f"{day.year:04}-{day.month:02}" if period == "month" else day
 
 
+def period_span(day: date, period: str) -> Span:
+    """Return the first and the last day of a day's period."""
+    if period == "week":
+        monday = day_number(day) - day.weekday()
+        return to_date(monday), to_date(min(monday + 6, _LAST_DAY))
+    if period == "month":
+        return day.replace(day=1), day.replace(day=monthrange(day.year, day.month)[1])
+    return day, day
+
+
 def period_numbers(times: Times, period: str) -> Integers:
     """Return a number for each row that is equal where the `period_key` is."""
     if period == "month":
@@ -314,7 +341,7 @@ def periods(times: Times, period: str) -> pa.Array:
         return wrap(times.days.astype(np.int32), times.null, pa.date32())
     first = int(times.days.min())
     offsets = times.days - first
-    used = np.flatnonzero(np.bincount(offsets))
+    used = places_used(offsets, int(offsets.max()) + 1)
     names = [str(period_key(to_date(first + offset), period)) for offset in used.tolist()]
     indices = spread(np.arange(len(used), dtype=np.int32), offsets, used)
     return pa.DictionaryArray.from_arrays(wrap(indices, times.null), texts(names), safe=False)

@@ -9,12 +9,27 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.io.arrow.convert import Mask, texts
+from scoresweep.io.arrow.text import fold
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Chunk, ColumnStatistics, Source
-from scoresweep.scan.columns.temporal import Times, from_stored, from_text
+from scoresweep.scan.columns.temporal import Times, from_stored, from_text, totals_by_day
 from scoresweep.scan.conditions.predicates import Predicate, rows_meeting
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
+
+
+def note_unfiltered_days(times: Times, keep: Mask | None, stats: ScanStats) -> None:
+    """Count the rows of each day, among those that `keep` marks."""
+    dated = _both(keep, None if times.null is None else ~times.null)
+    days = times.days if dated is None else times.days[dated]
+    stats.unfiltered_days.update(totals_by_day(days, span=times.span))
+
+
+def _both(first: Mask | None, second: Mask | None) -> Mask | None:
+    """Return the rows that two masks keep. None keeps all."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
 
 
 class RowFilter:
@@ -27,6 +42,8 @@ class RowFilter:
         self._bounds = bounds or Bounds()
         self._time = None if self._bounds.last is None else time
         """The column of times, if a window limits it."""
+        self._on_time = [test for test in predicates if time and fold(test.name) == fold(time)]
+        self._on_others = [test for test in predicates if test not in self._on_time]
         self._reasons: dict[tuple[tuple[str, str | None], ...], str | None] = {}
         """What `rules_out_partition` has answered, by the partition's keys."""
         self.near_misses: dict[str, str] = {}
@@ -38,6 +55,10 @@ class RowFilter:
     @property
     def names(self) -> list[str]:
         return [predicate.name for predicate in self.predicates]
+
+    def of_days(self, time: str) -> "RowFilter":
+        """Return the filter without its conditions on other columns than the time."""
+        return RowFilter(self._on_time, time, self._bounds)
 
     def check_types(self, source: Source) -> None:
         for predicate in self.predicates:
@@ -56,9 +77,10 @@ class RowFilter:
                 stats.left_out[reason] += count
                 in_window -= count
                 keep = ~rows if keep is None else keep & ~rows
-        met = rows_meeting(self.predicates, chunk, stats.near_misses)
-        if met is not None:
-            keep = met if keep is None else keep & met
+        keep = _both(keep, rows_meeting(self._on_time, chunk, stats.near_misses))
+        if self._on_others and times is not None:
+            note_unfiltered_days(times, keep, stats)
+        keep = _both(keep, rows_meeting(self._on_others, chunk, stats.near_misses))
         kept = chunk.rows if keep is None else int(np.count_nonzero(keep))
         stats.left_out["where"] += in_window - kept
         return None if kept == chunk.rows else keep

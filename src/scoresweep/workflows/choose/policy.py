@@ -28,7 +28,7 @@ def days_needed(share: float, days: int) -> int:
 
 @dataclass(frozen=True)
 class DailyAlerts:
-    """The alerts of every day of a window, in order. A day with no rows has 0."""
+    """The alerts of every day on which the log has rows, in order."""
 
     alerts: dict[date, float]
     budget: Constraint | None
@@ -72,8 +72,8 @@ def highest_overrun(
     A day's alerts only grow as the threshold falls, so each day has a highest score at which it
     is over budget. If k days may be over, the answer is the (k + 1)-th highest of those scores.
     """
-    window = len(result.provenance.day_set)
-    days_allowed_over = window - days_needed(share, window)
+    day_count = len(result.provenance.day_set)
+    days_allowed_over = day_count - days_needed(share, day_count)
     overruns = (_overrun(budget, declined_at, days[number]) for number in range(len(days)))
     scores = sorted((score for score in overruns if score is not None), reverse=True)
     return scores[days_allowed_over] if days_allowed_over < len(scores) else None

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any
 
 from scoresweep.core.costs import is_finite
+from scoresweep.core.days import LONGEST_PAUSE
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import OPTIONS, Options, check_days
 from scoresweep.core.scalars import check_level, listed
@@ -145,6 +146,13 @@ def _split(options: Options, last: Any) -> tuple[ByDay, ByDay]:
             f"{_LAST} {days}d leaves no rows to {lacking} a threshold on: the window is "
             f"{window.start} to {window.end}, with rows from {first_row} to {last_row}. Hold out "
             "another number of days."
+        )
+
+    last_before = max(day for day in whole.day_set if day < holdout_start)
+    if (holdout_start - last_before).days > LONGEST_PAUSE:
+        raise InputError(
+            f"{_LAST} would try the threshold on rows of {last_row}, but the other rows end on "
+            f"{last_before}. If that date is a placeholder, end the window with as_of (--as-of)."
         )
 
     def read_days(comparison: str, which: str) -> ByDay:

@@ -7,7 +7,8 @@ from typing import Any, cast
 import numpy as np
 
 from scoresweep.core.confusion import Confusion
-from scoresweep.core.provenance import Provenance, Window
+from scoresweep.core.days import Window
+from scoresweep.core.provenance import Provenance
 from scoresweep.core.quantities import Quantity
 from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array

@@ -122,6 +122,7 @@ def evaluate(
         time_format: "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", or a pattern like "%d/%m/%Y".
         as_of: The day from which `maturity` and `last` count back; by default today.
         maturity: How long labels take to arrive, such as "60d". Younger days are left out.
+            Without it, labels that are plainly still arriving are refused; "none" takes them.
         last: How many mature days to keep, such as "30d".
         events: In place of `label`, a table that holds the keys of the positive rows.
         label_from: The table that has the `label` column, where the log has not.

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from scoresweep.core.confusion import Confusion
+from scoresweep.core.days import Window
 from scoresweep.core.errors import InputError
 from scoresweep.core.outputs import StrPath
-from scoresweep.core.provenance import Window
 from scoresweep.core.scalars import check_whole, listed
 from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.result import Result

@@ -5,7 +5,7 @@ import math
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scoresweep import __version__
+from scoresweep.core.days import days_in, spans_from_json, spans_of, spans_to_json
 from scoresweep.core.errors import InputError
 from scoresweep.core.format_version import check_format, stored_format
 from scoresweep.core.scalars import json_number
@@ -28,6 +29,8 @@ NO_SWEEPS = "no_sweeps"
 """What a folder "requires" of its reader if the run saved no sweeps."""
 FAILURES_ACCEPTED = "failures_accepted"
 """The key of "provenance" with which `approve` lets a failed run be a baseline."""
+_MOST_ASSUMED_DAYS = 10_000
+"""A longer window comes from a placeholder date, and does not tell which days had rows."""
 
 
 class SweepEntry(NamedTuple):
@@ -37,6 +40,7 @@ class SweepEntry(NamedTuple):
     rows: int
     positives: int
     days: frozenset[date]
+    """Those that have rows."""
     measurements: Mapping[str, Measurement]
     """What the run's own gates compare, by the metric's `spelling`."""
     uncertainties: Mapping[str, Uncertainty]
@@ -82,13 +86,15 @@ def manifest_entry(
 ) -> dict[str, Any]:
     """Return the keys of "provenance" that `read_manifest` reads."""
     features = [NO_SWEEPS] if entries[0].file is None else []
-    stored = {
+    stored: dict[str, Any] = {
         **stored_format(options, *features),
         "version": __version__,
         "options": dict(options),
         "files": list(files),
         "sweeps": [_stored_entry(entry) for entry in entries],
     }
+    if entries[0].days:
+        stored["sweeps"][0]["days_with_rows"] = spans_to_json(spans_of(entries[0].days))
     return stored | {"crc32": _checksum(stored)}
 
 
@@ -129,7 +135,7 @@ def _stored_by_metric(
 
 @lru_cache(maxsize=1024)
 def _first_and_last(days: frozenset[date]) -> tuple[str, str]:
-    """The ends are enough, since the days of a run, or of a group, have no gaps."""
+    """The ends are enough, since a group has all of its run's days between them."""
     return min(days).isoformat(), max(days).isoformat()
 
 
@@ -170,7 +176,10 @@ def _parsed(document: Any, path: Path, values: bool) -> Manifest | None:
     if with_values and stored["crc32"] != _checksum(stored):
         return None
     settings = dict(stored["options"])
-    entries = [_parsed_entry(sweep, with_values) for sweep in stored["sweeps"]]
+    run_days = _days_of_run(stored["sweeps"][0])
+    entries = [_parsed_entry(sweep, with_values, run_days) for sweep in stored["sweeps"]]
+    if stored["format"] < 3 and (document.get("window") or {}).get("empty_days"):
+        entries = [_without_daily_rates(entry, settings) for entry in entries]
     overall, *groups = entries
     if overall.key or any([name for name, _ in group.key] != settings["by"] for group in groups):
         return None
@@ -188,7 +197,37 @@ def _parsed(document: Any, path: Path, values: bool) -> Manifest | None:
     )
 
 
-def _parsed_entry(stored: Mapping[str, Any], with_values: bool) -> SweepEntry:
+def _days_of_run(overall: Mapping[str, Any]) -> frozenset[date]:
+    """Return a run's days with rows. Formats 1 and 2 have only the ends of its window."""
+    if "days_with_rows" in overall:
+        return frozenset(days_in(spans_from_json(overall["days_with_rows"])))
+    if "days" not in overall:
+        return frozenset()
+    first, last = map(date.fromisoformat, overall["days"])
+    if (last - first).days > _MOST_ASSUMED_DAYS:
+        return frozenset()
+    return frozenset(days_in([(first, last)]))
+
+
+def _without_daily_rates(entry: SweepEntry, settings: Mapping[str, Any]) -> SweepEntry:
+    """Drop the values for which format 2 divided by empty days, so that they are measured again."""
+    has_daily_budget = "alerts_per_day" in spelling(settings.get("at") or "")
+
+    def is_kept(metric: str) -> bool:
+        if "alerts_per_day" in metric:
+            return False
+        # A sweep cannot give the figures of each day's top, and no budget changes them.
+        return not has_daily_budget or "top_per_day" in metric
+
+    return entry._replace(
+        measurements={name: value for name, value in entry.measurements.items() if is_kept(name)},
+        uncertainties={name: value for name, value in entry.uncertainties.items() if is_kept(name)},
+    )
+
+
+def _parsed_entry(
+    stored: Mapping[str, Any], with_values: bool, run_days: frozenset[date]
+) -> SweepEntry:
     # These files are read and later removed, so no name may lead out of the folder.
     if stored["file"] is not None and not SWEEP_NAME.fullmatch(stored["file"]):
         raise ValueError(stored["file"])
@@ -197,7 +236,7 @@ def _parsed_entry(stored: Mapping[str, Any], with_values: bool) -> SweepEntry:
         key=tuple(stored["key"].items()),
         rows=int(stored["rows"]),
         positives=int(stored["positives"]),
-        days=_days_between(*stored["days"]) if "days" in stored else frozenset(),
+        days=_days_between(run_days, *stored["days"]) if "days" in stored else frozenset(),
         measurements={
             metric: Measurement(
                 value=_number(figures["value"]),
@@ -234,10 +273,9 @@ def _parsed_reference(stored: Mapping[str, Any] | None) -> Reference | None:
 
 
 @lru_cache(maxsize=1024)
-def _days_between(first: str, last: str) -> frozenset[date]:
-    start = date.fromisoformat(first)
-    count = (date.fromisoformat(last) - start).days + 1
-    return frozenset(start + timedelta(days) for days in range(count))
+def _days_between(days: frozenset[date], first: str, last: str) -> frozenset[date]:
+    start, end = date.fromisoformat(first), date.fromisoformat(last)
+    return frozenset(day for day in days if start <= day <= end)
 
 
 def _number(value: Any) -> float:

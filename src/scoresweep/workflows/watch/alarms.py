@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.core.days import days_in
 from scoresweep.core.errors import plural
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.scalars import json_number
@@ -175,7 +176,8 @@ def monitor(question: WatchQuestion) -> WatchResult:
 def _monitored(groups: GroupedResult, question: WatchQuestion) -> WatchResult:
     """The last column of the groups' keys is the day."""
     provenance = groups.overall.provenance
-    days = sorted(provenance.day_set)
+    assert provenance.calendar is not None
+    days = list(days_in(provenance.calendar.spans))
     day_column = groups.keys.num_columns - 1
     day_numbers = to_numpy(groups.keys.column(day_column).combine_chunks()).astype(np.int64)
     keys_without_day = [key[:day_column] for key in groups.key_tuples]
