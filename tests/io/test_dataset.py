@@ -275,7 +275,10 @@ def test_a_pickled_scan_reads_from_another_folder(logs, monkeypatch):
     scan = Scanner(select("logs", by=("store",), where="s>1", time="day", as_of="2026-02-01"))
     assert (scan.portable, scan.rows, len(scan.fragments)) == (True, 3, 1)
     monkeypatch.chdir("/")
-    assert drain(pickle.loads(pickle.dumps(scan))).groups == [("7",), ("a/b",), (None,)]
+    on_worker = pickle.loads(pickle.dumps(scan))
+    codes = [batch.columns["group"] for batch in on_worker.read(0, ScanStats())]
+    stores = on_worker.groups.keys()["store"].take(np.concatenate(codes))
+    assert stores.to_pylist() == ["7", "a/b", None]
 
 
 def test_a_pickled_scan_reads_every_format_with_its_events(tmp_path):

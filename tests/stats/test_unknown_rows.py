@@ -106,7 +106,7 @@ def test_bad_options(options, words):
         (4000, {"unknown": "decision=blocked"}, "No row meets unknown"),
         (4000, {"control": "decision=holdout"}, "No row meets control"),
         (300, {}, "too few to stand for"),
-        (4000, {"control_rate": 0.05}, r"control_rate (--control-rate) says 5.00%"),
+        (4000, {"control_rate": 0.18}, r"control_rate (--control-rate) says 18.00%"),
         (4000, {"control": (), "control_rate": None}, "cost"),
     ],
 )

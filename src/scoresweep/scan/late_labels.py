@@ -55,8 +55,9 @@ class Shortfall(NamedTuple):
 def without_strays(rows: DayCounts) -> list[int]:
     """Return the days in order, without those that a long pause parts from most of the rows."""
     days = np.array(sorted(rows))
-    stretches = np.split(days, np.flatnonzero(np.diff(days) > LONGEST_PAUSE) + 1)
-    return max((days.tolist() for days in stretches), key=lambda days: sum(rows[d] for d in days))
+    starts = np.flatnonzero(np.diff(days) > LONGEST_PAUSE) + 1
+    stretches: list[list[int]] = [stretch.tolist() for stretch in np.split(days, starts)]
+    return max(stretches, key=lambda stretch: sum(rows[day] for day in stretch))
 
 
 class ExpectedEvents:
@@ -197,7 +198,7 @@ def _curves(days: int) -> tuple[Floats, Floats]:
 
     Only days with rows count, so that a weekend or an outage does not bend the curves.
     """
-    ages = np.arange(days) + 0.5
+    ages = np.arange(days, dtype=np.float64) + 0.5
     return np.array(list(_arrival_curves(ages))), np.array(list(_healthy_curves(ages)))
 
 

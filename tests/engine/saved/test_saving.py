@@ -47,7 +47,7 @@ def test_format_1_opens():
     assert result.curve(["tp", "fp"]).to_pydict() == {"tp": [1, 3, 4, 4], "fp": [0, 4, 4, 8]}
     point = result.at(0.7)
     assert point.threshold == float(np.float32(0.7))
-    assert (point.amount_recall, point.cost, point.alerts_per_day) == (200 / 225, 60, 7 / 3)
+    assert (point.amount_recall, point.cost, point.alerts_per_day) == (200 / 225, 60, 7 / 2)
     window = result.window
     assert (window.start, window.end, window.empty_days) == (date(2026, 3, 1), date(2026, 3, 3), 1)
     assert window.as_of == date(2026, 3, 6)

@@ -55,17 +55,19 @@ class Brute:
             for row in log.rows
         ]
         self.band = log.quantities(flags)
-        for each in (self.point, self.band):
-            each["alerts_per_day"] = each["alerts"] / len(DAYS)
+        shops = sorted({row.shop for row in log.rows})
+        self.dates = [DAYS[shop] for shop in shops]
+        for figures in (self.point, self.band):
+            figures["alerts_per_day"] = figures["alerts"] / len(shops)
         flagged = [row for row, flag in zip(log.rows, flags, strict=True) if flag]
-        self.days = [sum(log.volume(r) for r in flagged if r.shop == day) for day in range(4)]
+        self.days = [sum(log.volume(r) for r in flagged if r.shop == day) for day in shops]
 
     def verdicts(self, limits, share):
         found = [SIGNS[s]((self.band if n in OWN else self.point)[n], v) for n, s, v in limits]
         if share is not None:
             (_, sign, budget), *_ = limits
             within = sum(SIGNS[sign](each, budget) for each in self.days)
-            found.append(Fraction(within, len(DAYS)) >= Fraction(str(share)))
+            found.append(Fraction(within, len(self.days)) >= Fraction(str(share)))
         return found
 
 
@@ -122,10 +124,10 @@ def test_the_choice_is_the_best_of_all(log, best, budget, others, declined_at, s
         )
     alerts = expected.days + tried.days
     assert choice.days.to_pydict() == {
-        "day": DAYS * 2,
+        "day": expected.dates + tried.dates,
         "alerts": alerts,
         "over_budget": [not SIGNS[budget[1]](each, budget[2]) for each in alerts],
-        "held_out": [False] * 4 + [True] * 4,
+        "held_out": [False] * len(expected.days) + [True] * len(tried.days),
     }
     document = choice.to_dict()
     assert document["days"] == [d | {"day": str(d["day"])} for d in choice.days.to_pylist()]
