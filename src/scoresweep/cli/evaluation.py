@@ -1,6 +1,6 @@
 """What `eval` and `merge` share: the flags that choose figures, and the files that they write."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,13 +19,10 @@ from scoresweep.cli.results import (
     strict_option,
     thresholds_option,
 )
-from scoresweep.core import progress
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import AREA_METHODS, Options
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from scoresweep.workflows.evaluate.groups import Groups
     from scoresweep.workflows.evaluate.result import Evaluation
 
@@ -78,8 +75,6 @@ class EvaluationFiles:
 
     def check(self, inputs: Iterable[str]) -> None:
         """Refuse now the paths that would otherwise fail after all the reading."""
-        from scoresweep.io.table_writer import table_format
-
         targets = {
             "--curve": self.curve,
             "--save": self.save,
@@ -88,6 +83,8 @@ class EvaluationFiles:
         }
         check_targets(targets, inputs)
         if self.curve is not None:
+            from scoresweep.io.table_writer import table_format
+
             table_format(self.curve, "--curve")
 
     def check_kept_columns(self, options: Options) -> None:
@@ -110,7 +107,7 @@ class EvaluationFiles:
             if self.outcomes is not None:
                 _write_outcomes(self.outcomes, overall, points, self.keep, files_read(result))
             if self.curve is not None:
-                _write_curve(self.curve, overall, files_read(result))
+                overall.write_curve(self.curve)
             if self.save is not None:
                 overall.save(self.save)
             finish(result, as_json, self.reports, [self.outcomes, self.curve, self.save])
@@ -132,18 +129,3 @@ def _write_outcomes(
         )
     reader = result.outcomes(points[0]["threshold"], keep)
     write_table(path, table_format(path, "--outcomes"), reader.schema, reader, inputs)
-
-
-def _write_curve(path: str, result: "Evaluation", inputs: Iterable[str]) -> None:
-    from scoresweep.io.table_writer import table_format, write_table
-
-    reader = result.curve_reader()
-
-    def batches() -> Iterator["pa.RecordBatch"]:
-        rows_written = 0
-        for batch in reader:
-            yield batch
-            rows_written += batch.num_rows
-            progress.report("writing the curve", rows_written, result.distinct_scores)
-
-    write_table(path, table_format(path, "--curve"), reader.schema, batches(), inputs)

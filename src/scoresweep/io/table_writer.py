@@ -1,6 +1,12 @@
-"""Tables that are streamed to a Parquet or CSV file, such as the whole curve."""
+"""Tables that are streamed to a Parquet or CSV file, such as the whole curve.
 
+A batch is encoded apart from the others, into a part, so any thread or Dask worker may do that.
+"""
+
+import os
+import sys
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path, PurePath
 
 import pyarrow as pa
@@ -8,9 +14,11 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.core.outputs import whole_file
 from scoresweep.core.uris import without_secrets
+from scoresweep.io import parquet_parts
 from scoresweep.io.arrow.spreadsheet import inert_batch, inert_schema
 
 _FORMATS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv"}
+_SEND_BYTES = 4 << 20
 
 
 def table_format(path: str, flag: str) -> str:
@@ -36,24 +44,41 @@ def write_table(
 ) -> None:
     """Write batches to a file that is not among `inputs`. No text in a CSV becomes a formula."""
     schema = written_schema(schema, file_format)
-    open_writer = _parquet_writer
     if file_format == "csv":
-        open_writer = _csv_writer
-        batches = (inert_batch(batch, schema) for batch in batches)
-    with whole_file(path, inputs) as draft, open_writer(draft, schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+        parts = (csv_part(inert_batch(batch, schema)) for batch in batches)
+    else:
+        parts = (parquet_parts.encode(batch) for batch in batches)
+    with whole_file(path, inputs) as draft:
+        write_parts(draft, file_format, schema, parts)
 
 
-def _parquet_writer(path: Path, schema: pa.Schema) -> pa.RecordBatchFileWriter:
-    import pyarrow.parquet as pq
-
-    # Nearly every value is distinct, so a dictionary would only cost time.
-    return pq.ParquetWriter(path, schema, use_dictionary=False, write_page_checksum=True)
+def csv_part(batch: pa.RecordBatch) -> pa.Buffer:
+    """Return a batch's lines. Arrow writes the shortest digits that read back as the same float."""
+    return _as_csv(batch, with_header=False)
 
 
-def _csv_writer(path: Path, schema: pa.Schema) -> pa.RecordBatchFileWriter:
+def write_parts(
+    path: Path, file_format: str, schema: pa.Schema, parts: Iterable[pa.Buffer]
+) -> None:
+    """Write a table from what `csv_part` or `parquet_parts.encode` has made of its batches."""
+    if file_format == "csv":
+        header = _as_csv(pa.Table.from_batches([], schema), with_header=True)
+        pieces: Iterable[bytes | pa.Buffer] = chain([header], parts)
+    else:
+        pieces = parquet_parts.joined(schema, parts)
+    with path.open("wb") as file:
+        sent_bytes = 0
+        for piece in pieces:
+            file.write(piece)
+            if file.tell() - sent_bytes >= _SEND_BYTES and sys.platform == "linux":
+                # This starts the disk's work, which would otherwise all wait for the final fsync.
+                os.posix_fadvise(file.fileno(), sent_bytes, 0, os.POSIX_FADV_DONTNEED)
+                sent_bytes = file.tell()
+
+
+def _as_csv(rows: pa.RecordBatch | pa.Table, with_header: bool) -> pa.Buffer:
     import pyarrow.csv
 
-    # Arrow writes the shortest digits that read back as the same float64.
-    return pyarrow.csv.CSVWriter(path, schema)
+    sink = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=with_header))
+    return sink.getvalue()

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.provenance import Provenance
+from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.runs import Run, Runs, measures_in_use
@@ -33,11 +34,7 @@ def schema_of(provenance: Provenance) -> pa.Schema:
 
 
 class ScoreTable(NamedTuple):
-    """Two runs with one entry for each score, and the rows of the table that they fill.
-
-    The zeros, where a class lacks a score, can double the size. They are filled in last, so that
-    no table holds them while it waits for its turn to be written.
-    """
+    """Two runs with one entry for each score, and the rows of the table that they fill."""
 
     sparse: Run
     dense: Run
@@ -77,13 +74,12 @@ class ScoreTable(NamedTuple):
         rows = corners.before + sparse_only_above
         return cls(runs[0], runs[1], rows, rows[is_sparse_only], np.cumsum(corners.distinct))
 
-    def record_batch(self, provenance: Provenance) -> pa.RecordBatch:
+    def record_batch(self, schema: pa.Schema, scale: ScoreScale) -> pa.RecordBatch:
         """Return the rows as the file stores them."""
         rows = self.filled()
-        schema = schema_of(provenance)
         # A merge has widened its scores to float64, whatever their type.
         score_dtype = f"f{schema.field('score').type.byte_width}"
-        scores = provenance.scale.turned(rows.scores).astype(score_dtype, copy=False)
+        scores = scale.turned(rows.scores).astype(score_dtype, copy=False)
         sums = [wrap(rows.columns[name]) for name in schema.names[1:]]
         return pa.RecordBatch.from_arrays([wrap(scores), *sums], schema=schema)
 

@@ -4,8 +4,9 @@ import errno
 import os
 import re
 import shutil
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -27,10 +28,13 @@ from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.saved import footer
 from scoresweep.engine.saved.score_table import ScoreTable, schema_of
+from scoresweep.engine.span import Span
 from scoresweep.engine.span_store import LocalSpans
 from scoresweep.engine.sweep import Sweep
+from scoresweep.io import parquet_parts
 from scoresweep.io.arrow.convert import to_numpy
 from scoresweep.io.filesystem import filesystem_for
+from scoresweep.io.table_writer import write_parts
 
 _FOOTER_KEY = b"scoresweep"
 _MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
@@ -46,10 +50,14 @@ def save(path: StrPath, result: Result) -> None:
 def write(path: Path, result: Result) -> None:
     """Write a result straight to a file."""
     sweep, provenance = result.sweep, result.provenance
-    with _writer(path, footer.Footer(provenance, *sweep.counts)) as writer:
-        for done, table in enumerate(sweep.map(ScoreTable.of_span), 1):
-            writer.write_batch(table.record_batch(provenance), row_group_size=int(table.ends[-1]))
+    schema = schema_of(provenance)
+
+    def parts() -> Iterator[pa.Buffer]:
+        for done, part in enumerate(sweep.map(partial(_span_part, schema, provenance.scale)), 1):
+            yield part
             progress.report("saving", done, len(sweep))
+
+    _write_parts(path, footer.Footer(provenance, *sweep.counts), parts())
 
 
 def write_groups(groups: GroupedResult, paths: Mapping[int, Path]) -> None:
@@ -58,11 +66,11 @@ def write_groups(groups: GroupedResult, paths: Mapping[int, Path]) -> None:
     All groups from the first to the last of them must fit in memory together.
     """
     first, stop = min(paths), max(paths) + 1
-    figures = groups.figures
+    figures, provenance = groups.figures, groups.overall.provenance
     while first < stop:
         runs, ends, _ = groups.batch(first, stop)
         table = ScoreTable.of_groups(runs, ends)
-        rows = table.record_batch(groups.overall.provenance)
+        rows = table.record_batch(schema_of(provenance), provenance.scale)
         for number, (start, end) in enumerate(pairwise([0, *table.ends.tolist()]), first):
             if number not in paths:
                 continue
@@ -72,38 +80,35 @@ def write_groups(groups: GroupedResult, paths: Mapping[int, Path]) -> None:
                 negatives=int(figures.negatives[number]),
                 unknown=int(figures.unknown[number]),
             )
-            with _writer(paths[number], contents) as writer:
-                writer.write_batch(rows[start:end], row_group_size=end - start)
+            _write_parts(paths[number], contents, [_part(rows[start:end])])
         first += len(table.ends)
 
 
-@contextmanager
-def _writer(path: Path, contents: footer.Footer) -> Iterator[pq.ParquetWriter]:
+def _write_parts(path: Path, contents: footer.Footer, parts: Iterable[pa.Buffer]) -> None:
     schema = schema_of(contents.provenance).with_metadata({_FOOTER_KEY: footer.encode(contents)})
-    with (
-        pa.OSFile(str(path), "wb") as file,
-        pa.BufferedOutputStream(file, 1 << 16) as buffered,
-        pq.ParquetWriter(buffered, schema, **_encodings(schema.names)) as writer,
-    ):
-        yield writer
+    write_parts(path, "parquet", schema, parts)
 
 
-def _encodings(names: list[str]) -> dict[str, Any]:
-    """Return the writer's settings for these columns.
+def _span_part(schema: pa.Schema, scale: ScoreScale, span: Span) -> pa.Buffer:
+    return _part(ScoreTable.of_span(span).record_batch(schema, scale))
+
+
+def _part(rows: pa.RecordBatch) -> pa.Buffer:
+    """Encode one row group.
 
     Sorted scores share their leading bytes, and counts and the positives' columns are mostly one
     value, so they compress well. The negatives' sums would take longer than all the rest together.
     """
+    names = rows.schema.names
     uncompressed = [name for name in names if re.match("negative_(?!rows|volume)", name)]
-    return {
-        "compression": {name: "none" if name in uncompressed else "zstd" for name in names},
-        "compression_level": {name: -5 for name in names if name not in uncompressed},
-        "use_dictionary": False,
-        "use_byte_stream_split": ["score"],
-        "write_statistics": ["score"],
-        "write_batch_size": 1 << 14,
-        "write_page_checksum": True,
-    }
+    return parquet_parts.encode(
+        rows,
+        compression={name: "none" if name in uncompressed else "zstd" for name in names},
+        compression_level={name: -5 for name in names if name not in uncompressed},
+        use_byte_stream_split=["score"],
+        write_statistics=["score"],
+        write_batch_size=1 << 14,
+    )
 
 
 def load(path: StrPath, threads: int, room: int = 0) -> Result:

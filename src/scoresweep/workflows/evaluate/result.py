@@ -10,7 +10,7 @@ import pyarrow as pa
 from scoresweep.core.confusion import Confusion
 from scoresweep.core.days import Window
 from scoresweep.core.errors import InputError
-from scoresweep.core.outputs import StrPath
+from scoresweep.core.outputs import StrPath, as_path
 from scoresweep.core.scalars import check_whole, listed
 from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.result import Result
@@ -260,6 +260,14 @@ class Evaluation(OneModelResult):
         4
         """
         return reader(self._result, self._columns(columns))
+
+    def write_curve(self, path: StrPath, columns: Iterable[str] | None = None) -> None:
+        """Write the rows of `curve` to a `.parquet` or `.csv` file, in bounded memory."""
+        from scoresweep.io.table_writer import table_format
+        from scoresweep.workflows.evaluate.curve_file import write_curve
+
+        path = as_path(path, "The curve's file")
+        write_curve(path, table_format(path, "its name"), self._result, self._columns(columns))
 
     def outcomes(
         self, threshold: float | None, keep: str | Iterable[str] = ()
