@@ -74,7 +74,7 @@ def test_an_output_beside_a_glob_is_fine(cli, write):
 
 
 def test_a_full_disk_leaves_the_older_output(cli, tmp_path, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, "full")
 
     (tmp_path / "curve.parquet").write_text("older")

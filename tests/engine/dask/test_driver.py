@@ -10,6 +10,7 @@ from unittest import mock
 
 import distributed
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 import scoresweep as ss
@@ -70,6 +71,8 @@ def test_every_answer_is_the_local_one(dask, folder, tmp_path, options):
     assert figures_of(result) == pytest.approx(figures_of(expected), rel=1e-10)
     result.save(tmp_path / "log.sweep")
     assert_same(ss.load(tmp_path / "log.sweep"), expected)
+    result.write_curve(tmp_path / "curve.parquet")
+    assert pq.read_table(tmp_path / "curve.parquet") == result.curve()
 
 
 @pytest.mark.parametrize("shape", ["sorted", "rounded", "constant", "one score in 90%"])

@@ -107,7 +107,7 @@ def _part(rows: pa.RecordBatch) -> pa.Buffer:
         compression_level={name: -5 for name in names if name not in uncompressed},
         use_byte_stream_split=["score"],
         write_statistics=["score"],
-        write_batch_size=1 << 14,
+        **parquet_parts.LONG_PAGES,
     )
 
 

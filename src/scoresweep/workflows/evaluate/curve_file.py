@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from scoresweep.core import progress
 from scoresweep.core.outputs import whole_file
+from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.threads import stream
 from scoresweep.io import parquet_parts
@@ -19,6 +20,8 @@ T = TypeVar("T")
 
 _CSV_ROWS = 1 << 15
 """The rows of one task. The text of a whole span would not fit in a thread's share of memory."""
+_LARGEST_STEP = 1 << 28
+"""fastparquet misreads counts that are stored as steps, if a step is larger than this."""
 _PROBE_STEP = 61
 """Every so many rows are looked at, to choose a column's encoding."""
 
@@ -53,7 +56,7 @@ def _parquet_part(batch: pa.RecordBatch) -> pa.Buffer:
     """Encode rows in the quickest way that keeps them small, and that Spark reads from 3.3 on.
 
     A column that mostly stands still, as a rare class's count does, compresses at little cost.
-    Other counts rise in small steps, and are stored as those. That saves more than compressing the
+    Other counts move in small steps, and are stored as those. That saves more than compressing the
     floats that change at every row would, which takes longer than all the rest together.
     """
     names = batch.schema.names
@@ -61,23 +64,24 @@ def _parquet_part(batch: pa.RecordBatch) -> pa.Buffer:
     compression = dict.fromkeys(names, "snappy")
     encodings = {}
     for name, column in zip(names, batch.columns, strict=True):
-        repeats = _share_of_repeats(column)
-        if column.type == pa.int64() and repeats < 0.9:
-            encodings[name] = "DELTA_BINARY_PACKED"
+        values = to_numpy(column)
+        repeats = _share_of_repeats(values)
+        if column.type == pa.int64():
+            if len(values) > 1 and repeats < 0.9 and abs(values[-1] - values[0]) < _LARGEST_STEP:
+                encodings[name] = "DELTA_BINARY_PACKED"
         elif has_counts and repeats < 0.1:
             compression[name] = "none"
     return parquet_parts.encode(
         batch,
         compression=compression,
         column_encoding=encodings,
-        write_statistics=["threshold"],
-        data_page_version="2.0",
-        write_batch_size=1 << 14,
+        # In pages of version 2, fastparquet misreads steps without a word.
+        data_page_version="1.0",
+        **parquet_parts.LONG_PAGES,
     )
 
 
-def _share_of_repeats(column: pa.Array) -> float:
+def _share_of_repeats(values: Array) -> float:
     """Estimate the share of a column's values that equal the one before."""
-    values = to_numpy(column)
     is_repeat = values[1::_PROBE_STEP] == values[:-1:_PROBE_STEP]
     return int(np.count_nonzero(is_repeat)) / max(1, len(is_repeat))
