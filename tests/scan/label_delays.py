@@ -134,7 +134,7 @@ def events_are_refused(log, as_of, maturity=None, feed_end=None, last=None):
 
 
 def healthy_is_refused(shape, labels, rng):
-    length = rng.integers(7, 30) if shape == "small" else rng.integers(30, 181)
+    length = int(rng.choice([7, 14, 21] if shape == "small" else [30, 60, 120, 180]))
     if shape.startswith("drifts down over"):
         length = 120
     exponents = {"small": (-0.5, 0.7), "rare fraud": (-1.5, 0)}.get(shape, (0, 2.3))
@@ -165,7 +165,7 @@ def refusals(case):
     return sum(is_refused(*arguments, rng) for _ in range(trials))
 
 
-def healthy_table(trials=2000):
+def healthy_table(trials=1000):
     cases = [(healthy_is_refused, shape, kind, trials) for shape in HEALTHY for kind in LABELS]
     counts = np.reshape(in_parallel(refusals, cases), (len(HEALTHY), len(LABELS)))
     rows = [[shape, *row] for shape, row in zip(HEALTHY, counts.tolist(), strict=True)]

@@ -192,7 +192,7 @@ def rate_falls_away(
     return Shortfall(share, 2 * (days[0] - days[len(counts) - 1] + 1))
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def _curves(days: int) -> tuple[Floats, Floats]:
     """Return the rates, from the newest day back, that late labels give, and that true changes do.
 
