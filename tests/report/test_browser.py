@@ -263,8 +263,8 @@ def test_a_job_has_every_gate_its_baseline_and_the_days(visit, result):
     page = visit()
     gates = [check for check in result["requirements"] if "baseline" in check]
     table = page.locator("#gates table")
-    assert len(column(table, "group")) == len(gates) == 18
-    assert table.locator(".weak").count() == sum(gate["passed"] is False for gate in gates) == 3
+    assert len(column(table, "group")) == len(gates) == 19
+    assert table.locator(".weak").count() == sum(gate["passed"] is False for gate in gates) == 4
     assert "of the 15 positives needed" in column(table, "why")[-1]
     assert float(column(table, "change")[0]) == pytest.approx(gates[0]["change"], abs=1e-4)
     assert "Its days are 2026-01-01 to 2026-03-29" in page.locator("#baseline").inner_text()

@@ -43,8 +43,8 @@ def test_a_time_format_for_the_groups_alone_does_not_stop_a_second_read():
 
 
 def test_a_job_with_monitoring_may_have_csv_options_for_its_events_alone(tmp_path, capsys):
-    days = [f"2026-03-{day:02}" for day in range(1, 30)] * 4
-    scores = sorted(SCORES * 29)
+    days = [f"2026-03-{day:02}" for day in range(1, 30)] * 40
+    scores = sorted(SCORES * 290)
     write(tmp_path / "log.parquet", {"s": scores, "ts": days, "id": range(len(days))})
     (tmp_path / "events.csv").write_text("id^reason\n100^fraud\n")
     job = tmp_path / "job.toml"

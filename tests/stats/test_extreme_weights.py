@@ -80,5 +80,5 @@ def test_what_is_no_float_is_refused(value):
 def test_a_requirement_that_could_never_fail_is_refused():
     with pytest.raises(ss.InputError, match="write 5%"):
         evaluate(0).to_dict(require=["fpr(threshold=0.5) <= 5"])
-    (verdict,) = evaluate(0).to_dict(require=["lift(threshold=0.5) <= 5"])["requirements"]
-    assert verdict["passed"]
+    both_sides = ["lift(threshold=0.5) <= 5", "lift(threshold=0.5) > 0"]
+    assert evaluate(0).to_dict(require=both_sides)["passed"]

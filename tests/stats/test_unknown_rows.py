@@ -256,7 +256,7 @@ def test_a_job_gates_on_a_baseline_of_the_same_meaning(tmp_path, monkeypatch, ca
     assert execute(["run", "job.toml", "--no-baseline", "--out", "approved"]) == 0
     assert execute(["run", "job.toml", "--baseline", "approved"]) == 0
     result = json.loads((tmp_path / "out" / "result.json").read_text())
-    assert [check["change"] for check in result["requirements"]] == [0] * 3
+    assert [check["change"] for check in result["requirements"]] == [0] * 4
     assert result["unknown"] == sum(group["unknown"] for group in result["groups"]) > 0
     (tmp_path / "job.toml").write_text(JOB.replace("never_flag", "always_flag"))
     capsys.readouterr()

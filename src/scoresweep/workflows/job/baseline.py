@@ -22,6 +22,7 @@ from scoresweep.report.baseline import ShownBaseline, shown_baseline
 from scoresweep.stats.cannot_fail import Flagged, is_one_sided
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.metrics.operating_points import At, AtAlertBudget
+from scoresweep.stats.metrics.parser import parse_metric
 from scoresweep.workflows.evaluate.chart_data import model_curves, outline
 from scoresweep.workflows.job.folder import check_apart_from_baseline
 from scoresweep.workflows.job.gates import Gate, Key, Measurement, Observation
@@ -102,6 +103,8 @@ class Baseline:
         thresholds = [float(threshold) for threshold in settings.get("thresholds", ())]
         self._same_threshold = self._same_budget and thresholds[:1] == job.thresholds[:1]
 
+        self._recorded_names = {gate: _recorded_name(gate, settings, job) for gate in job.gates}
+
         self.observations: dict[Gate, dict[Key, Observation | str]] = {
             gate: {} for gate in job.gates
         }
@@ -173,7 +176,7 @@ class Baseline:
 
     def _recorded(self, entry: SweepEntry, gate: Gate) -> Observation | None:
         """Return what a gate compares, if the baseline's run recorded all of it."""
-        measured = entry.measurements.get(spelling(gate.name))
+        measured = entry.measurements.get(self._recorded_names[gate])
         uncertainty = self._recorded_uncertainty(entry, gate)
         if measured is None or (gate.confidence and uncertainty is None):
             return None
@@ -194,7 +197,7 @@ class Baseline:
     def _recorded_uncertainty(self, entry: SweepEntry, gate: Gate) -> Uncertainty | None:
         if isinstance(gate.metric, AtAlertBudget) and not self._same_budget:
             return None
-        return entry.uncertainties.get(spelling(gate.name))
+        return entry.uncertainties.get(self._recorded_names[gate])
 
     def _measure(self, entry: SweepEntry, result: Result, gate: Gate) -> Observation | str:
         """Return what a gate compares, from the entry's sweep."""
@@ -237,7 +240,7 @@ class Baseline:
 
     def _flagged(self, gate: Gate) -> Flagged:
         assert isinstance(gate.metric, At)
-        if recorded := self.manifest.entries[0].flagged.get(spelling(gate.name)):
+        if recorded := self.manifest.entries[0].flagged.get(self._recorded_names[gate]):
             return recorded
         if NO_SWEEPS in self.manifest.requires:
             raise self._not_recorded(gate)
@@ -270,6 +273,17 @@ class Baseline:
         if (result.rows, result.sweep.positives) != (entry.rows, entry.positives):
             raise _from_another_run(path)
         return result
+
+
+def _recorded_name(gate: Gate, baseline: Settings, job: Job) -> str:
+    """Return the name under which a baseline would hold a gate's metric, such as tpr for recall."""
+    names = [spelling(recorded["metric"]) for recorded in baseline.get("gates", ())]
+    if spelling(gate.name) not in names:
+        for name in names:
+            with suppress(InputError):  # The metric may need an option that this job lacks.
+                if parse_metric(name, job.query.available, job.budget) == gate.metric:
+                    return name
+    return spelling(gate.name)
 
 
 def check_sweep_file(folder: Path, entry: SweepEntry) -> None:
