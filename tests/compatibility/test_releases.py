@@ -110,6 +110,9 @@ def assert_same_verdicts(now, then, job_name):
         if "key" in old and old.get("p_value") is not None:
             assert 1 - 1e-6 <= new["p_value"] / old.pop("p_value") <= 2 + 1e-6, job_name
             old.pop("reason", None)
+        if old.get("metric") == "psi":  # A heavy tie has a bin of its own now.
+            for name in ("value", "change"):
+                assert new[name] == pytest.approx(old.pop(name), abs=1e-3), job_name
         assert_kept(new, old, job_name)
     assert not any("key" in check for check in checks.values()), job_name
 
