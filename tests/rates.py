@@ -1,7 +1,7 @@
 """Write the manual's tables of measured rates. `make rates` runs this.
 
 A table lies between two comments. The first names a function that takes no arguments, runs a
-seeded simulation and returns Markdown:
+seeded simulation and returns Markdown, or None if it needs public data that is not here:
 
     <!-- rates: tests.stats.inference.control_groups:table -->
     ...
@@ -43,6 +43,9 @@ def table_functions(page):
 def write_table(page, function):
     """Run one simulation, and put its table in the page."""
     table = pkgutil.resolve_name(function)()
+    if table is None:
+        print("  left as it is: its data is not here")
+        return
 
     def replacement(match):
         if match["function"] != function:

@@ -82,7 +82,7 @@ def test_flagging_nothing_can_be_best():
 
 def test_delong_with_ties():
     result = ss.evaluate(score=[0.9, 0.5, 0.5, 0.5, 0.5, 0.1], label=[1, 1, 1, 0, 0, 0])
-    actual, gini = result.interval("roc_auc"), result.interval("gini")
+    actual, gini = (result.interval(name, method="delong") for name in ("roc_auc", "gini"))
     assert result.roc_auc == 7 / 9
     assert (round(actual.low, 6), actual.high, actual.method) == (0.469799, 1, "delong")
     assert (gini.low, gini.high) == (2 * actual.low - 1, 1)
@@ -118,11 +118,11 @@ ASAH = {"source": REAL / "asah.parquet", "label": "outcome", "positive": "Poor"}
 @needs_shared
 def test_the_figures_of_proc():
     wfns = ss.evaluate(score="wfns", **ASAH)
-    narrow = wfns.interval("roc_auc", level=2 * NormalDist().cdf(1) - 1)
+    narrow = wfns.interval("roc_auc", method="delong", level=2 * NormalDist().cdf(1) - 1)
     assert (narrow.high - wfns.roc_auc) ** 2 == pytest.approx(0.00146991470882363, rel=1e-12)
     assert wfns.metric("partial_auc(max_fpr=0.1)") == pytest.approx(0.0334417344173442, rel=1e-13)
     assert wfns.metric("roc_auc(max_fpr=0.1)") == pytest.approx(0.649693339038653, rel=1e-13)
-    ndka = ss.evaluate(score="ndka", **ASAH).interval("roc_auc")
+    ndka = ss.evaluate(score="ndka", **ASAH).interval("roc_auc", method="delong")
     assert (ndka.low, ndka.high) == pytest.approx((0.501244999271703, 0.722670989888189), rel=1e-13)
     (test,) = ss.compare(
         scores=["s100b", "wfns"], metrics=["roc_auc"], **ASAH

@@ -12,6 +12,7 @@ from scoresweep.stats.curves import search
 from tests.logs import shrunk
 from tests.stats import brute, production
 from tests.stats.brute import close, constraints_on, records, texts, with_arguments
+from tests.stats.inference.textbook import only_seen_rows
 
 SPAN_ROWS = st.sampled_from([4, 100])
 NAMES = [
@@ -138,7 +139,8 @@ def test_turning_the_scores_round_changes_no_interval(more):
 def test_replicates_treat_missing_scores_as_the_log_does(missing_score, cluster):
     result = production.generated(3000, missing_score=missing_score).evaluate(cluster=cluster)
     for name in ("brier", "best(recall)", "best(fp)", "recall(alerts<=500)", "average_precision"):
-        actual, value = result.interval(name, replicates=200), result.metric(name)
+        with only_seen_rows():
+            actual, value = result.interval(name, replicates=200), result.metric(name)
         assert actual.low <= value <= actual.high, name
         assert abs(value - (actual.low + actual.high) / 2) <= (actual.high - actual.low) / 4, name
 

@@ -13,6 +13,7 @@ from scoresweep.cli import execute
 from tests.engine.dask.local_cluster import cluster
 from tests.logs import assert_same, assert_same_tables, is_spilled, shrunk
 from tests.stats import production
+from tests.stats.inference.textbook import only_seen_rows
 
 LOG = {
     "p": [0.95, 0.92, 0.91, 0.6, 0.4, 0.1],
@@ -188,7 +189,8 @@ def test_intervals_hold_their_values(cluster):
     result = production.generated(4000, **ALL).evaluate(cluster=cluster)
     at = [f"{name}(threshold=0.5)" for name in ("precision", "recall", "alert_rate", "cost")]
     for name in ("roc_auc", "average_precision", "recall(top=10%)", "recall(alerts<=900)", *at):
-        actual, value = result.interval(name, replicates=200), result.metric(name)
+        with only_seen_rows():
+            actual, value = result.interval(name, replicates=200), result.metric(name)
         assert abs(value - (actual.low + actual.high) / 2) < (actual.high - actual.low) / 4, name
 
 

@@ -38,7 +38,7 @@ def evaluation_flags(*more_figures: Decorator) -> Decorator:
         figure_flag(
             "--interval-method",
             type=click.Choice(AREA_METHODS),
-            help="Give intervals, this way for roc_auc and gini. logit suits few positives.",
+            help="Give intervals, this way for roc_auc and gini. The default is logit.",
         ),
         figure_flag(
             "--require",

@@ -146,14 +146,13 @@ def value_totals(units: Array, records: Array, totals: Array) -> None:
 
 @kernel("float64[], out float64[]")
 def sign_sums(values: Array, sums: Array) -> None:
-    """Write four sums: of the squares, the fourth powers, the gains and the losses."""
-    squares = fourths = gains = losses = 0.0
+    """Write three sums: of the squares, the gains and the losses."""
+    squares = gains = losses = 0.0
     for value in values:
         squares += value * value
-        fourths += (value * value) * (value * value)
         gains += max(value, 0.0)
         losses += max(-value, 0.0)
-    sums[0], sums[1], sums[2], sums[3] = squares, fourths, gains, losses
+    sums[0], sums[1], sums[2] = squares, gains, losses
 
 
 @inner

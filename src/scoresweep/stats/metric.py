@@ -57,6 +57,10 @@ class Method:
         """
         return None
 
+    def row_effect(self, result: Result) -> float:
+        """Return how far one effective row can move the value. It is called where `test` is."""
+        raise NotImplementedError
+
 
 class Metric(ABC):
     """A metric, as parsed from its name. Subclasses are frozen dataclasses."""
@@ -64,8 +68,8 @@ class Metric(ABC):
     traits: Traits
     method: Method | None
     """It is None for a figure that is counted, not estimated."""
-    rests_on_top_negatives = False
-    """Whether the highest few negatives drive its variance, as when it averages precision."""
+    averages_precision = False
+    """Whether it is a mean of precisions, all of which one high negative would lower."""
     rereads = False
     """Whether it reads the source again, so that a saved sweep cannot give it."""
 
@@ -116,10 +120,6 @@ class Metric(ABC):
     def is_optimum(self, result: Result) -> bool:
         """Whether it is the best over all thresholds, and so better than the truth on average."""
         return False
-
-    def few_decisive_rows(self, result: Result) -> str | None:
-        """If a handful of rows decide its variance, return a clause that says so."""
-        return None
 
 
 Carried = Literal["amount"] | Callable[[Run, bool], Array] | None
@@ -190,6 +190,13 @@ class CurveMetric(Metric):
     @abstractmethod
     def of_curves(self, curves: Curves) -> Any:
         """Return the value for each curve."""
+
+    def merits(self, curves: Curves) -> Array:
+        """Return the value at each point of each curve, signed so that more is better.
+
+        It is -inf at a point that does not qualify. It is called if the metric `is_optimum`.
+        """
+        raise NotImplementedError
 
     def thresholds(self, result: Result) -> Any:
         """Return the thresholds that replicates need beside those of `grid`."""

@@ -72,7 +72,7 @@ def simulate(design, logs, replicates):
 
 
 def table():
-    columns = in_parallel(partial(simulate, logs=1000, replicates=199), DESIGNS.values())
+    columns = in_parallel(partial(simulate, logs=500, replicates=199), DESIGNS.values())
     rows = []
     for name, truth in truths().items():
         cells = ["{:.3f}; {:.1%}".format(*metrics[name]) for metrics, _ in columns]

@@ -44,7 +44,9 @@ def answers(source, scores=("old", "new"), **options):
     """Return the figures, as a flat list, and the results that they came from."""
     options = OPTIONS | options
     pair = ss.compare(source, scores, NAMES, replicates=150, **options)
-    found = [row[key] for row in pair.differences.to_pylist() for key in ("low", "high", "p_value")]
+    figures = [
+        row[key] for row in pair.differences.to_pylist() for key in ("low", "high", "p_value")
+    ]
     results = list(pair.models.values())
     if "cluster" in options:
         groups = ss.evaluate_by(source, "half", score=scores[0], **options)
@@ -52,7 +54,7 @@ def answers(source, scores=("old", "new"), **options):
         for result in results[2:]:
             for name in NAMES:
                 interval = result.interval(name, replicates=20)
-                found += [interval.low, interval.high]
+                figures += [interval.low, interval.high]
             limits = ["amount_recall>=0.3", "recall>=0.2"]
-            found.append(result.best("precision", limits, confidence=0.9).threshold)
-    return found, results
+            figures.append(result.best("precision", limits, confidence=0.9).threshold)
+    return figures, results

@@ -1,47 +1,52 @@
-"""Intervals cover the truth as often as they claim, and equal models are seldom told apart."""
+"""Default 95% intervals cover 92% or more, and equal models are seldom told apart.
 
-from functools import cache
+A rate from 300 logs is known to 1.3 points, so each metric is allowed 2 points less. The mean over
+a population's metrics must reach the target itself.
+"""
 
+import numpy as np
 import pytest
 
+from tests.shared import needs_shared
 from tests.stats.inference.simulation import (
-    DESIGNS,
-    KINDS,
-    LOGIT,
-    MONEY,
-    PRECISION,
-    RECALL,
-    simulate,
+    DELONG,
+    GENERATED,
+    HEAVY_TAILED,
+    SUBSAMPLED,
+    coverage,
+    false_winners,
 )
 
 pytestmark = pytest.mark.slow
 
-ESTIMATED = ["roc_auc", PRECISION, RECALL]
-CLOSED = ["roc_auc", "accuracy(threshold=1.5)"]
+POPULATIONS = GENERATED | HEAVY_TAILED | SUBSAMPLED
+AREAS = ["roc_auc", "average_precision", "ks"]
 
 
-@cache
-def rates(kind):
-    # With 400 logs a rate of 5% is known to 1.1 points, and the limits are 3 points away. Of 79
-    # replicates, the second from either end bounds exactly 95% on average.
-    return simulate(DESIGNS[200, kind], 400, 79, ESTIMATED, [*CLOSED, "average_precision"])
+@pytest.mark.parametrize(
+    ("population", "names"),
+    [
+        ("40 p", ["roc_auc", "best(f1)", "amount_recall(threshold=1.5)"]),
+        ("40 c", ["roc_auc", "precision(threshold=1.5)", "recall(fpr<=0.1)"]),
+        ("100 d", AREAS),
+        ("40 h", ["cost(threshold=1.5)"]),
+        pytest.param("sales, trees, 40 + 100", AREAS, marks=needs_shared),
+        pytest.param("cards, trees, 40 + 2,000", AREAS, marks=needs_shared),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_intervals_cover(population, names):
+    rates = coverage(POPULATIONS[population], 300, names)
+    assert min(rates.values()) >= 0.9, rates
+    assert np.mean(list(rates.values())) >= 0.92, rates
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_coverage_and_false_alarms(kind):
-    covered, alarms = rates(kind)
-    assert covered == pytest.approx(dict.fromkeys(ESTIMATED, 0.95), abs=0.03)
-    assert [alarms[name] for name in CLOSED] == pytest.approx([0.05, 0.05], abs=0.03)
+def test_the_simulation_can_tell_an_interval_that_is_too_narrow():
+    assert coverage(GENERATED["40 p"], 300, [DELONG])[DELONG] < 0.9
 
 
-def test_false_alarms_of_the_paired_bootstrap():
-    # Pooled, since 400 logs cannot tell 5% from 7%.
-    alarms = [rates(kind)[1]["average_precision"] for kind in KINDS]
-    assert 0.025 < sum(alarms) / len(alarms) <= 0.06
-
-
-def test_coverage_with_40_positives():
-    names = [LOGIT, "ks", "best(f1)", MONEY]
-    found = [simulate(DESIGNS[40, kind], 150, 199, names, ["roc_auc"])[0] for kind in KINDS]
-    pooled = {name: sum(each[name] for each in found) / len(found) for name in names}
-    assert pooled == pytest.approx(dict.fromkeys(names, 0.95), abs=0.03)
+def test_equal_models_seldom_get_a_winner():
+    names = ["roc_auc", "accuracy(threshold=1.5)", "average_precision"]
+    rates = [false_winners(GENERATED[head], 150, names) for head in ("200 p", "200 d", "200 c")]
+    for name in names:
+        assert 0.01 < np.mean([rate[name] for rate in rates]) <= 0.075, name

@@ -17,7 +17,7 @@ from scoresweep.stats.inference.intervals import standard_error
 from scoresweep.stats.metrics.parser import parse_metric
 from tests.logs import COLUMNS, fraud_log
 from tests.stats import brute
-from tests.stats.inference.textbook import Z, delong_variance, resampled
+from tests.stats.inference.textbook import Z, delong_variance, only_seen_rows, resampled
 
 LOG = fraud_log(3000, rate=0.1) | {"card": np.random.default_rng(1).integers(0, 500, 3000)}
 MONEY = {"amount": "amount", "costs": ss.Costs(tp=5, fp=5, fn_amount=1)}
@@ -43,12 +43,27 @@ KINDS["both"] = KINDS["weighted"] | KINDS["clustered"]
 
 
 def ends(result, name, **options):
-    found = result.interval(name, **options)
-    return found.low, found.high
+    interval = result.interval(name, **options)
+    return interval.low, interval.high
 
 
 def evaluate(log=LOG, **options):
     return ss.evaluate(log, **COLUMNS, **MONEY, **options)
+
+
+def wilson(successes, trials, level):
+    """With 1 to 3 of the rarer outcome, its end reaches the exact one-sided bound."""
+    low, high = stats.binomtest(successes, trials).proportion_ci(level, "wilson")
+    failures = trials - successes
+    if 0 < successes < min(4, failures):
+        low = min(
+            low, stats.binomtest(successes, trials, alternative="greater").proportion_ci(level).low
+        )
+    if 0 < failures < min(4, successes):
+        high = max(
+            high, stats.binomtest(successes, trials, alternative="less").proportion_ci(level).high
+        )
+    return low, high
 
 
 @settings(max_examples=40)
@@ -58,16 +73,16 @@ def test_delong_and_wilson_with_frequency_weights(rows, level):
     score, label = (np.repeat([r[i] for r in rows], [r[2] for r in rows]) for i in (0, 1))
     half = stats.norm.ppf((1 + level) / 2) * math.sqrt(delong_variance(score, label))
     wanted = np.clip([result.roc_auc - half, result.roc_auc + half], 0, 1)
-    assert ends(result, "roc_auc", level=level) == pytest.approx(wanted, abs=1e-12, nan_ok=True)
+    assert ends(result, "roc_auc", level=level, method="delong") == pytest.approx(
+        wanted, abs=1e-12, nan_ok=True
+    )
     flag = score >= 0.125
     trials = {"precision": label[flag], "fpr": flag[~label], "accuracy": flag == label}
     for name, hits in trials.items():
-        found = result.interval(f"{name}(threshold=0.125)", level)
-        wanted = [math.nan] * 2
-        if len(hits):
-            wanted = stats.binomtest(hits.sum(), len(hits)).proportion_ci(level, "wilson")
-        assert (found.low, found.high) == pytest.approx(tuple(wanted), abs=1e-12, nan_ok=True)
-        assert found.method == "wilson"
+        interval = result.interval(f"{name}(threshold=0.125)", level)
+        wanted = wilson(hits.sum(), len(hits), level) if len(hits) else (math.nan, math.nan)
+        assert (interval.low, interval.high) == pytest.approx(wanted, abs=1e-9, nan_ok=True)
+        assert interval.method == "wilson"
 
 
 @cache
@@ -80,14 +95,22 @@ def by_hand(kind):
     return dict(zip(names, np.transpose([list(map(r.metric, names)) for r in logs]), strict=True))
 
 
-@pytest.mark.parametrize("kind", ["plain", "weighted", "both"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "plain",
+        pytest.param("weighted", marks=pytest.mark.slow),
+        pytest.param("both", marks=pytest.mark.slow),
+    ],
+)
 def test_every_interval_matches_a_bootstrap_of_actual_rows(kind):
     result = evaluate(**KINDS[kind])
     for name, values in by_hand(kind).items():
-        low, high = ends(result, name)
+        with only_seen_rows():
+            low, high = ends(result, name)
         metric, width = parse_metric(name, EVERY_INPUT), (high - low) / (2 * Z * values.std())
         shift = ((low + high) / 2 - values.mean()) / values.std()
-        if metric.is_optimum(result._result) or "cost" in name:  # corrected, to the worse side
+        if metric.is_optimum(result._result):  # corrected, to the worse side
             assert 0.83 < width < 1.6, name
             assert -3 < shift * metric.traits.better < 0.1, name
         else:
@@ -99,9 +122,11 @@ def test_every_interval_matches_a_bootstrap_of_actual_rows(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_methods(kind):
     result = evaluate(**KINDS[kind])
-    found = [result.interval(name, replicates=2).method for name in CLOSED + BOOTSTRAPPED]
-    closed = ["delong"] * 2 + ["wilson"] * 2 if kind == "plain" else ["linearised"] * 4
-    assert found == closed + ["bootstrap"] * len(BOOTSTRAPPED)
+    methods = [result.interval(name, replicates=2).method for name in CLOSED + BOOTSTRAPPED]
+    of_shares = "wilson" if kind == "plain" else "linearised"
+    assert methods == ["logit", "logit", of_shares, of_shares] + ["bootstrap"] * len(BOOTSTRAPPED)
+    of_area = result.interval("roc_auc", method="delong").method
+    assert of_area == ("delong" if kind == "plain" else "linearised")
 
 
 @pytest.mark.parametrize("kind", ["weighted", "both"])
@@ -119,7 +144,8 @@ def test_scaling_sampling_weights_changes_no_interval(kind, scale):
 def test_the_amounts_of_any_cell_vary(kind, cell):
     costs = {f"{cell}_amount": 1}
     result = ss.evaluate(LOG, amount="amount", costs=costs, **COLUMNS, **KINDS[kind])
-    low, high = ends(result, "cost(threshold=0.1)")
+    with only_seen_rows():
+        low, high = ends(result, "cost(threshold=0.1)")
     inside = (LOG["score"] >= 0.1) == (cell[1] == "p")
     inside &= LOG["label"] == (cell in ("tp", "fn"))
     money = inside * LOG["amount"] * (LOG["weight"] if kind == "both" else 1)
@@ -144,7 +170,7 @@ def test_copies_within_a_cluster_add_no_certainty():
     copies["card"] = np.arange(27_000) // 9
     naive, clustered = evaluate(copies), evaluate(copies, cluster="card")
     for name in ("roc_auc", "precision(threshold=0.1)", "average_precision"):
-        widths = [np.ptp(ends(each, name)) for each in (once, clustered, naive)]
+        widths = [np.ptp(ends(result, name)) for result in (once, clustered, naive)]
         assert widths == pytest.approx([widths[0], widths[0], widths[0] / 3], rel=0.1), name
 
 
@@ -179,43 +205,36 @@ def test_large_classes_share_thresholds(places):
     for name in ("average_precision", "ks", "recall(fpr<=0.01)", *names):
         with mock.patch.object(threshold_grid, "EVERY_ROW", 20_000):
             low, high = ends(result, name, replicates=400)
-        found = ends(result, name, replicates=400)
-        assert found == pytest.approx((low, high), abs=0.15 * (high - low)), name
+        shared = ends(result, name, replicates=400)
+        assert shared == pytest.approx((low, high), abs=0.15 * (high - low)), name
 
 
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("ks", None),
-        ("best(f1)", None),
-        ("recall(fpr<=0.1)", None),
-        ("recall(alerts<=5)", "same rows choose"),
-    ],
-)
-def test_a_chosen_threshold_is_optimistic_only_where_few_rows_decide_it(name, words):
-    result = evaluate()
-    warnings = result.interval(name).warnings
-    assert [words in each for each in warnings] == [True] * bool(words)
-    assert set(warnings) <= set(result.to_dict([], [name], intervals=True)["warnings"])
+@pytest.mark.parametrize("name", ["roc_auc", "ks", "recall(alerts<=5)", "cost(threshold=0.1)"])
+def test_a_healthy_log_gets_no_warning(name):
+    assert evaluate().interval(name, replicates=100).warnings == ()
 
 
 @pytest.mark.parametrize(
     ("label", "options", "name", "words"),
     [
-        ([1, 1, 0, 0], {}, "roc_auc", "zero width"),
         ([1, 0, 1, 0], {}, "average_precision", "replicates, which are left out"),
-        ([1, 0, 1, 0], {}, "gini", "very few misranked"),
-        ([1, 0, 1, 0], MONEY | {"amount": [9, 9, 9, 9]}, "cost(top=2)", "a few positives hold"),
         ([1, 0, 0, 0], {}, "roc_auc", "too few independent rows"),
         ([1, 0, 1, 0], {"cluster": [1, 2, 3, 3]}, "roc_auc", "only 2 clusters"),
         ([1, 0, 1, 0], {"cluster": [1] * 4}, "recall(threshold=3)", "too few independent rows"),
-        ([1, 0, 1, 0], {"cluster": [1] * 4}, "average_precision", "zero width"),
     ],
 )
 def test_doubtful_intervals_say_so(label, options, name, words):
-    found = ss.evaluate(score=[4, 3, 2, 1], label=label, **options).interval(name)
-    assert any(words in each for each in found.warnings), found
-    assert math.isnan(found.low) == ("too few" in words)
+    result = ss.evaluate(score=[4, 3, 2, 1], label=label, **options)
+    interval = result.interval(name)
+    assert any(words in warning for warning in interval.warnings), interval
+    assert math.isnan(interval.low) == ("too few" in words)
+    assert set(interval.warnings) <= set(result.to_dict([], [name], intervals=True)["warnings"])
+
+
+def test_delongs_interval_of_a_perfect_ranking_warns():
+    result = ss.evaluate(score=[4, 3, 2, 1], label=[1, 1, 0, 0])
+    (warning,) = result.interval("roc_auc", method="delong").warnings
+    assert "zero width" in warning
 
 
 @settings(max_examples=40)
@@ -229,38 +248,24 @@ def test_tiny_logs_give_ordered_ends_or_a_reason(rows, cluster, weight_kind):
         rows, {"fp": 1, "fn_amount": 1}, cluster=cluster, weight_kind=weight_kind
     )
     for name in CLOSED + BOOTSTRAPPED + SIZED:
-        found = result.interval(name, replicates=20)
-        assert found.low <= found.high or (math.isnan(found.low) and found.warnings), name
+        interval = result.interval(name, replicates=20)
+        assert interval.low <= interval.high or (math.isnan(interval.low) and interval.warnings), (
+            name
+        )
         if name not in [*SIZED, "gini", "log_loss", "best(mcc)"]:
-            assert not found.low < 0, name
-            assert not found.high > 1 + 1e-12, name
+            assert not interval.low < 0, name
+            assert not interval.high > 1 + 1e-12, name
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("limit", ["precision", "f1", "amount_precision"])
 def test_a_margin_is_the_one_sided_bound(kind, limit):
     result = evaluate(**KINDS[kind])
-    bare, safe = (result.best("recall", f"{limit}>=0.5", each) for each in (None, 0.95))
+    bare, safe = (result.best("recall", f"{limit}>=0.5", level) for level in (None, 0.95))
     name = f"{limit}(threshold={safe.threshold!r})"
     low, high = ends(result, name, level=0.9)
     assert safe.threshold > bare.threshold
     assert low == pytest.approx(0.5, abs=0.2 * (high - low))
-
-
-def test_one_large_amount_makes_a_sum_of_money_doubtful():
-    amount = np.where(np.arange(3000) == LOG["label"].argmax(), 1e5, LOG["amount"])
-    skewed = evaluate(LOG | {"amount": amount})
-    assert evaluate().interval("cost(threshold=0.1)", replicates=20).warnings == ()
-    (warning,) = skewed.interval("cost(threshold=0.1)", replicates=20).warnings
-    assert "a few positives hold most of the amount" in warning
-    assert skewed.interval("amount_recall(threshold=0.1)", replicates=20).warnings == ()
-
-
-def test_money_may_be_missed_where_the_log_shows_no_miss():
-    label = np.arange(100) < 20
-    result = ss.evaluate(score=1.0 * label, label=label, amount=np.arange(100.0))
-    found = result.interval("amount_recall(threshold=0.5)")
-    assert 0.5 < found.low < 0.95 < found.high == 1
 
 
 @pytest.mark.parametrize("name", ["ks", "best(f1)", "best(cost)", "mcc(alerts>=1)"])

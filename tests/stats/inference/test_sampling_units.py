@@ -39,7 +39,7 @@ def test_sums_over_clusters_are_the_naive_ones(rows, memory):
         result = ss.evaluate(
             score=score, label=label, cluster=card, weight=weight, amount=amount
         )._result
-        found = ClusterCells(result, money=True).covariance(thresholds)
+        actual = ClusterCells(result, money=True).covariance(thresholds)
         fewest = fewest_units(result, 4)
         variance = delong.variance(result) if 0 < label.mean() < 1 else None
     assert fewest == min(len(set(card[label])), len(set(card[~label])), 4)
@@ -51,7 +51,7 @@ def test_sums_over_clusters_are_the_naive_ones(rows, memory):
             cells[name] = np.bincount(card, inside * weight)
             cells[f"{name}_amount"] = np.bincount(card, inside * weight * amount)
         wanted = {(a, b): cells[a] @ cells[b] * bessel for a in cells for b in cells}
-        at_step = {pair: values[step] for pair, values in found.items()}
+        at_step = {pair: values[step] for pair, values in actual.items()}
         assert at_step == pytest.approx(wanted, nan_ok=True)
 
     if variance is not None:
@@ -72,19 +72,19 @@ def in_memory(case):
 @pytest.mark.parametrize("case", CASES)
 def test_the_answers_do_not_depend_on_the_limit(case, memory):
     with shrunk(100, 200, memory), mock.patch.object(buckets, "MOST_BUCKETS", 4):
-        found, results = answers(LOG, threads=2, **CASES[case])
+        actual, results = answers(LOG, threads=2, **CASES[case])
     if "ties" not in case:  # whose spans are folded
         assert list(map(is_spilled, results)) == [bool(memory)] * len(results)
-    assert found == pytest.approx(in_memory(case), rel=1e-9, abs=1e-14)
+    assert actual == pytest.approx(in_memory(case), rel=1e-9, abs=1e-14)
 
 
 def test_one_weight_for_a_class_is_drawn_like_any_weights():
     weight = np.where(LOG["label"], 1, 1 / 0.03)
-    found, wanted = (
+    actual, wanted = (
         answers(LOG | {"w": weight * (1 + jitter * LOG["weight"])}, weight="w")[0]
         for jitter in (0, 1e-14)
     )
-    assert found == pytest.approx(wanted, rel=1e-8)
+    assert actual == pytest.approx(wanted, rel=1e-8)
 
 
 @pytest.mark.parametrize("most", [1, 16, 128, 256])
@@ -93,5 +93,5 @@ def test_the_digits_do_not_depend_on_the_replicates_of_a_pass(most, weight):
     result = ss.evaluate(LOG | {"score": LOG["old"]}, cluster="card", weight=weight, **COLUMNS)
     wanted = result.interval("average_precision", replicates=300)
     with mock.patch.object(unit_draws.ByUnits, "_replicates_per_pass", return_value=most):
-        found = result.interval("average_precision", replicates=300)
-    assert (found.low, found.high) == pytest.approx((wanted.low, wanted.high), rel=1e-12)
+        actual = result.interval("average_precision", replicates=300)
+    assert (actual.low, actual.high) == pytest.approx((wanted.low, wanted.high), rel=1e-12)

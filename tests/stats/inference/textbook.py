@@ -1,9 +1,13 @@
 """DeLong's variance from all pairs, and a bootstrap that really draws the rows."""
 
 import math
+from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 from scipy import stats
+
+from scoresweep.stats.inference.bootstrap import ends, unseen_rows
 
 Z = stats.norm.ppf(0.975)
 
@@ -18,6 +22,16 @@ def delong_variance(score, label, baseline=None):
     if min(pairs.shape) < 2:
         return math.nan
     return sum(pairs.mean(1 - k).var(ddof=1) / pairs.shape[k] for k in (0, 1))
+
+
+@contextmanager
+def only_seen_rows():
+    """Give the unseen rows no weight, so that an interval is that of the replicates alone."""
+    with (
+        mock.patch.object(ends, "unseen_weights", np.zeros),
+        mock.patch.object(unseen_rows, "unseen_weights", np.zeros),
+    ):
+        yield
 
 
 def resampled(units, weight, replicates):

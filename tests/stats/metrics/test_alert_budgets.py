@@ -75,7 +75,8 @@ def test_replicates_choose_the_threshold_again():
     at = parse_alert_budget("alerts<=300", frozenset())
     names = ("alerts", "precision", "precision(top=300)")
     metrics = [parse_metric(name, frozenset(), at) for name in names]
-    alerts, at_budget, top = replicate(result, metrics, 2000, 0).values()
+    drawn = replicate(result, metrics, 2000, 0)
+    alerts, at_budget, top = (drawn[metric].values for metric in metrics)
     assert alerts.max() == 300
     assert alerts.mean() > 299
     assert at_budget.mean() == pytest.approx(top.mean(), abs=0.003)

@@ -11,7 +11,7 @@ from scipy import stats
 
 import scoresweep as ss
 from tests.logs import fraud_log, shrunk, write
-from tests.stats.inference.textbook import Z, delong_variance, resampled
+from tests.stats.inference.textbook import Z, delong_variance, only_seen_rows, resampled
 
 
 def two_models(size=3000):
@@ -86,7 +86,8 @@ def test_every_difference_matches_a_bootstrap_of_actual_rows(options):
     weight = LOG["weight"] if options else np.ones(3000)
     units = LOG["card"] if "cluster" in options else np.arange(3000)
     drawn = np.array([values("new", w) - values("old", w) for w in resampled(units, weight, 150)])
-    rows = compare(**options, **MONEY).differences.to_pylist()
+    with only_seen_rows():
+        rows = compare(**options, **MONEY).differences.to_pylist()
     exact = values("new", weight) - values("old", weight)
     for row, difference, error in zip(rows, exact, drawn.std(axis=0), strict=True):
         assert row["difference"] == pytest.approx(difference, rel=1e-9), row

@@ -10,6 +10,7 @@ from scipy import stats
 import scoresweep as ss
 from tests.logs import assert_same_tables, shrunk
 from tests.workflows.compare import simulation
+from tests.workflows.compare.simulation import MONEY, RECALL, Rival, Twin
 
 MODELS, AT = ["old", "new"], "alerts<=400"
 REQUIRED = "change(recall) >= -0.05"
@@ -169,11 +170,29 @@ def test_refusals_come_before_any_reading(options, words):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("case", "logs", "least", "most"),
-    [(0, 100, 0, 0.1), (1, 200, 0.01, 0.09), (2, 50, 0.85, 1), (3, 20, 0.9, 1), (4, 10, 0.9, 1)],
+    ("challenger", "logs", "least", "most"),
+    [
+        (Twin(RECALL, -0.02, 40), 100, 0, 0.07),
+        (Twin(RECALL, -0.02, 160), 300, 0.01, 0.07),
+        (Twin("roc_auc", -0.02, 160), 300, 0.01, 0.07),
+        (Twin(MONEY, -0.02, 200), 100, 0, 0.1),
+        (Twin(MONEY, -0.02, 1000), 200, 0.01, 0.1),
+        (Rival(-0.02, 500), 300, 0.01, 0.07),
+        (Rival(0, 6000), 100, 0.9, 1),
+        (Twin(MONEY, 0, 6000), 10, 0.9, 1),
+        (Twin(RECALL, 0.1, 100), 50, 0.9, 1),
+    ],
+    ids=str,
 )
-def test_simulated_rates(case, logs, least, most):
-    assert least <= simulation.rate(list(simulation.CASES)[case], logs, replicates=99) <= most
+def test_how_often_a_challenger_passes(challenger, logs, least, most):
+    assert least <= simulation.pass_rate(challenger, logs) <= most
+
+
+@pytest.mark.slow
+def test_how_often_groups_fail():
+    assert simulation.false_failure_rate(100) <= 0.1
+    assert simulation.naming_rate(59, 20) >= 0.9
+    assert simulation.naming_rate(999, 10) >= 0.9
 
 
 @pytest.mark.parametrize(

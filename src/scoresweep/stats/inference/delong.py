@@ -32,7 +32,7 @@ from scoresweep.stats.inference.sampling_units import (
 def variance(result: Result) -> float:
     """Return the variance of a log's area, which must be defined."""
     if result.provenance.clustered:
-        sums = _cluster_sums(result)
+        sums = cached(result, "area", partial(_cluster_sums, result))
         return sums.squares * bessel(sums.units)
     area = result.sweep.summary.roc_auc
     task = partial(_squared_influences, result.sweep.total, area, result.squares[0])
@@ -48,31 +48,6 @@ def paired_variance(first: Result, second: Result) -> float:
     sources = [(first, _slice_contexts(first, -1)), (second, _slice_contexts(second, 1))]
     sums = unit_sums(_weighted_influences, sources)
     return sums.squares * bessel(sums.units) if first.provenance.clustered else sums.squares
-
-
-def freedom(result: Result) -> float:
-    """Return the degrees of freedom of a variance above 0: few, where a few rows make most of it.
-
-    They are half of Satterthwaite's, since a small log understates the fourth powers.
-    """
-    if result.provenance.clustered:
-        fourths = _cluster_sums(result).fourth_powers
-    else:
-        task = partial(_fourths, result.sweep.total, result.sweep.summary.roc_auc, result.counted)
-        fourths = math.fsum(result.sweep.map(task))
-    return variance(result) ** 2 / fourths
-
-
-def _fourths(total: Tally, area: float, counted: bool, span: Span) -> float:
-    fourths = 0.0
-    for run, influence in zip(span.runs, _influences(total, area, span), strict=False):
-        if counted:
-            fourths += times(influence**4, run.measure("weight")).sum()
-        else:  # the rows of one entry are taken to have one weight
-            rows = run.measure("rows")
-            squares = times(influence**2, run.measure("w2"))
-            fourths += (squares**2 / (1 if rows is None else rows)).sum()
-    return fourths
 
 
 def above_slices(result: Result) -> list[Tally]:
@@ -108,10 +83,7 @@ class _SliceContext(NamedTuple):
 
 
 def _cluster_sums(result: Result) -> UnitSums:
-    def compute() -> UnitSums:
-        return unit_sums(_weighted_influences, [(result, _slice_contexts(result, 1))])
-
-    return cached(result, "area", compute)
+    return unit_sums(_weighted_influences, [(result, _slice_contexts(result, 1))])
 
 
 def _slice_contexts(result: Result, sign: int) -> list[_SliceContext]:

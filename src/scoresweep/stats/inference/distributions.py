@@ -36,6 +36,13 @@ def student_quantile(tail: float, freedom: float) -> float:
     return -float(special.stdtrit(freedom, tail))
 
 
+def binomial_lower_bound(successes: float, failures: float, tail: float) -> float:
+    """Return the probability of success at which so many or more have probability `tail`."""
+    from scipy import special
+
+    return float(special.betaincinv(successes, failures + 1, tail))
+
+
 def binomial_tail(successes: Any, failures: Any, probability: Any) -> Array:
     """Return the probability of at least so many successes in as many trials; NaN stays NaN.
 
@@ -51,4 +58,4 @@ def binomial_tail(successes: Any, failures: Any, probability: Any) -> Array:
     tails: Array = special.betainc(successes, failures + 1, probability)
     tails[successes <= 0] = 1
     tails[np.isnan(successes + failures + probability)] = np.nan
-    return tails[np.cumsum(changed) - 1]
+    return np.asarray(tails[np.cumsum(changed) - 1])

@@ -1,8 +1,7 @@
-"""Confidence intervals and standard errors, for any metric."""
+"""Confidence intervals and standard errors, for any metric, and the warnings that go with them."""
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,38 +12,15 @@ from scoresweep.core.scalars import check_level, check_whole, json_number
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.cautions import FEW_ROWS
 from scoresweep.engine.result import Result, check_scale
-from scoresweep.stats.inference.bootstrap.ends import of_optimum, percentiles
+from scoresweep.stats.inference.bootstrap.ends import interval_ends
 from scoresweep.stats.inference.bootstrap.replicates import replicate
-from scoresweep.stats.inference.methods import DeLong, Logit
+from scoresweep.stats.inference.distributions import normal_quantile
+from scoresweep.stats.inference.methods import DeLong
 from scoresweep.stats.inference.sampling_units import fewest_units
-from scoresweep.stats.metric import CurveMetric, Method, Metric
+from scoresweep.stats.metric import Method, Metric
 
-
-def undefined_replicates(name: str, drawn: Array) -> list[str]:
-    count = np.count_nonzero(np.isnan(drawn))
-    note = f"{name} is undefined in {count:,} of {len(drawn):,} replicates, which are left out"
-    return [f"{note}: the interval is optimistic."] if count else []
-
-
-def odd_ends(name: str, low: float, high: float) -> list[str]:
-    if math.isnan(low):
-        return [f"{name} has no interval: there are too few independent rows."]
-    note = (
-        f"The interval of {name} has zero width, which is optimistic: nothing varies in this log."
-    )
-    return [note] if math.isclose(low, high, rel_tol=1e-12) else []
-
-
-def few_clusters(result: Result) -> list[str]:
-    fewest = fewest_units(result, FEW_ROWS) if result.provenance.clustered else 0
-    note = f"One class lies in only {fewest} clusters, so intervals and tests are optimistic."
-    return [note] if 0 < fewest < FEW_ROWS else []
-
-
-def few_decisive_rows(result: Result, name: str, metric: Metric) -> list[str]:
-    """Warn where a handful of rows decide the variance, which a log then tends to understate."""
-    reason = metric.few_decisive_rows(result)
-    return [f"The interval of {name} is optimistic: {reason}."] if reason else []
+_ERROR_REPLICATES = 400
+"""A standard error from so many replicates is good to about 4%."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +31,7 @@ class Interval:
     high: float
     level: float
     method: str
-    """One of "delong", "logit", "wilson", "linearised", "jackknife" and "bootstrap"."""
+    """One of "logit", "delong", "wilson", "linearised", "jackknife" and "bootstrap"."""
     warnings: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,7 +46,7 @@ class IntervalSettings:
     replicates: int = 1000
     seed: int = 0
     method: str | None = None
-    """That of the area: one of `AREA_METHODS`."""
+    """The method for `roc_auc` and `gini`: one of `AREA_METHODS`."""
 
     def __post_init__(self) -> None:
         if self.method not in (None, *AREA_METHODS):
@@ -83,7 +59,8 @@ class IntervalSettings:
 
     @property
     def z(self) -> float:
-        return -NormalDist().inv_cdf((1 - self.level) / 2)
+        """How many standard errors a normal interval reaches to either side."""
+        return normal_quantile((1 - self.level) / 2)
 
 
 def intervals_of(
@@ -92,40 +69,53 @@ def intervals_of(
     """Return the interval of each named metric."""
     check_scale(result.sweep)
     values = {metric: metric.value(result) for metric in metrics.values()}
-    chosen = _chosen(metrics, settings.method)
-    methods = {metric: method.interval_name(result) for metric, method in chosen.items()}
-    wanted = [m for m in values if methods[m] == "bootstrap" and math.isfinite(values[m])]
-    drawn = replicate(result, wanted, settings.replicates, settings.seed, unseen=True)
-    shared = few_clusters(result)
-    found = {}
+    methods = _chosen_methods(metrics, settings.method)
+    bootstrapped = [
+        metric
+        for metric, value in values.items()
+        if methods[metric].interval_name(result) == "bootstrap" and math.isfinite(value)
+    ]
+    optima = [metric for metric in bootstrapped if metric.is_optimum(result)]
+    drawn = replicate(result, bootstrapped, settings.replicates, settings.seed, optima=optima)
+    cluster_warnings = few_clusters(result)
+    intervals = {}
     for name, metric in metrics.items():
-        value, notes = values[metric], list(shared)
+        value = values[metric]
         if not math.isfinite(value):
             reason = metric.why_undefined(result) if math.isnan(value) else "its value is infinite"
-            low, high, notes = math.nan, math.nan, [f"{name} has no interval: {reason}."]
+            low = high = math.nan
+            warnings = [f"{name} has no interval: {reason}."]
+        elif metric in drawn:
+            low, high = interval_ends(result, value, drawn[metric], settings.level)
+            undefined = undefined_replicates(name, drawn[metric].values)
+            warnings = cluster_warnings + undefined + odd_ends(name, low, high)
         else:
-            if metric in drawn:
-                low, high = _bootstrapped(result, metric, value, drawn[metric], settings)
-                notes += undefined_replicates(name, drawn[metric])
-            else:
-                low, high = chosen[metric].interval(result, settings.z)
-            notes += odd_ends(name, low, high)
-            notes += [] if methods[metric] == "logit" else few_decisive_rows(result, name, metric)
-        found[name] = Interval(low, high, settings.level, methods[metric], tuple(notes))
-    return found
+            low, high = methods[metric].interval(result, settings.z)
+            warnings = cluster_warnings + odd_ends(name, low, high)
+        method_name = methods[metric].interval_name(result)
+        intervals[name] = Interval(low, high, settings.level, method_name, tuple(warnings))
+    return intervals
 
 
-def _chosen(metrics: dict[str, Metric], asked: str | None) -> dict[Metric, Method]:
-    """Return each metric's own method, or the one that was asked for the areas."""
-    chosen = {metric: method_of(metric) for metric in metrics.values()}
-    areas = {metric: own for metric, own in chosen.items() if isinstance(own, DeLong)}
-    if asked is not None and not areas:
+def _chosen_methods(metrics: dict[str, Metric], area_method: str | None) -> dict[Metric, Method]:
+    """Return each metric's own method, or for the areas the one that was asked for."""
+    methods = {metric: method_of(metric) for metric in metrics.values()}
+    areas = {metric: method for metric, method in methods.items() if isinstance(method, DeLong)}
+    if area_method is not None and not areas:
         raise InputError(
             f"`method` is for roc_auc and gini. Leave it out for {', '.join(metrics)}."
         )
-    if asked == "logit":
-        chosen |= {metric: Logit(own.slope, own.intercept) for metric, own in areas.items()}
-    return chosen
+    if area_method == "delong":
+        for metric, method in areas.items():
+            methods[metric] = DeLong(method.slope, method.intercept)
+    return methods
+
+
+def method_of(metric: Metric) -> Method:
+    """Return the method of a metric that is estimated, and refuse any other."""
+    if metric.method is None:
+        raise InputError(f"{metric.name} is counted, not estimated, so it has no interval or test.")
+    return metric.method
 
 
 def standard_error(result: Result, metric: Metric) -> float:
@@ -135,32 +125,42 @@ def standard_error(result: Result, metric: Metric) -> float:
     check_scale(result.sweep)
     if not math.isfinite(metric.value(result)):
         return math.nan
-    if (error := metric.method.standard_error(result)) is not None:
+    error = metric.method.standard_error(result)
+    if error is not None:
         return error
-    drawn = replicate(result, [metric], replicates=400, seed=0)[metric]
-    drawn = drawn[~np.isnan(drawn)]
-    return float(drawn.std(ddof=1)) if len(drawn) > 1 else math.nan
+    values = replicate(result, [metric], _ERROR_REPLICATES, seed=0)[metric].values
+    defined = values[~np.isnan(values)]
+    return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
 
 
-def _bootstrapped(
-    result: Result, metric: Metric, value: float, drawn: Array, settings: IntervalSettings
-) -> tuple[float, float]:
-    ends = percentiles(drawn, settings.level)
-    if not metric.is_optimum(result):
-        return ends
-    seen = drawn
-    if isinstance(metric, CurveMetric) and any(metric.payload(result.provenance)):
-        # Unseen amounts would hide the bias. They widen the interval as they do the percentiles.
-        seen = replicate(result, [metric], settings.replicates, settings.seed)[metric]
-    if (best := of_optimum(value, seen, metric.traits, settings.z)) is None:
-        return ends
-    low, high = np.subtract(ends, percentiles(seen, settings.level)).tolist()
-    span = metric.range
-    return max(best[0] + min(low, 0), span.low), min(best[1] + max(high, 0), span.high)
+def undefined_replicates(name: str, values: Array) -> list[str]:
+    """Warn if some replicates have no value."""
+    count = np.count_nonzero(np.isnan(values))
+    if not count:
+        return []
+    return [
+        f"{name} is undefined in {count:,} of {len(values):,} replicates, which are left out: "
+        "the interval is optimistic."
+    ]
 
 
-def method_of(metric: Metric) -> Method:
-    """Return the method of a metric that is estimated, and refuse any other."""
-    if metric.method is None:
-        raise InputError(f"{metric.name} is counted, not estimated, so it has no interval or test.")
-    return metric.method
+def odd_ends(name: str, low: float, high: float) -> list[str]:
+    """Warn if an interval is undefined, or has no width."""
+    if math.isnan(low):
+        return [f"{name} has no interval: there are too few independent rows."]
+    if math.isclose(low, high, rel_tol=1e-12):
+        return [
+            f"The interval of {name} has zero width, which is optimistic: nothing varies in this "
+            "log."
+        ]
+    return []
+
+
+def few_clusters(result: Result) -> list[str]:
+    """Warn if a class lies in too few clusters to show how they vary."""
+    if not result.provenance.clustered:
+        return []
+    fewest = fewest_units(result, FEW_ROWS)
+    if not 0 < fewest < FEW_ROWS:
+        return []
+    return [f"One class lies in only {fewest} clusters, so intervals and tests are optimistic."]

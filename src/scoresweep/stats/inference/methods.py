@@ -17,12 +17,13 @@ from scoresweep.stats.inference import delong
 from scoresweep.stats.inference.covariance import CellCovariances, Covariance, linearised_error
 from scoresweep.stats.inference.distributions import (
     binomial_tail,
+    normal_quantile,
     normal_tail,
     student_quantile,
     student_tail,
 )
 from scoresweep.stats.inference.proportions import effective_trials
-from scoresweep.stats.inference.sampling_units import bessel, smaller_class, unit_sums, weights
+from scoresweep.stats.inference.sampling_units import bessel, effective_row, unit_sums, weights
 from scoresweep.stats.metric import Method
 
 Test = tuple[float, float, float]
@@ -30,7 +31,6 @@ Test = tuple[float, float, float]
 
 _ROUNDING_ERROR = 1e-14
 """A standard error below this comes from rounding alone."""
-_AMPLE_UNITS = 100_000
 
 
 @dataclass(frozen=True)
@@ -67,25 +67,42 @@ class DeLong(Method):
         error = math.sqrt(delong.paired_variance(first, second)) * self.slope
         return error, max(min(first.sizes) - 1, 1)
 
+    def row_effect(self, result: Result) -> float:
+        return self.slope / _smaller_class(result)
+
 
 class Logit(DeLong):
-    """DeLong's variance on the logit scale, with Student's t. It covers with few positives."""
+    """DeLong's variance on the logit scale, and room for the rows that the log may lack."""
 
     def interval_name(self, result: Result) -> str:
         return "logit"
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
-        area, tail = result.sweep.summary.roc_auc, normal_tail(z)
-        if area in (0, 1):  # the exact binomial bound, had each unit been one trial
-            reach = tail ** (1 / smaller_class(result, _AMPLE_UNITS))
-            ends = np.array([reach, 1] if area else [0, 1 - reach])
-        elif (error := math.sqrt(delong.variance(result))) > 0:
-            half = error * student_quantile(tail, delong.freedom(result)) / (area * (1 - area))
-            ends = (1 + np.tanh((math.log(area / (1 - area)) + np.array([-half, half])) / 2)) / 2
-        else:
-            ends = np.full(2, area + error)
-        low, high = self.of_area(ends).tolist()
-        return low, high
+        area = result.sweep.summary.roc_auc
+        error = math.sqrt(delong.variance(result))
+        if math.isnan(error):
+            return math.nan, math.nan
+        # This share of the smaller class could be ranked in any way, and a log would lack all of it
+        # as often as an end may be wrong. It is Clopper and Pearson's bound on a count of 0.
+        unseen = -math.expm1(math.log(normal_tail(z)) / _smaller_class(result))
+        low = area - unseen * area
+        high = area + unseen * (1 - area)
+        if 0 < area < 1:
+            logit = math.log(area / (1 - area))
+            half_width = z * error / (area * (1 - area))
+            low = min(low, _logistic(logit - half_width))
+            high = max(high, _logistic(logit + half_width))
+        return self.of_area(low), self.of_area(high)
+
+
+def _smaller_class(result: Result) -> float:
+    """Return the effective rows of the class that has fewer."""
+    total, row = result.sweep.total, effective_row(result)
+    return float(min(total.tp / row.tp, total.fp / row.fp))
+
+
+def _logistic(logit: float) -> float:
+    return (1 + math.tanh(logit / 2)) / 2
 
 
 @dataclass(frozen=True)
@@ -112,8 +129,7 @@ class FixedThreshold(Method):
 
     def interval(self, result: Result, z: float) -> tuple[float, float]:
         flagged, covariances = self._cells(result)
-        low, high = effective_trials(result, self.quantity, flagged, covariances).wilson(z)
-        return low.item(), high.item()
+        return effective_trials(result, self.quantity, flagged, covariances).interval(z)
 
     def standard_error(self, result: Result) -> float | None:
         if self._counts_unknown_rows(result):
@@ -139,6 +155,10 @@ class FixedThreshold(Method):
             return _mcnemar_test(sums.gains, sums.losses, sum(first.sizes), z)
         error = math.sqrt(sums.squares * bessel(sums.units))
         return _normal_test(accuracies[1] - accuracies[0], error, z)
+
+    def row_effect(self, result: Result) -> float:
+        total, row = result.sweep.total, effective_row(result)
+        return float(max(row.tp, row.fp) / (total.tp + total.fp))
 
     def _counts_unknown_rows(self, result: Result) -> bool:
         """Unknown rows lie in no cell, so the cells' covariance leaves them out."""
@@ -179,6 +199,7 @@ class Jackknife(Method):
 
     value: Callable[[Result], float]
     without_each_day: Callable[[Result], Array]
+    effect_of_miss: Callable[[Result], float]
 
     def interval_name(self, result: Result) -> str:
         return "jackknife"
@@ -200,6 +221,27 @@ class Jackknife(Method):
     def test(self, first: Result, second: Result, z: float) -> Test:
         error, freedom = self.paired_error(first, second)
         return _student_test(self.value(second) - self.value(first), error, freedom, z)
+
+    def row_effect(self, result: Result) -> float:
+        return self.effect_of_miss(result)
+
+
+def one_sided_bounds(
+    method: Method, first: Result, second: Result, difference: float, level: float
+) -> tuple[float, float]:
+    """Return the lower and the upper bound of a difference whose test has a closed form.
+
+    The test's variance comes from the rows on which the models differ, and a small log may have
+    none. So, as in Wilson's interval, each bound takes the variance that the difference would have
+    there, if rows that only one model gets right made up the gap. For a count of such rows, that is
+    within a few hundredths of a row of the exact Poisson bound.
+    """
+    low, high, _ = method.test(first, second, normal_quantile(1 - level))
+    half_unseen = -math.log(1 - level) * method.row_effect(first) / 2
+    return (
+        difference - half_unseen - math.hypot(difference - low, half_unseen),
+        difference + half_unseen + math.hypot(high - difference, half_unseen),
+    )
 
 
 def _jackknife_error(values: Array) -> tuple[float, float]:

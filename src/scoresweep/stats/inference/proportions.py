@@ -4,16 +4,25 @@ Weighted or clustered cells are first turned into the counts of independent rows
 much. Where each class has one weight, as after downsampling, those are the rows that were kept.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from scoresweep.core.quantities import Quantity, ratio
+from scoresweep.core.quantities import Quantity
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.span import Tally
 from scoresweep.stats.inference.covariance import Covariance, covariance_of_sums, mean_row
-from scoresweep.stats.inference.distributions import binomial_tail
+from scoresweep.stats.inference.distributions import (
+    binomial_lower_bound,
+    binomial_tail,
+    normal_tail,
+)
+
+_FEW_SUCCESSES = 3.5
+"""With 1 to 3 successes, Wilson's lower end is so high that a 95% interval may cover only 84%.
+Brown, Cai and DasGupta (2001) put an exact bound in its place."""
 
 
 class Trials(NamedTuple):
@@ -24,16 +33,16 @@ class Trials(NamedTuple):
     relative_weight: Array
     """What one success weighs against one failure."""
 
-    def wilson(self, z: float) -> tuple[Array, Array]:
-        """Return the ends of Wilson's interval, which are NaN where there are no trials."""
-        successes, failures = self.successes, self.failures
-        trials = successes + failures
-        centre = successes + z * z / 2
-        half_width = z * np.sqrt(ratio(successes * failures, trials) + z * z / 4)
-        low = np.where(successes > 0, (centre - half_width) / (trials + z * z), 0)
-        high = np.where(failures > 0, (centre + half_width) / (trials + z * z), 1)
-        low, high = np.where(np.isnan(half_width), np.nan, [low, high])
-        return _reweighted(low, self.relative_weight), _reweighted(high, self.relative_weight)
+    def interval(self, z: float) -> tuple[float, float]:
+        """Return Wilson's interval at the only threshold; NaN if there are no trials."""
+        successes, failures = self.successes.item(), self.failures.item()
+        if not successes + failures > 0:
+            return math.nan, math.nan
+        shares = np.array(
+            [_lower_end(successes, failures, z), 1 - _lower_end(failures, successes, z)]
+        )
+        low, high = _reweighted(shares, self.relative_weight).tolist()
+        return low, high
 
     def p_value(self, limit: float, is_floor: bool) -> Array:
         """Return the probability of counts this good if the proportion were at the limit.
@@ -44,6 +53,18 @@ class Trials(NamedTuple):
         if is_floor:
             return binomial_tail(self.successes, self.failures, share)
         return binomial_tail(self.failures, self.successes, 1 - share)
+
+
+def _lower_end(successes: float, failures: float, z: float) -> float:
+    if successes <= 0:
+        return 0.0
+    trials = successes + failures
+    half_width = z * math.sqrt(successes * failures / trials + z * z / 4)
+    end = (successes + z * z / 2 - half_width) / (trials + z * z)
+    if successes < min(_FEW_SUCCESSES, failures):
+        # With so few, the other end is hardly ever wrong, so this one may take both tails.
+        return min(end, binomial_lower_bound(successes, failures, 2 * normal_tail(z)))
+    return end
 
 
 def effective_trials(

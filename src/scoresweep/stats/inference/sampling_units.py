@@ -15,10 +15,12 @@ import numpy as np
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run, Runs
+from scoresweep.engine.span import Tally
 from scoresweep.engine.units.buckets import Bucket, records
 from scoresweep.engine.units.ids import ids_of
 from scoresweep.engine.units.row_store import RowStore
 from scoresweep.kernels.resampling import sign_sums, value_totals
+from scoresweep.stats.curves.sums import Sums, stored
 
 T = TypeVar("T")
 
@@ -37,7 +39,6 @@ class UnitSums(NamedTuple):
 
     units: float
     squares: float
-    fourth_powers: float
     gains: float
     """The sum of the values above 0."""
     losses: float
@@ -70,7 +71,7 @@ def _bucket_sums(bucket: Bucket) -> UnitSums:
     totals = np.zeros(len(bucket))
     for units, chunk in bucket:
         value_totals(units, chunk, totals)
-    moments = np.empty(4)
+    moments = np.empty(3)
     sign_sums(totals, moments)
     return UnitSums(len(totals), *moments.tolist())
 
@@ -97,11 +98,34 @@ def _distinct_ids(runs: Runs, enough: int) -> list[list[int]]:
     return ids_by_class
 
 
-def smaller_class(result: Result, enough: int) -> float:
-    """Return the independent observations of the class that has fewer, up to `enough`."""
-    if result.provenance.clustered:
-        return fewest_units(result, enough)
-    return min(*result.sizes, enough)
+def effective_row(result: Result, money: bool = False) -> Tally:
+    """Return the size of the equal, independent rows whose total would vary as each class's does.
+
+    It has the weight of either class, and with `money` the amount of a positive. Clusters are taken
+    to enlarge all three as they do the positives' weight, since negatives are many to shuffle.
+    """
+    if result.counted and not money:
+        return Tally(1.0, 1.0)
+    total = result.sweep.total
+    weight_squares, _, amount_squares = result.squares
+    measures = stored([weight_squares, amount_squares] if money else [weight_squares])
+    positives, negatives = Sums(result.sweep, measures).blocks(np.empty(0))[..., 0].tolist()
+    design_effect = 1.0
+    if result.provenance.clustered and total.tp:
+        sources = [(result, [None] * len(result.row_store()))]
+        sums = cached(result, "positives", partial(unit_sums, _positive_weights, sources))
+        design_effect = sums.squares / positives[0]
+
+    def size(variance: float, class_total: float) -> float:
+        return design_effect * variance / class_total if class_total else 0.0
+
+    amount = size(positives[1], total.tp_amount) if money else None
+    return Tally(size(positives[0], total.tp), size(negatives[0], total.fp), amount)
+
+
+def _positive_weights(runs: Runs, _: None) -> list[Array]:
+    weight = weights(runs.positives)
+    return [np.ones(len(runs.positives)) if weight is None else weight]
 
 
 def cached(result: Result, key: Hashable, compute: Callable[[], T]) -> T:

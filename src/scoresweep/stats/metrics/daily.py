@@ -24,6 +24,7 @@ from scoresweep.engine.span import Tally
 from scoresweep.engine.units.ids import ids_of
 from scoresweep.stats.curves import ranks
 from scoresweep.stats.inference.methods import Jackknife
+from scoresweep.stats.inference.sampling_units import effective_row
 from scoresweep.stats.metric import Method, Metric
 from scoresweep.stats.metrics.whole_log import register
 
@@ -61,13 +62,17 @@ class DailyMetric(Metric):
         The figures lie along the last axis of `sums`.
         """
 
+    @abstractmethod
+    def with_miss(self, sums: Array, result: Result) -> Array:
+        """Return the figures' sums if a negative were reviewed in the place of a positive."""
+
     def cluster(self, result: Result) -> str | None:
         """Return the column whose ids `of_days` needs, if any."""
         return None
 
     @property
     def method(self) -> Method:  # type: ignore[override]
-        return Jackknife(self.value, self._without_each_day)
+        return Jackknife(self.value, self._without_each_day, self._effect_of_miss)
 
     def value(self, result: Result) -> float:
         return float(self.of_sums(self._figures(result).sum(axis=0), result, share=1))
@@ -82,6 +87,10 @@ class DailyMetric(Metric):
             return np.empty(0)
         other_days = figures.sum(axis=0) - figures
         return np.asarray(self.of_sums(other_days, result, share=1 - 1 / len(figures)))
+
+    def _effect_of_miss(self, result: Result) -> float:
+        sums = self.with_miss(self._figures(result).sum(axis=0), result)
+        return abs(float(self.of_sums(sums, result, share=1)) - self.value(result))
 
     def _figures(self, result: Result) -> Array:
         """Return `of_days` for a result. One reading serves all of its models and groups."""
@@ -154,6 +163,12 @@ class TopPerDay(DailyMetric):
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
         return self.quantity.of(self._matrix(sums / share, result))
 
+    def with_miss(self, sums: Array, result: Result) -> Array:
+        row = effective_row(result, money=self.quantity.money and result.sweep.has_amount)
+        change = np.zeros(len(sums))
+        change[:3] = -row.tp, row.tp, -(row.tp_amount or 0)  # the flagged tp, fp and tp_amount
+        return sums + change
+
     def why_undefined(self, result: Result) -> str:
         sums = self._figures(result).sum(axis=0)
         return self.quantity.traits.undefined(self._matrix(sums, result))
@@ -196,6 +211,10 @@ class CardPrecision(DailyMetric):
 
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
         return ratio(sums[..., 0], sums[..., 1])
+
+    def with_miss(self, sums: Array, result: Result) -> Array:
+        positives, reviews = sums
+        return np.array([positives - 1, reviews])
 
 
 class _TopCards(NamedTuple):

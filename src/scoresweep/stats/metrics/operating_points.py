@@ -17,14 +17,12 @@ from scoresweep.core.constraints import Constraint, Objective
 from scoresweep.core.costs import Costs
 from scoresweep.core.errors import Infeasible, InputError
 from scoresweep.core.provenance import Provenance
-from scoresweep.core.quantities import HIGHER, Quantity, Traits, ratio
+from scoresweep.core.quantities import HIGHER, Quantity, Traits
 from scoresweep.engine.alloc import Array
-from scoresweep.engine.cautions import FEW_ROWS
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result, Totals
 from scoresweep.engine.span import Span, Tally
 from scoresweep.stats.curves import ranks, search
-from scoresweep.stats.curves.sums import Sums, stored
 from scoresweep.stats.inference.methods import FixedThreshold
 from scoresweep.stats.metric import CurveMetric, Curves, Grid, Method, Metric, Payload
 
@@ -33,9 +31,6 @@ BUDGET_QUANTITIES = ("alerts", "alert_rate", "alerts_per_day", "fp", "fpr")
 
 _GRID_GROWTH = 1 / 64
 """A replicate's cut lies on a grid, whose steps are this share of their distance to the log's."""
-
-_FEW_POSITIVES = 10
-"""With fewer on one side of a constraint's threshold, percentiles miss the truth too often."""
 
 
 @dataclass(frozen=True)
@@ -94,16 +89,6 @@ class PointMetric(CurveMetric):
         used = [quantity.amounts_used(provenance.costs) for quantity in of_money]
         needs_negatives = any(negatives for _, negatives in used)
         return "amount", ("amount" if needs_negatives else None)
-
-    def few_decisive_rows(self, result: Result) -> str | None:
-        uses_positive_amounts, _ = self.quantity.amounts_used(result.provenance.costs)
-        if self.traits.range.is_share or not uses_positive_amounts:
-            return None
-        _, _, squared_amount = result.squares
-        positives, _ = Sums(result.sweep, stored([squared_amount])).blocks(np.empty(0))
-        amount = result.sweep.total.tp_amount
-        effective_rows = amount * ratio(amount, positives.item())  # This is Kish's formula.
-        return "a few positives hold most of the amount" if effective_rows < FEW_ROWS else None
 
 
 @dataclass(frozen=True)
@@ -203,18 +188,6 @@ class Best(PointMetric):
     def is_optimum(self, result: Result) -> bool:
         return not self.constraints or Best(self.quantity).value(result) == self.value(result)
 
-    def few_decisive_rows(self, result: Result) -> str | None:
-        point = None if self.is_optimum(result) else self.point(result)
-        if point is not None:
-            positives, _ = result.sizes
-            # The cells are sums of weights, so their share of the total turns them into rows.
-            if positives * min(point.tp, point.fn) < _FEW_POSITIVES * result.sweep.total.tp:
-                return (
-                    "the same rows choose its threshold, and very few positives lie on one side "
-                    "of it"
-                )
-        return super().few_decisive_rows(result)
-
     def grid(self, costs: Costs | None) -> Grid:
         # The best point is at a positive, unless flagging another negative can help. It can where
         # that saves money, or where a constraint asks for a worse value, as `alerts>=500` does.
@@ -238,9 +211,13 @@ class Best(PointMetric):
         return result.scale.missing is not None or super().needs_whole_sweep(result)
 
     def of_curves(self, curves: Curves) -> Any:
-        merits = self.objective.merits(curves.matrix())
-        best = merits.max(axis=1, where=curves.reachable, initial=-np.inf)
+        best = self.merits(curves).max(axis=1)
         return np.where(best > -np.inf, self.traits.better * best, np.nan)
+
+    def merits(self, curves: Curves) -> Array:
+        merits = self.objective.merits(curves.matrix())
+        reachable = curves.reachable
+        return merits if reachable is True else np.where(reachable, merits, -np.inf)
 
 
 @dataclass(frozen=True)

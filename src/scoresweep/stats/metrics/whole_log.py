@@ -34,8 +34,7 @@ from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run
 from scoresweep.stats.curves import ranks
 from scoresweep.stats.curves.sums import Sums, block_sums, times
-from scoresweep.stats.inference.methods import DeLong
-from scoresweep.stats.inference.sampling_units import smaller_class
+from scoresweep.stats.inference.methods import Logit
 from scoresweep.stats.metric import CurveMetric, Curves, Grid, Metric, Payload
 
 M = TypeVar("M", bound=type[Metric])
@@ -45,12 +44,6 @@ STATISTICS: dict[str, list[Any]] = {}
 
 AREAS = ("roc_auc", "gini", "average_precision", "ks")
 """The names that every result reports."""
-
-_FEW_MISRANKED = 3
-"""With fewer rows' worth of misranked pairs, an area's error is too skewed for a normal curve."""
-
-_MOST_ROWS_NEEDED = 100_000
-"""A smaller class of so many rows is enough for a normal curve, however few are misranked."""
 
 
 def register(metric: M) -> M:
@@ -85,30 +78,22 @@ class FromSummary(NeedsBothClasses):
 @register
 class RocAuc(FromSummary):
     traits = Traits("roc_auc", HIGHER, SHARE)
-    method = DeLong()
+    method = Logit()
 
     def of_summary(self, summary: Summary) -> Any:
         return self.method.of_area(summary.roc_auc)
-
-    def few_decisive_rows(self, result: Result) -> str | None:
-        misranked_share = 0.5 - abs(result.sweep.summary.roc_auc - 0.5)
-        misranked_share = max(misranked_share, _FEW_MISRANKED / _MOST_ROWS_NEEDED)
-        rows_needed = math.ceil(_FEW_MISRANKED / misranked_share)
-        if smaller_class(result, rows_needed) >= rows_needed:
-            return None
-        return 'it rests on very few misranked rows. Use method="logit" (--interval-method logit)'
 
 
 @register
 class Gini(RocAuc):
     traits = Traits("gini", HIGHER, SIGNED_UNIT)
-    method = DeLong(slope=2, intercept=-1)
+    method = Logit(slope=2, intercept=-1)
 
 
 @register
 class AveragePrecision(FromSummary, CurveMetric):
     traits = Traits("average_precision", HIGHER, SHARE)
-    rests_on_top_negatives = True
+    averages_precision = True
 
     def of_summary(self, summary: Summary) -> Any:
         return summary.average_precision
@@ -136,7 +121,10 @@ class KolmogorovSmirnov(FromSummary, CurveMetric):
         return Grid(positives=True, approaches=True)
 
     def of_curves(self, curves: Curves) -> Any:
-        return np.abs(curves.matrix().youden).max(axis=1)
+        return self.merits(curves).max(axis=1)
+
+    def merits(self, curves: Curves) -> Array:
+        return np.asarray(np.abs(curves.matrix().youden))
 
 
 class MeanLoss(CurveMetric):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from scoresweep.engine.result import Result, check_scale
 from scoresweep.stats.checks import holm
 from scoresweep.stats.inference.bootstrap.ends import difference_test
 from scoresweep.stats.inference.bootstrap.replicates import replicate
-from scoresweep.stats.inference.bootstrap.unseen_rows import widening
+from scoresweep.stats.inference.distributions import normal_quantile
 from scoresweep.stats.inference.intervals import (
     IntervalSettings,
     few_clusters,
@@ -21,7 +20,7 @@ from scoresweep.stats.inference.intervals import (
     odd_ends,
     undefined_replicates,
 )
-from scoresweep.stats.inference.methods import Test
+from scoresweep.stats.inference.methods import Test, one_sided_bounds
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.cautions import budgets_in_groups, metric_cautions
 from scoresweep.stats.metrics.operating_points import threshold_at
@@ -168,8 +167,7 @@ def _change(
     lower_bound = upper_bound = math.nan
     is_required = any(requirement.metric == metric for requirement in question.requirements)
     if is_required and math.isfinite(old + new):
-        # Each end of this two-sided interval is a one-sided bound at `level`.
-        lower_bound, upper_bound, _ = _test(metric, champion, challenger, 2 * level - 1)
+        lower_bound, upper_bound = _bounds(metric, champion, challenger, level)
     groups = None
     if champion.groups is not None and challenger.groups is not None:
         groups = group_changes(champion.groups, challenger.groups, metric, question.settings.seed)
@@ -188,23 +186,28 @@ def _test_with_doubts(
     low, high, p_value = _test(metric, champion, challenger, level)
     doubts = []
     if metric in champion.replicates:
-        differences = challenger.replicates[metric] - champion.replicates[metric]
+        differences = challenger.replicates[metric].values - champion.replicates[metric].values
         doubts = undefined_replicates(subject, differences)
     return (low, high, p_value), doubts + odd_ends(subject, low, high)
 
 
 def _test(metric: Metric, champion: _Model, challenger: _Model, level: float) -> Test:
     """Return the two-sided interval of the difference, and its p-value."""
-    if metric not in champion.replicates:
-        z = NormalDist().inv_cdf((1 + level) / 2)
-        return method_of(metric).test(champion.result, challenger.result, z)
-    differences = challenger.replicates[metric] - champion.replicates[metric]
-    if metric.rests_on_top_negatives:
-        deviations = differences - (challenger.values[metric] - champion.values[metric])
-        differences += deviations * (widening(champion.result, challenger.result, level) - 1)
-    # Models that agree may still add their rows in another order.
-    differences[np.abs(differences) <= 1e-12 * np.abs(champion.replicates[metric])] = 0
-    return difference_test(differences, level)
+    if metric in champion.replicates:
+        return difference_test(champion.replicates[metric], challenger.replicates[metric], level)
+    z = normal_quantile((1 - level) / 2)
+    return method_of(metric).test(champion.result, challenger.result, z)
+
+
+def _bounds(
+    metric: Metric, champion: _Model, challenger: _Model, level: float
+) -> tuple[float, float]:
+    """Return the lower and the upper bound of the difference. Each alone holds at `level`."""
+    if metric in champion.replicates:
+        low, high, _ = _test(metric, champion, challenger, 2 * level - 1)
+        return low, high
+    change = challenger.values[metric] - champion.values[metric]
+    return one_sided_bounds(method_of(metric), champion.result, challenger.result, change, level)
 
 
 def _with_winner(row: Difference, metric: Metric, level: float) -> Difference:

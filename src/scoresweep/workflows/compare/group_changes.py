@@ -103,7 +103,7 @@ def _error_of_one_group(
     if by_formula := method_of(metrics[0]).paired_error(champion, challenger):
         return by_formula
     old, new = (
-        replicate(result, [metric], _REPLICATES, seed, paired=True)[metric]
+        replicate(result, [metric], _REPLICATES, seed, paired=True)[metric].values
         for result, metric in zip((champion, challenger), metrics, strict=True)
     )
     changes = new - old

@@ -328,9 +328,9 @@ class Evaluation(OneModelResult):
 
         It respects weights and clusters. `replicates` and `seed` matter where it is bootstrapped.
 
-        The area's is from DeLong, DeLong and Clarke-Pearson (1988), and that of a proportion at a
-        threshold from Wilson (1927). Any other comes from a Poisson bootstrap. With few positives,
-        give `roc_auc` and `gini` the `method` "logit". docs/uncertainty.md has the formulas.
+        The area's is a logit interval on the variance of DeLong, DeLong and Clarke-Pearson (1988);
+        `method="delong"` gives their normal one. That of a proportion at a threshold is from Wilson
+        (1927). Any other comes from a Poisson bootstrap. docs/uncertainty.md has the formulas.
 
         >>> interval = result.interval("recall(threshold=0.5)")
         >>> interval.method, round(interval.low, 3), round(interval.high, 3)

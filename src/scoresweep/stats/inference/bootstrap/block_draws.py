@@ -6,7 +6,7 @@ one draw. Clusters, and rows that several models share, are drawn one by one in 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -21,8 +21,7 @@ from scoresweep.stats.metric import Carried, Payload
 CHUNK_CELLS = 1 << 16
 """About the replicates times thresholds of one tally, so that its metrics stay in the cache."""
 
-Task = Callable[[Tally, int], Array]
-"""Takes the tally of some replicates, and the number of the first."""
+T = TypeVar("T")
 
 
 class Resampler(Protocol):
@@ -31,7 +30,7 @@ class Resampler(Protocol):
     original: Tally
     """The log itself, as one replicate."""
 
-    def map(self, task: Task, replicates: int, seed: int) -> Iterator[Array]:
+    def map(self, task: Callable[[Tally], T], replicates: int, seed: int) -> Iterator[T]:
         """Yield the task of a few replicates at a time. Threads do not change the draws."""
         ...
 
@@ -56,12 +55,12 @@ class ByBlocks:
         # Measure 0 is the weight and measure 2, if it is there, the amount.
         self.original = _running_tally([sums[:3:2, None] for sums in self._sums_by_class])
 
-    def map(self, task: Task, replicates: int, seed: int) -> Iterator[Array]:
-        def run_chunk(start: int) -> Array:
+    def map(self, task: Callable[[Tally], T], replicates: int, seed: int) -> Iterator[T]:
+        def run_chunk(start: int) -> T:
             random = np.random.default_rng([seed, start])
             count = min(self._chunk_size, replicates - start)
             drawn = [_draw_blocks(sums, random, count) for sums in self._sums_by_class]
-            return task(_running_tally(drawn), start)
+            return task(_running_tally(drawn))
 
         return stream(run_chunk, range(0, replicates, self._chunk_size), self._threads)
 

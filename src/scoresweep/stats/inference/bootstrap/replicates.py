@@ -1,7 +1,9 @@
 """The values of metrics on bootstrap replicates of a log."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +15,38 @@ from scoresweep.stats.curves.sums import Sums, stored
 from scoresweep.stats.inference.bootstrap.block_draws import ByBlocks, Resampler
 from scoresweep.stats.inference.bootstrap.thresholds import threshold_grid
 from scoresweep.stats.inference.bootstrap.unit_draws import ByUnits
-from scoresweep.stats.inference.bootstrap.unseen_rows import UnseenAmounts, UnseenNegative
-from scoresweep.stats.metric import Carried, CurveMetric, Curves, Metric, Payload
+from scoresweep.stats.metric import CurveMetric, Curves, Metric, Payload
+
+
+class Gains(NamedTuple):
+    """For a metric that is a best over thresholds: how much better each replicate is than the log.
+
+    A loss is a negative gain, whichever way the metric is better.
+    """
+
+    at_best: Array
+    """The replicate at its best threshold, against the log at its own."""
+    at_replicate_threshold: Array
+    """Both at the replicate's best threshold. This is Efron's optimism."""
+    at_log_threshold: Array
+    """Both at the log's best threshold."""
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """One metric on the replicates of one log."""
+
+    metric: CurveMetric
+    values: Array
+    """NaN where the metric is undefined."""
+    gains: Gains | None
+    """Only for the metrics that were named as `optima`."""
+    log: Tally
+    """The log itself at the replicates' thresholds, as one curve."""
+    unit: Tally
+    """The weight and the amount of one effective row of each class."""
+    curves: Callable[[Tally], Curves]
+    """Makes curves of tallies at the replicates' thresholds."""
 
 
 def replicate(
@@ -24,89 +56,136 @@ def replicate(
     seed: int,
     *,
     paired: bool = False,
-    unseen: bool = False,
-) -> dict[Metric, Array]:
-    """Return each metric's value in each replicate; NaN where it is undefined.
+    optima: Collection[Metric] = (),
+) -> dict[Metric, Replicates]:
+    """Return the replicates of each metric.
 
-    With `paired`, the same seed draws the same rows for each model of a comparison. With
-    `unseen`, a replicate also has rows that the log has not, as an interval needs.
+    With `paired`, the same seed draws the same rows for each model of a comparison.
     """
     by_units = paired or result.provenance.clustered
     # A unit's draws do not depend on the thresholds, so metrics can share them. A block's do, and
     # a metric's digits must not change with its company.
-    sharing: dict[object, list[CurveMetric]] = {}
+    batches: dict[Metric | None, list[CurveMetric]] = {}
     for metric in dict.fromkeys(metrics):
         assert isinstance(metric, CurveMetric), f"{metric.name} declares no replicates"
-        alone = callable(metric.payload(result.provenance)[0]) or not by_units
-        sharing.setdefault(metric if alone else None, []).append(metric)
-    values: dict[Metric, Array] = {}
-    for some in sharing.values():
-        kind = ByUnits if by_units else ByBlocks
-        drawn = _replicate(result, some, kind, replicates, seed, unseen)
-        values.update(zip(some, drawn, strict=True))
-    return values
+        carries_a_loss = callable(metric.payload(result.provenance)[0])
+        shares_draws = by_units and not carries_a_loss
+        batches.setdefault(None if shares_draws else metric, []).append(metric)
+    return {
+        drawn.metric: drawn
+        for batch in batches.values()
+        for drawn in _replicate_batch(result, batch, by_units, replicates, seed, optima)
+    }
 
 
-def _replicate(
+def _replicate_batch(
     result: Result,
     metrics: list[CurveMetric],
-    kind: type[ByUnits | ByBlocks],
+    by_units: bool,
     replicates: int,
     seed: int,
-    unseen: bool,
-) -> Array:
-    provenance = result.provenance
+    optima: Collection[Metric],
+) -> list[Replicates]:
+    """Return the replicates of some metrics that share their draws."""
     thresholds, complete = threshold_grid(result, metrics)
-    payloads = [metric.payload(provenance) for metric in metrics]
-    payload: Payload = _any_of(payloads, 0), _any_of(payloads, 1)
-    unknown = provenance.has_unknown and any(metric.uses_volume for metric in metrics)
-    resampler: Resampler = kind(result, thresholds, payload, unknown)
-    with_volume = (
-        volume_of_cells(result, thresholds) if unknown and provenance.has_control else None
-    )
-    amounts = UnseenAmounts(result, payload if unseen else (None, None), replicates, seed)
-    exposed = [unseen and metric.rests_on_top_negatives for metric in metrics]
-    negative = UnseenNegative(result, replicates, seed) if any(exposed) else None
+    unknown = result.provenance.has_unknown and any(metric.uses_volume for metric in metrics)
+    kind = ByUnits if by_units else ByBlocks
+    resampler: Resampler = kind(result, thresholds, _shared_payload(result, metrics), unknown)
+    volume_shares = None
+    if unknown and result.provenance.has_control:
+        volume_shares = _volume_shares(result, thresholds)
+    curves_of = partial(_curves, result, thresholds, volume_shares)
+    log = curves_of(resampler.original)
+    log_merits = {metric: metric.merits(log)[0] for metric in metrics if metric in optima}
 
-    def values(flagged: Tally, start: int | None = None) -> Array:
-        """Without the number of the first replicate, the tally is the log's own."""
-        tallies = [with_volume(flagged) if with_volume else flagged] * 2
-        if start is not None:
-            flagged = amounts.added(tallies[0], start)
-            tallies = [flagged, negative.added(flagged, start) if negative else flagged]
-        curves = [Curves(each, provenance, provenance.days, thresholds) for each in tallies]
-        return np.array([m.of_curves(curves[k]) for m, k in zip(metrics, exposed, strict=True)])
+    def measure(flagged: Tally) -> tuple[Tally, list[Array]]:
+        """Return the totals of some replicates, and each metric's values with any gains."""
+        curves = curves_of(flagged)
+        figures = [
+            _best_and_gains(metric, curves, log_merits[metric])
+            if metric in log_merits
+            else metric.of_curves(curves)[None]
+            for metric in metrics
+        ]
+        return flagged.pick(np.s_[:, [-1]]), figures
 
-    chunks, done = [], 0
-    for chunk in resampler.map(values, replicates, seed):
+    totals, chunks, done = [], [], 0
+    for total, chunk in resampler.map(measure, replicates, seed):
+        totals.append(total)
         chunks.append(chunk)
-        progress.report("resampling", done := done + chunk.shape[1], replicates)
-    drawn = np.concatenate(chunks, axis=1)
-    # What skipping thresholds does to the log, it does to its replicates.
-    if unknown or not complete:
-        exact = np.array([[metric.value(result)] for metric in metrics])
-        drawn += np.nan_to_num(exact - values(resampler.original))
+        done += len(total.tp)
+        progress.report("resampling", done, replicates)
+
+    unit = _effective_row(result, log.total, totals)
+    drawn = []
+    for metric, figures in zip(metrics, zip(*chunks, strict=True), strict=True):
+        values, *gain_rows = np.concatenate(figures, axis=1)
+        gains = Gains(*gain_rows) if gain_rows else None
+        if unknown or not complete:
+            # What skipping thresholds does to the log, it does to its replicates.
+            values = values + np.nan_to_num(metric.value(result) - metric.of_curves(log))
+        drawn.append(Replicates(metric, values, gains, log.flagged, unit, curves_of))
     return drawn
 
 
-def _any_of(payloads: list[Payload], side: int) -> Carried:
-    return next((each[side] for each in payloads if each[side]), None)
+def _shared_payload(result: Result, metrics: list[CurveMetric]) -> Payload:
+    """Return what each class must carry for all these metrics."""
+    payloads = [metric.payload(result.provenance) for metric in metrics]
+    of_positives = next((positives for positives, _ in payloads if positives), None)
+    of_negatives = next((negatives for _, negatives in payloads if negatives), None)
+    return of_positives, of_negatives
 
 
-def volume_of_cells(result: Result, thresholds: Array) -> Callable[[Tally], Tally]:
-    """Return a function that gives replicates the volume of their labelled rows.
+def _best_and_gains(metric: CurveMetric, curves: Curves, log_merits: Array) -> Array:
+    """Return the replicates' values in the first row, and the fields of `Gains` in the others."""
+    merits = metric.merits(curves)
+    chosen = merits.argmax(axis=1)
+    best = merits[np.arange(len(merits)), chosen]
+    log_point = log_merits.argmax()
+    log_best = log_merits[log_point]
+    at_log_point = merits[:, log_point]
+    chosen[at_log_point == best] = log_point  # a tie is no reason to choose again
+    best[np.isinf(best)] = np.nan
+    with np.errstate(invalid="ignore"):
+        gains = np.array([best - log_best, best - log_merits[chosen], at_log_point - log_best])
+    # Where a threshold breaks a constraint in only one of the two, each keeps its own.
+    gains = np.where(np.isfinite(gains), gains, gains[0])
+    return np.vstack([metric.traits.better * best, gains])
+
+
+def _effective_row(result: Result, log_total: Tally, drawn_totals: list[Tally]) -> Tally:
+    """Return the size of the equal, independent rows whose total would vary as each class's does.
+
+    That is the variance of the total over the total, so it allows for weights and clusters.
+    """
+    sizes = {}
+    for field in ("tp", "fp", "tp_amount", "fp_amount"):
+        if getattr(log_total, field) is not None:
+            total = getattr(log_total, field).item()
+            drawn = np.concatenate([getattr(chunk, field) for chunk in drawn_totals])
+            sizes[field] = np.mean((drawn - total) ** 2) / total if total > 0 else 0.0
+    if result.counted:
+        sizes |= {"tp": 1.0, "fp": 1.0}
+    return Tally(**sizes)
+
+
+def _volume_shares(result: Result, thresholds: Array) -> Array:
+    """Return the volume of a unit of weight, by class and block.
 
     A control row weighs more in its cell than in the volume. Between two thresholds, a class's
     volume is taken to be drawn in proportion to its weight.
     """
-    weight, volume = (
-        Sums(result.sweep, stored(["weight", "volume"])).blocks(thresholds).swapaxes(0, 1)
-    )
-    return partial(_with_volume, volume / np.where(weight > 0, weight, 1))
+    sums = Sums(result.sweep, stored(["weight", "volume"])).blocks(thresholds)
+    weight, volume = sums[:, 0], sums[:, 1]
+    return volume / np.where(weight > 0, weight, 1)
 
 
-def _with_volume(shares: Array, flagged: Tally) -> Tally:
-    volume = np.zeros(flagged.tp.shape)
-    blocks = np.diff(flagged.tp) * shares[0] + np.diff(flagged.fp) * shares[1]
-    np.cumsum(blocks, axis=1, out=volume[:, 1:])
-    return flagged._replace(volume=volume)
+def _curves(
+    result: Result, thresholds: Array, volume_shares: Array | None, flagged: Tally
+) -> Curves:
+    if volume_shares is not None:
+        blocks = np.diff(flagged.tp) * volume_shares[0] + np.diff(flagged.fp) * volume_shares[1]
+        volume = np.zeros(flagged.tp.shape)
+        np.cumsum(blocks, axis=1, out=volume[:, 1:])
+        flagged = flagged._replace(volume=volume)
+    return Curves(flagged, result.provenance, result.provenance.days, thresholds)

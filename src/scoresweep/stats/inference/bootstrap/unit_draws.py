@@ -4,9 +4,9 @@ A unit's draws follow from its id and the seed, so they add up slice by slice, i
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from scoresweep.engine.units.ids import ids_of, without_ids
 from scoresweep.kernels.jit import U, frozen
 from scoresweep.kernels.resampling import LANES, RING_BITS, redraw
 from scoresweep.stats.curves.sums import block_sums, bounds_of
-from scoresweep.stats.inference.bootstrap.block_draws import CHUNK_CELLS, Task, payload_measure
+from scoresweep.stats.inference.bootstrap.block_draws import CHUNK_CELLS, payload_measure
 from scoresweep.stats.inference.sampling_units import map_slices, scale, weights
 from scoresweep.stats.metric import Payload
+
+T = TypeVar("T")
 
 _LEAST_PASS_BYTES = 16 << 20
 """Sums of this size can always be held."""
@@ -94,7 +96,7 @@ class ByUnits:
         whole, self._never_drawn = np.cumsum(sums, axis=-1)[:, :, None]
         self.original = self._tally(whole)
 
-    def map(self, task: Task, replicates: int, seed: int) -> Iterator[Array]:
+    def map(self, task: Callable[[Tally], T], replicates: int, seed: int) -> Iterator[T]:
         random = np.random.default_rng(seed)
         salts = random.integers(2**64, size=math.ceil(replicates / LANES), dtype=U) | U(1)
         fields, _, points = self._never_drawn.shape
@@ -102,8 +104,8 @@ class ByUnits:
         chunk_size = math.ceil(2 * CHUNK_CELLS / points)
         room = alloc.empty(fields * pass_size * points, np.float64).reshape(fields, -1, points)
 
-        def run_chunk(sums: Array, pass_start: int, start: int) -> Array:
-            return task(self._tally(sums[:, start : start + chunk_size]), pass_start + start)
+        def run_chunk(sums: Array, start: int) -> T:
+            return task(self._tally(sums[:, start : start + chunk_size]))
 
         for start in range(0, replicates, pass_size):
             count = min(pass_size, replicates - start)
@@ -111,7 +113,7 @@ class ByUnits:
             pass_salts = salts[start // LANES : math.ceil((start + count) / LANES)]
             self._fill(sums, pass_salts, start % LANES)
             chunk_starts = range(0, count, chunk_size)
-            yield from stream(partial(run_chunk, sums, start), chunk_starts, self._threads)
+            yield from stream(partial(run_chunk, sums), chunk_starts, self._threads)
 
     def _fill(self, sums: Array, salts: Array, first_lane: int) -> None:
         """Write the running sums of some replicates, by field, replicate and point."""

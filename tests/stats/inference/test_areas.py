@@ -1,4 +1,4 @@
-"""The area's interval on the logit scale, against its definition from all pairs."""
+"""The area's default interval, on the logit scale, against its definition from all pairs."""
 
 import json
 import math
@@ -22,23 +22,30 @@ def by_definition(score, label, weight, card, level):
     if card is not None:
         ids = np.unique(np.append(card[label], card[~label]), return_inverse=True)[1]
         parts = [np.bincount(ids, np.concatenate(parts))]
-    variance = sum(np.sum(each**2) * len(each) / (len(each) - 1) for each in parts)
-    freedom = variance**2 / sum(np.sum(each**4) for each in parts)
-    half = stats.t.ppf((1 + level) / 2, freedom) * math.sqrt(variance) / (area * (1 - area))
-    return special.expit(special.logit(area) + np.array([-half, half]))
+    variance = sum(np.sum(part**2) * len(part) / (len(part) - 1) for part in parts)
+    half = stats.norm.ppf((1 + level) / 2) * math.sqrt(variance) / (area * (1 - area))
+    low, high = special.expit(special.logit(area) + np.array([-half, half]))
+    units = np.arange(label.sum()) if card is None else card[label]
+    effective_positives = 1 / np.sum(np.bincount(units, shares[0]) ** 2)
+    unseen = stats.beta.ppf((1 + level) / 2, 1, effective_positives)
+    return np.array([min(low, area * (1 - unseen)), max(high, area + unseen * (1 - area))])
 
 
 def logit(result, name="roc_auc", **options):
-    found = result.interval(name, method="logit", **options)
-    assert found.method == "logit"
-    return found.low, found.high
+    interval = result.interval(name, **options)
+    assert interval.method == "logit"
+    assert interval == result.interval(name, method="logit", **options)
+    return interval.low, interval.high
 
 
+@pytest.mark.parametrize("blurred", [False, True], ids=["strong", "weak"])
 @pytest.mark.parametrize("places", [12, 1], ids=["distinct", "tied"])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("cluster", [None, "card"])
-def test_against_all_pairs(places, weighted, cluster):
-    score, label = LOG["score"].round(places), LOG["label"]
+def test_against_all_pairs(places, weighted, cluster, blurred):
+    """The unseen rows set the lower end of a strong model, and the logit that of a weak one."""
+    noise = np.random.default_rng(2).random(600) if blurred else 0.3 * LOG["label"]
+    score, label = (LOG["score"] + noise).round(places), LOG["label"]
     weight = np.where(label | (not weighted), 1.0, 20.0)
     log = LOG | {"score": score, "weight": weight}
     wanted = by_definition(score, label, weight, LOG.get(cluster), 0.9)
@@ -51,7 +58,7 @@ def test_against_all_pairs(places, weighted, cluster):
 def test_frequency_weights_are_repeated_rows():
     times = np.random.default_rng(0).integers(1, 5, 600)
     folded = ss.evaluate(LOG | {"n": times}, **COLUMNS, weight="n", weight_kind="frequency")
-    repeated = ss.evaluate({name: np.repeat(each, times) for name, each in LOG.items()}, **COLUMNS)
+    repeated = ss.evaluate({name: np.repeat(LOG[name], times) for name in LOG}, **COLUMNS)
     assert logit(folded) == pytest.approx(logit(repeated), rel=1e-9)
 
 
@@ -62,31 +69,22 @@ def test_a_perfect_ranking_and_a_constant_score():
     assert logit(ss.evaluate(score=-1.0 * label, label=label)) == pytest.approx((0, 1 - bound))
     cards = ss.evaluate(score=1.0 * label, label=label, cluster=np.arange(1000) // 4)
     assert logit(cards) == pytest.approx((stats.binomtest(10, 10).proportion_ci().low, 1))
-    assert logit(ss.evaluate(score=0.0 * label, label=label)) == (0.5, 0.5)
-
-
-@pytest.mark.parametrize("copies", [1, 20])
-def test_few_misranked_rows_or_cards_name_the_remedy(copies):
-    card = np.repeat(np.arange(1000), copies)
-    score = np.random.default_rng(0).normal(size=1000)[card] + 2.7 * (card < 40)
-    result = ss.evaluate(score=score, label=card < 40, cluster=card if copies > 1 else None)
-    default, named = result.interval("roc_auc"), result.interval("roc_auc", method="delong")
-    (warning,) = default.warnings
-    assert default == named
-    assert 'method="logit" (--interval-method logit)' in warning
-    assert result.interval("roc_auc", method="logit").warnings == ()
+    assert logit(ss.evaluate(score=0.0 * label, label=label)) == pytest.approx(
+        (bound / 2, 1 - bound / 2)
+    )
 
 
 def test_the_flag_changes_only_the_areas(tmp_path, capsys):
     path = write(tmp_path / "log.parquet", LOG)
     execute(
-        ["eval", str(path), "--score=score", "--label=label", "--interval-method=logit", "--json"]
+        ["eval", str(path), "--score=score", "--label=label", "--interval-method=delong", "--json"]
     )
-    found = json.loads(capsys.readouterr().out)["intervals"]
+    asked = json.loads(capsys.readouterr().out)["intervals"]
     result = ss.evaluate(path, **COLUMNS)
     usual = result.to_dict(intervals=True)["intervals"]
-    assert [name for name in found if found[name] != usual[name]] == ["roc_auc", "gini"]
-    assert (found["roc_auc"]["low"], found["roc_auc"]["high"]) == logit(result)
+    assert [name for name in asked if asked[name] != usual[name]] == ["roc_auc", "gini"]
+    assert asked["roc_auc"] == result.interval("roc_auc", method="delong").to_dict()
+    assert asked["roc_auc"]["method"] == "delong"
 
 
 @pytest.mark.parametrize(
