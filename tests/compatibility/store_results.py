@@ -81,7 +81,7 @@ def sweeps(release):
         return SWEEPS
     return SWEEPS | {
         "unknown": LABELLED | BLOCKED,
-        "control": LABELLED | BLOCKED | {"control": "country=BR", "control_rate": 0.5},
+        "control": LABELLED | BLOCKED | {"control": "country=BR", "control_rate": 0.2},
         "missing_label": LABELLED | {"label": "reviewed", "missing_label": "unknown"},
         "no_labels": {"score": "p_fraud", "no_labels": True},
         "lower_is_positive": LABELLED | {"score": "p_genuine", "lower_is_positive": True},
