@@ -227,6 +227,8 @@ class Options(Resources):
     allow_unused: bool = False
     """Whether options that do nothing pass. It is set for one read among several that share the
     user's options, since another of those reads may need them."""
+    pins: Any = None
+    """The `io.pins.Pins` that it shares with other reads, which must open the same files."""
     score: tuple[Any, ...] = _option(
         _COLUMNS, TEXT, "COL", "The score; higher means positive.", (), per_model=True,
         stored="job")

@@ -119,7 +119,7 @@ def _checked_spill_dir(spill_dir: str | os.PathLike[str] | None) -> str | None:
             f"The spill folder {folder} is not a folder that can be written to. "
             "Create it, or give another as spill_dir (--spill-dir)."
         )
-    return folder
+    return os.path.abspath(folder)  # A result may spill after the working directory has changed.
 
 
 def parse_size(size: object) -> int:

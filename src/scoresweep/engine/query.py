@@ -1,5 +1,6 @@
 """One read of a log: options in, results out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,10 +11,15 @@ from scoresweep.engine.group_sweeps import figures
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally
 from scoresweep.engine.result import Result
+from scoresweep.engine.span import Span
+from scoresweep.engine.sweep import Sweep
 from scoresweep.io.arrow.key_map import SpillLimit
-from scoresweep.scan.rereading import Rereading
+from scoresweep.io.pins import Pins
+from scoresweep.scan import row_digest
+from scoresweep.scan.rereading import FirstRead, Rereading, SecondRead
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.settings import job_settings
+from scoresweep.scan.time_window import window_bounds
 
 
 class Query:
@@ -33,26 +39,40 @@ class Query:
         """What metric names may rely on, so that they can be checked before any reading."""
         return available_inputs(as_given(self.options))
 
+    def sharing(self, pins: Pins) -> "Query":
+        """Return a query that opens the same files and versions as others with these pins."""
+        return Query(replace(self.options, pins=pins), self._budget)
+
     def run(self) -> tuple[Result, GroupedResult | None]:
         """Return the result of the one model, and its groups if the options have `by`."""
         (result_and_groups,) = self.run_models()
         return result_and_groups
 
-    def run_models(self) -> list[tuple[Result, GroupedResult | None]]:
+    def run_models(
+        self, second_read: SecondRead | None = None
+    ) -> list[tuple[Result, GroupedResult | None]]:
         """Read the log once, and return each model's result, with its groups if there are any."""
-        if self.options.scheduler is None:
-            budget = self._budget
+        options = replace(self.options, pins=self.options.pins or Pins())
+        bounds = window_bounds(options)
+        budget = self._budget
+        if options.scheduler is None:
             # The keys of joined labels may take a quarter of the memory for rows.
             key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
-            scan = Scanner(self.options, (), budget.threads, key_limit)
+            scan = Scanner(options, (), budget.threads, key_limit, second_read=second_read)
             targets = sweep_locally(scan, replace(budget, limit=budget.limit - scan.held_bytes))
         else:
             from scoresweep.engine.dask.driver import sweep_on_dask
 
-            scan = Scanner(self.options)
-            targets = sweep_on_dask(scan, self.options.scheduler)
-        # A second read shares the memory with these results.
-        rereading = Rereading(self.options, partial(_groups_of_models, self._budget.share(4)))
+            scan = Scanner(options, second_read=second_read)
+            targets = sweep_on_dask(scan, options.scheduler)
+        if bounds.last is not None:
+            options = replace(options, as_of=bounds.as_of)  # A second read may come on another day.
+        first_read = FirstRead(
+            replace(options, allow_unused=True, spill_dir=budget.spill_dir),
+            _digests(scan, targets),
+            partial(_groups_of_models, budget.share(4)),  # It shares the memory with these results.
+        )
+        rereading = Rereading(first_read)
         return [
             self._result(target, rereading.of(number), scan)
             for number, target in enumerate(targets)
@@ -70,5 +90,26 @@ class Query:
         return result, GroupedResult(result, keys, groups, figures(groups), scan.period_of_time)
 
 
-def _groups_of_models(budget: Budget, options: Options) -> list[GroupedResult | None]:
-    return [groups for _, groups in Query(options, budget).run_models()]
+def _groups_of_models(
+    budget: Budget, options: Options, second_read: SecondRead
+) -> list[GroupedResult | None]:
+    return [groups for _, groups in Query(options, budget).run_models(second_read)]
+
+
+def _digests(scan: Scanner, targets: list[SortedTarget]) -> list[Callable[[], int]]:
+    """Return what gives each target's digest: the scan's, or else one taken from its sweep."""
+    if scan.digests is not None:
+        return [partial(int, digest) for digest in scan.digests]
+    return [partial(_digest_of_sweep, target.sweep) for target in targets]
+
+
+def _digest_of_sweep(sweep: Sweep) -> int:
+    return row_digest.added(sweep.map(_digest_of_span))
+
+
+def _digest_of_span(span: Span) -> int:
+    classes = (row_digest.POSITIVE, row_digest.NEGATIVE, row_digest.UNKNOWN)
+    return row_digest.added(
+        row_digest.digest_of_class(run.scores, row_class, run.measure("rows"))
+        for run, row_class in zip(span.runs, classes, strict=False)
+    )

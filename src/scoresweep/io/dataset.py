@@ -1,6 +1,5 @@
 """A set of files, read as one table whose partition keys are columns."""
 
-import platform
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,8 +13,9 @@ from scoresweep.core.errors import InputError
 from scoresweep.io import source
 from scoresweep.io.arrow.convert import texts, wrap
 from scoresweep.io.column_paths import match_field
-from scoresweep.io.discovery import identified_files
-from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, PartitionKeys, Stamp
+from scoresweep.io.discovery import Listing, identified_files
+from scoresweep.io.file_state import FileState
+from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, PartitionKeys
 from scoresweep.io.formats.protocol import FilePlan, explained
 from scoresweep.io.formats.registry import FORMATS, open_format, wrong_format_error
 from scoresweep.io.passed_over import check_passed_over
@@ -25,7 +25,7 @@ from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined, r
 class _PlannedFile(NamedTuple):
     keys: PartitionKeys
     """The value of each wanted name that is a partition key."""
-    stamp: Stamp | None
+    state: FileState | None
     plan: FilePlan
     ruled_out: str | None = None
     """The pruner's reason, if the keys show that no row is wanted. The plan is then empty."""
@@ -36,8 +36,8 @@ class _FilePart(NamedTuple):
 
     file: DataFile
     keys: PartitionKeys
-    stamp: Stamp | None
-    """The file's stamp when it was planned."""
+    state: FileState | None
+    """The file's state when it was planned."""
     locator: Any
     """What to read, in its format's terms."""
 
@@ -47,8 +47,7 @@ class Dataset(Source):
 
     def __init__(self, paths: Sequence[str], options: ReadOptions) -> None:
         super().__init__()
-        delimited = options.delimiter is not None
-        listing = identified_files(paths, delimited, options.format)
+        listing = _pinned_listing(paths, options)
         self.warnings += listing.warnings
         files = list(listing.files.values())
         if not FORMATS[files[0].format].is_table:
@@ -60,7 +59,6 @@ class Dataset(Source):
         self.formats = frozenset(file.format for file in files)
         self.portable = all(file.filesystem.portable for file in files)
         self.types = {name: {} for name in options.names}
-        self._planning_host = platform.node()
         # The caller's threads share out the files. A format may use those that are left over.
         self._options = replace(options, threads=max(1, options.threads // len(files)))
         self._readers = {name: open_format(name, self._options) for name in self.formats}
@@ -102,13 +100,14 @@ class Dataset(Source):
         outer_keys = self._wanted_keys(names, file.outer_keys, file)
         try:
             with explained(file):
-                # A table's files never change, though its folder does.
-                stamp = None if FORMATS[file.format].is_table else file.filesystem.stamp(file.path)
+                state = FileState.of(file)
+                pinned = self._options.pins.states.get(file.filesystem.recorded(file.path))
+                _check_unchanged(file, pinned)
                 plan = self._readers[file.format].plan(file, names, outer_keys)
         except InputError as error:
             raise wrong_format_error(file, self._options.format_flag) or error from None
         keys |= {name: value for name, value in outer_keys.items() if name not in plan.types}
-        return _PlannedFile(keys, stamp, plan)
+        return _PlannedFile(keys, state, plan)
 
     def _ruled_out(self, file: DataFile, keys: PartitionKeys) -> str | None:
         """Return the reason, if a file's wanted keys show that none of its rows is wanted."""
@@ -131,7 +130,7 @@ class Dataset(Source):
         return wanted
 
     def _add_file(self, file: DataFile, planned: _PlannedFile) -> None:
-        keys, stamp, plan, ruled_out = planned
+        keys, state, plan, ruled_out = planned
         if ruled_out:
             self.skipped_files[ruled_out] += 1
             return
@@ -144,8 +143,10 @@ class Dataset(Source):
         self.skipped_files.update(plan.skipped_files)
         for reason, rows in plan.skipped_rows:
             self.skipped_rows[reason] += rows
+        if state and plan.fragments:
+            self._options.pins.states.setdefault(file.filesystem.recorded(file.path), state)
         for fragment in plan.fragments:
-            self._add_part(_FilePart(file, keys, stamp, fragment.locator), fragment.rows)
+            self._add_part(_FilePart(file, keys, state, fragment.locator), fragment.rows)
 
     def _add_part(self, part: _FilePart, rows: int | None) -> None:
         """Put small parts together in one fragment, so that each fragment is worth a task."""
@@ -159,38 +160,41 @@ class Dataset(Source):
 
     def _read(self, part: _FilePart) -> Iterator[Chunk]:
         file = part.file
-        with explained(file), self._unchanged(file, part.stamp):
+        with explained(file), _unchanged(file, part.state):
             for chunk in self._readers[file.format].read(file, part.locator):
                 for name, value in part.keys.items():
                     chunk.columns[name] = _key_column(value, chunk.rows)
                 yield chunk
 
-    @contextmanager
-    def _unchanged(self, file: DataFile, planned: Stamp | None) -> Iterator[None]:
-        """Refuse a file whose rows may blend two versions, whether or not its reader failed."""
-        if not file.filesystem.remote:  # In an object store, each check is a request.
-            self._check_stamp(file, planned)
-        try:
-            yield
-        except Exception:
-            self._check_stamp(file, planned)
-            raise
-        self._check_stamp(file, planned)
 
-    def _check_stamp(self, file: DataFile, planned: Stamp | None) -> None:
-        if planned is None:
-            return
-        current = file.filesystem.stamp(file.path)
-        if current is None or current == planned:
-            return
-        if current.inode:
-            has_grown = current.inode == planned.inode and current.size > planned.size
-            if has_grown and FORMATS[file.format].is_text:
-                return
-            # A worker on another machine may have a copy of its own.
-            if current.size == planned.size and platform.node() != self._planning_host:
-                return
-        raise InputError(f"{file.shown} changed while it was being read. Run again.")
+def _pinned_listing(paths: Sequence[str], options: ReadOptions) -> Listing:
+    """Return the files that the paths name, or that they named in an earlier read."""
+    listings = options.pins.listings
+    request = (tuple(paths), options.delimiter is not None, options.format)
+    if request not in listings:
+        listings[request] = identified_files(*request)
+    return listings[request]
+
+
+@contextmanager
+def _unchanged(file: DataFile, planned: FileState | None) -> Iterator[None]:
+    """Refuse a file whose rows may blend two versions, whether or not its reader failed."""
+    if not file.filesystem.remote:  # In an object store, each check is a request.
+        _check_unchanged(file, planned)
+    try:
+        yield
+    except Exception:
+        _check_unchanged(file, planned)
+        raise
+    _check_unchanged(file, planned)
+
+
+def _check_unchanged(file: DataFile, earlier: FileState | None) -> None:
+    if earlier is not None and not earlier.still_holds(file):
+        raise InputError(
+            f"{file.shown} changed while it was being read, or between two reads of it. Run again "
+            "once it stays as it is."
+        )
 
 
 def _key_column(value: str | None, rows: int) -> pa.Array:

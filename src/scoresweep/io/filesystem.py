@@ -40,6 +40,8 @@ class Stamp(NamedTuple):
     written: Hashable
     """The time of the last write, or an object store's tag for the content."""
     inode: int | None = None
+    changed_ns: int = 0
+    """When a local file was last written or renamed. Unlike `written`, no program can set it."""
 
 
 class DataFile(NamedTuple):
@@ -110,7 +112,7 @@ class FileSystem:
     def stamp(self, path: str) -> Stamp | None:
         """Return a file's stamp, or None if the file cannot change."""
         status = os.stat(path)
-        return Stamp(status.st_size, status.st_mtime_ns, status.st_ino)
+        return Stamp(status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns)
 
     def names(self, folder: str) -> list[str]:
         """Return the names in a folder, in order."""

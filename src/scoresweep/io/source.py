@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from scoresweep.core.errors import InputError
 from scoresweep.io.arrow.convert import Mask, to_arrow, to_numpy, wrap
 from scoresweep.io.arrow.types import kind_of, value_type
 from scoresweep.io.column_paths import ColumnPath, extract
+from scoresweep.io.pins import Pins
 
 BATCH_ROWS = 1 << 18
 """The rows in a chunk, which bound a thread's memory. A narrow Parquet row group of up to four
@@ -81,6 +82,7 @@ class ReadOptions:
     decimal: str = "."
     encoding: str = "utf-8"
     threads: int = 1
+    pins: Pins = field(default_factory=Pins)
 
 
 def refuse_version(options: ReadOptions, source_name: str) -> None:

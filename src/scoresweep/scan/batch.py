@@ -60,11 +60,12 @@ class Batch(NamedTuple):
 
     def only(self, keep: Mask) -> "Batch":
         """Return some of the rows, without the `kept` columns."""
+        rows = np.flatnonzero(keep)
         targets = tuple(
-            TargetValues._make(None if array is None else array[keep] for array in target)
+            TargetValues._make(None if array is None else array.take(rows) for array in target)
             for target in self.targets
         )
-        return Batch(targets, {name: column[keep] for name, column in self.columns.items()})
+        return Batch(targets, {name: column.take(rows) for name, column in self.columns.items()})
 
 
 class PerKey:

@@ -43,6 +43,11 @@ class Roles:
         return column_and_period[0] if column_and_period else None
 
     @property
+    def has_days(self) -> bool:
+        """Whether each row, or each key of `per`, lies in one period of time."""
+        return (self.per_time if self.per else self.time) is not None
+
+    @property
     def key_parts(self) -> list[tuple[str, str | None]]:
         """The column and the period of each part of `by` and `per`."""
         return [*self.by.values(), *self.per.values()]

@@ -19,6 +19,7 @@ from scoresweep.io.arrow.key_hash import key_ids, key_type
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.text import fold
 from scoresweep.io.column_paths import NoSuchColumn
+from scoresweep.io.pins import Pins
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
 from scoresweep.scan import label_arrival, refusals
 from scoresweep.scan.batch import FRAGMENT_BITS, Batch, PerKey, TargetValues
@@ -39,6 +40,8 @@ from scoresweep.scan.conditions.predicates import parse_conditions
 from scoresweep.scan.conditions.row_filter import RowFilter, note_unfiltered_days
 from scoresweep.scan.daily_totals import days_of_rare_filter, is_rare
 from scoresweep.scan.outcomes import Marks, Outcomes
+from scoresweep.scan.rereading import SecondRead
+from scoresweep.scan.row_digest import RowDigest, added
 from scoresweep.scan.settings import sweep_settings
 from scoresweep.scan.stats import ANY_COLUMN, ScanStats, total
 from scoresweep.scan.time_window import takes_labels_as_they_are, window_bounds
@@ -61,6 +64,7 @@ class Scanner:
         threads: int = 1,
         key_limit: SpillLimit | None = None,
         keep: Sequence[str] = (),
+        second_read: SecondRead | None = None,
     ) -> None:
         """Check the options, find the files and columns, and load the events; read no row yet.
 
@@ -71,6 +75,9 @@ class Scanner:
         roles, given_source = assign_roles(options, targets)
         self._roles = roles
         self._kept = keep
+        split_by = roles.by if second_read is None else second_read.split_by
+        self._group_parts = {typed: roles.by[typed] for typed in split_by}
+        self._lowest_negative = second_read.lowest_negative if second_read else None
         self._labels = LabelReader(options)
         self._drop = options.missing == "drop"
         self._keep_unlabelled = bool(options.missing_label)
@@ -92,7 +99,7 @@ class Scanner:
         self.filtered = bool(self._row_filter)
         self.period_of_time = {
             place: period
-            for place, (name, period) in enumerate(roles.by.values())
+            for place, (name, period) in enumerate(self._group_parts.values())
             if period and roles.time is not None and fold(name) == fold(roles.time)
         }
         """The parts of `by` that are periods of the `time` column, by their place in it."""
@@ -115,6 +122,11 @@ class Scanner:
         if roles.cluster is not None:
             self._cluster_type = key_type(roles.cluster, source.all_types(roles.cluster))
         self.card_key = PerKey(roles, source) if roles.per else None
+        # Without days, a sweep holds all that the digest covers, so a first read need not take it.
+        needs_digest = second_read is not None or (roles.has_days and options.pins is not None)
+        self._digest = RowDigest(roles, source) if needs_digest else None
+        self.digests: list[int] | None = None
+        """Each target's `row_digest`, if it was taken. It is set by `finish`."""
 
         self._events = self._load_events(options, read_options, key_limit)
         self._label_table = self._load_label_table(options, read_options, key_limit)
@@ -145,6 +157,7 @@ class Scanner:
             threads=threads,
             format=options.format,
             table_version=options.table_version,
+            pins=options.pins or Pins(),
             **{name: getattr(options, name) for name in CSV_OPTIONS},
         )
 
@@ -163,11 +176,11 @@ class Scanner:
             raise InputError(message) from None
 
     def _group_encoder(self) -> KeyEncoder | None:
-        if not self._roles.by:
+        if not self._group_parts:
             return None
         types = {
             typed: period_type(period) if period else key_type(name, self._source.all_types(name))
-            for typed, (name, period) in self._roles.by.items()
+            for typed, (name, period) in self._group_parts.items()
         }
         return KeyEncoder(types, MAX_GROUPS)
 
@@ -260,6 +273,8 @@ class Scanner:
                 batch = batch.only(usable)
                 chunk = chunk.only(usable, [*self._roles.key_names, *self._kept])
                 times = times.only(usable) if times else None
+            if self._digest:
+                stats.digests.update(dict(enumerate(self._digest.of(batch, chunk, times))))
             if self.card_key:
                 self.card_key.note_days(chunk, times, stats)
             elif self._paired:
@@ -268,6 +283,14 @@ class Scanner:
             stats.rows += chunk.rows
             if times is not None:
                 stats.days.add(times, self._labelled_target(batch), batch.columns.get("weight"))
+            if self._lowest_negative is not None:
+                needed = _positive_or_high(batch.targets[0], self._lowest_negative)
+                stats.passed_over += chunk.rows - int(np.count_nonzero(needed))
+                if not needed.any():
+                    continue
+                batch = batch.only(needed)
+                chunk = chunk.only(needed, self._roles.key_names)
+                times = times.only(needed) if times else None
             columns = batch.columns | self._groups_and_clusters(chunk, times, stats)
             yield Batch(batch.targets, columns, tuple(chunk.columns[name] for name in self._kept))
 
@@ -366,7 +389,7 @@ class Scanner:
         codes: dict[str, Any] = {}
         if self.groups is not None:
             keys: list[pa.Array] = []
-            for name, period in roles.by.values():
+            for name, period in self._group_parts.values():
                 if period is None:
                     keys.append(chunk.columns[name])
                 else:
@@ -392,6 +415,8 @@ class Scanner:
         roles = self._roles
         left_out = dict(stats.left_out + self._source.skipped_rows)  # the sum drops counts of 0
         warnings = self._check_all_rows(stats, left_out)
+        if self._digest:
+            self.digests = [added([stats.digests[target]]) for target in range(len(roles.targets))]
         shared = replace(
             self._provenance,
             left_out=left_out,
@@ -484,6 +509,11 @@ class Scanner:
             # The result counts keys, so the weight of dropped rows is no share of it.
             return None if unscored else DroppedWeights()
         return DroppedWeights(float(stats.dropped_weights[ANY_COLUMN]), unscored)
+
+
+def _positive_or_high(target: TargetValues, lowest_score: float) -> Mask:
+    is_high = target.scores >= np.float64(lowest_score)
+    return is_high if target.positive is None else is_high | target.positive.view(bool)
 
 
 def _unknown_to_all(targets: Sequence[TargetValues]) -> Mask | None:

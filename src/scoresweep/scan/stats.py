@@ -22,7 +22,11 @@ class ScanStats:
     """The counts and examples of one fragment, or their `total`."""
 
     rows: int = 0
-    """Rows handed to the engine."""
+    """Rows handed to the engine, and those in `passed_over`."""
+    passed_over: int = 0
+    """Rows that a second read did not need."""
+    digests: Counter[int] = field(default_factory=Counter)
+    """The `row_digest` of each target, by its number, if the scan takes any."""
     left_out: Counter[str] = field(default_factory=Counter)
     missing: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each column with missing values, their count and the first place."""
@@ -92,6 +96,8 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
     whole = ScanStats()
     for stats in parts:
         whole.rows += stats.rows
+        whole.passed_over += stats.passed_over
+        whole.digests.update(stats.digests)
         whole.left_out.update(stats.left_out)
         whole.outcomes.update(stats.outcomes)
         whole.dropped_weights.update(stats.dropped_weights)

@@ -138,7 +138,7 @@ def _sort_cards(
 ) -> list[Any]:
     """Exchange shuffled rows, so that all rows of a key are in one of `count` partitions."""
     codes = [None if scan.groups is None else scan.groups.encode(info.keys) for info in infos]
-    row_counts = [sum(stats.rows for stats in info.all_stats) for info in infos]
+    row_counts = [sum(stats.rows - stats.passed_over for stats in info.all_stats) for info in infos]
     # The scan is pickled again, since it now knows the groups of the whole log.
     pickled_scan = _put_on_workers(workers, bytes, pickle.dumps(scan))
     shared_codes = _put_on_workers(workers, list, codes)

@@ -71,7 +71,7 @@ def sort_partition(pickled_scan: bytes, fragments: range, stride: int) -> Sorted
     """Read and sort some fragments. Each call has a scanner, and so group codes, of its own."""
     scan = pickle.loads(pickled_scan)
     collectors, all_stats = collect(scan, fragments, _WORKER)
-    if not any(stats.rows for stats in all_stats):
+    if not any(stats.rows - stats.passed_over for stats in all_stats):
         return SortedPartition([], PartitionInfo(all_stats, []))
     return _finish_partition(scan, collectors, all_stats, stride)
 

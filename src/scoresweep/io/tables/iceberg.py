@@ -73,6 +73,7 @@ class IcebergFormat(TableFormat):
             find_field=partial(_find_field, dict(_mapped_names(metadata.name_mapping() or ()))),
             default=manifests.default,
             warnings=_later_metadata_warnings(table) if version is None else (),
+            column_warnings=_renamed_column_warnings(table, metadata) if version is None else {},
         )
 
 
@@ -212,6 +213,31 @@ def _find_field(
         return index_by_id(field_id, stored)
     names = mapped_names.get(field_id, ()) if mapped_names else [field.name]
     return next((index for index, other in enumerate(stored) if other.name in names), None)
+
+
+def _renamed_column_warnings(
+    table: DataFile, metadata: TableMetadata
+) -> dict[tuple[Any, ...], str]:
+    """Warn of each name that meant another column when the current snapshot was written.
+
+    A snapshot that is asked for by its id has its own schema, so the id would not repeat a result.
+    """
+    snapshot = metadata.current_snapshot()
+    if snapshot is None or snapshot.schema_id is None:
+        return {}
+    schema = metadata.schema_by_id(snapshot.schema_id)
+    if schema is None:
+        return {}
+    earlier_fields = dict(_fields_by_path(schema.fields))
+    return {
+        path: (
+            f"In {table.shown}, {'.'.join(path)!r} names another column than it did when snapshot "
+            f"{snapshot.snapshot_id} was written, so that table_version (--table-version) would "
+            "give other figures. To repeat this result, name the same metadata file without it."
+        )
+        for path, field in _fields_by_path(metadata.schema().fields)
+        if path in earlier_fields and earlier_fields[path].field_id != field.field_id
+    }
 
 
 def _later_metadata_warnings(table: DataFile) -> list[str]:

@@ -59,6 +59,8 @@ class Snapshot(NamedTuple):
     default: Callable[[ColumnPath], pa.Array | None] = lambda column: None
     """Gives a column's value in the files that were written before it was added, if not null."""
     warnings: Sequence[str] = ()
+    column_warnings: Mapping[tuple[Any, ...], str] = {}
+    """The warnings that apply only if a column is read, by its path of fields."""
 
 
 class _TablePart(NamedTuple):
@@ -92,7 +94,7 @@ class TableFormat:
         wanted_files = []
         skipped_files = []
         with _table_errors(file):
-            snapshot = self.snapshot(file, _checked_version(self._options.table_version))
+            snapshot = self._pinned_snapshot(file)
             columns = resolve_all(names, optional, snapshot.schema, file)
             by_name = {column.name: column for column in columns}
             for logged in sorted(snapshot.files, key=lambda logged: logged.file.path):
@@ -115,8 +117,17 @@ class TableFormat:
             skipped_rows=[rows for plan in plans for rows in plan.skipped_rows],
             skipped_files=skipped_files,
             version=snapshot.version,
-            warnings=snapshot.warnings,
+            warnings=[*snapshot.warnings, *_column_warnings(snapshot, columns)],
         )
+
+    def _pinned_snapshot(self, table: DataFile) -> Snapshot:
+        """Return the version that is asked for, as the first read of it found it."""
+        snapshots = self._options.pins.snapshots
+        version = _checked_version(self._options.table_version)
+        request = (table.filesystem.recorded(table.path), version)
+        if request not in snapshots:
+            snapshots[request] = self.snapshot(table, version)
+        return snapshots[request]
 
     def _plan_file(
         self,
@@ -169,6 +180,12 @@ class TableFormat:
                     keep = np.ones(chunk.rows, bool)
                     keep[deleted - chunk.start] = False
                     yield chunk.only(keep, list(chunk.columns))
+
+
+def _column_warnings(snapshot: Snapshot, columns: Sequence[ColumnPath]) -> Iterator[str]:
+    for path, warning in snapshot.column_warnings.items():
+        if any((column.field, *column.steps)[: len(path)] == path for column in columns):
+            yield warning
 
 
 def parquet_file(filesystem: FileSystem, path: str) -> DataFile:

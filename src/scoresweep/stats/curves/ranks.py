@@ -13,24 +13,30 @@ import pyarrow as pa
 
 from scoresweep.core.quantities import ratio
 from scoresweep.engine.alloc import Array
-from scoresweep.engine.group_sweeps import concatenated
+from scoresweep.engine.group_sweeps import GroupBatch, concatenated
+from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result, check_scale
-from scoresweep.engine.span import Span, Tally
+from scoresweep.engine.runs import Run
+from scoresweep.engine.span import Span, Tally, leading, running_sums
 from scoresweep.engine.sweep import Sweep
 from scoresweep.io.arrow.convert import to_arrow
 
 
 def top(result: Result, alerts: Array) -> tuple[Array, Tally]:
     """Return the score at which each of these rising cuts falls, and the tally down to it."""
-    check_scale(result.sweep)
-    alerts_above = result.sweep.edges.alerts
+    return _top_of_sweep(result.sweep, alerts)
+
+
+def _top_of_sweep(sweep: Sweep, alerts: Array) -> tuple[Array, Tally]:
+    check_scale(sweep)
+    alerts_above = sweep.edges.alerts
     alerts = np.minimum(alerts, alerts_above[-1])
     span_of_cut = np.searchsorted(alerts_above[1:], alerts).tolist()
     # A task does not know its span's number, so it looks up its cuts by the alerts above the span.
     cuts: dict[float, list[float]] = {}
     for span, cut in zip(span_of_cut, alerts.tolist(), strict=True):
         cuts.setdefault(alerts_above[span].item(), []).append(cut)
-    by_span = result.sweep.map(partial(_cut_span, cuts), sorted(set(span_of_cut)))
+    by_span = sweep.map(partial(_cut_span, cuts), sorted(set(span_of_cut)))
     scores, tallies = zip(*by_span, strict=True)
     return np.concatenate(scores), concatenated(tallies)
 
@@ -45,6 +51,69 @@ def _cut_span(cuts: dict[float, list[float]], span: Span) -> tuple[Array, Tally]
     flagged = Tally._make(fields)
     index = np.searchsorted(flagged.alerts[1:-1], alerts)
     return scores[index], between(flagged.pick(index), flagged.pick(index + 1), alerts)
+
+
+def top_of_groups(groups: GroupedResult, alerts: float) -> Tally:
+    """Return the tally of each group's highest rows, down to a cut that is the same for all."""
+    check_scale(groups.overall.sweep)
+    assert groups.sweeps is not None
+    return groups.sweeps.map(partial(_top_of_batch, alerts), partial(_top_of_large_group, alerts))
+
+
+def _top_of_large_group(alerts: float, sweep: Sweep, _: int) -> Tally:
+    return _top_of_sweep(sweep, np.array([alerts]))[1]
+
+
+def _top_of_batch(alerts: float, batch: GroupBatch) -> Tally:
+    cuts = _cut_scores(alerts, batch)
+    above = []
+    through = []
+    for run, ends in zip(batch.runs, batch.ends, strict=True):
+        edges = np.append(0, ends)
+        entry_cuts = np.repeat(cuts, np.diff(edges))
+        above.append(_end_of_marked(run.scores > entry_cuts, edges))
+        through.append(_end_of_marked(run.scores >= entry_cuts, edges))
+    before = leading(batch.runs, above, batch.ends)
+    return between(before, leading(batch.runs, through, batch.ends), alerts)
+
+
+def _end_of_marked(is_marked: Array, edges: Array) -> Array:
+    """Return the index at which each group's marked entries end. They are its first ones."""
+    ends: Array = edges[:-1] + np.diff(np.searchsorted(np.flatnonzero(is_marked), edges))
+    return ends
+
+
+def _cut_scores(alerts: float, batch: GroupBatch) -> Array:
+    """Return the score at which each group's cut falls, or its lowest if it has too few rows."""
+    of_runs = map(partial(_within_reach, alerts), batch.runs, batch.ends)
+    groups, scores, volumes = map(np.concatenate, zip(*of_runs, strict=True))
+    order = np.lexsort((-scores, groups))
+    ends = np.cumsum(np.bincount(groups))
+    reached = _volume_above(volumes[order], groups[order], ends) < alerts
+    cuts: Array = scores[order[_end_of_marked(reached, np.append(0, ends)) - 1]]
+    return cuts
+
+
+def _within_reach(alerts: float, run: Run, ends: Array) -> tuple[Array, Array, Array]:
+    """Return the group, score and volume of the entries that a cut of this run alone would flag."""
+    sizes = np.diff(ends, prepend=0)
+    volumes = run.columns.get("volume", run.measure("weight"))
+    if volumes is None:
+        counts = np.minimum(sizes, min(math.ceil(alerts), len(run)))
+        groups = np.repeat(np.arange(len(ends)), counts)
+        left_out = sizes - counts
+        entries = np.arange(len(groups)) + (np.cumsum(left_out) - left_out)[groups]
+        return groups, run.scores[entries], np.ones(len(entries))
+    groups = np.repeat(np.arange(len(ends)), sizes)
+    entries = np.flatnonzero(_volume_above(volumes, groups, ends) < alerts)
+    return groups[entries], run.scores[entries], volumes[entries]
+
+
+def _volume_above(volumes: Array, groups: Array, ends: Array) -> Array:
+    """Return the sum of the volumes that come before each entry in its group."""
+    # Each group's running sums begin with a zero, which moves the later groups up by one.
+    above: Array = running_sums(volumes, ends)[np.arange(len(volumes)) + groups]
+    return above
 
 
 def between(before: Tally, after: Tally, alerts: Any) -> Tally:

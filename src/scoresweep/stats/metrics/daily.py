@@ -2,11 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,20 +22,28 @@ from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Runs
 from scoresweep.engine.span import Tally
 from scoresweep.engine.units.ids import ids_of
+from scoresweep.io.arrow.key_encoder import KeyEncoder
 from scoresweep.stats.curves import ranks
 from scoresweep.stats.inference.methods import Jackknife
 from scoresweep.stats.inference.sampling_units import effective_row
 from scoresweep.stats.metric import Method, Metric
 from scoresweep.stats.metrics.whole_log import register
 
+_SHARE_OF_CARDS_KEPT = 1 / 32
+_SPARE_REVIEWS = 20
+"""A second read keeps that share of the cards, or so many for each review if that is more."""
 
-class _GroupDays(NamedTuple):
-    """What the second reading gave for one group of one model."""
 
-    counts: tuple[int, ...]
-    """The rows of each class, which must be those of the first reading."""
+class _DailyFigures(NamedTuple):
+    """What the second read gave for one model."""
+
     figures: Array
-    """A row for each day."""
+    """A row for each day, group after group."""
+    edges: Array
+    """The row at which each group starts, and then the number of rows."""
+
+    def of_group(self, group: int) -> Array:
+        return self.figures[self.edges[group] : self.edges[group + 1]]
 
 
 @dataclass(frozen=True)
@@ -52,8 +60,11 @@ class DailyMetric(Metric):
             raise InputError(f"at least 1 row a day: {self.name}(top_per_day=100)")
 
     @abstractmethod
-    def of_days(self, days: Iterable[Result]) -> Array:
-        """Return a row of figures for each day, given the days in order."""
+    def read(self, result: Result) -> list[_DailyFigures]:
+        """Read the source again, and return the figures of each model.
+
+        For a group, they are those of all groups.
+        """
 
     @abstractmethod
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
@@ -66,19 +77,12 @@ class DailyMetric(Metric):
     def with_miss(self, sums: Array, result: Result) -> Array:
         """Return the figures' sums if a negative were reviewed in the place of a positive."""
 
-    def cluster(self, result: Result) -> str | None:
-        """Return the column whose ids `of_days` needs, if any."""
-        return None
-
     @property
     def method(self) -> Method:  # type: ignore[override]
         return Jackknife(self.value, self._without_each_day, self._effect_of_miss)
 
     def value(self, result: Result) -> float:
         return float(self.of_sums(self._figures(result).sum(axis=0), result, share=1))
-
-    def of_groups(self, groups: GroupedResult) -> Array:
-        return np.array([self.value(groups[number]) for number in range(len(groups))])
 
     def _without_each_day(self, result: Result) -> Array:
         """Return the value with each day left out in turn."""
@@ -93,49 +97,43 @@ class DailyMetric(Metric):
         return abs(float(self.of_sums(sums, result, share=1)) - self.value(result))
 
     def _figures(self, result: Result) -> Array:
-        """Return `of_days` for a result. One reading serves all of its models and groups."""
+        """Return a row of figures for each of a result's days."""
+        return self._of_all_groups(result).of_group(result.rereading.group or 0)
+
+    def _of_all_groups(self, result: Result) -> _DailyFigures:
+        """Return the figures of a result's model. One read serves all models and groups."""
         rereading = result.rereading
         key = (type(self), self.top_per_day, rereading.group is None)
         if key not in rereading.known:
-            rereading.known[key] = self._read(result)
-        days: _GroupDays = rereading.known[key][rereading.target][rereading.group or 0]
-        if days.counts != result.sweep.counts:
-            raise InputError(
-                "The source gave other rows for top_per_day than it did for the result: it has "
-                "changed, or can be read only once. Evaluate a copy that stays as it is."
-            )
-        return days.figures
-
-    def _read(self, result: Result) -> list[list[_GroupDays]]:
-        """Read the source again, split by group and day. Return the figures by model and group."""
-        options = result.provenance.options
-        period = period_of_per(options)
-        time_column = period[0] if period else options.get("time")
-        models, group_columns = result.rereading.by_day(
-            "top_per_day", f"day({time_column})", self.cluster(result)
-        )
-        by_model = []
-        with ExitStack() as stack:
-            for group_days in models:
-                stack.callback(group_days.overall.close)
-                groups = _numbers_by_group(group_days, group_columns)
-                by_model.append([self._of_group(group_days, numbers) for numbers in groups])
-        return by_model
-
-    def _of_group(self, group_days: GroupedResult, numbers: Sequence[int]) -> _GroupDays:
-        with progress.silenced():
-            figures = self.of_days(group_days[number] for number in numbers)
-        progress.report("ranking each day", numbers[-1] + 1, len(group_days))
-        rows = group_days.figures
-        classes = (rows.positives, rows.negatives, rows.unknown)
-        return _GroupDays(tuple(int(counts[numbers].sum()) for counts in classes), figures)
+            rereading.known[key] = self.read(result)
+        figures: _DailyFigures = rereading.known[key][rereading.target]
+        return figures
 
 
-def _numbers_by_group(group_days: GroupedResult, group_columns: int) -> list[list[int]]:
-    """Return the numbers of each group's days. A key has the group's columns, and then the day."""
-    keys = group_days.key_tuples
-    by_group = groupby(range(len(group_days)), lambda number: keys[number][:group_columns])
-    return [list(numbers) for _, numbers in by_group]
+@contextmanager
+def _read_by_day(
+    result: Result, cluster: str | None = None, lowest_negative: float | None = None
+) -> Iterator[tuple[list[GroupedResult], Array]]:
+    """Yield each model's days, group after group, and the edges of the groups among them."""
+    options = result.provenance.options
+    period = period_of_per(options)
+    time_column = period[0] if period else options.get("time")
+    models, group_columns = result.rereading.by_day(
+        "top_per_day", f"day({time_column})", cluster, lowest_negative
+    )
+    with ExitStack() as stack:
+        for days in models:
+            stack.callback(days.overall.close)
+        yield models, _group_edges(models[0], group_columns)
+
+
+def _group_edges(days: GroupedResult, group_columns: int) -> Array:
+    """Return where each group's days start, and their number. A key starts with its group's."""
+    if not group_columns:
+        return np.array([0, len(days)])
+    keys = days.keys.select(range(group_columns))
+    codes = KeyEncoder({field.name: field.type for field in keys.schema}).encode(keys)
+    return np.append(np.flatnonzero(np.diff(codes, prepend=-1)), len(days))
 
 
 @dataclass(frozen=True)
@@ -152,16 +150,25 @@ class TopPerDay(DailyMetric):
     def needs(self) -> frozenset[str]:
         return super().needs | ({"amount"} if self.quantity.money else set())
 
-    def of_days(self, days: Iterable[Result]) -> Array:
+    def read(self, result: Result) -> list[_DailyFigures]:
         """Return the fields of each day's flagged and total tallies, with NaN for None."""
-        figures = []
-        for day in days:
-            _, flagged = ranks.top(day, np.array([self.top_per_day]))
-            figures.append([*flagged.pick(0), *day.sweep.total])
-        return np.array(figures, np.float64)
+        by_model = []
+        with _read_by_day(result) as (models, edges):
+            for days in models:
+                fields = [*ranks.top_of_groups(days, self.top_per_day), *days.figures.total]
+                figures = np.empty((len(days), len(fields)))
+                for column, field in enumerate(fields):
+                    figures[:, column] = np.nan if field is None else field
+                by_model.append(_DailyFigures(figures, edges))
+        return by_model
 
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
-        return self.quantity.of(self._matrix(sums / share, result))
+        return self.quantity.of(_matrix(sums / share, result, result.provenance.days))
+
+    def of_groups(self, groups: GroupedResult) -> Array:
+        figures, edges = self._of_all_groups(groups[0])
+        sums = np.add.reduceat(figures, edges[:-1])
+        return np.asarray(self.quantity.of(_matrix(sums, groups.overall, groups.days)), np.float64)
 
     def with_miss(self, sums: Array, result: Result) -> Array:
         row = effective_row(result, money=self.quantity.money and result.sweep.has_amount)
@@ -171,13 +178,15 @@ class TopPerDay(DailyMetric):
 
     def why_undefined(self, result: Result) -> str:
         sums = self._figures(result).sum(axis=0)
-        return self.quantity.traits.undefined(self._matrix(sums, result))
+        return self.quantity.traits.undefined(_matrix(sums, result, result.provenance.days))
 
-    def _matrix(self, sums: Array, result: Result) -> Matrix[Any]:
-        fields = [None if np.isnan(field).any() else field for field in np.moveaxis(sums, -1, 0)]
-        flagged = fields[: len(Tally._fields)]
-        total = fields[len(Tally._fields) :]
-        return Matrix(flagged, total, result.provenance.costs, result.provenance.days)
+
+def _matrix(sums: Array, result: Result, days: Any) -> Matrix[Any]:
+    """Return the confusion matrix for sums of the figures of `TopPerDay`."""
+    fields = [None if np.isnan(field).any() else field for field in np.moveaxis(sums, -1, 0)]
+    flagged = fields[: len(Tally._fields)]
+    total = fields[len(Tally._fields) :]
+    return Matrix(flagged, total, result.provenance.costs, days)
 
 
 @register
@@ -196,18 +205,11 @@ class CardPrecision(DailyMetric):
     def why_undefined(self, result: Result) -> str:
         return "no row has a label"
 
-    def cluster(self, result: Result) -> str | None:
-        """Return the card's column: the first part of `per` that is not the day."""
-        per: list[str] = result.provenance.options["per"]
-        period = period_of_per(result.provenance.options)
-        assert period is not None
-        time_column = period[0]
-        return next((part for part in per if split_period(part)[0] != time_column), per[0])
-
-    def of_days(self, days: Iterable[Result]) -> Array:
-        """Return each day's positives among the reviewed cards, and the number of reviews."""
-        by_day = _positives_reviewed(self.top_per_day, days)
-        return np.array([[positives, self.top_per_day] for positives in by_day])
+    def of_groups(self, groups: GroupedResult) -> Array:
+        figures, edges = self._of_all_groups(groups[0])
+        values = self.of_sums(np.add.reduceat(figures, edges[:-1]), groups.overall, share=1)
+        labelled = groups.figures.positives + groups.figures.negatives
+        return np.where(labelled > 0, values, np.nan)
 
     def of_sums(self, sums: Array, result: Result, share: float) -> Any:
         return ratio(sums[..., 0], sums[..., 1])
@@ -216,12 +218,78 @@ class CardPrecision(DailyMetric):
         positives, reviews = sums
         return np.array([positives - 1, reviews])
 
+    def read(self, result: Result) -> list[_DailyFigures]:
+        """Return each day's positives among the reviewed cards, and the number of reviews."""
+        card = _card_column(result)
+        # Most rows score too low to be reviewed, so it first tries without sorting those. It keeps
+        # the positive ones, since any of a card's rows makes it positive.
+        lowest_negative = self._likely_lowest_review(result)
+        if lowest_negative is not None:
+            with _read_by_day(result, card, lowest_negative) as (models, edges):
+                by_model, lowest_reviewed = self._review(models, edges)
+            has_all_days = edges[-1] == len(result.provenance.key_days)
+            if has_all_days and lowest_reviewed >= lowest_negative:
+                return by_model
+        with _read_by_day(result, card) as (models, edges):
+            by_model, _ = self._review(models, edges)
+        return by_model
+
+    def _likely_lowest_review(self, result: Result) -> float | None:
+        """Return a score that no day's reviews are likely to reach, if it spares most rows."""
+        if result.rereading.group is not None or result.rereading.has_other_models:
+            return None
+        reviews = self.top_per_day * len(result.provenance.key_days)
+        kept = max(_SHARE_OF_CARDS_KEPT * result.rows, _SPARE_REVIEWS * reviews)
+        if kept > result.rows / 4:
+            return None
+        scores, _ = ranks.top(result, np.array([kept]))
+        return float(scores[0])
+
+    def _review(
+        self, models: Sequence[GroupedResult], edges: Array
+    ) -> tuple[list[_DailyFigures], float]:
+        """Return each model's figures, and the lowest score that any review reached."""
+        by_model = []
+        lowest = math.inf
+        for days in models:
+            figures = np.full((len(days), 2), float(self.top_per_day))
+            for first, stop in pairwise(edges.tolist()):
+                caught = np.empty(0, np.uint64)
+                for number in range(first, stop):
+                    with progress.silenced():
+                        review = _review_day(self.top_per_day, days[number], caught)
+                    figures[number, 0] = review.positives
+                    caught = np.sort(np.concatenate([caught, review.caught]), kind="stable")
+                    lowest = min(lowest, review.lowest)
+                    progress.report("ranking each day", number + 1, len(days))
+            by_model.append(_DailyFigures(figures, edges))
+        return by_model, lowest
+
+
+def _card_column(result: Result) -> str:
+    """Return the first part of `per` that is not the day."""
+    per: list[str] = result.provenance.options["per"]
+    period = period_of_per(result.provenance.options)
+    assert period is not None
+    time_column = period[0]
+    return next((part for part in per if split_period(part)[0] != time_column), per[0])
+
+
+class _Review(NamedTuple):
+    """What one day's reviews found."""
+
+    positives: float
+    caught: Array
+    """The ids of the positive cards that were reviewed in full."""
+    lowest: float
+    """The score at the cut, or minus infinity if the cards ran out before the reviews."""
+
 
 class _TopCards(NamedTuple):
     """The highest cards, among those not yet caught, in one slice of a day's rows."""
 
     scores: Array
-    """Distinct and falling scores, which are enough to fill the day's reviews."""
+    """Distinct and falling scores: all of the slice's, or enough to use up the reviews."""
     cards: Array
     """The number of cards at each score."""
     positives: Array
@@ -229,46 +297,77 @@ class _TopCards(NamedTuple):
     positive_scores: Array
     """The score of each of the highest positive cards."""
     positive_ids: Array
-    lowest: float
-    """The lowest score of the whole slice. The next slice may have it too."""
 
 
-def _positives_reviewed(reviews: float, days: Iterable[Result]) -> Iterator[float]:
-    """Yield the positives among each day's reviews. The days have cards' ids, and are in order.
+_NO_CARDS = _TopCards(np.empty(0), np.empty(0), np.empty(0), np.empty(0), np.empty(0, np.uint64))
+
+
+def _review_day(reviews: float, day: Result, caught: Array) -> _Review:
+    """Review a day's highest cards, but for those whose ids are in the sorted array `caught`.
 
     A tie at the cut counts in proportion, and its cards are not caught.
     """
-    caught = np.empty(0, np.uint64)
-    for day in days:
-        positives, newly_caught = _review_day(reviews, day, caught)
-        yield positives
-        caught = np.concatenate([caught, newly_caught])
-
-
-def _review_day(reviews: float, day: Result, caught: Array) -> tuple[float, Array]:
-    """Return the positives among a day's reviews, and the ids of the cards that they catch."""
     store = day.row_store()
-    task = partial(_top_cards, int(reviews) + 1)
-    slices: list[_TopCards] = []
+    task = partial(_top_cards, math.ceil(reviews) + 1)
+    positives = 0.0
+    newly_caught = []
+    lowest = -math.inf
+    # The cards at a slice's lowest score wait for the next slice, which may have that score too.
+    waiting = _NO_CARDS
     for index in range(len(store)):
-        slices += store.map(task, [(index, caught)])
-        slice_scores = np.hstack([top.scores for top in slices])
-        negated, score_index = np.unique(-slice_scores, return_inverse=True)
-        scores = -negated
-        cards = np.bincount(score_index, np.hstack([top.cards for top in slices]))
-        # The scores above the slice's lowest have all their cards counted.
-        if cards[scores > slices[-1].lowest].sum() >= reviews:
+        (of_slice,) = store.map(task, [(index, caught)])
+        top = _joined(waiting, of_slice)
+        is_last = index == len(store) - 1
+        complete = len(top.scores) if is_last else max(0, len(top.scores) - 1)
+        cards = top.cards[:complete]
+        cards_above = np.cumsum(cards) - cards
+        reviewed_share = np.clip((reviews - cards_above) / cards, 0, 1)
+        positives += float(reviewed_share @ top.positives[:complete])
+        fully_reviewed = top.scores[:complete][reviewed_share == 1]
+        if len(fully_reviewed):
+            newly_caught.append(top.positive_ids[top.positive_scores >= fully_reviewed[-1]])
+        reviews -= float(cards.sum())
+        if reviews <= 0:
+            lowest = float(top.scores[np.count_nonzero(reviewed_share) - 1])
             break
-    cards_above = np.cumsum(cards) - cards
-    reviewed_share = np.clip((reviews - cards_above) / cards, 0, 1)
-    positives = reviewed_share[score_index] @ np.hstack([top.positives for top in slices])
-    fully_reviewed = scores[reviewed_share == 1]
-    ids = [top.positive_ids[np.isin(top.positive_scores, fully_reviewed)] for top in slices]
-    return float(positives), np.concatenate(ids)
+        waiting = _below(top, complete)
+    return _Review(positives, np.concatenate([caught[:0], *newly_caught]), lowest)
+
+
+def _joined(higher: _TopCards, lower: _TopCards) -> _TopCards:
+    """Return the cards of two neighbouring slices, which may share a score."""
+    top = _TopCards._make(map(np.concatenate, zip(higher, lower, strict=True)))
+    if not len(top.scores):
+        return top
+    starts = np.flatnonzero(np.append(True, top.scores[1:] != top.scores[:-1]))
+    return top._replace(
+        scores=top.scores[starts],
+        cards=np.add.reduceat(top.cards, starts),
+        positives=np.add.reduceat(top.positives, starts),
+    )
+
+
+def _below(top: _TopCards, scores: int) -> _TopCards:
+    """Return the cards below the first so many scores."""
+    is_below = np.isin(top.positive_scores, top.scores[scores:])
+    return _TopCards(
+        top.scores[scores:],
+        top.cards[scores:],
+        top.positives[scores:],
+        top.positive_scores[is_below],
+        top.positive_ids[is_below],
+    )
+
+
+def _not_among(ids: Array, sorted_ids: Array) -> Array:
+    if not len(sorted_ids):
+        return np.ones(len(ids), bool)
+    is_absent: Array = sorted_ids.take(sorted_ids.searchsorted(ids), mode="clip") != ids
+    return is_absent
 
 
 def _top_cards(count: int, runs: Runs, caught: Array) -> _TopCards:
-    uncaught = [~np.isin(ids_of(run), caught) for run in runs]
+    uncaught = [_not_among(ids_of(run), caught) for run in runs]
     class_scores = [
         np.asarray(run.scores, np.float64)[kept] for run, kept in zip(runs, uncaught, strict=True)
     ]
@@ -284,5 +383,4 @@ def _top_cards(count: int, runs: Runs, caught: Array) -> _TopCards:
         positives=class_cards[0],
         positive_scores=class_scores[0][:count],
         positive_ids=ids_of(runs.positives)[uncaught[0]][:count],
-        lowest=min(float(run.scores[len(run) - 1]) for run in runs if len(run)),
     )

@@ -16,7 +16,7 @@ from scoresweep.core.scalars import check_level, listed
 from scoresweep.engine.query import Query
 from scoresweep.io.discovery import identified_files
 from scoresweep.scan.column_roles import assign_roles
-from scoresweep.scan.rereading import Rereading
+from scoresweep.scan.rereading import check_rereadable
 from scoresweep.scan.time_window import parse_days
 from scoresweep.stats.metrics.parser import parse_objective
 from scoresweep.workflows.choose.policy import ByDay, Policy
@@ -131,10 +131,12 @@ def _split(options: Options, last: Any) -> tuple[ByDay, ByDay]:
     days = parse_days(last, _LAST)
     if days == 0:
         raise InputError(f"{_LAST} must be at least one day, such as 14d.")
-    options = Rereading(options).options(_LAST)
+    check_rereadable(options, _LAST)
     # Only the data can say where an open window ends.
     with closing(Query(options).run()[0]) as result:
         whole = result.provenance
+        rereading = result.rereading.of(0)  # This copy outlives the result.
+    options = rereading.options(_LAST, other_columns=options.cluster is not None)
     assert whole.calendar is not None
     window = whole.calendar.window
     first_row = min(whole.calendar.days_with_rows)
@@ -164,6 +166,7 @@ def _split(options: Options, last: Any) -> tuple[ByDay, ByDay]:
 
     earlier, earlier_days = read_days("<", "before")
     later, later_days = read_days(">=", "of")
+    rereading.check(_LAST, [earlier.rereading.digest, later.rereading.digest])
     # The condition on days is ours and not the user's, so each part records its share of the whole.
     earlier_provenance, later_provenance = whole.split(holdout_start, later.rows)
     return (

@@ -108,7 +108,8 @@ def _error_of_one_group(
     )
     changes = new - old
     changes = changes[np.isfinite(changes)]
-    class_sizes = [size for size in champion.sizes if size]
+    # In a group with only unknown rows, those are the sample.
+    class_sizes = [size for size in champion.sizes if size] or [champion.rows]
     freedom = min(len(changes), *class_sizes) - 1
     if freedom < 1:
         return math.nan, 1

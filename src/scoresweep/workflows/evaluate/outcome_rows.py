@@ -1,7 +1,6 @@
 """The rows that a threshold flags or misses, from a second read of the source."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -15,8 +14,8 @@ from scoresweep.core.options import Options
 from scoresweep.core.scalars import listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine import threads
-from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
+from scoresweep.engine.reading import STEP_BYTES
 from scoresweep.engine.result import Result
 from scoresweep.io.arrow.convert import texts, wrap
 from scoresweep.io.arrow.key_hash import key_type
@@ -25,7 +24,7 @@ from scoresweep.io.arrow.text import fold
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.scan.batch import Batch
 from scoresweep.scan.column_roles import assign_roles
-from scoresweep.scan.rereading import Rereading
+from scoresweep.scan.rereading import Rereading, SecondRead, check_rereadable
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
 
@@ -40,18 +39,14 @@ class _ListedBatch(NamedTuple):
     """What one batch of the scan gives."""
 
     rows: pa.RecordBatch
-    counts: Array
-    """Its rows of each class."""
-    flagged: Array
-    """The flagged weight of each class."""
+    rows_read: int
 
 
-class OutcomeRows:
+class _OutcomeRows:
     """A source, opened again with the columns to keep. No row is read until `reader` is."""
 
-    def __init__(self, rereading: Rereading, keep: str | Iterable[str] | None) -> None:
-        options = replace(rereading.options(PURPOSE), by=())
-        self._target = rereading.target
+    def __init__(self, options: Options, target: int, keep: Sequence[str]) -> None:
+        self._target = target
         roles, _ = assign_roles(options)
         if roles.per:
             raise InputError(
@@ -59,20 +54,19 @@ class OutcomeRows:
                 "outcome. Leave out `per`, and keep the card's column."
             )
         score = roles.models[self._target]
-        given = [] if keep is None else listed(keep)
-        if not all(isinstance(name, str) for name in given):
+        if not all(isinstance(name, str) for name in keep):
             raise InputError(
                 "`keep` holds the names of columns. To keep an array, give a mapping of arrays "
                 "as the source."
             )
-        self._kept = [name for name in dict.fromkeys(given) if fold(name) != fold(score)]
+        self._kept = [name for name in dict.fromkeys(keep) if fold(name) != fold(score)]
         names = [*self._kept, score]
         if roles.hard:
             self._kept.append(score)  # a predicted label is shown as it is stored
         budget = Budget.of(options)
         self._threads = budget.threads
         key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
-        self._scan = Scanner(options, (), budget.threads, key_limit, self._kept)
+        self._scan = Scanner(options, (), budget.threads, key_limit, self._kept, SecondRead())
         types = list(map(_one_type, self._kept, self._scan.kept_types))
         if not roles.hard:
             types.append(pa.from_numpy_dtype(self._scan.score_dtypes[self._target]))
@@ -82,39 +76,31 @@ class OutcomeRows:
     def reader(self, result: Result, typed: float | None) -> pa.RecordBatchReader:
         """Return the result's rows at a threshold, in the source's order."""
         threshold = result.scale.highest if typed is None else result.rounded(typed)
-        point = result.at(threshold)
-        flagged = point.tp, point.fp, point.unknown_alerts
-        batches = self._checked(self._read(result.scale, threshold), result.sweep.counts, flagged)
+        # The reader may outlive the result, so it gets a rereading of its own, with the digest.
+        rereading = result.rereading.of(self._target)
+        _ = rereading.digest
+        batches = self._batches(rereading, result.scale, threshold, result.rows)
         return pa.RecordBatchReader.from_batches(self.schema, batches)
 
-    def _read(self, scale: ScoreScale, threshold: float | None) -> Iterator[_ListedBatch]:
-        def of_fragment(number: int) -> Iterator[_ListedBatch]:
-            batches = self._scan.read(number, ScanStats())
-            return (self._listed(batch, scale, threshold) for batch in batches)
-
-        numbers = range(len(self._scan.fragments))
-        parts: Iterator[Iterable[_ListedBatch]] = map(of_fragment, numbers)
-        if self._scan.rows is not None:  # a fragment of unknown length may not fit in memory
-            parts = threads.stream(list, parts, self._threads)
-        return chain.from_iterable(parts)
-
-    def _checked(
-        self, parts: Iterator[_ListedBatch], counts: tuple[int, ...], flagged: tuple[float, ...]
+    def _batches(
+        self, rereading: Rereading, scale: ScoreScale, threshold: float | None, total_rows: int
     ) -> Iterator[pa.RecordBatch]:
         """Yield the rows, and then make sure that they were the result's."""
-        seen = np.zeros(3, np.int64)
-        weights = np.zeros(3)
-        for part in parts:
-            seen += part.counts
-            weights += part.flagged
-            progress.report("listing the outcomes", int(seen.sum()), sum(counts))
-            if len(part.rows):
-                yield part.rows
-        if tuple(seen) != counts or not all(map(math.isclose, weights, flagged)):
-            raise InputError(
-                f"The source gave other rows for {PURPOSE} than it did for the result: it has "
-                "changed, or can be read only once. Evaluate a copy that stays as it is."
-            )
+        all_stats = [ScanStats() for _ in self._scan.fragments]
+
+        def of_fragment(number: int) -> Iterator[_ListedBatch]:
+            for batch in self._scan.read(number, all_stats[number]):
+                yield self._listed(batch, scale, threshold)
+
+        fragments = map(of_fragment, range(len(all_stats)))
+        rows_read = 0
+        for fragment in threads.stream(_with_first_step_read, fragments, self._threads):
+            for batch in fragment:
+                rows_read += batch.rows_read
+                progress.report("listing the outcomes", rows_read, total_rows)
+                if len(batch.rows):
+                    yield batch.rows
+        rereading.check(PURPOSE, (stats.digests[self._target] for stats in all_stats))
 
     def _listed(self, batch: Batch, scale: ScoreScale, threshold: float | None) -> _ListedBatch:
         scores, positive, unknown = batch.targets[self._target]
@@ -127,7 +113,6 @@ class OutcomeRows:
         flagged = scores >= np.float64(np.nan if threshold is None else threshold)
         rows = np.flatnonzero(flagged | (classes == _POSITIVE))
         codes = np.where(flagged[rows], classes[rows], _OUTCOMES.index("fn"))
-        weights = batch.columns["weight"][rows] if "weight" in batch.columns else None
         columns = [
             _cast(column.take(wrap(rows)), field)
             for column, field in zip(batch.kept, self.schema, strict=False)
@@ -136,11 +121,19 @@ class OutcomeRows:
             missing = None if scale.missing is None else scores[rows] == scale.missing
             columns.append(wrap(scale.turned(scores[rows]), missing))
         columns.append(texts(_OUTCOMES).take(wrap(codes)))
-        return _ListedBatch(
-            pa.RecordBatch.from_arrays(columns, schema=self.schema),
-            np.array([np.count_nonzero(classes == code) for code in range(3)]),
-            np.bincount(codes, weights, len(_OUTCOMES))[:3],
-        )
+        return _ListedBatch(pa.RecordBatch.from_arrays(columns, schema=self.schema), batch.rows)
+
+
+def _with_first_step_read(batches: Iterator[_ListedBatch]) -> Iterable[_ListedBatch]:
+    """Read a fragment's first batches now. Any rest waits, since it may not fit in memory."""
+    first_step = []
+    size = 0
+    for batch in batches:
+        first_step.append(batch)
+        size += batch.rows.nbytes
+        if size >= STEP_BYTES:
+            break
+    return chain(first_step, batches)
 
 
 def _one_type(name: str, types: list[pa.DataType]) -> pa.DataType:
@@ -169,6 +162,17 @@ def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
         ) from None
 
 
+def outcome_rows(
+    result: Result, threshold: float | None, keep: str | Iterable[str] | None
+) -> pa.RecordBatchReader:
+    """Return the rows that a typed threshold flags or misses, in the source's order."""
+    rereading = result.rereading
+    names = [] if keep is None else listed(keep)
+    options = rereading.options(PURPOSE, other_columns=bool(names))
+    return _OutcomeRows(options, rereading.target, names).reader(result, threshold)
+
+
 def outcomes_schema(options: Options, keep: Iterable[str]) -> pa.Schema:
     """Return the columns that `outcomes` would give for a log, without reading a row."""
-    return OutcomeRows(Rereading(options), keep).schema
+    check_rereadable(options, PURPOSE)
+    return _OutcomeRows(replace(options, allow_unused=True), 0, list(keep)).schema

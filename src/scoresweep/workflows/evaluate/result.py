@@ -280,9 +280,9 @@ class Evaluation(OneModelResult):
         >>> result.outcomes(0.5).read_all().to_pydict()
         {'score': [0.9, 0.7, 0.4], 'outcome': ['tp', 'fp', 'fn']}
         """
-        from scoresweep.workflows.evaluate.outcome_rows import OutcomeRows
+        from scoresweep.workflows.evaluate.outcome_rows import outcome_rows
 
-        return OutcomeRows(self._result.rereading, keep).reader(self._result, threshold)
+        return outcome_rows(self._result, threshold, keep)
 
     def best(
         self, metric: str, subject_to: Iterable[str] = (), confidence: float | None = None

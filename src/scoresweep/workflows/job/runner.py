@@ -3,11 +3,13 @@
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from scoresweep.core.outputs import whole_file
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
+from scoresweep.io.pins import Pins
 from scoresweep.report.files import write_report
 from scoresweep.report.schema import ChartData, EvaluationDocument
 from scoresweep.report.views.job import JobView
@@ -43,9 +45,12 @@ _TO_GET_JUDGED = (
 def run_job(job: Job, baseline: Baseline | None, draft: Path) -> tuple[JobView, ChartData]:
     """Write a job's outputs in the folder `draft`, and return what its reports show."""
     # Monitoring goes first, since its result holds no rows.
-    with within("In monitoring"):
-        monitored = monitor(job.watch) if job.watch else None
-    overall, groups = job.query.run()
+    pins = Pins()
+    monitored = None
+    if job.watch:
+        with within("In monitoring"):
+            monitored = monitor(replace(job.watch, query=job.watch.query.sharing(pins)))
+    overall, groups = job.query.sharing(pins).run()
     with ExitStack() as stack:
         stack.callback(overall.close)
         checksums = stack.enter_context(saving(draft, overall, groups)) if job.sweeps else {}
