@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import pytest
 
@@ -99,5 +100,34 @@ def test_text_may_grow_but_not_be_rewritten(tmp_path):
     scan = Scanner(select(path))
     (tmp_path / "new").write_text("y,s\n1,1\n0,0\n1,1\n0,0\n")
     (tmp_path / "new").replace(path)
+    with pytest.raises(InputError, match="changed while it was being read"):
+        drain(scan)
+
+
+def test_text_rewritten_in_place_as_a_longer_file_has_not_grown(tmp_path):
+    (path := tmp_path / "log.csv").write_text("s,y\n0.9,1\n")
+    scan = Scanner(select(path))
+    path.write_text("s,y\n0.2,1\n0.1,0\n")
+    with pytest.raises(InputError, match="changed while it was being read"):
+        drain(scan)
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_worker_on_another_machine_may_only_have_an_earlier_copy(tmp_path, monkeypatch, replaced):
+    alike = {"compression": None, "write_statistics": False}
+    for folder in ("driver", "worker"):
+        (tmp_path / folder).mkdir()
+        write(tmp_path / folder / "log.parquet", **alike)
+    mount = tmp_path / "mount"
+    mount.symlink_to("driver")
+    scan = Scanner(select(mount / "log.parquet"))
+    mount.unlink()
+    mount.symlink_to("worker")
+    monkeypatch.setattr("platform.node", lambda: "worker")
+    if not replaced:
+        assert drain(scan).scores == SCORES
+        return
+    time.sleep(0.02)  # The clock of files lags by a tick.
+    write(mount / "log.parquet", {"s": SCORES[::-1], "y": LABELS}, **alike)
     with pytest.raises(InputError, match="changed while it was being read"):
         drain(scan)

@@ -19,7 +19,7 @@ from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, PartitionKeys
 from scoresweep.io.formats.protocol import FilePlan, explained
 from scoresweep.io.formats.registry import FORMATS, open_format, wrong_format_error
 from scoresweep.io.passed_over import check_passed_over
-from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, joined, refuse_version
+from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source, coalesced, refuse_version
 
 
 class _PlannedFile(NamedTuple):
@@ -80,8 +80,7 @@ class Dataset(Source):
         parts: list[_FilePart] = fragment.locator
         if len(parts) == 1:
             return self._read(parts[0])
-        small_chunks = [chunk for part in parts for chunk in self._read(part)]
-        return iter(joined(small_chunks, self.name))
+        return coalesced((chunk for part in parts for chunk in self._read(part)), self.name)
 
     def _plan_all(self, files: Sequence[DataFile]) -> Iterator[_PlannedFile]:
         # A local file takes less time to plan than to hand to a thread.

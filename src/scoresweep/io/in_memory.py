@@ -13,7 +13,16 @@ from scoresweep.core.errors import InputError
 from scoresweep.io.arrow.convert import arrow_type, wrap
 from scoresweep.io.arrow.layouts import concatenated
 from scoresweep.io.column_paths import ColumnPath, descend, extract, top_field
-from scoresweep.io.source import BATCH_ROWS, Chunk, Fragment, ReadOptions, Source, batch_rows
+from scoresweep.io.source import (
+    BATCH_ROWS,
+    Chunk,
+    Fragment,
+    ReadOptions,
+    Source,
+    batch_rows,
+    rows_of_text,
+    text_bytes,
+)
 
 FRAGMENT_ROWS = 1 << 20
 _DLPACK_CPU = 1
@@ -108,10 +117,17 @@ class _InMemoryTable(Source):
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         stop = fragment.locator + fragment.rows
-        for start in range(fragment.locator, stop, BATCH_ROWS):
-            rows = min(BATCH_ROWS, stop - start)
+        step = min(BATCH_ROWS, self._rows_of_text(fragment.locator, stop))
+        for start in range(fragment.locator, stop, step):
+            rows = min(step, stop - start)
             arrays = {column.name: self._values(column, start, rows) for column in self._columns}
             yield Chunk(arrays, rows, self.name, start)
+
+    def _rows_of_text(self, start: int, stop: int) -> int:
+        arrays = [array for array in self._arrays.values() if not isinstance(array, np.ndarray)]
+        if not arrays:
+            return BATCH_ROWS
+        return rows_of_text(stop - start, text_bytes(array[start:stop] for array in arrays))
 
     def _values(self, column: ColumnPath, start: int, rows: int) -> pa.Array:
         parts = _slices(self._arrays[column.field], start, rows)

@@ -1,5 +1,6 @@
 """What every kind of source has in common: it yields the named columns, a chunk at a time."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -21,11 +22,57 @@ BATCH_ROWS = 1 << 18
 times as many rows is read as one chunk, so that less time is spent in Python."""
 BATCH_VALUES = 1 << 23
 """The most values in a chunk of wide rows, such as those with a score for each class."""
+BATCH_TEXT_BYTES = 12 << 20
+"""About the most text in a chunk. Checking a key or keeping a column copies it a few times."""
+
+_MOST_JOINED_CHUNKS = 1 << 10
+_SHORT_TEXT_BYTES = 48
+_OFFSET_TYPES = {
+    pa.string(): np.int32,
+    pa.binary(): np.int32,
+    pa.large_string(): np.int64,
+    pa.large_binary(): np.int64,
+}
 
 
 def batch_rows(width: int) -> int:
     """Return the number of rows in a chunk, if each row has `width` values."""
     return max(1, min(BATCH_ROWS, BATCH_VALUES // max(1, width)))
+
+
+def rows_of_text(rows: int, size: int) -> int:
+    """Return how many rows go in a chunk, as far as text limits it, if `rows` have `size` bytes."""
+    return max(1, rows * BATCH_TEXT_BYTES // max(1, size))
+
+
+def text_bytes(arrays: Iterable[pa.Array | pa.ChunkedArray]) -> int:
+    """Return about how much text some columns hold, with that of dictionaries written out."""
+    size = 0
+    for array in arrays:
+        if isinstance(array, pa.ChunkedArray):
+            size += text_bytes(array.chunks)
+        elif _has_text(array.type):
+            size += _decoded_bytes(array) if isinstance(array, pa.DictionaryArray) else array.nbytes
+    return size
+
+
+def _has_text(kind: pa.DataType) -> bool:
+    if pa.types.is_primitive(kind):
+        return False
+    fields = (kind.field(number) for number in range(kind.num_fields))
+    return kind_of(kind) in ("text", "binary") or any(_has_text(part.type) for part in fields)
+
+
+def _decoded_bytes(array: pa.DictionaryArray) -> int:
+    values = array.dictionary
+    if not len(values) or values.type not in _OFFSET_TYPES:
+        return len(array) * int(values.nbytes) // max(1, len(values))
+    offsets = np.frombuffer(values.buffers()[1], _OFFSET_TYPES[values.type])
+    lengths = np.diff(offsets[values.offset : values.offset + len(values) + 1])
+    longest = int(lengths.max())
+    if longest <= _SHORT_TEXT_BYTES:  # An estimate will do, and spares a pass over the rows.
+        return len(array) * int(lengths.mean())
+    return int(lengths.take(to_numpy(array.indices), mode="clip").sum())
 
 
 class ColumnStatistics(NamedTuple):
@@ -145,6 +192,10 @@ class Chunk(NamedTuple):
             columns = {name: array[part] for name, array in self.columns.items()}
             yield self._replace(columns=columns, rows=len(offsets[part]), kept=offsets[part])
 
+    @property
+    def text_bytes(self) -> int:
+        return text_bytes(self.columns.values())
+
 
 class Source(ABC):
     """An opened source: its columns are found, and its rows are cut into fragments."""
@@ -204,12 +255,16 @@ def to_chunks(
     start: int = 0,
     size: int | None = None,
 ) -> Iterator[Chunk]:
-    """Turn consecutive record batches of any size into chunks of `size` rows, or `BATCH_ROWS`."""
+    """Turn consecutive record batches of any size into chunks of `size` rows, or `BATCH_ROWS`.
+
+    Chunks of long text have fewer.
+    """
     size = size or BATCH_ROWS
     for batch in batches:
         rows = batch.num_rows
-        for offset in range(0, rows, size):
-            part = batch if rows <= size else batch.slice(offset, size)
+        step = min(size, _rows_per_part(rows, text_bytes(batch.columns)))
+        for offset in range(0, rows, step):
+            part = batch if rows <= step else batch.slice(offset, step)
             arrays = {
                 column.name: extract(column, part.column(column.field), source_name)
                 for column in columns
@@ -218,8 +273,33 @@ def to_chunks(
         start += rows
 
 
+def _rows_per_part(rows: int, size: int) -> int:
+    """Return the length of the equal parts into which rows with so much text are cut."""
+    parts = max(1, round(size / BATCH_TEXT_BYTES))
+    return max(1, math.ceil(rows / parts))
+
+
+def coalesced(chunks: Iterable[Chunk], source_name: str) -> Iterator[Chunk]:
+    """Join small chunks, since checking a chunk costs the same whatever its size."""
+    waiting: list[Chunk] = []
+    rows = 0
+    size = 0
+    for chunk in chunks:
+        chunk_size = chunk.text_bytes
+        is_full = rows + chunk.rows > BATCH_ROWS or size + chunk_size > BATCH_TEXT_BYTES
+        if is_full or len(waiting) == _MOST_JOINED_CHUNKS:
+            yield from joined(waiting, source_name)
+            waiting = []
+            rows = 0
+            size = 0
+        waiting.append(chunk)
+        rows += chunk.rows
+        size += chunk_size
+    yield from joined(waiting, source_name)
+
+
 def joined(chunks: Sequence[Chunk], source_name: str) -> Sequence[Chunk]:
-    """Make one chunk of small ones, since checking a chunk costs the same whatever its size."""
+    """Make one chunk of several, unless their types differ."""
     if len(chunks) < 2:
         return chunks
     try:

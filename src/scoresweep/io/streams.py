@@ -17,19 +17,19 @@ from scoresweep.io.column_paths import ColumnPath, resolve, top_field
 from scoresweep.io.in_memory import library_of, open_table
 from scoresweep.io.source import (
     BATCH_ROWS,
+    BATCH_TEXT_BYTES,
     Chunk,
     Fragment,
     ReadOptions,
     Source,
+    coalesced,
     conform_to_first,
     has_values,
-    joined,
     to_chunks,
 )
 
 END = object()
 """What `next_item` returns after the last item."""
-_MOST_JOINED_CHUNKS = 1 << 10
 _BOUNDS = {">=": operator.ge, "<=": operator.le}
 _QUOTED_ROW = re.compile(r"(Expected \d+ columns, got \d+): .*")
 
@@ -229,28 +229,26 @@ class BatchIterable(Source):
 
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         first_types = {name: next(iter(types)) for name, types in self.types.items()}
-        small_chunks: list[Chunk] = []
-        rows = 0
-        for chunk in self._all_chunks():
+
+        def conformed(chunk: Chunk) -> Chunk:
             conform_to_first(chunk, first_types, self._options)
-            if rows + chunk.rows > BATCH_ROWS or len(small_chunks) == _MOST_JOINED_CHUNKS:
-                yield from joined(small_chunks, self.name)
-                small_chunks = []
-                rows = 0
-            small_chunks.append(chunk)
-            rows += chunk.rows
-        yield from joined(small_chunks, self.name)
+            return chunk
+
+        return coalesced(map(conformed, self._all_chunks()), self.name)
 
     def _find_types(self) -> None:
-        """Read ahead until each column has had a value, but by no more than a chunk's rows."""
+        """Read ahead until each column has had a value, but by no more than a chunk."""
         rows = 0
+        size = 0
         for chunk in self._unread:
             self._read_ahead.append(chunk)
             rows += chunk.rows
+            size += chunk.text_bytes
             for name, array in chunk.columns.items():
                 if name not in self.types and has_values(array):
                     self.types[name] = self._latest_types[name]
-            if len(self.types) == len(chunk.columns) or rows >= BATCH_ROWS:
+            is_enough = rows >= BATCH_ROWS or size >= BATCH_TEXT_BYTES
+            if is_enough or len(self.types) == len(chunk.columns):
                 break
         self.types = self._latest_types | self.types
 

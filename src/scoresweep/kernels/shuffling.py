@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from scoresweep.kernels.jit import ONE, ZERO, Array, U, inner, kernel
+from scoresweep.kernels.jit import ONE, ZERO, Array, U, inner, kernel, prefetch
 from scoresweep.kernels.signatures import OFFSETS
 
 DIGIT_BITS = 16
@@ -98,9 +98,18 @@ def number_ids(records: Array, slots: Array, shift: Any, known: Array, codes: Ar
     return int(count)
 
 
+@inner
+def _same_later_words(records: Array, row: Any, out: Array, folded: Any, key_end: Any) -> Any:
+    """Tell whether two records with one id have the same key."""
+    place = ONE
+    while place < key_end and out[folded, place] == records[row, place]:
+        place += ONE
+    return place == key_end
+
+
 @kernel(
     "uint64[,], float64[,], out uint64[,], out float64[,], "
-    "uint64, uint64, bool, out uint32[], uint64"
+    "uint64, uint64, bool, out uint32[], uint64, out uint64[]"
 )
 def fold_records(
     records: Array,
@@ -112,6 +121,7 @@ def fold_records(
     has_amount: bool,
     slots: Array,
     shift: Any,
+    targets: Array,
 ) -> Any:
     """Write one record for each key, and return how many. `slots` is as for `number_ids`.
 
@@ -122,42 +132,63 @@ def fold_records(
       record is moved to the front of `out`, and the result is `~row`.
     - A class and scores, each of which keeps its highest value.
     - With `has_amount`, an amount: the sum of the positive rows, or of all while there is none.
+
+    `targets` is scratch for a block of rows. Each step has a loop of its own over the block, so
+    that a mispredicted branch of the search does not hold up the loads of the other steps.
     """
     mask = U(slots.size - 1)
-    width = U(records.shape[1])
+    rows, width = U(records.shape[0]), U(records.shape[1])
     scores_end = width - ONE if has_amount else width
     count = ZERO
-    for i in range(U(records.shape[0])):
-        word = records[i, 0]
-        slot = word * _GOLDEN_RATIO >> shift
-        while slots[slot]:
-            folded = U(slots[slot]) - ONE
-            difference = out[folded, 0] ^ word
-            for place in range(ONE, key_end):
-                difference |= out[folded, place] ^ records[i, place]
-            if not difference:
-                break
-            slot = (slot + ONE) & mask
-        if not slots[slot]:
-            for place in range(width):
-                out[count, place] = records[i, place]
-            count += ONE
-            slots[slot] = count
-            continue
-        folded = U(slots[slot]) - ONE
+    start = ZERO
+    while start < rows:
+        block = min(rows - start, U(targets.size))
+        for i in range(block):
+            targets[i] = records[start + i, 0] * _GOLDEN_RATIO >> shift
+            prefetch(slots, targets[i])
+        for i in range(block):
+            prefetch(out, (max(U(slots[targets[i]]), ONE) - ONE) * width)
+
+        # Find each row's record in `out`, and start one for a new key.
+        for i in range(block):
+            row = start + i
+            word = records[row, 0]
+            slot = targets[i]
+            while slots[slot]:
+                folded = U(slots[slot]) - ONE
+                if out[folded, 0] == word and _same_later_words(records, row, out, folded, key_end):
+                    break
+                slot = (slot + ONE) & mask
+            if not slots[slot]:
+                place = ZERO
+                while place < scores_end:
+                    out[count, place] = records[row, place]
+                    place += ONE
+                if has_amount:
+                    out_floats[count, scores_end] = 0.0
+                count += ONE
+                slots[slot] = count
+            targets[i] = U(slots[slot]) - ONE
+
         for place in range(key_end, class_place):
-            if out[folded, place] != records[i, place]:
-                for moved in range(width):
-                    out[0, moved] = out[folded, moved]
-                return ~np.int64(i)
+            for i in range(block):
+                if out[targets[i], place] != records[start + i, place]:
+                    for moved in range(width):
+                        out[0, moved] = out[targets[i], moved]
+                    return ~np.int64(start + i)
         if has_amount:
-            is_positive = floats[i, class_place] == POSITIVE
-            was_positive = out_floats[folded, class_place] == POSITIVE
-            if is_positive == was_positive:
-                out_floats[folded, scores_end] += floats[i, scores_end]
-            elif is_positive:
-                out_floats[folded, scores_end] = floats[i, scores_end]
+            for i in range(block):
+                row, folded = start + i, targets[i]
+                is_positive = floats[row, class_place] == POSITIVE
+                was_positive = out_floats[folded, class_place] == POSITIVE
+                if is_positive == was_positive:
+                    out_floats[folded, scores_end] += floats[row, scores_end]
+                elif is_positive:
+                    out_floats[folded, scores_end] = floats[row, scores_end]
+                    out_floats[folded, class_place] = POSITIVE
         for place in range(class_place, scores_end):
-            highest, value = out_floats[folded, place], floats[i, place]
-            out_floats[folded, place] = value if value > highest else highest
+            for i in range(block):
+                highest, value = out_floats[targets[i], place], floats[start + i, place]
+                out_floats[targets[i], place] = value if value > highest else highest
+        start += block
     return np.int64(count)

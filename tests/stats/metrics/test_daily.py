@@ -136,3 +136,43 @@ def test_the_interval_of_a_total_is_that_of_the_daily_mean_times_the_days():
     interval = ss.evaluate(LOG, time="ts", **COLUMNS).interval("tp(top_per_day=7)")
     ends = stats.ttest_1samp(np.multiply(daily, len(daily)), 0).confidence_interval()
     assert (interval.low, interval.high) == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("k", [1, 2.5, 7, 1e30])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"amount": "amount"},
+        {"weight": "amount"},
+        UNKNOWN_ROWS,
+        {"unknown": "score>=0.5", "control": "card<20", "control_rate": 0.3},
+    ],
+)
+def test_the_days_of_all_groups_are_cut_as_each_would_be_alone(k, options):
+    days = ss.evaluate_by(LOG, ["home", "day(ts)"], time="ts", **COLUMNS, **options)
+    groups = ss.evaluate_by(LOG, "home", time="ts", **COLUMNS, **options)
+    names = ["tp", "fp", "alerts", *(["fp_amount"] if "amount" in options else [])]
+    table = groups.table(metrics=[f"{name}(top_per_day={k})" for name in names])
+    for row in table.to_pylist():
+        of_group = [days[key] for key in days if key[0] == row["home"]]
+        for name in names:
+            expected = sum(day.metric(f"{name}(top={k})") for day in of_group)
+            assert row[f"{name}(top_per_day={k})"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("last_day", ["like the others", "low", "short"])
+def test_card_precision_where_most_rows_are_too_low_to_be_sorted(last_day):
+    rng = np.random.default_rng(0)
+    rows = 1500
+    days = rng.integers(0, 3, rows)
+    if last_day == "short":
+        days = np.append(days[1:] % 2, 2)
+    scores = rng.random(rows).round(3)
+    if last_day == "low":
+        scores[days == 2] /= 2
+    log = card_log(rows, 900)
+    log = log.set_column(log.schema.get_field_index("score"), "score", [scores])
+    times = (np.datetime64("2026-03-01") + days).astype("datetime64[us]")
+    log = log.set_column(log.schema.get_field_index("ts"), "ts", [times])
+    actual = ss.evaluate(log, per=DAILY, **COLUMNS).metric("card_precision(top_per_day=4)")
+    assert actual == pytest.approx(daily_card_precisions(log, 4).mean())

@@ -29,6 +29,10 @@ from scoresweep.scan.stats import ScanStats
 
 T = TypeVar("T")
 
+_FILLED_BLOCK_ROWS = 1 << 14
+"""So many records stay in the cache while their columns are written one after another."""
+_FOLDED_BLOCK_ROWS = 64
+
 
 class Cards:
     """Turns a scan's batches of rows into records, and their buckets into batches of cards."""
@@ -75,13 +79,17 @@ class Cards:
         key = [batch.columns[name] for name in self._key.words]
         constants = [batch.columns[name] for name in self._constant_columns]
         ids = ids_of_words(key, alloc.empty(batch.rows, U))
-        for word, column in enumerate([ids, *key[1:], *constants]):
-            records[:, word] = column
+        integers = [ids, *key[1:], *constants]
         floats = [_classes(batch.targets[0]), *(target.scores for target in batch.targets)]
         if self._scan.has_amount:
             floats.append(batch.columns["amount"])
-        for word, column in enumerate(floats, self._first_float):
-            records.view(np.float64)[:, word] = column
+        as_floats = records.view(np.float64)
+        for start in range(0, batch.rows, _FILLED_BLOCK_ROWS):
+            block = slice(start, start + _FILLED_BLOCK_ROWS)
+            for word, column in enumerate(integers):
+                records[block, word] = column[block]
+            for word, column in enumerate(floats, self._first_float):
+                as_floats[block, word] = column[block]
 
     def recoded(self, records: Array, new_codes: Array | None) -> Array:
         """Return records in which each group code i has become `new_codes[i]`."""
@@ -118,6 +126,7 @@ class Cards:
             self._scan.has_amount,
             slots,
             U(64 - slot_bits),
+            np.empty(_FOLDED_BLOCK_ROWS, U),
         )
         if count < 0:  # The kernel then gives the two records that conflict.
             raise self._conflict(cards[0], records[~count])
@@ -163,6 +172,6 @@ class Cards:
 def _classes(target: TargetValues) -> Array:
     """Return each row's class, as `shuffling.fold_records` numbers them."""
     if target.positive is None:
-        return np.array(UNKNOWN)
+        return np.full(len(target.scores), UNKNOWN, np.uint8)
     classes = target.positive * np.uint8(POSITIVE)
     return classes if target.unknown is None else np.where(target.unknown, UNKNOWN, classes)

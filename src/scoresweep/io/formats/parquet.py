@@ -25,6 +25,7 @@ _REMOTE_BUFFER_BYTES = 1 << 23
 _KEPT_FOOTER_BYTES = 1 << 22
 """How much footer, as stored, is kept between planning and reading. In memory it is larger."""
 _KEPT_PROJECTIONS = 8
+_PROBE_ROWS = 1 << 12
 _WIDE_ROW_BITS = 8 * 52
 """Rows that are a half, a third or a quarter as wide are read in longer chunks."""
 _PHYSICAL_DTYPES = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLEAN": "?"}
@@ -43,6 +44,9 @@ class Projection(NamedTuple):
     flat: dict[str, tuple[int, pa.DataType]]
     """The leaf and type of each name that has one value in each row, and so has statistics."""
     text_leaves: list[int]
+    """The leaves of plain columns of text, which can be read as codes."""
+    byte_leaves: list[int]
+    """All leaves of text or bytes."""
 
 
 class RowGroupRange(NamedTuple):
@@ -101,7 +105,7 @@ class ParquetFormat:
         return FilePlan(types, [Fragment(part.rows, part) for part in ranges], skipped)
 
     def read(self, file: DataFile, locator: RowGroupRange) -> Iterator[Chunk]:
-        projection, groups, start, rows = locator
+        projection, _, start, rows = locator
         rows_read = 0
         with file.open() as handle:
             footer = self._footers.get((file.filesystem, file.path))
@@ -110,9 +114,8 @@ class ParquetFormat:
                 self._keep_footer(file, footer, evict=rows < footer.num_rows)
             coded = [leaf for leaf in projection.text_leaves if _is_coded(footer, locator, leaf)]
             size = _chunk_rows(footer, locator, len(coded))
-            batches = _open_reader(handle, file, footer, coded).iter_batches(
-                size, list(groups), column_indices=projection.leaves, use_threads=False
-            )
+            reader = _open_reader(handle, file, footer, coded)
+            batches = _batches(reader, footer, locator, size, coded)
             for chunk in to_chunks(batches, projection.columns, file.shown, start, size):
                 rows_read += chunk.rows
                 yield chunk
@@ -180,7 +183,43 @@ def project(columns: tuple[ColumnPath, ...], parquet_schema: pq.ParquetSchema) -
             flat[column.name] = (paths.index(wanted), column.type)
             if not column.steps and kind_of(column.type) == "text":
                 text_leaves.append(paths.index(wanted))
-    return Projection(columns, sorted(leaves), flat, text_leaves)
+    byte_leaves = [
+        leaf for leaf in sorted(leaves) if parquet_schema.column(leaf).physical_type == "BYTE_ARRAY"
+    ]
+    return Projection(columns, sorted(leaves), flat, text_leaves, byte_leaves)
+
+
+def _batches(
+    reader: pq.ParquetReader,
+    footer: pq.FileMetaData,
+    part: RowGroupRange,
+    most_rows: int,
+    coded_leaves: Sequence[int],
+) -> Iterator[pa.RecordBatch]:
+    """Read some row groups, in batches that are shorter where they have long text."""
+    leaves = part.projection.leaves
+    text_chunks = [
+        footer.row_group(group).column(leaf)
+        for leaf in part.projection.byte_leaves
+        if leaf not in coded_leaves
+        for group in part.groups
+    ]
+    if text_chunks:
+        stored_bytes = sum(chunk.total_uncompressed_size for chunk in text_chunks)
+        most_rows = min(most_rows, source.rows_of_text(part.rows, stored_bytes))
+    # Text that repeats is larger than it is stored, by a factor that only reading some will tell.
+    may_repeat = part.rows > 2 * _PROBE_ROWS and any(map(_may_repeat, text_chunks))
+    size = min(most_rows, _PROBE_ROWS) if may_repeat else most_rows
+    for batch in reader.iter_batches(size, list(part.groups), leaves, use_threads=False):
+        if may_repeat:
+            fitting = source.rows_of_text(batch.num_rows, source.text_bytes(batch.columns))
+            reader.set_batch_size(min(most_rows, fitting))
+        yield batch
+
+
+def _may_repeat(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Tell whether text has a dictionary, or is stored as its differences from the text before."""
+    return bool(chunk.has_dictionary_page) or "DELTA_BYTE_ARRAY" in chunk.encodings
 
 
 def _is_coded(footer: pq.FileMetaData, part: RowGroupRange, leaf: int) -> bool:

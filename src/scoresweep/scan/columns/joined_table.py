@@ -16,7 +16,7 @@ from scoresweep.io.arrow.convert import Mask, compute, decoded, nans, nulls, to_
 from scoresweep.io.arrow.key_map import KeyMap, Rows, SpillLimit, Values
 from scoresweep.io.arrow.text import without_null_words
 from scoresweep.io.arrow.types import kind_of
-from scoresweep.io.source import Chunk, ReadOptions, Source
+from scoresweep.io.source import BATCH_ROWS, Chunk, ReadOptions, Source
 from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
 from scoresweep.scan.conditions.near_misses import condition_warnings
 from scoresweep.scan.conditions.predicates import parse_conditions
@@ -30,6 +30,7 @@ _SAME_TYPE = "Store them as integers on both sides, or as text on both."
 
 # The search for near misses only feeds a warning, so these bound its cost.
 _MOST_IRREGULAR_KEYS = 1 << 16
+_MOST_IRREGULAR_BYTES = 1 << 22
 _TRIED_ROWS = 1 << 12
 _MOST_NEAR_MISSES = 64
 
@@ -136,8 +137,8 @@ class JoinedTable:
         if not stats.matched_keys:
             stats.example_key = stats.example_key or _example(keys)
         if kind_of(keys.type) == "text":
-            # A small log is one chunk, and is tried whole.
-            try_all = self._log_is_one_fragment and not chunk.start
+            # A small log is tried whole.
+            try_all = self._log_is_one_fragment and chunk.start < BATCH_ROWS
             tried = keys if try_all else keys[:_TRIED_ROWS]
             self._near_keys.note(tried, rows, self._map, stats.near_keys)
         if len(self._matched) < len(self._map):
@@ -228,7 +229,7 @@ class _NearKeys:
     def add(self, keys: pa.Array) -> None:
         """Take some of the table's keys."""
         room = _MOST_IRREGULAR_KEYS - sum(map(len, self._parts))
-        if room > 0:
+        if room > 0 and sum(part.nbytes for part in self._parts) < _MOST_IRREGULAR_BYTES:
             first_keys = keys[:_MOST_IRREGULAR_KEYS].cast(pa.large_string())
             is_irregular = compute().not_equal(first_keys, _normalized(first_keys))
             self._parts.append(first_keys.filter(is_irregular)[:room])
