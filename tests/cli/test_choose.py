@@ -151,3 +151,18 @@ def test_the_command_prints_what_python_returns(cli):
     assert cli(f"{BUDGET} --declined-at 0.9 --day-quantile 0.9 --holdout-last 14d").lines[0] == (
         f"Decline rows with score >= 0.9, and review the others with score >= {choice.threshold}"
     )
+
+
+@pytest.mark.parametrize("policy", ["never_flag", "always_flag"])
+@pytest.mark.parametrize("holdout", ["--holdout-last 7d", "--holdout later.parquet"])
+def test_a_holdout_with_missing_scores(cli, frame, write, policy, holdout):
+    frame = frame.assign(p_fraud=frame.p_fraud.mask(frame.index % 50 == 0))
+    later = frame[frame.day >= "2026-03-25"]
+    write("later.parquet", pa.table(later))
+    write("log.parquet", pa.table(frame if "7d" in holdout else frame.drop(later.index)))
+    flags = f"--score p_fraud --label is_fraud --time ts --best f1 --missing-score {policy}"
+    assert cli(f"choose log.parquet {flags} {holdout}").lines[0].startswith("Flag rows with")
+    result = cli(f"choose log.parquet {flags} {holdout} --json").json
+    scored = later.fillna({"p_fraud": -1 if policy == "never_flag" else 2})
+    expected = counts(scored, result["point"]["threshold"])
+    assert (result["holdout"]["tp"], result["holdout"]["fp"]) == expected

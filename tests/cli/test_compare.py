@@ -86,3 +86,10 @@ def test_a_threshold_is_shown_as_typed(cli, write):
         assert "At threshold 0.2" in cli(line).lines
         assert "0.2000000" not in cli(line).out
         assert '"threshold": 0.20000000298023224' in cli(f"{line} --json").out
+
+
+@pytest.mark.parametrize("metric", ["alerts", "unknown_alerts"])
+def test_a_group_with_only_unknown_rows(cli, frame, metric):
+    flags = f"--unknown country=DE --by country --metric {metric} --threshold 0.2 --json"
+    result = cli(f"compare $LOG --score p_challenger {flags}").json
+    print(result.keys(), str(result.get("groups"))[:900]); assert 0

@@ -11,6 +11,7 @@ from pyiceberg.manifest import DataFileContent
 from pyiceberg.transforms import DayTransform
 from pyiceberg.types import DoubleType
 
+import scoresweep as ss
 from scoresweep.io import source
 from tests.io.tables.lakehouse import QUESTIONS, add_deletes, figures, generated, iceberg_table
 from tests.scan.reading import read, refusal, says
@@ -122,3 +123,21 @@ def test_refusals(table, tmp_path):
     other.append(generated())
     add_deletes(other, pa.table({"id": [1]}), DataFileContent.EQUALITY_DELETES)
     says(refusal(other.metadata_location), "equality deletes", "Rewrite")
+
+
+def test_a_name_that_has_moved_since_the_snapshot(tmp_path):
+    log = generated()
+    log = log.append_column("next", [-log["s"].to_numpy()])
+    table = iceberg_table(tmp_path, log.schema)
+    table.append(log)
+    with table.update_schema() as schema:
+        schema.rename_column("s", "previous")
+    with table.update_schema() as schema:
+        schema.rename_column("next", "s")
+    columns = {"label": "y", "time": "ts"}
+    result = ss.evaluate(table.metadata_location, score="s", **columns)
+    top = "precision(top_per_day=9)"
+    assert result.metric(top) == ss.evaluate(log, score="next", **columns).metric(top)
+    assert any("'s' names another column" in warning for warning in result.warnings)
+    renamed = ss.evaluate(table.metadata_location, score="previous", **columns)
+    assert not any("another column" in warning for warning in renamed.warnings)

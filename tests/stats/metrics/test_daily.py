@@ -149,9 +149,11 @@ def test_the_interval_of_a_total_is_that_of_the_daily_mean_times_the_days():
     ],
 )
 def test_the_days_of_all_groups_are_cut_as_each_would_be_alone(k, options):
+    if "amount" in options:
+        options = options | {"costs": {"fp_amount": 1, "fn_amount": 3}}
     days = ss.evaluate_by(LOG, ["home", "day(ts)"], time="ts", **COLUMNS, **options)
     groups = ss.evaluate_by(LOG, "home", time="ts", **COLUMNS, **options)
-    names = ["tp", "fp", "alerts", *(["fp_amount"] if "amount" in options else [])]
+    names = ["tp", "fp", "alerts", *(["cost"] if "amount" in options else [])]
     table = groups.table(metrics=[f"{name}(top_per_day={k})" for name in names])
     for row in table.to_pylist():
         of_group = [days[key] for key in days if key[0] == row["home"]]
