@@ -158,8 +158,8 @@ def test_the_command_prints_what_python_returns(cli):
 def test_a_holdout_with_missing_scores(cli, frame, write, policy, holdout):
     frame = frame.assign(p_fraud=frame.p_fraud.mask(frame.index % 50 == 0))
     later = frame[frame.day >= "2026-03-25"]
-    write("later.parquet", pa.table(later))
-    write("log.parquet", pa.table(frame if "7d" in holdout else frame.drop(later.index)))
+    write("later.parquet", **later)
+    write("log.parquet", **(frame if "7d" in holdout else frame.drop(later.index)))
     flags = f"--score p_fraud --label is_fraud --time ts --best f1 --missing-score {policy}"
     assert cli(f"choose log.parquet {flags} {holdout}").lines[0].startswith("Flag rows with")
     result = cli(f"choose log.parquet {flags} {holdout} --json").json

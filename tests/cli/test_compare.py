@@ -88,8 +88,13 @@ def test_a_threshold_is_shown_as_typed(cli, write):
         assert '"threshold": 0.20000000298023224' in cli(f"{line} --json").out
 
 
-@pytest.mark.parametrize("metric", ["alerts", "unknown_alerts"])
-def test_a_group_with_only_unknown_rows(cli, frame, metric):
-    flags = f"--unknown country=DE --by country --metric {metric} --threshold 0.2 --json"
-    result = cli(f"compare $LOG --score p_challenger {flags}").json
-    print(result.keys(), str(result.get("groups"))[:900]); assert 0
+@pytest.mark.parametrize("name", ["alerts", "unknown_alerts"])
+def test_a_group_with_only_unknown_rows(cli, frame, name):
+    flags = f"--unknown country=DE --by country --metric '{name}(threshold=0.05)' --json"
+    differences = cli(f"compare $LOG --score p_challenger {flags}").json["differences"]
+    (entry,) = [entry for entry in differences if entry.get("key") == {"country": "DE"}]
+    rows = frame[frame.country == "DE"]
+    changes = (rows.p_challenger >= 0.05).astype(int) - (rows.p_fraud >= 0.05)
+    assert entry["difference"] == changes.sum()
+    half_width = 1.96 * changes.std() * len(rows) ** 0.5
+    assert (entry["high"] - entry["low"]) / 2 == pytest.approx(half_width, rel=0.15)

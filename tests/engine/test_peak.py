@@ -3,6 +3,8 @@
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import scoresweep as ss
@@ -48,3 +50,36 @@ def test_one_huge_row_group_stays_under_the_limit(tmp_path):
     done = measure(evaluation(path, "--memory-limit", LEAST_LIMIT, "--save", tmp_path / "saved"))
     assert done.peak_bytes < LEAST_LIMIT
     assert done.json["metrics"]["roc_auc"] == ss.evaluate(log, **COLUMNS).roc_auc
+
+
+@pytest.fixture(scope="module")
+def long_text(tmp_path_factory):
+    """A folder with a log whose texts have 1 KB: `key` is unique, and the others repeat."""
+    folder = tmp_path_factory.mktemp("long_text")
+    numbers = np.arange(250_000)
+
+    def texts(values):
+        return pc.binary_join_element_wise(pa.array(values).cast(pa.string()), "X" * 1000, "")
+
+    log = fraud_log(len(numbers))
+    log |= {"key": texts(numbers), "few": texts(numbers % 50), "many": texts(numbers % 900)}
+    write(folder / "log.parquet", log, len(numbers))
+    write(folder / "labels.parquet", {"key": log["key"], "label": log["label"]}, len(numbers))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--threshold=0 --outcomes=out.csv --keep=few",
+        "--per=key --where=many!=a",
+        "--by=many --cluster=few",
+        "--label-from=labels.parquet --key=key",
+    ],
+)
+def test_long_text_keeps_to_the_least_limit(long_text, monkeypatch, flags):
+    monkeypatch.chdir(long_text)
+    done = measure(evaluation("log.parquet", *flags.split(), "--memory-limit", LEAST_LIMIT))
+    (long_text / "out.csv").unlink(missing_ok=True)
+    assert done.json["rows"] == 250_000
+    assert done.peak_bytes < LEAST_LIMIT

@@ -216,8 +216,16 @@ def test_a_holdout_of_days_is_of_the_version_that_chose(tmp_path, monkeypatch, r
     log = generated()
     path = write(tmp_path / "log.parquet", log)
     after_read(monkeypatch, reads, lambda: write(path, log | {"score": 1 - log["score"]}))
-    with pytest.raises(ss.InputError, match="gave other rows for holdout_last"):
+    with pytest.raises(ss.InputError, match=r"other rows for holdout_last|between two reads"):
         choose(path)
+
+
+@pytest.mark.parametrize("reads", [1, 2])
+def test_a_holdout_of_days_checks_a_source_that_is_not_files(monkeypatch, reads):
+    log = generated()
+    after_read(monkeypatch, reads, lambda: log.update(score=1 - log["score"]))
+    with pytest.raises(ss.InputError, match="other rows for holdout_last"):
+        choose(log)
 
 
 def test_a_holdout_of_days_ignores_a_new_file(tmp_path, monkeypatch):

@@ -103,4 +103,4 @@ def _classes(target: TargetValues) -> NDArray[np.uint8]:
         return np.full(len(target.scores), UNKNOWN, np.uint8)
     if target.unknown is None:
         return target.positive
-    return np.maximum(target.positive, target.unknown.view(np.uint8) * np.uint8(UNKNOWN))
+    return np.where(target.unknown, np.uint8(UNKNOWN), target.positive)

@@ -458,7 +458,6 @@ class Scanner:
             read_options,
             names=tuple(dict.fromkeys([time, *row_filter.names])),
             pruner=row_filter or None,
-            table_version=self._source.version,
         )
         source = open_with_times(given_source, read_options, self._time_format, {time: False})
         stats = ScanStats()
