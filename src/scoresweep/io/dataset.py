@@ -170,9 +170,10 @@ def _pinned_listing(paths: Sequence[str], options: ReadOptions) -> Listing:
     """Return the files that the paths name, or that they named in an earlier read."""
     listings = options.pins.listings
     request = (tuple(paths), options.delimiter is not None, options.format)
-    if request not in listings:
+    if request not in listings or "-" in paths:  # Standard input refuses to be opened again.
         listings[request] = identified_files(*request)
-    return listings[request]
+    listing: Listing = listings[request]
+    return listing
 
 
 @contextmanager

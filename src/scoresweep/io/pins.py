@@ -1,12 +1,7 @@
 """What the first read of some files found, which later reads use and do not look up again."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from scoresweep.io.discovery import Listing
-    from scoresweep.io.file_state import FileState
-    from scoresweep.io.tables.table_format import Snapshot
+from typing import Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,12 +11,12 @@ class Pins:
     So neither a new file, a new version nor another working directory changes their rows.
     """
 
-    listings: "dict[tuple[Any, ...], Listing]" = field(default_factory=dict)
-    """The files that some paths named, by those paths and the options that choose among files."""
-    snapshots: "dict[tuple[str, int | None], Snapshot]" = field(default_factory=dict)
-    """The files and schema of a Delta or Iceberg table, by its path and `table_version`."""
-    states: "dict[str, FileState]" = field(default_factory=dict)
-    """The state of each file that had rows to read, by its path. A later read refuses another."""
+    listings: dict[tuple[Any, ...], Any] = field(default_factory=dict)
+    """The `Listing` of some paths, by those paths and the options that choose among files."""
+    snapshots: dict[tuple[str, int | None], Any] = field(default_factory=dict)
+    """The `Snapshot` of a Delta or Iceberg table, by its path and `table_version`."""
+    states: dict[str, Any] = field(default_factory=dict)
+    """The `FileState` of each file that had rows, by its path. A later read refuses another."""
 
     def without_states(self) -> "Pins":
         """Return the pins of a read that checks its rows itself, and so allows rewritten files."""

@@ -155,6 +155,8 @@ class KeyMap:
         order, buckets = _sort_by_bucket(table_hashes(keys, self._type))
         run = (buckets, keys.take(wrap(order)), values[order])
         overflow.runs.append(_SpilledObject(overflow.file, run))
+        del keys, run
+        pa.default_memory_pool().release_unused()  # The next table cannot use the pool's pages.
 
     def _merge(self, overflow: "_Overflow", limit: SpillLimit) -> None:
         """Turn the runs into partitions, each a table of the keys in one range of buckets."""

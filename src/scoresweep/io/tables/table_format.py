@@ -127,7 +127,8 @@ class TableFormat:
         request = (table.filesystem.recorded(table.path), version)
         if request not in snapshots:
             snapshots[request] = self.snapshot(table, version)
-        return snapshots[request]
+        snapshot: Snapshot = snapshots[request]
+        return snapshot
 
     def _plan_file(
         self,

@@ -30,7 +30,8 @@ _SAME_TYPE = "Store them as integers on both sides, or as text on both."
 
 # The search for near misses only feeds a warning, so these bound its cost.
 _MOST_IRREGULAR_KEYS = 1 << 16
-_MOST_IRREGULAR_BYTES = 1 << 22
+_MOST_IRREGULAR_BYTES = 1 << 21
+_MOST_TRIED_BYTES = 1 << 22
 _TRIED_ROWS = 1 << 12
 _MOST_NEAR_MISSES = 64
 
@@ -139,7 +140,7 @@ class JoinedTable:
         if kind_of(keys.type) == "text":
             # A small log is tried whole.
             try_all = self._log_is_one_fragment and chunk.start < BATCH_ROWS
-            tried = keys if try_all else keys[:_TRIED_ROWS]
+            tried = keys if try_all else _first(keys, _TRIED_ROWS)
             self._near_keys.note(tried, rows, self._map, stats.near_keys)
         if len(self._matched) < len(self._map):
             codes = codes[codes < len(self._matched)]
@@ -230,7 +231,7 @@ class _NearKeys:
         """Take some of the table's keys."""
         room = _MOST_IRREGULAR_KEYS - sum(map(len, self._parts))
         if room > 0 and sum(part.nbytes for part in self._parts) < _MOST_IRREGULAR_BYTES:
-            first_keys = keys[:_MOST_IRREGULAR_KEYS].cast(pa.large_string())
+            first_keys = _first(keys, _MOST_IRREGULAR_KEYS).cast(pa.large_string())
             is_irregular = compute().not_equal(first_keys, _normalized(first_keys))
             self._parts.append(first_keys.filter(is_irregular)[:room])
 
@@ -261,6 +262,12 @@ class _NearKeys:
             rows, _, codes = table.find(table_keys)
             for row, code in zip(rows[:_MOST_NEAR_MISSES].tolist(), codes.tolist(), strict=False):
                 noted[code] = _quoted(log_keys[row]), _quoted(table_keys[row])
+
+
+def _first(keys: pa.Array, count: int) -> pa.Array:
+    """Return the first so many keys, or fewer if they are long."""
+    fitting = len(keys) * _MOST_TRIED_BYTES // max(1, keys.nbytes)
+    return keys[: min(count, max(1, fitting))]
 
 
 def _normalized(keys: pa.Array) -> pa.Array:
