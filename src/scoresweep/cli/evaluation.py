@@ -21,6 +21,7 @@ from scoresweep.cli.results import (
 )
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import AREA_METHODS, Options
+from scoresweep.core.output_kinds import OUTCOMES
 
 if TYPE_CHECKING:
     from scoresweep.workflows.evaluate.groups import Groups
@@ -128,4 +129,4 @@ def _write_outcomes(
             "with --threshold."
         )
     reader = result.outcomes(points[0]["threshold"], keep)
-    write_table(path, table_format(path, "--outcomes"), reader.schema, reader, inputs)
+    write_table(path, table_format(path, "--outcomes"), reader.schema, reader, inputs, OUTCOMES)

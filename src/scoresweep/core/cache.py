@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from scoresweep.core.errors import Error
+from scoresweep.core.output_kinds import PRIVATE_FILE
 from scoresweep.core.outputs import whole_file
 
 SHIPPED = Path(__file__).parents[1] / "prebuilt"
@@ -41,7 +42,7 @@ def write_cached(name: str, content: bytes) -> None:
 def write(path: Path, content: bytes) -> None:
     """Write a file with its checksum. Several processes may do so at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(path) as draft:
+    with whole_file(path, kind=PRIVATE_FILE) as draft:
         draft.write_bytes(_checksum(path.name, content) + content)
 
 

@@ -108,9 +108,11 @@ class Option:
 def _option(*declaration: Any, **more: Any) -> Any:
     """Return a dataclass field that carries an `Option` made from these arguments."""
     option = Option(*declaration, **more)
+    # A source or an address may hold a password, and a frame would show its rows.
+    is_shown = option.stored != "never"
     if option.required:
-        return field(metadata={"option": option})
-    return field(metadata={"option": option}, default=option.default)
+        return field(metadata={"option": option}, repr=is_shown)
+    return field(metadata={"option": option}, repr=is_shown, default=option.default)
 
 
 def _is_switch(value: Any) -> bool:
@@ -222,7 +224,7 @@ class Options(Resources):
     Without a `source`, the columns are arrays; with one, they are names.
     """
 
-    source: Any = None
+    source: Any = field(default=None, repr=False)
     by: tuple[str, ...] = ()
     allow_unused: bool = False
     """Whether options that do nothing pass. It is set for one read among several that share the

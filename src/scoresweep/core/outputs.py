@@ -1,14 +1,16 @@
-"""Output files that appear whole or not at all, and never in place of an input."""
+"""Output files that appear whole or not at all, and replace only an output of their own kind."""
 
 import errno
 import os
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from scoresweep.core.errors import InputError, ResourceError
+from scoresweep.core.output_kinds import NEW_FILE, OutputKind
 from scoresweep.core.uris import Uri, is_remote, local_path, without_secrets
 
 StrPath = str | os.PathLike[str]
@@ -19,15 +21,15 @@ _BAD_PATH_ERRORS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENAMETOOLONG, 
 def as_path(path: object, role: str) -> str:
     """Return a path as text, and refuse anything else."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"{role} must be a path, not {path!r}.")
+        raise InputError(f"{role} must be a path, not {type(path).__name__}.")
     return os.fsdecode(path)
 
 
-def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
-    """Refuse an output that cannot be written or that is one of `inputs`."""
+def check_output(path: StrPath, inputs: Iterable[StrPath], kind: OutputKind) -> None:
+    """Refuse an output that cannot be written, or would replace an input or a user's file."""
     typed = as_path(path, "An output")
     if is_remote(typed):
-        _connect(Uri(typed), inputs)
+        _connect(Uri(typed), inputs, kind)
         return
     target = Path(os.path.realpath(local_path(typed)))
     if not os.path.isdir(target.parent):
@@ -40,6 +42,35 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
         raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
     if any(os.path.exists(other) and target.samefile(other) for other in inputs):
         raise InputError(f"Cannot write {path}: it is also an input. Choose another name.")
+    if target.stat().st_size:
+        try:
+            with target.open("rb") as file:
+                _check_kind(file, kind, path)
+        except OSError as error:
+            raise _unreadable(path, error.strerror or "it is damaged") from None
+
+
+def _check_kind(file: IO[bytes], kind: OutputKind, shown: StrPath) -> None:
+    if not kind.recognises(file):
+        raise InputError(
+            f"Cannot write {shown}: it would replace a file that is not {kind.name} of "
+            "scoresweep's. Choose another name, or remove the file first."
+        )
+
+
+def _unreadable(shown: StrPath, reason: str) -> InputError:
+    return InputError(
+        f"Cannot write {shown}: it would replace a file that cannot be read ({reason}), and so "
+        "may not be an earlier output. Choose another name, or remove the file first."
+    )
+
+
+def copy_access(replaced: Path, draft: Path) -> None:
+    """Give a draft the mode of the file that it will replace, and its group if that is allowed."""
+    with suppress(OSError):  # There may be no such file, and some filesystems have no modes.
+        shutil.copymode(replaced, draft)
+        if os.name == "posix":
+            os.chown(draft, -1, replaced.stat().st_gid)
 
 
 def check_outside_inputs(path: str, inputs: Iterable[str]) -> None:
@@ -70,21 +101,24 @@ def _covers(source: str, target: Path) -> bool:
 
 
 @contextmanager
-def whole_file(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
+def whole_file(path: StrPath, inputs: Iterable[StrPath] = (), kind: OutputKind = NEW_FILE) -> Iterator[Path]:
     """Yield a hidden draft to write, and rename it to `path` once the block has succeeded."""
     typed = as_path(path, "An output")
     if is_remote(typed):
-        with _whole_object(Uri(typed), inputs) as draft:
+        with _whole_object(Uri(typed), inputs, kind) as draft:
             yield draft
         return
-    check_output(path, inputs)
+    check_output(path, inputs, kind)
     target = Path(os.path.realpath(local_path(typed)))
     draft = target.with_name(_draft_name())
     try:
         with writing(path):
+            if target.exists():  # That file may be private, so its draft is too.
+                draft.touch(0o600)
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
+            copy_access(target, draft)
             draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
@@ -94,7 +128,7 @@ def _draft_name() -> str:
     return f".scoresweep-{os.urandom(8).hex()}.tmp"
 
 
-def _connect(uri: Uri, inputs: Iterable[StrPath]) -> tuple[Any, str]:
+def _connect(uri: Uri, inputs: Iterable[StrPath], kind: OutputKind) -> tuple[Any, str]:
     """Check an output in an object store, and return Arrow's filesystem and the path in it."""
     from pyarrow.fs import FileType
 
@@ -102,29 +136,50 @@ def _connect(uri: Uri, inputs: Iterable[StrPath]) -> tuple[Any, str]:
     if any(Uri(source).place == uri.place for source in remote_inputs):
         raise InputError(f"Cannot write {uri.shown}: it is also an input. Choose another name.")
     store, path = uri.connect("write")
+    target = _look_up(uri, store, path)
+    if uri.shown.endswith("/") or (target and target.type == FileType.Directory):
+        raise InputError(f"Cannot write {uri.shown}: it is a folder. Give a file name.")
+    if target and target.type == FileType.File:
+        if target.size != 0:
+            _check_object(uri, store, path, kind)
+        return store, path
+    bucket = _look_up(uri, store, path.partition("/")[0] or "/")
+    if bucket and bucket.type == FileType.NotFound:
+        raise InputError(f"Cannot write {uri.shown}: its bucket does not exist. Create it first.")
+    return store, path
+
+
+def _look_up(uri: Uri, store: Any, path: str) -> Any:
+    """Return Arrow's `FileInfo`, or None where the credentials may allow only writing."""
     try:
-        bucket, target = store.get_file_info([path.partition("/")[0] or "/", path])
+        return store.get_file_info(path)
     except OSError as error:
         failure = uri.failure(f"write {uri.shown}", error)
         if isinstance(failure, ResourceError):
             raise failure from None
-        return store, path  # the credentials may allow writing but not listing
-    if bucket.type == FileType.NotFound:
-        raise InputError(f"Cannot write {uri.shown}: its bucket does not exist. Create it first.")
-    if target.type == FileType.Directory or uri.shown.endswith("/"):
-        raise InputError(f"Cannot write {uri.shown}: it is a folder. Give a file name.")
-    return store, path
+        return None
+
+
+def _check_object(uri: Uri, store: Any, path: str, kind: OutputKind) -> None:
+    try:
+        with store.open_input_file(path) as file:
+            _check_kind(file, kind, uri.shown)
+    except OSError as error:
+        failure = uri.failure(f"write {uri.shown}", error)
+        if isinstance(failure, ResourceError):
+            raise failure from None
+        raise _unreadable(uri.shown, uri.scrub(str(error))) from None
 
 
 @contextmanager
-def _whole_object(uri: Uri, inputs: Iterable[StrPath]) -> Iterator[Path]:
+def _whole_object(uri: Uri, inputs: Iterable[StrPath], kind: OutputKind) -> Iterator[Path]:
     """Yield a local draft, and upload it once the block has succeeded."""
     from concurrent.futures import ThreadPoolExecutor
     from tempfile import TemporaryDirectory
 
     import pyarrow as pa
 
-    store, path = _connect(uri, inputs)
+    store, path = _connect(uri, inputs, kind)
     with writing(f"the draft of {uri.shown}"), TemporaryDirectory(prefix="scoresweep-") as folder:
         draft = Path(folder, _draft_name())
         yield draft

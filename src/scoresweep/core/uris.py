@@ -1,5 +1,6 @@
 """URIs of sources and outputs. A URI's user, password and query may be secret, and never show."""
 
+import os
 import re
 from copy import copy
 from typing import Any
@@ -29,10 +30,10 @@ def is_remote(typed: str) -> bool:
 
 
 def local_path(typed: str) -> str:
-    """Return the path that a file:// URI stands for, and any other text as it is."""
+    """Return the path that a file:// URI or a leading ~ stands for, and other text as it is."""
     match = _URI.fullmatch(typed)
     if match is None or is_remote(typed):
-        return typed
+        return os.path.expanduser(typed)
     return unquote(match[2].removeprefix("localhost"))
 
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Resources
 from scoresweep.core.outputs import as_path
+from scoresweep.core.uris import local_path
 
 MIB = 1 << 20
 PROCESS_BYTES = 240 * MIB
@@ -113,7 +114,7 @@ def _checked_limit(memory_limit: int | str | None) -> int:
 def _checked_spill_dir(spill_dir: str | os.PathLike[str] | None) -> str | None:
     if spill_dir is None:
         return None
-    folder = as_path(spill_dir, "spill_dir")
+    folder = local_path(as_path(spill_dir, "spill_dir"))
     if not os.path.isdir(folder) or not os.access(folder, os.W_OK | os.X_OK):
         raise InputError(
             f"The spill folder {folder} is not a folder that can be written to. "

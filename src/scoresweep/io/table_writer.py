@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 import pyarrow as pa
 
 from scoresweep.core.errors import InputError
+from scoresweep.core.output_kinds import OutputKind
 from scoresweep.core.outputs import whole_file
 from scoresweep.core.uris import without_secrets
 from scoresweep.io import parquet_parts
@@ -41,6 +42,7 @@ def write_table(
     schema: pa.Schema,
     batches: Iterable[pa.RecordBatch],
     inputs: Iterable[str],
+    kind: OutputKind,
 ) -> None:
     """Write batches to a file that is not among `inputs`. No text in a CSV becomes a formula."""
     schema = written_schema(schema, file_format)
@@ -48,7 +50,7 @@ def write_table(
         parts = (csv_part(inert_batch(batch, schema)) for batch in batches)
     else:
         parts = (parquet_parts.encode(batch) for batch in batches)
-    with whole_file(path, inputs) as draft:
+    with whole_file(path, inputs, kind) as draft:
         write_parts(draft, file_format, schema, parts)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import PurePath
 
 from scoresweep.core.errors import InputError
+from scoresweep.core.output_kinds import REPORT
 from scoresweep.core.outputs import StrPath, as_path, whole_file
 from scoresweep.core.uris import without_secrets
 from scoresweep.report.schema import ChartData
@@ -32,7 +33,7 @@ def write_report(
 ) -> None:
     """Write a view to a file that is not among `inputs`. Only a page asks for the chart data."""
     kind = report_format(path)
-    with whole_file(path, inputs) as draft:
+    with whole_file(path, inputs, REPORT) as draft:
         if kind == "html":
             from scoresweep.report.page import render_page
 

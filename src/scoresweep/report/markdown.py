@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from scoresweep.core.output_kinds import MARKDOWN_MARK
 from scoresweep.report.layout import Table
 from scoresweep.report.text import plain
 from scoresweep.report.views.view import View
@@ -29,7 +30,7 @@ def markdown(view: View) -> str:
         blocks.append(f"### {_escaped(section.title)}")
         for part in section.parts:
             blocks.append(_table(part) if isinstance(part, Table) else _paragraph(part))
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join([*blocks, MARKDOWN_MARK]) + "\n"
 
 
 def _paragraph(text: str) -> str:

@@ -62,6 +62,7 @@ def render_page(view: View, data: ChartData | None) -> str:
         holdout=cards("holdout"),
         drawing=drawing,
         sliders=sliders,
+        has_control=bool(data and data.provenance.control_rows),
         slider_note=view.slider_note,
         inputs=section_html(view.inputs(data)) if data else "",
         version=__version__,

@@ -36,6 +36,7 @@ class RowCounts(TypedDict):
     left_out: dict[str, int]
     per: NotRequired[list[str]]
     source_rows: NotRequired[int]
+    control_rows: NotRequired[int]
     lower_is_positive: NotRequired[bool]
     missing_score: NotRequired[str]
     missing_score_rate: NotRequired[float]

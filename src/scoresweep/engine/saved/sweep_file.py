@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from scoresweep.core import progress
 from scoresweep.core.errors import Error, InputError
+from scoresweep.core.output_kinds import SWEEP
 from scoresweep.core.outputs import StrPath, as_path, whole_file, writing
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.core.uris import is_remote, local_path, without_secrets
@@ -43,7 +44,7 @@ _MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeEr
 
 def save(path: StrPath, result: Result) -> None:
     """Write a result. The file appears whole or not at all."""
-    with whole_file(path, result.provenance.files) as draft:
+    with whole_file(path, result.provenance.files, SWEEP) as draft:
         write(draft, result)
 
 

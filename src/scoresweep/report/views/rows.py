@@ -58,7 +58,12 @@ def row_notes(counts: Mapping[str, Any], points: Sequence[Point]) -> Iterator[st
     left_out += _left_out("unread file", counts.get("unread_files", {}))
     if left_out:
         yield f"Left out: {'; '.join(left_out)}."
-    if any(isinstance(point["tp"], float) for point in points):
+    if counts.get("control_rows"):
+        yield (
+            "These count rows, and the alerts below are exact. The cells, and all figures made "
+            "from them, are estimates from the control group."
+        )
+    elif any(isinstance(point["tp"], float) for point in points):
         yield "These count rows. The figures below are weighted."
 
 

@@ -116,6 +116,8 @@ def row_counts(result: Result) -> RowCounts:
         counts["per"] = list(provenance.options["per"])
     if provenance.source_rows is not None:
         counts["source_rows"] = provenance.source_rows
+    if provenance.control_rows:
+        counts["control_rows"] = provenance.control_rows
     if result.scale.reversed:
         counts["lower_is_positive"] = True
     if result.scale.missing is not None:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from scoresweep.core import output_kinds
 from scoresweep.core.errors import InputError, ResourceError
-from scoresweep.core.outputs import check_output, check_outside_inputs
+from scoresweep.core.outputs import check_output, check_outside_inputs, copy_access
 from scoresweep.core.uris import local_path
 from scoresweep.report.text import plain
 from scoresweep.workflows.job.manifest import GROUPS, RESULT, SWEEP_NAME, read_manifest, sweep_name
@@ -38,13 +39,13 @@ def check_apart_from_baseline(out: Path, baseline: Path) -> None:
 
 def check_apart_from_inputs(out: Path, saves_groups: bool, sources: Iterable[str]) -> None:
     """Refuse an `out` whose files would replace an input, or be read by the next run."""
-    inputs = [os.path.expanduser(local_path(source)) for source in sources]
+    inputs = [local_path(source) for source in sources]
     names = [*PAGES, sweep_name(0)]
     if saves_groups:
         names.append(sweep_name(1))
     for name in names:
         if os.path.isfile(out / name):
-            check_output(out / name, inputs)
+            check_output(out / name, inputs, output_kinds.PRIVATE_FILE)  # `drafting` checks kinds
         check_outside_inputs(os.fspath(out / name), inputs)
 
 
@@ -65,7 +66,7 @@ def drafting(out: Path, saves_groups: bool, key: str = "out") -> Iterator[Path]:
             if not os.path.isdir(out / GROUPS) or os.listdir(out / GROUPS):
                 stack.callback(_remove_if_empty, out / GROUPS)
             stack.callback(_finish, swap, out)
-            _files_to_replace(out, saves_groups, key)
+            _check_kinds(out, _files_to_replace(out, saves_groups, key))
             (swap.draft / GROUPS).mkdir(parents=True, exist_ok=True)
             if saves_groups:
                 (out / GROUPS).mkdir(exist_ok=True)
@@ -113,6 +114,14 @@ def _files_to_replace(out: Path, saves_groups: bool, key: str) -> list[str]:
         if (out / name).is_dir():
             raise InputError(f"Cannot write {out / name}: it is a folder. Move it.")
     return last_run
+
+
+def _check_kinds(out: Path, last_run: Iterable[str]) -> None:
+    """Refuse to replace a user's file that has taken the place of one of the last run's."""
+    for name in last_run:
+        if name != RESULT and (out / name).is_file():
+            kind = output_kinds.REPORT if name in PAGES else output_kinds.SWEEP
+            check_output(out / name, (), kind)
 
 
 def _finish(swap: "FileSwap", out: Path) -> None:
@@ -167,6 +176,8 @@ class FileSwap:
         """Show the draft's files, in place of those `replaced`."""
         old_names = [name for name in replaced if (self._folder / name).exists()]
         old_names.sort(key=lambda name: name != self._manifest)  # The manifest goes first.
+        for name in old_names:
+            copy_access(self._folder / name, self.draft / name)
         for parent in {(self._old / name).parent for name in old_names}:
             parent.mkdir(parents=True, exist_ok=True)
         if self._link_aside(old_names):

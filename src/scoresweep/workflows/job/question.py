@@ -141,7 +141,7 @@ def read_job(
     the file's own are relative to the file.
     """
     table = _read_toml(path)
-    folder = os.path.dirname(path)
+    folder = os.path.dirname(local_path(path))
     with within(path):
         keys = _checked(table, TOP, "source")
         strict = strict or keys.get("strict", False)
@@ -200,7 +200,7 @@ def within(place: str) -> Iterator[None]:
 
 def _read_toml(path: str) -> dict[str, Any]:
     try:
-        with open(path, "rb") as file:
+        with open(local_path(path), "rb") as file:
             data = file.read(_MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the job file {path}: {error.strerror}.") from None
