@@ -13,6 +13,11 @@ from scoresweep.core.options import Resources, declared
 @click.command("merge", cls=Command)
 @click.argument("saved", metavar="SAVED...", nargs=-1, required=True)
 @flags.named(["costs"])
+@click.option(
+    "--allow-overlap",
+    is_flag=True,
+    help="Merge parts of one log even if their days and conditions overlap.",
+)
 @evaluation_flags()
 @flags.named(name for name in declared(Resources) if name != "scheduler")
 def command(

@@ -321,6 +321,10 @@ class Options(Resources):
         table=LabelTable,
         merge=MustAgree(
             "the key of label_from", lambda table: repr(table["key"]) if table else "none"))
+    repeated_keys: str = _option(
+        _LABELS, TEXT, None,
+        "What to do if several rows of the log have one key of --events or --label-from. "
+        "Default: error.", "error", choices=("error", "keep"))
     format: str | None = _option(
         _FILES, TEXT, "NAME", f"One of {', '.join(FORMAT_CHOICES)}. Default: by the files' names.",
         choices=FORMAT_CHOICES, stored="job")

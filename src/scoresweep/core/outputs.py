@@ -101,7 +101,9 @@ def _covers(source: str, target: Path) -> bool:
 
 
 @contextmanager
-def whole_file(path: StrPath, inputs: Iterable[StrPath] = (), kind: OutputKind = NEW_FILE) -> Iterator[Path]:
+def whole_file(
+    path: StrPath, inputs: Iterable[StrPath] = (), kind: OutputKind = NEW_FILE
+) -> Iterator[Path]:
     """Yield a hidden draft to write, and rename it to `path` once the block has succeeded."""
     typed = as_path(path, "An output")
     if is_remote(typed):

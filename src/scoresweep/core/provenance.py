@@ -16,6 +16,7 @@ from scoresweep.core.options import (
     available_inputs,
     period_of_per,
 )
+from scoresweep.core.origin import Origin
 from scoresweep.core.score_scale import MISSING_SCORES, ScoreScale
 
 
@@ -80,6 +81,8 @@ class Provenance:
     table_version: int | None = None
     """The Delta version or Iceberg snapshot of the log that was read."""
     warnings: tuple[str, ...] = ()
+    origins: tuple[Origin, ...] = field(default=(), compare=False, repr=False)
+    """It is empty in a sweep of format 1 or 2."""
 
     @property
     def dropped(self) -> int:
@@ -155,6 +158,18 @@ class Provenance:
         # Once a result exists, events with no time have an undefined age, and not a wrong name.
         timed = {"events.time"} if self.positive == "event" else set()
         return available_inputs(self.settings) | timed
+
+    def dated_origins(self) -> list[Origin]:
+        """Return where the rows came from, each with its days if those are known."""
+        days = self.calendar.days_with_rows if self.calendar else None
+        span = (min(days), max(days)) if days else None
+        origins = self.origins or [Origin(where=tuple(self.options.get("where", ())))]
+        return [origin._replace(days=origin.days or span) for origin in origins]
+
+    def of_group(self, number: int) -> "Provenance":
+        """Return the same provenance, marked as that of one group."""
+        origins = tuple(origin._replace(group=number) for origin in self.origins)
+        return replace(self, origins=origins)
 
     def sliced(self, days: Span | None = None) -> "Provenance":
         """Return the provenance of some of the rows, on some of the days.
@@ -245,6 +260,7 @@ def merged(named: Sequence[NamedProvenance]) -> Provenance:
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
         table_version=first.table_version if same_version else None,
         warnings=tuple(dict.fromkeys(warnings)),
+        origins=tuple(dict.fromkeys(origin for part in parts for origin in part.dated_origins())),
     )
 
 
@@ -319,12 +335,6 @@ def _merged_calendar(
             timeless = next(name for name, part in named if not part.calendar)
             warnings.append(f"The result has no window, since {timeless} was made without `time`.")
         return None
-    days = Counter(day for calendar in calendars for day in calendar.days_with_rows)
-    shared = sorted(day for day, count in days.items() if count > 1)
-    if shared:
-        warnings.append(
-            f"The parts' windows overlap on {len(shared):,} of their days, first on {shared[0]}. "
-            "A row that is in two parts counts twice."
-        )
+    with_rows = frozenset(day for calendar in calendars for day in calendar.days_with_rows)
     spans = united(span for calendar in calendars for span in calendar.spans)
-    return replace(newest, spans=spans, days_with_rows=frozenset(days))
+    return replace(newest, spans=spans, days_with_rows=with_rows)

@@ -53,7 +53,7 @@ class GroupedResult:
         return Result(sweep, self.provenance_of(number), self.overall.threads, rereading)
 
     def provenance_of(self, number: int) -> Provenance:
-        return self.provenances[int(self.provenance_numbers[number])]
+        return self.provenances[int(self.provenance_numbers[number])].of_group(number)
 
     @property
     def counts(self) -> dict[str, Array]:

@@ -17,6 +17,8 @@ GOLDEN = U(0x9E3779B97F4A7C15)
 """2^64 divided by the golden ratio, the multiplier of Fibonacci hashing."""
 
 _WORD_BYTES = U(8)
+_EVERY_BYTE = U(0x0101010101010101)
+_SPACE, _DIGIT_ZERO, _DIGIT_NINE = b" 09"
 _CACHED_SLOTS = U(1 << 18)
 """A table with more slots than this does not stay in the cache."""
 _PREFETCHED_ROWS = U(12)
@@ -68,6 +70,54 @@ def hash_texts(offsets: Array, letters: Array, words: Array) -> None:
                 word = _mixed(word ^ _word_at(letters, start))
                 start += _WORD_BYTES
             word = _mixed(word ^ _word_at(letters, end - _WORD_BYTES))
+        words[row] = word
+
+
+@inner
+def _lower_case(word: Any) -> Any:
+    """Turn the ASCII capitals among eight bytes into small letters."""
+    ascii_bits = word & (_EVERY_BYTE * U(0x7F))
+    # Each sum sets the top bit of a byte that has reached "A", or passed "Z".
+    from_a = ascii_bits + _EVERY_BYTE * U(0x80 - 0x41)
+    past_z = ascii_bits + _EVERY_BYTE * U(0x7F - 0x5A)
+    capitals = from_a & ~past_z & ~word & (_EVERY_BYTE * U(0x80))
+    return word | capitals >> U(2)
+
+
+@inner
+def _after_leading_zeros(letters: Array, start: Any, end: Any) -> Any:
+    """Return where a whole number's digits start. Any other text keeps its zeros."""
+    for place in range(start, end):
+        if not _DIGIT_ZERO <= letters[place] <= _DIGIT_NINE:
+            return start
+    while start + ONE < end and letters[start] == _DIGIT_ZERO:
+        start += ONE
+    return start
+
+
+@kernel("{offset}[], uint8[], out uint64[]", offset=OFFSETS)
+def hash_loosely(offsets: Array, letters: Array, words: Array) -> None:
+    """Write a hash of each text that ignores ASCII case, surrounding spaces and leading zeros."""
+    for row in range(U(len(words))):
+        start, end = U(offsets[row]), U(offsets[row + ONE])
+        while start < end and letters[start] <= _SPACE:
+            start += ONE
+        while start < end and letters[end - ONE] <= _SPACE:
+            end -= ONE
+        if start < end and letters[start] == _DIGIT_ZERO:
+            start = _after_leading_zeros(letters, start, end)
+        word = end - start
+        if word < _WORD_BYTES:
+            for place in range(start, end):
+                word = word << U(8) | U(letters[place])
+            word = _lower_case(word)
+        else:
+            # No texts are compared afterwards, so each step mixes twice.
+            word = _hash(word)
+            while start + _WORD_BYTES < end:
+                word = _hash(word ^ _lower_case(_word_at(letters, start)))
+                start += _WORD_BYTES
+            word = _hash(word ^ _lower_case(_word_at(letters, end - _WORD_BYTES)))
         words[row] = word
 
 

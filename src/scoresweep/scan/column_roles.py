@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Events, LabelTable, Options, period_of_per, split_period
+from scoresweep.io.arrow.text import fold
 
 
 class Target(NamedTuple):
@@ -61,9 +62,22 @@ class Roles:
         labels = (target.label for target in self.targets if isinstance(target.label, str))
         return list(dict.fromkeys(labels))
 
-    def lacking(self, columns: Container[str]) -> tuple[str, ...]:
+    @property
+    def event_key(self) -> str | None:
+        """The log's column that joins it to events. Where it is null, the label is missing."""
+        return None if self.joined_label else self.key
+
+    @property
+    def key_is_a_unit(self) -> bool:
+        """Whether the joined key is known to have several rows, as that of `per` or `cluster`."""
+        units = [name for name, period in self.per.values() if period is None]
+        if self.cluster is not None:
+            units.append(self.cluster)
+        return self.key is not None and fold(self.key) in map(fold, units)
+
+    def lacking(self, columns: Container[str | None]) -> tuple[str, ...]:
         """Return which of "label" and "score" are among some columns that have missing values."""
-        roles = {"label": self.label_columns, "score": self.models}
+        roles = {"label": [*self.label_columns, self.event_key], "score": self.models}
         return tuple(
             role for role, names in roles.items() if any(name in columns for name in names)
         )

@@ -40,6 +40,7 @@ class Outcomes:
     def __init__(self, options: Options) -> None:
         self._unknown = parse_conditions(options.unknown)
         self._control = parse_conditions(options.control)
+        self.predicates = [*self._unknown, *self._control]
         self.rate = None if options.control_rate is None else _parse_rate(options.control_rate)
         """A number, or the name of a column."""
         wants_control = self._control or self.rate is not None
@@ -61,10 +62,10 @@ class Outcomes:
     def names(self) -> list[str]:
         """The columns that it reads."""
         rates = [self.rate] if isinstance(self.rate, str) else []
-        return [predicate.name for predicate in (*self._unknown, *self._control)] + rates
+        return [predicate.name for predicate in self.predicates] + rates
 
     def check_types(self, source: Source) -> None:
-        for predicate in (*self._unknown, *self._control):
+        for predicate in self.predicates:
             for kind, file in source.types[predicate.name].items():
                 predicate.check_type(kind, file)
         if isinstance(self.rate, str):

@@ -7,7 +7,6 @@ from scoresweep.core.options import CSV_OPTIONS, HOW_TO_KEEP, OPTIONS, Options, 
 from scoresweep.io.source import Source
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.temporal import to_date
-from scoresweep.scan.conditions.near_misses import condition_warnings
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
@@ -22,6 +21,8 @@ def check_options_are_used(options: Options, roles: Roles, formats: Collection[s
         reasons = dict.fromkeys(CSV_OPTIONS, "no CSV file is read. Leave it out")
     if roles.weight is None:
         reasons["weight_kind"] = "there is no weight (--weight). Name one, or leave it out"
+    if roles.key is None:
+        reasons["repeated_keys"] = "there are no events (--events) and no label_from. Leave it out"
     has_period = any(period for _, period in roles.key_parts)
     if not (roles.time or has_period or (options.events and options.events.time)):
         reasons["time_format"] = "there is no time (--time). Name one, or leave it out"
@@ -41,6 +42,8 @@ def missing_values(stats: ScanStats, roles: Roles, unnamed: Sequence[str]) -> In
         cause = "null or NaN"
         if name in (*roles.labels, roles.joined_label) and unnamed:
             cause = f"null, or neither positive nor negative: {', '.join(map(repr, unnamed))}"
+        if name == roles.event_key:
+            cause = "a row with no key has no label"
         if name == roles.joined_label:
             cause = f"no {roles.key!r} of label_from matches, or the label is {cause}"
         sentences.append(
@@ -84,4 +87,4 @@ def no_rows(
             first, last = stats.time_span
             message += f" The rows run from {to_date(first)} to {to_date(last)}."
         message += " Check as_of (--as-of), which is today by default, maturity and last."
-    return InputError(" ".join([message, *condition_warnings(stats.near_misses)]))
+    return InputError(message)

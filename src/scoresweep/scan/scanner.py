@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scoresweep.core.days import Calendar
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import CSV_OPTIONS, Events, Options
+from scoresweep.core.origin import Origin, digest, digest_of_files
 from scoresweep.core.provenance import DroppedWeights, Provenance
 from scoresweep.io.arrow.convert import Mask, either
 from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder
@@ -35,8 +36,8 @@ from scoresweep.scan.columns.temporal import (
     to_date,
 )
 from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
-from scoresweep.scan.conditions.near_misses import condition_warnings
-from scoresweep.scan.conditions.predicates import parse_conditions
+from scoresweep.scan.conditions.near_misses import refuse_near_misses
+from scoresweep.scan.conditions.predicates import parse_conditions, share_spellings
 from scoresweep.scan.conditions.row_filter import RowFilter, note_unfiltered_days
 from scoresweep.scan.daily_totals import days_of_rare_filter, is_rare
 from scoresweep.scan.outcomes import Marks, Outcomes
@@ -48,7 +49,10 @@ from scoresweep.scan.time_window import takes_labels_as_they_are, window_bounds
 
 if TYPE_CHECKING:
     from scoresweep.scan.columns.event_labels import EventLabels
+    from scoresweep.scan.columns.joined_table import JoinedRows
     from scoresweep.scan.columns.table_labels import TableLabels
+
+_DIGESTED_ROWS = 256
 
 Gaps = dict[str, Mask | None]
 """For each column, the rows that lack a value that they need. None means that no row does."""
@@ -85,6 +89,8 @@ class Scanner:
         self._labels_are_final = takes_labels_as_they_are(options)
         self._row_filter = RowFilter(parse_conditions(options.where), roles.time, self._bounds)
         self._outcomes = Outcomes(options)
+        share_spellings([*self._row_filter.predicates, *self._outcomes.predicates])
+        self._allows_repeats = options.repeated_keys == "keep" or roles.key_is_a_unit
         self._time_format = None if options.time_format is None else TimeFormat(options.time_format)
         self._names = tuple(dict.fromkeys([*roles.names, *self._outcomes.names, *keep]))
         """The columns that are still needed once the rows have been filtered."""
@@ -260,6 +266,8 @@ class Scanner:
         time = self._roles.time
         for chunk in self._chunks(fragment):
             times = None if time is None else read_times(chunk, time)
+            if times and not (fragment or self.portable or stats.first_rows):
+                stats.first_rows = self._digest_of_first_rows(chunk, times)
             selected = self._row_filter.keep(chunk, times, stats) if self._row_filter else None
             if selected is not None:
                 if not selected.any():
@@ -298,17 +306,37 @@ class Scanner:
         """Return the target whose labels are counted by day."""
         return batch.targets[0]
 
+    def _digest_of_first_rows(self, chunk: Chunk, times: Times) -> str:
+        scores = chunk.columns[self._roles.models[0]][:_DIGESTED_ROWS]
+        days = times.days[:_DIGESTED_ROWS].tolist()
+        return digest(f"{self.rows} {days} {scores.to_string(window=_DIGESTED_ROWS)}")
+
+    def _origin(self, stats: ScanStats) -> Origin:
+        files = self._source.files if self.portable else ()
+        return Origin(
+            files=frozenset(map(digest, files)),
+            contents=digest_of_files(files, self._source.version) if files else stats.first_rows,
+            where=tuple(predicate.typed for predicate in self._row_filter.predicates),
+            by=tuple(self._roles.by),
+        )
+
     def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
     ) -> tuple[Batch, Mask | None]:
         """Return all the rows as a batch, and which of them are usable, or None if all are."""
         gaps: Gaps = {}
         marks = self._outcomes.marks(chunk, stats)
+        joined = self._joined.find(chunk, stats) if self._joined else None
         labels = {
-            name: self._read_label(chunk, name, marks.unknown, gaps, stats)
+            name: self._read_label(chunk, name, joined, marks.unknown, gaps, stats)
             for name in self._roles.label_columns
         }
-        has_event = self._events.read(chunk, times, marks.unknown, stats) if self._events else None
+        has_event = None
+        unknown_event = None
+        if self._events and joined:
+            has_event = self._events.read(chunk, joined, times, marks.unknown, stats)
+            key = self._events.table.log_key
+            unknown_event = self._unlabelled(key, joined.keyless, marks.unknown, gaps)
         targets = []
         for (name, label), dtype in zip(self._roles.targets, self.score_dtypes, strict=True):
             scores, gap = self._read_model(chunk, name, dtype, stats)
@@ -316,26 +344,40 @@ class Scanner:
             if label is None:
                 targets.append(TargetValues(scores, None))
             elif isinstance(label, Events):
-                targets.append(TargetValues(scores, has_event, marks.unknown))
+                targets.append(TargetValues(scores, has_event, unknown_event))
             else:
                 positive, unknown = labels[label]
                 targets.append(TargetValues(scores, positive, unknown))
         unknown = _unknown_to_all(targets)
         columns, usable = self._shared_columns(chunk, times, gaps, marks, unknown, stats)
+        if self._joined and joined:
+            self._joined.note_used(joined, usable, stats)
         return Batch(tuple(targets), columns), usable
 
     def _read_label(
-        self, chunk: Chunk, name: str, unknown: Mask | None, gaps: Gaps, stats: ScanStats
+        self,
+        chunk: Chunk,
+        name: str,
+        joined: "JoinedRows | None",
+        unknown: Mask | None,
+        gaps: Gaps,
+        stats: ScanStats,
     ) -> tuple[NDArray[np.uint8], Mask | None]:
         """Return 1 for each positive row, and the rows whose label is not used."""
-        if self._label_table and name == self._roles.joined_label:
-            positive, gap = self._label_table.read(chunk, stats)
+        if self._label_table and joined and name == self._roles.joined_label:
+            positive, gap = self._label_table.read(chunk, joined, stats)
         else:
             positive, gap = self._labels.read(chunk.columns[name], name, stats, unknown)
+        return positive, self._unlabelled(name, gap, unknown, gaps)
+
+    def _unlabelled(
+        self, name: str, gap: Mask | None, unknown: Mask | None, gaps: Gaps
+    ) -> Mask | None:
+        """Return the rows whose label is not used. Any others that lack one go in `gaps`."""
         if self._keep_unlabelled:
-            return positive, either(unknown, gap)
+            return either(unknown, gap)
         gaps[name] = _among_known(gap, unknown)
-        return positive, unknown
+        return unknown
 
     def _read_model(
         self, chunk: Chunk, name: str, dtype: np.dtype[Any], stats: ScanStats
@@ -430,6 +472,7 @@ class Scanner:
             dropped_for=roles.lacking(stats.missing),
             files=(*self._source.files, *(self._joined.files if self._joined else ())),
             warnings=tuple(dict.fromkeys(warnings)),
+            origins=(self._origin(stats),),
         )
         return [
             replace(
@@ -470,11 +513,11 @@ class Scanner:
     def _check_all_rows(self, stats: ScanStats, left_out: dict[str, int]) -> list[str]:
         """Refuse a log that cannot be evaluated, and return the warnings about one that can."""
         source = self._source
-        stats.near_misses |= self._row_filter.near_misses
-        warnings = [*source.warnings, *condition_warnings(stats.near_misses)]
+        refuse_near_misses(stats.near_misses, source.name)
+        warnings = list(source.warnings)
         label_table = self._label_table.table if self._label_table else None
         if label_table and (stats.rows or stats.missing):
-            warnings += label_table.check(stats, source.name)
+            warnings += label_table.check(stats, source.name, self._allows_repeats)
         if stats.labels:
             warnings += self._labels.check(stats, (label_table or source).name)
         if stats.missing and not self._drop:
@@ -482,7 +525,7 @@ class Scanner:
         if not stats.rows:
             raise refusals.no_rows(source, left_out, stats, self._row_filter, self._bounds)
         if self._events is not None:
-            warnings += self._events.check(stats, source.name)
+            warnings += self._events.check(stats, source.name, self._allows_repeats)
         if not self._labels_are_final:
             warnings += self._check_labels_have_arrived(stats)
         warnings += self._outcomes.check(stats)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from scoresweep.io.arrow.convert import Mask
 from scoresweep.scan.daily_totals import DailyTotals
 
 if TYPE_CHECKING:
     from scoresweep.scan.classes.counts import ClassStats
+    from scoresweep.scan.columns.matched_keys import MatchedKeys
 
 LISTED_LABELS = 12
 """Enough label values to check them and to show them; the rest are not kept."""
@@ -47,10 +47,10 @@ class ScanStats:
     """The first and last day of all rows read, in the window or not."""
     matched_keys: int = 0
     """The rows whose key is in a joined table."""
-    watched_keys: list[Mask] = field(default_factory=list)
-    """Which of a joined table's keys some row had, among those that are watched for repeats."""
-    watched_rows: int = 0
-    """The rows that had a watched key. If there are more rows than keys, some key repeats."""
+    used_keys: list["MatchedKeys"] = field(default_factory=list)
+    """Which of a joined table's keys the rows had, apart from rows that were dropped."""
+    used_matches: int = 0
+    """The rows that had those keys. If there are more rows than keys, some key repeats."""
     event_days: Counter[int] = field(default_factory=Counter)
     """The rows that have an event, by their own day."""
     late_event_days: Counter[int] = field(default_factory=Counter)
@@ -63,14 +63,15 @@ class ScanStats:
     """The rows whose event is dated days before them."""
     unknown_events: int = 0
     """The unknown rows that have an event."""
-    null_keys: int = 0
     null_clusters: int = 0
-    example_key: str | None = None
-    """One of the log's keys, to show if none matches."""
+    key_shape: str | None = None
+    """What one of the log's keys looks like, to say if none matches."""
     near_misses: dict[str, str] = field(default_factory=dict)
     """For a condition as typed, a stored value that it misses only by its spelling."""
-    near_keys: dict[int, tuple[str, str]] = field(default_factory=dict)
-    """By the code of a joined table's key: how a row that missed it spells it, and how it does."""
+    near_keys: dict[int, str] = field(default_factory=dict)
+    """By the code of a joined table's key: the place of a row that spells it otherwise."""
+    first_rows: str | None = None
+    """A digest of the first scores and times of a log that is not in files."""
     classes: "ClassStats | None" = None
     """Set in a scan of many classes, which adds these up itself."""
 
@@ -111,17 +112,17 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
         if stats.time_span:
             whole.note_span(*stats.time_span)
         whole.matched_keys += stats.matched_keys
-        whole.watched_keys += stats.watched_keys
-        whole.watched_rows += stats.watched_rows
+        whole.used_keys += stats.used_keys
+        whole.used_matches += stats.used_matches
         whole.event_days.update(stats.event_days)
         whole.late_event_days.update(stats.late_event_days)
         whole.event_arrivals.update(stats.event_arrivals)
         whole.event_delays.update(stats.event_delays)
         whole.early_events += stats.early_events
         whole.unknown_events += stats.unknown_events
-        whole.null_keys += stats.null_keys
         whole.null_clusters += stats.null_clusters
-        whole.example_key = whole.example_key or stats.example_key
+        whole.key_shape = whole.key_shape or stats.key_shape
+        whole.first_rows = whole.first_rows or stats.first_rows
         whole.near_misses = stats.near_misses | whole.near_misses
         whole.near_keys = stats.near_keys | whole.near_keys
     return whole

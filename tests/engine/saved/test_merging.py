@@ -39,10 +39,10 @@ def test_days_are_united():
     assert not any("overlap" in warning for warning in merged.warnings)
 
 
-def test_overlapping_windows_warn_and_count_a_day_once():
+def test_frames_of_one_day_warn_and_count_that_day_once():
     merged = ss.merge([day(1), day(1, rows=100)])
     assert (merged.rows, merged.window.days) == (300, 1)
-    assert any("overlap on 1 of their days" in warning for warning in merged.warnings)
+    assert any("may overlap" in warning for warning in merged.warnings)
 
 
 def test_a_part_without_time_leaves_no_window():
@@ -93,7 +93,7 @@ def test_nothing_twice_and_nothing_else(tmp_path):
         ([ss.load(path), link], "given twice"),
         ([ss.load(path), ss.load(path)], "given twice"),
         ([], "nothing to merge"),
-        ([part, 0.5], "Part 2 is 0.5"),
+        ([part, 0.5], "Part 2 is of type float"),
     ]:
         with pytest.raises(ss.InputError, match=words):
             ss.merge(parts)

@@ -41,7 +41,9 @@ def test_late_events_against_a_loop(tmp_path_factory, log, events, kind, spill):
         for keys, times in (zip(*rows, strict=True) for rows in (log, events))
     )
     window = {"time": "ts", "as_of": AS_OF, "maturity": MATURITY, "missing": "drop"}
-    options = select(log_table, events=Events(event_table, "id", "ts"), **window)
+    options = select(
+        log_table, events=Events(event_table, "id", "ts"), repeated_keys="keep", **window
+    )
     limit = SpillLimit(1, tmp_path_factory.getbasetemp()) if spill else None
     with shrunk():
         rows = drain(Scanner(options, key_limit=limit))

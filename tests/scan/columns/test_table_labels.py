@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -45,14 +46,14 @@ def test_joined_labels_agree_with_a_dict(tmp_path_factory, log, rows, kind, spil
         with pytest.raises(ss.InputError, match="two different labels"):
             Scanner(options, key_limit=limit)
         return
-    selected = drain(Scanner(options, key_limit=limit))
     expected = [(row, *known[key]) for row, key in enumerate(log) if known.get(key)]
+    matched = [key for key in log if known.get(key)]
+    if repeats := len(matched) - len(set(matched)):
+        with pytest.raises(ss.InputError, match=f"repeats in .*: {repeats} of the rows"):
+            drain(Scanner(options, key_limit=limit))
+        options = replace(options, repeated_keys="keep")
+    selected = drain(Scanner(options, key_limit=limit))
     assert list(zip(selected.scores, selected.labels, strict=True)) == expected
-    matched = [key for key in log if key in known]
-    repeats = len(matched) - len(set(matched))
-    warnings = [text for text in selected.provenance.warnings if "repeats in the log" in text]
-    assert len(warnings) == (1 if repeats > 0 else 0)
-    assert all(f": {repeats} of the rows" in text for text in warnings)
 
 
 def test_labels_are_named_and_chosen_as_in_a_log():
@@ -85,11 +86,14 @@ def test_a_csv_table_and_hard_predictions(tmp_path):
     ("options", "words"),
     [
         ({"label_from": table([1, 2, 3, 5])}, ["no 'id' of label_from matches", "row 4"]),
-        ({"label_from": table([5, 6, 7, 8])}, ["matches any selected row", "such as 5", "--key"]),
-        ({"label_from": table([1, 9, 9, 2])}, ["'id' 9 has two different", "--label-where"]),
+        (
+            {"label_from": table([5, 6, 7, 8])},
+            ["matches any selected row", "a number of 1 digit", "--key"],
+        ),
+        ({"label_from": table([1, 9, 9, 2])}, ["two different labels for 1 key", "--label-where"]),
         (
             {"label_from": table([1, 1], ["bad", "undone"]), "positive": "bad", "negative": "ok"},
-            ["'id' 1 has two different"],
+            ["two different labels"],
         ),
         ({"label_from": table(where="id>9")}, ["no labels that meet", "--label-where"]),
         ({"label_from": table("abcd")}, ["cannot be compared"]),

@@ -21,6 +21,7 @@ from scoresweep.core.days import (
 )
 from scoresweep.core.format_version import check_format, stored_format
 from scoresweep.core.options import MEANINGS, OPTIONS, Option
+from scoresweep.core.origin import Origin
 from scoresweep.core.provenance import DroppedWeights, OlderEvents, Provenance
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -86,6 +87,7 @@ def encode(footer: Footer) -> str:
             "event_age_days": provenance.event_age_days,
             "older_events": provenance.older_events,
             "dropped_for": provenance.dropped_for,
+            "origins": [origin.stored() for origin in provenance.origins],
             "warnings": list(provenance.warnings),
         }
     )
@@ -122,6 +124,7 @@ def decode(text: bytes, path: str) -> Footer:
         files=(path,),
         table_version=fields.get("table_version"),
         warnings=tuple(fields["warnings"]),
+        origins=tuple(map(Origin.from_stored, fields.get("origins", ()))),
     )
     return Footer(provenance, fields["positives"], fields["negatives"], fields.get("unknown", 0))
 

@@ -11,11 +11,12 @@ from scoresweep.core import progress
 from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import period_of_per
-from scoresweep.core.provenance import NamedProvenance, check_mergeable, merged
+from scoresweep.core.provenance import NamedProvenance, Provenance, check_mergeable, merged
 from scoresweep.core.uris import without_secrets
 from scoresweep.engine.budget import MIB, Budget
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run
+from scoresweep.engine.saved.shared_rows import SharedRows
 from scoresweep.engine.saved.sweep_file import load
 from scoresweep.engine.sorting.collector import TargetCollector
 from scoresweep.engine.sorting.rows import Rows
@@ -29,24 +30,38 @@ MOST_ROW_BYTES = 256 * MIB
 
 
 def merge_results(
-    parts: Iterable[Any], costs: Costs | Mapping[str, float] | str | None, budget: Budget
+    parts: Iterable[Any],
+    costs: Costs | Mapping[str, float] | str | None,
+    budget: Budget,
+    allow_overlap: bool = False,
 ) -> Result:
-    """Merge results and saved sweeps, opening one at a time. `costs` replaces theirs."""
+    """Merge results and saved sweeps, opening one at a time. `costs` replaces theirs.
+
+    A part whose rows were all left out is given as its `Provenance` alone.
+    """
     excess = max(0, budget.row_bytes - MOST_ROW_BYTES)
     sort_budget = replace(budget, limit=budget.limit - excess)
     collector = None
     overlaps = _Overlaps()
+    shared_rows = SharedRows()
     named: list[NamedProvenance] = []
     for number, part in enumerate(parts, 1):
-        name, result = _opened(number, part, budget.threads)
-        overlaps.check_repeat(name, result)
-        provenance = result.provenance
+        if isinstance(part, Provenance):
+            name, result, provenance = f"part {number}", None, part
+        else:
+            name, result = _opened(number, part, budget.threads)
+            overlaps.check_repeat(name, result)
+            provenance = result.provenance
         if costs is not None:
             provenance = replace(provenance, costs=read_costs(costs, amount=provenance.has_amount))
         named.append((name, provenance))
         check_mergeable(named[0], named[-1])
         if "per" in provenance.options:
             overlaps.check_keys_of_per(named)
+        if result is None:
+            continue
+        if not allow_overlap:
+            shared_rows.check(name, provenance)
         if collector is None:
             collector = TargetCollector(sort_budget, provenance.has_unknown)
         for span, sides in enumerate(result.sweep.map(_rows_of_span)):
@@ -55,8 +70,9 @@ def merge_results(
     if collector is None:
         raise InputError("There is nothing to merge. Give results, or files that `save` wrote.")
     whole = merged(named)
-    if overlaps.copy_warning is not None:
-        whole = replace(whole, warnings=(*whole.warnings, overlaps.copy_warning))
+    doubt = overlaps.copy_warning or shared_rows.warning
+    if doubt and not allow_overlap:
+        whole = replace(whole, warnings=(*whole.warnings, doubt))
     return Result(Sweep.of(collector.finish(), budget.workspace), whole, budget.threads)
 
 
@@ -116,7 +132,8 @@ def _opened(number: int, part: Any, threads: int) -> tuple[str, Result]:
         return f"part {number}", part
     if isinstance(part, str | os.PathLike):
         return without_secrets(os.fsdecode(part)), load(part, threads)
-    raise InputError(f"Part {number} is {part!r}, not a result or a saved sweep's path.")
+    kind = type(part).__name__  # Its value could be a list of URIs, with their passwords.
+    raise InputError(f"Part {number} is of type {kind}, not a result or a saved sweep's path.")
 
 
 def _rows_of_span(span: Span) -> list[list[Rows]]:

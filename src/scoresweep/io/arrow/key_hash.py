@@ -27,6 +27,7 @@ from scoresweep.kernels.jit import U, frozen
 Words = NDArray[np.uint64]
 
 _TIME_UNITS = ["s", "ms", "us", "ns"]
+_MOST_DIGITS = 76
 _DIGEST_SEEDS = U(0), U(0xD1B5_4A32_D192_ED03)
 _NULL_WORD = U(0x7FF4_D1CE_5EED_C0DE)
 """Stands for null and NaN in an id. As a float it is a NaN, and as an integer no likely key."""
@@ -56,7 +57,10 @@ def key_type(name: str, types: Collection[pa.DataType]) -> pa.DataType:
         return max(stored, key=lambda stamp: (_TIME_UNITS.index(stamp.unit), str(stamp)))
     if "binary" in kinds and kinds <= {"binary", "text"}:
         return pa.binary()
-    if kinds <= {"text", "integer", "decimal", "date", "bool"}:
+    scales = {data_type.scale if pa.types.is_decimal(data_type) else 0 for data_type in stored}
+    if len(scales) > 1 and kinds <= {"decimal", "integer"}:
+        return pa.decimal256(_MOST_DIGITS, max(scales))  # so that 1 and 1.00 are spelt alike
+    if len(scales) <= 1 and kinds <= {"text", "integer", "decimal", "date", "bool"}:
         return pa.string()
     raise InputError(
         f"Column {name!r} holds {' and '.join(sorted(map(str, stored)))}, which cannot be a key. "
@@ -69,16 +73,16 @@ def casting_keys(columns: str) -> Iterator[None]:
     """Refuse keys that cannot be cast to their `key_type`."""
     try:
         yield
-    except pa.ArrowInvalid as error:
+    except pa.ArrowInvalid:  # Arrow's message would show a key.
         raise InputError(
             f"The keys in {columns} have types that differ between files and cannot be "
-            f"united ({error}). Write them with one type."
+            "united. Write them with one type."
         ) from None
 
 
 def is_hashed(data_type: pa.DataType) -> bool:
-    """Whether keys of this type are text or bytes, which do not fit in a word."""
-    return kind_of(data_type) in ("text", "binary")
+    """Whether keys of this type are held as text, since they do not fit in a word."""
+    return kind_of(data_type) in ("text", "binary", "decimal")
 
 
 def as_keys(
@@ -91,6 +95,8 @@ def as_keys(
     array = decoded(array)
     if array.null_count == len(array):
         array = pa.nulls(len(array), data_type)
+    if pa.types.is_decimal(data_type):
+        array = array.cast(data_type)
     if is_hashed(data_type):
         return _text_keys(array, digest_seed), nulls(array)
     values = to_numpy(array if array.type == data_type else array.cast(data_type))
@@ -101,8 +107,9 @@ def as_keys(
     return Keys(words), nulls(array)
 
 
-def _text_keys(array: pa.Array, digest_seed: np.uint64 | None) -> Keys:
-    if not is_hashed(array.type):
+def _text_layout(array: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """Return the offsets and the letters of an array's values as text."""
+    if kind_of(array.type) not in ("text", "binary"):
         array = array.cast(pa.large_string())
     if array.type in (pa.string(), pa.binary()):
         offset_bytes = 4
@@ -113,7 +120,19 @@ def _text_keys(array: pa.Array, digest_seed: np.uint64 | None) -> Keys:
     offsets = np.frombuffer(
         offset_buffer, f"i{offset_bytes}", len(array) + 1, array.offset * offset_bytes
     )
-    letters = np.frombuffer(letter_buffer, np.uint8)
+    return offsets, np.frombuffer(letter_buffer, np.uint8)
+
+
+def loose_hashes(array: pa.Array) -> Words:
+    """Return words that are equal for texts that differ only in case, spaces or leading zeros."""
+    offsets, letters = _text_layout(array)
+    words = np.empty(len(array), np.uint64)
+    hashing.hash_loosely(frozen(offsets), frozen(letters), words)
+    return words
+
+
+def _text_keys(array: pa.Array, digest_seed: np.uint64 | None) -> Keys:
+    offsets, letters = _text_layout(array)
     words = np.empty(len(array), np.uint64)
     if digest_seed is None:
         hashing.hash_texts(frozen(offsets), frozen(letters), words)

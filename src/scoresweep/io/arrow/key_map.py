@@ -8,7 +8,7 @@ tables, one for each range of hashes, which a look-up maps into memory one at a 
 import math
 import mmap
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ _MOST_PARTITION_BYTES = 1 << 23
 _FILTER_BITS_PER_KEY = 16
 _RESERVED_BYTES_PER_KEY = 48
 _ARRAY_ALIGNMENT = 64
+_LISTED_KEYS = 1 << 16
 
 
 class SpillLimit(NamedTuple):
@@ -103,15 +104,22 @@ class KeyMap:
         """The memory that is held between look-ups."""
         return self._in_memory.nbytes + self._filter.nbytes
 
-    def key_where(self, test: Callable[[Values], Values]) -> Any:
-        """Return some key whose value passes a test of arrays, or None."""
+    def keys(self) -> Iterator[pa.Array]:
+        """Yield the keys in the order of their codes, some at a time."""
+        for partition in self._partitions():
+            keys = partition.keys.values()
+            for start in range(0, len(keys), _LISTED_KEYS):
+                yield keys[start : start + _LISTED_KEYS]
+
+    def count_where(self, test: Callable[[Values], Values]) -> int:
+        """Count the keys whose values pass a test of arrays."""
+        all_values = (partition.values[: len(partition.keys)] for partition in self._partitions())
+        return sum(int(np.count_nonzero(test(values))) for values in all_values)
+
+    def _partitions(self) -> Iterator["_Partition"]:
+        """Yield the partitions that have keys."""
         partitions = map(_SpilledObject.load, self._spilled) if self._spilled else [self._in_memory]
-        for partition in partitions:
-            if len(partition.keys):
-                passed = test(partition.values[: len(partition.keys)])
-                if passed.any():
-                    return partition.keys.values()[int(passed.argmax())].as_py()
-        return None
+        return (partition for partition in partitions if len(partition.keys))
 
     def find(self, keys: pa.Array) -> Matches:
         """Look up each row's key. A null matches nothing."""

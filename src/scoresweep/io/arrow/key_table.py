@@ -99,14 +99,15 @@ class KeyTable:
             null_code = self._null_code
         if self._is_text:
             buffers = [None, pa.py_buffer(offsets), pa.py_buffer(letters)]
-            values = pa.Array.from_buffers(pa.large_binary(), len(words), buffers).cast(self._type)
+            values = pa.Array.from_buffers(pa.large_binary(), len(words), buffers)
+            values = values.cast(pa.string() if pa.types.is_decimal(self._type) else self._type)
         elif self._type == pa.bool_():
             values = wrap(words != 0)
         else:
             values = wrap(words.astype(f"u{self._type.byte_width}"), kind=self._type)
         if null_code is None:
             return values
-        return pa.concat_arrays([values[:null_code], pa.nulls(1, self._type), values[null_code:]])
+        return pa.concat_arrays([values[:null_code], pa.nulls(1, values.type), values[null_code:]])
 
     def codes(self, array: pa.Array, add: bool = False) -> Codes:
         """Return each row's code. A new value gets the next one with `add`, and else ABSENT."""

@@ -1,6 +1,6 @@
 """A scan whose targets are the classes, each against the rest."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -310,7 +310,9 @@ class ClassScanner(Scanner):
         self.counts = self._added_up(all_stats)
         classes = self.counts.codes.classes
         if self._classes.is_open:
-            shared = replace(shared, warnings=(*shared.warnings, *_spelt_alike(classes)))
+            shared = replace(
+                shared, warnings=(*shared.warnings, *_spelt_alike(classes, self.counts.cells))
+            )
         self.provenance = shared
         return [
             replace(shared, score=name, score_type=score_type, positive=str(canonical(value)))
@@ -402,13 +404,28 @@ def _count_sets(stats: ClassStats, true: Mask, flagged: Mask, weight: Array | No
     stats.ranks.count(wrong, np.ones(len(wrong), np.int16), weight)
 
 
-def _spelt_alike(classes: list[Any]) -> list[str]:
-    """Warn of the first classes that `evaluate` would take for one label."""
-    for key, count in Counter(map(canonical, classes)).items():
-        if count > 1:
-            alike = " and ".join(repr(value) for value in classes if canonical(value) == key)
-            return [
+def _spelt_alike(classes: list[Any], cells: PairSums) -> list[str]:
+    """Check the classes that `evaluate` would take for one label.
+
+    Where the labels have both spellings, they may well be two classes, as among letters.
+    """
+    labelled = set(cells.first.tolist())
+    numbers_by_key = defaultdict(list)
+    for number, value in enumerate(classes):
+        numbers_by_key[canonical(value)].append(number)
+    warnings = []
+    for numbers in numbers_by_key.values():
+        if len(numbers) == 1:
+            continue
+        alike = " and ".join(repr(classes[number]) for number in numbers)
+        if labelled.issuperset(numbers):
+            warnings.append(
                 f"{alike} count as different classes. If they are one, name each class once with "
                 "classes (--class)."
-            ]
-    return []
+            )
+        elif labelled.intersection(numbers):
+            raise InputError(
+                f"The predictions spell a class otherwise than the labels: {alike}. Name the "
+                "classes (--class), with one of these if they are one, and else with each."
+            )
+    return warnings[:1]

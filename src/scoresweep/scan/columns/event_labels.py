@@ -14,7 +14,7 @@ from scoresweep.core.provenance import OlderEvents
 from scoresweep.io.arrow.convert import Mask
 from scoresweep.io.arrow.key_map import SpillLimit, Values
 from scoresweep.io.source import Chunk, ReadOptions, Source
-from scoresweep.scan.columns.joined_table import JoinedTable
+from scoresweep.scan.columns.joined_table import JoinedRows, JoinedTable
 from scoresweep.scan.columns.temporal import (
     Instants,
     Times,
@@ -28,6 +28,7 @@ from scoresweep.scan.columns.time_format import TimeFormat
 from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
+_FEW_ROWS = 30
 _NEARLY_ALL = 0.95
 """If this share of the rows has an event, the events are more likely a table of labels."""
 
@@ -116,10 +117,15 @@ class EventLabels:
         return instants
 
     def read(
-        self, chunk: Chunk, times: Times | None, unknown: Mask | None, stats: ScanStats
+        self,
+        chunk: Chunk,
+        joined: JoinedRows,
+        times: Times | None,
+        unknown: Mask | None,
+        stats: ScanStats,
     ) -> NDArray[np.uint8]:
         """Return 1 for each row that has an event in time, and 0 for the others."""
-        rows, first_event = self.table.find(chunk, stats)
+        rows, first_event, _, _ = joined
         used = np.isfinite(first_event) if self._time else np.ones(len(rows), bool)
         if unknown is not None:
             stats.unknown_events += int(np.count_nonzero(used & unknown[rows]))
@@ -155,23 +161,33 @@ class EventLabels:
         late_events = sum(stats.late_event_days[day] for day in older_days)
         return OlderEvents(mature=events - late_events, all=events) if events else None
 
-    def check(self, stats: ScanStats, log: str) -> list[str]:
+    def _check_they_are_events(self, stats: ScanStats) -> list[str]:
+        """Refuse events that nearly every row has, unless a choice of rows may explain that."""
+        if self.table.row_filter:
+            return []
+        message = (
+            f"{stats.used_matches / stats.rows:.0%} of the rows have an event in "
+            f"{self.table.name}, and so are positive. If it holds a label for each row, give "
+            "it as label_from (--label-from), with that column as label (--label)."
+        )
+        if stats.rows < _FEW_ROWS or stats.left_out["where"]:
+            return [message]
+        raise InputError(
+            f"{message} If they are all events, give them a time (--event-time) or a condition "
+            "(--event-where)."
+        )
+
+    def check(self, stats: ScanStats, log: str, allows_repeats: bool) -> list[str]:
         """Refuse events that match nothing, and return the warnings."""
         try:
-            warnings = self.table.check(stats, log)
+            warnings = self.table.check(stats, log, allows_repeats)
         except InputError as error:
             if stats.matched_keys or not self.feed:
                 raise
             raise InputError(f"{error} Their feed ends on {to_date(max(self.feed))}.") from None
         key = self.table.log_key
-        if count := stats.null_keys:
-            warnings.append(f"{count:,} of the rows have no {key!r}, and so count as negative.")
-        if stats.rows > 1 and stats.matched_keys >= _NEARLY_ALL * stats.rows and not self._time:
-            warnings.append(
-                f"{stats.matched_keys / stats.rows:.0%} of the rows have an event in "
-                f"{self.table.name}, and so are positive. If it holds a label for each row, give "
-                "it as label_from (--label-from), with that column as label (--label)."
-            )
+        if stats.rows > 1 and stats.used_matches >= _NEARLY_ALL * stats.rows and not self._time:
+            warnings += self._check_they_are_events(stats)
         if count := stats.early_events:
             warnings.append(
                 f"{count:,} of the rows have an event that is dated days before them, and count as "

@@ -132,6 +132,8 @@ class LabelReader:
     def check(self, stats: ScanStats, source: str) -> list[str]:
         """Refuse label values whose meaning is unclear, and return any warnings."""
         self._refuse_if_unclear(stats, source)
+        if not self.unnamed(stats):  # No label was left out, so none can have been misspelt.
+            return []
         unseen = [text for value, text in self._negatives.items() if value not in stats.labels]
         return [
             f"No row has the negative label {text!r}: {_describe_labels(stats, source)}."

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresweep.core.errors import InputError
+from scoresweep.core.errors import InputError, counted
 from scoresweep.core.options import LabelTable
 from scoresweep.io.arrow.convert import Mask, factorize, spread, wrap
 from scoresweep.io.arrow.key_map import SpillLimit, Values
 from scoresweep.io.source import Chunk, ReadOptions, Source
-from scoresweep.scan.columns.joined_table import JoinedTable
+from scoresweep.scan.columns.joined_table import JoinedRows, JoinedTable
 from scoresweep.scan.columns.label_text import canonical
 from scoresweep.scan.columns.labels import LabelReader, check_label_type
 from scoresweep.scan.stats import ScanStats
@@ -48,13 +48,11 @@ class TableLabels:
             )
             raise InputError(" ".join([message, *table.warnings]))
         reader.check(self._table_stats, table.name)
-        key = classes.key_where(_has_several_bits)
-        if key is not None:
-            shown = key.decode(errors="backslashreplace") if isinstance(key, bytes) else key
+        if count := classes.count_where(_has_several_bits):
             raise InputError(
-                f"The {table.key!r} {shown!r} has two different labels in column {name!r} of "
-                f"{table.name}. Keep one row for each key, such as the latest, or choose among "
-                "them with the table's where (--label-where)."
+                f"Column {name!r} of {table.name} has two different labels for "
+                f"{counted(count, 'key')} of {table.key!r}. Keep one row for each key, such as the "
+                "latest, or choose among them with the table's where (--label-where)."
             )
 
     def _load(self, reader: LabelReader) -> Iterator[tuple[pa.Array, Values]]:
@@ -69,13 +67,14 @@ class TableLabels:
                 bits[gap] = np.where(spread(unnamed, indices, used), _UNNAMED, 0)
             yield keys, bits
 
-    def read(self, chunk: Chunk, stats: ScanStats) -> tuple[NDArray[np.uint8], Mask | None]:
+    def read(
+        self, chunk: Chunk, joined: JoinedRows, stats: ScanStats
+    ) -> tuple[NDArray[np.uint8], Mask | None]:
         """Return 1 for each positive row and 0 for each negative one, and where neither is."""
         for value, spelling in self._table_stats.labels.items():
             stats.note_label(value, spelling, self._name)
-        rows, row_bits = self.table.find(chunk, stats)
         bits = np.zeros(chunk.rows, np.uint8)
-        bits[rows] = row_bits
+        bits[joined.rows] = joined.values
         gap = bits & (_NEGATIVE | _POSITIVE) == 0
         return (bits == _POSITIVE).view(np.uint8), gap if gap.any() else None
 

@@ -4,6 +4,7 @@ import csv
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from scoresweep.io.arrow.convert import (
     to_numpy,
     wrap,
 )
-from scoresweep.io.arrow.text import decoding
+from scoresweep.io.arrow.text import decoding, fold
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Chunk, ColumnStatistics
 from scoresweep.scan.columns import temporal
@@ -68,16 +69,16 @@ class Predicate:
         self.typed: str = typed
         self.name = name.strip()
         self.operator = _OPERATOR_ALIASES.get(operator, operator)
-        self._operands = read_operands(self._split(values))
-        if len(self._operands) > 1 and self._is_ordering:
+        self.operands = read_operands(self._split(values))
+        if len(self.operands) > 1 and self._is_ordering:
             raise InputError(
                 f"The condition {typed!r} has several values, which only = and != take. "
                 "Write a number with a decimal point, and without thousands separators."
             )
-        self._set = OperandSet(self._operands)
-        words = [operand.text for operand in self._operands if operand.is_word]
-        self._all_words = len(words) == len(self._operands)
-        self._spellings = Spellings([] if self._is_ordering else words)
+        self._set = OperandSet(self.operands)
+        words = [operand.text for operand in self.operands if operand.is_word]
+        self._all_words = len(words) == len(self.operands)
+        self.spellings = Spellings([] if self._is_ordering else words)
         self._sorted: dict[pa.DataType, list[list[Operand]]] = {}
         """For each type that has been checked, the operands in its order."""
 
@@ -107,7 +108,7 @@ class Predicate:
         """Refuse a value that cannot be compared with a column of this type."""
         if kind in self._sorted:
             return
-        for value in self._operands:
+        for value in self.operands:
             match kind_of(kind):
                 case "integer" | "float" | "decimal" if value.number is None:
                     remedy = "Give a number."
@@ -123,7 +124,7 @@ class Predicate:
                 f"The condition {self.typed!r} compares {value.text!r} with column {self.name!r} "
                 f"of {source_name}, which holds {kind}. {remedy}"
             )
-        self._sorted[kind] = _in_order(self._operands, kind)
+        self._sorted[kind] = _in_order(self.operands, kind)
 
     def holds(self, array: pa.Array, source_name: str) -> Mask:
         """Return the rows that meet the condition. A null or NaN meets none."""
@@ -139,19 +140,19 @@ class Predicate:
                 return spread(self._holds(distinct, source_name), indices, used)
             return self._holds(array, source_name)
 
-    def note_near_miss(self, array: pa.Array, near_misses: dict[str, str]) -> None:
-        """Record one stored value that the condition misses only by its spelling, if any does."""
-        if self.typed not in near_misses and (stored := self._spellings.near_miss(array)):
-            near_misses[self.typed] = stored
+    def may_hold_for(self, value: pa.Array, source_name: str) -> bool:
+        """Tell whether rows that all have one value must be read, as they must for a near miss."""
+        is_near_miss = self.spellings.near_misses(value) is not None
+        return is_near_miss or bool(self.holds(value, source_name)[0])
 
     def comparisons(self, kind: pa.DataType) -> list[tuple[str, pa.Array]]:
         """Return tests, as `Pruner.comparisons`, that no row fails if it meets the condition."""
         if self.operator == "!=":
             return []
         if kind_of(kind) == "text":
-            return [("in", texts(sorted(self._spellings.usual)))] if self._names_words else []
-        spans = [span for operand in self._operands if (span := stored_span(operand, kind))]
-        if not spans or len(spans) < len(self._operands):
+            return [("in", texts(sorted(self.spellings.usual)))] if self._names_words else []
+        spans = [span for operand in self.operands if (span := stored_span(operand, kind))]
+        if not spans or len(spans) < len(self.operands):
             return []
         bounds = {}
         if self.operator in ("=", ">", ">="):
@@ -193,7 +194,7 @@ class Predicate:
             if self.operator == "=":
                 return equal
             return ~equal if null is None else ~(equal | null)
-        [operand] = self._operands
+        [operand] = self.operands
         ordering = compare(array, operand)
         unlike = ordering == UNLIKE
         if unlike.any():
@@ -214,12 +215,10 @@ class Predicate:
         if kind_of(extremes.type) == "text":
             low, high = extremes.to_pylist()
             if low == high:
-                # A near miss is read too, so that it gets its warning.
-                near_miss = self._spellings.near_miss(extremes)
-                return bool(near_miss or self.holds(extremes, source_name)[0])
+                return self.may_hold_for(extremes, source_name)
             if not self._names_words:
                 return True  # numbers and times are not in the order of their spellings
-            return any(low <= word <= high for word in self._spellings.usual)
+            return self.spellings.may_lie_between(low, high)
         possible = []
         for operands in self._sorted[column.type]:
             # Of a list, only the first operand from the least value up can decide.
@@ -256,14 +255,34 @@ def parse_conditions(where: str | Sequence[str] | None) -> list[Predicate]:
     return [Predicate(where)]
 
 
+def share_spellings(predicates: Sequence[Predicate]) -> None:
+    """Let each condition know the spellings that the others name in its column."""
+    for predicate in predicates:
+        for other in predicates:
+            if fold(other.name) == fold(predicate.name):
+                predicate.spellings.named.update(operand.text for operand in other.operands)
+
+
 def rows_meeting(
-    predicates: Sequence[Predicate], chunk: Chunk, near_misses: dict[str, str]
+    predicates: Sequence[Predicate],
+    chunk: Chunk,
+    near_misses: dict[str, str],
+    among: Mask | None = None,
 ) -> Mask | None:
-    """Return the rows that meet all the conditions, or None if there is no condition."""
-    rows = None
+    """Return the rows that meet all the conditions, or None if there is no condition.
+
+    A near miss is noted only where it decides: in a row of `among` that no other condition bars.
+    """
+    tests = []
     for predicate in predicates:
         column = chunk.columns[predicate.name]
         met = predicate.holds(column, chunk.source_name)
-        predicate.note_near_miss(column, near_misses)
-        rows = met if rows is None else rows & met
-    return rows
+        tests.append((predicate, met, predicate.spellings.near_misses(column)))
+    if any(near is not None for _, _, near in tests):
+        possible = [met if near is None else met | near for _, met, near in tests]
+        in_doubt = np.logical_and.reduce(possible if among is None else [*possible, among])
+        for predicate, _, near in tests:
+            if near is not None and (deciding := near & in_doubt).any():
+                stored = chunk.columns[predicate.name][int(deciding.argmax())]
+                near_misses.setdefault(predicate.typed, stored.as_py())
+    return reduce(np.logical_and, [met for _, met, _ in tests]) if tests else None

@@ -46,8 +46,6 @@ class RowFilter:
         self._on_others = [test for test in predicates if test not in self._on_time]
         self._reasons: dict[tuple[tuple[str, str | None], ...], str | None] = {}
         """What `rules_out_partition` has answered, by the partition's keys."""
-        self.near_misses: dict[str, str] = {}
-        """The near misses among partition keys, as in `ScanStats`."""
 
     def __bool__(self) -> bool:
         return bool(self.predicates) or self._time is not None
@@ -77,10 +75,10 @@ class RowFilter:
                 stats.left_out[reason] += count
                 in_window -= count
                 keep = ~rows if keep is None else keep & ~rows
-        keep = _both(keep, rows_meeting(self._on_time, chunk, stats.near_misses))
+        keep = _both(keep, rows_meeting(self._on_time, chunk, stats.near_misses, keep))
         if self._on_others and times is not None:
             note_unfiltered_days(times, keep, stats)
-        keep = _both(keep, rows_meeting(self._on_others, chunk, stats.near_misses))
+        keep = _both(keep, rows_meeting(self._on_others, chunk, stats.near_misses, keep))
         kept = chunk.rows if keep is None else int(np.count_nonzero(keep))
         stats.left_out["where"] += in_window - kept
         return None if kept == chunk.rows else keep
@@ -98,8 +96,7 @@ class RowFilter:
         for predicate in self.predicates:
             if predicate.name in keys:
                 key = texts([keys[predicate.name]])
-                predicate.note_near_miss(key, self.near_misses)
-                if not predicate.holds(key, source_name):
+                if not predicate.may_hold_for(key, source_name):
                     return "where"
         return None
 

@@ -125,7 +125,7 @@ class ClassesResult:
 
         parts = (self[number] for number in range(len(self.classes)))
         alike = (replace(part, provenance=replace(part.provenance, positive="1")) for part in parts)
-        merged = merge_results(alike, None, self.budget)
+        merged = merge_results(alike, None, self.budget, allow_overlap=True)
         provenance = replace(self[0].provenance, score_type=merged.provenance.score_type)
         return replace(merged, provenance=provenance)
 
@@ -151,11 +151,6 @@ class ClassesResult:
             warnings.append(
                 "roc_auc is exactly 1 for every class: is there leakage from the label, or are "
                 "these training rows?"
-            )
-        if self.threshold == 0.5 and not self.probabilities:
-            warnings.append(
-                "The scores do not all lie in [0, 1], and each class is flagged at 0.5. For "
-                "logits, give threshold=0 (--threshold 0)."
             )
         if not self.scored and not self.flagged.tp.any():
             warnings.append("No prediction is right: are the classes spelt alike in both columns?")

@@ -57,11 +57,8 @@ def classes_document(result: ClassesResult, question: ClassesQuestion) -> Classe
     for requirement in requirements:
         value, why_undefined = measured[requirement.metric]
         checks.append(limit_check(requirement, requirement.metric, sides, value, why_undefined))
-    cautions = [caution for metric in metrics for caution in metric.cautions(result)]
     averaged = {metric.name: metric.metric for metric in metrics if isinstance(metric, Average)}
-    judged = judged_part(
-        judge(checks, question.strict), result.warnings + cautions, question.strict
-    )
+    judged = judged_part(judge(checks, question.strict), result.warnings, question.strict)
     document: ClassesDocument = {
         "schema": 1,
         "rows": result.rows,

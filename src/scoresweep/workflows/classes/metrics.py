@@ -53,9 +53,6 @@ class ClassesMetric(ABC):
     @abstractmethod
     def measure(self, result: ClassesResult) -> Measured: ...
 
-    def cautions(self, result: ClassesResult) -> list[str]:
-        return []
-
 
 def of_classes(metric: OfOneClass, result: ClassesResult) -> Array:
     """Return each class's value against the rest."""
@@ -129,15 +126,6 @@ class Overall(ClassesMetric):
             )
         return self.function(result)
 
-    def cautions(self, result: ClassesResult) -> list[str]:
-        off = result.counts.off_one
-        if self.function is not _log_loss or not result.probabilities or off < _FAR_FROM_ONE:
-            return []
-        return [
-            f"A row's scores miss a sum of 1 by {off:.2g} on average, so log_loss can mislead. "
-            "Give a probability for every class, or use macro(log_loss)."
-        ]
-
 
 _FAR_FROM_ONE = 0.02
 """More than rounding to two places leaves."""
@@ -188,10 +176,10 @@ def _agreement(result: ClassesResult) -> _Agreement:
 
 
 def _mcc(result: ClassesResult) -> Measured:
-    """Gorodkin's (2004) form of Matthews' coefficient. It is 0 where either side has one class."""
+    """Gorodkin's (2004) form of Matthews' coefficient."""
     cells = result.counts.cells
     if np.ptp(cells.first) == 0 or np.ptp(cells.second) == 0:
-        return Measured(0.0)
+        return Measured(math.nan, "every row, or every prediction, is of one class")
     shares = _agreement(result)
     true_variance = math.fsum(shares.in_class * shares.not_in_class)
     predicted_variance = math.fsum(shares.predicted * shares.not_predicted)
@@ -210,6 +198,12 @@ def _kappa(result: ClassesResult) -> Measured:
 def _log_loss(result: ClassesResult) -> Measured:
     if not result.probabilities:
         return Measured(math.nan, "a score lies outside [0, 1]")
+    if result.counts.off_one >= _FAR_FROM_ONE:  # Scores of 1 for every class would lose nothing.
+        return Measured(
+            math.nan,
+            f"a row's scores miss a sum of 1 by {result.counts.off_one:.2g} on average; give a "
+            "probability for every class, or use macro(log_loss)",
+        )
     losses = result.map(lambda of_class: math.fsum(of_class.sweep.map(_positives_loss)))
     return Measured(math.fsum(losses) / float(result.total.tp.sum()))
 

@@ -151,4 +151,11 @@ class ClassQuery:
             return Result(target.sweep, target.provenance, budget.threads)
 
         scored = parallel_map(result, targets, budget.threads)
-        return ClassesResult(scan.counts, scored, scan.provenance, scan.threshold, budget)
+        classes = ClassesResult(scan.counts, scored, scan.provenance, scan.threshold, budget)
+        uses_default_threshold = scan.threshold is not None and self._columns.threshold is None
+        if uses_default_threshold and not classes.probabilities:
+            raise InputError(
+                "The scores do not all lie in [0, 1], so there is no default threshold at which a "
+                "label is flagged. Give `threshold` (--threshold): for logits, 0."
+            )
+        return classes

@@ -113,10 +113,9 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         """
         metric = parse_classes_metric(name, self._available)
         value, reason = metric.measure(self._result)
-        warnings = metric.cautions(self._result)
-        if math.isnan(value):
-            warnings.append(f"{name} is undefined: {reason}.")
-        self._raised += [warning for warning in warnings if warning not in self._raised]
+        warning = f"{name} is undefined: {reason}."
+        if math.isnan(value) and warning not in self._raised:
+            self._raised.append(warning)
         return float(value)
 
     def to_dict(self, metrics: Iterable[str] = (), require: Iterable[str] = ()) -> dict[str, Any]:

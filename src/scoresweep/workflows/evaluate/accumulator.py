@@ -22,7 +22,7 @@ from scoresweep.engine.sweep import Sweep
 from scoresweep.io.source import BATCH_ROWS
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import LISTED_LABELS, ScanStats, total
-from scoresweep.workflows.evaluate.result import Evaluation
+from scoresweep.workflows.evaluate.result import Evaluation, unwrapped
 
 _OPTIONS_TAKEN = (
     "lower_is_positive",
@@ -138,18 +138,28 @@ class Accumulator:
     def _scanner(self, columns: dict[str, Any]) -> Scanner:
         return Scanner(read_options(None, self._options | columns))
 
-    def _provenance(self) -> Provenance:
+    def _provenance(self, allows_no_rows: bool = False) -> Provenance:
         """Return what a scan of all the batches together would record."""
         score_types = sorted(self._score_types)
         is_mixed = len(score_types) > 1
         no_rows = dict.fromkeys(self._columns, np.empty(0))
         no_rows["score"] = np.empty(0, score_types[0] if len(score_types) == 1 else np.float64)
-        (provenance,) = self._scanner(no_rows).finish([self._stats])
+        # A scan refuses a log with no row left. A merge takes one, to count what it dropped.
+        stats = replace(self._stats, rows=1) if allows_no_rows else self._stats
+        (provenance,) = self._scanner(no_rows).finish([stats])
         warnings = [*self._warnings, *provenance.warnings]
         if is_mixed:
             names = ", ".join(score_types)
             warnings.append(f"The scores are of mixed types ({names}), and compare as float64.")
         return replace(provenance, warnings=tuple(warnings))
+
+    def _merge_part(self) -> Result | Provenance:
+        with self._lock:
+            self._flush()
+            if not self._stats.rows:
+                return self._provenance(allows_no_rows=True)
+        result: Result = unwrapped(self.result())
+        return result
 
     def _runs(self) -> Runs | None:
         self._flush()
@@ -192,6 +202,11 @@ class Accumulator:
         for batch in checked:
             self._collector.add(split(batch))
         return True
+
+
+def merge_part(accumulator: Accumulator) -> Result | Provenance:
+    """Return an accumulator's result, or only its provenance if all its rows were left out."""
+    return accumulator._merge_part()  # noqa: SLF001
 
 
 class _BatchBuffer:

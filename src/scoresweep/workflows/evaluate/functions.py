@@ -18,7 +18,7 @@ from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.query import Query
-from scoresweep.workflows.evaluate.accumulator import Accumulator
+from scoresweep.workflows.evaluate.accumulator import Accumulator, merge_part
 from scoresweep.workflows.evaluate.groups import Groups
 from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.evaluate.result import Evaluation, unwrapped
@@ -69,6 +69,7 @@ def evaluate(
     last: str | timedelta | None = None,
     events: Events | None = None,
     label_from: LabelTable | None = None,
+    repeated_keys: str = "error",
     cluster: Any = None,
     per: Any = (),
     threads: int | None = None,
@@ -126,6 +127,8 @@ def evaluate(
         last: How many mature days to keep, such as "30d".
         events: In place of `label`, a table that holds the keys of the positive rows.
         label_from: The table that has the `label` column, where the log has not.
+        repeated_keys: "error" refuses a key of `events` or `label_from` that several rows have,
+            unless it is in `per` or `cluster`; "keep" gives each of those rows its label.
         cluster: A column, such as the card, whose rows intervals must resample together.
         per: A key, such as "card" or ["card", "day(ts)"], whose rows first become one. It has their
             highest score, and is positive if any is.
@@ -207,6 +210,7 @@ def merge(
     evaluations: Iterable[Evaluation | Accumulator | StrPath],
     *,
     costs: Costs | Mapping[str, float] | None = None,
+    allow_overlap: bool = False,
     threads: int | None = None,
     memory_limit: int | str | None = None,
     spill_dir: StrPath | None = None,
@@ -214,8 +218,9 @@ def merge(
 ) -> Evaluation:
     """Return the exact result of the rows of results, accumulators or saved sweeps together.
 
-    The rows are taken to be disjoint. `costs` replaces those of the parts. `figures` are
-    `thresholds`, `at`, `metrics`, `intervals`, `require` and `strict`, as for `evaluate`.
+    Parts of one log that could share rows are refused, unless `allow_overlap` is set. `costs`
+    replaces those of the parts. `figures` are `thresholds`, `at`, `metrics`, `intervals`,
+    `require` and `strict`, as for `evaluate`.
 
     >>> import scoresweep as ss
     >>> days = [ss.evaluate(score=scores, label=[1, 0]) for scores in ([0.9, 0.7], [0.4, 0.2])]
@@ -228,7 +233,7 @@ def merge(
     question = Question().amended(**figures)
     question.check(EVERY_INPUT)  # only the parts know whether they have amounts, costs or days
     prices = read_costs(costs, amount=True)
-    return Evaluation(merge_results(_parts(evaluations), prices, budget), question)
+    return Evaluation(merge_results(_parts(evaluations), prices, budget, allow_overlap), question)
 
 
 def _parts(evaluations: Iterable[Evaluation | Accumulator | StrPath]) -> Iterator[Any]:
@@ -237,4 +242,4 @@ def _parts(evaluations: Iterable[Evaluation | Accumulator | StrPath]) -> Iterato
         if not isinstance(part, Accumulator):
             yield unwrapped(part)
         elif part.rows:
-            yield unwrapped(part.result())
+            yield merge_part(part)

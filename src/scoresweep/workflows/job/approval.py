@@ -9,6 +9,7 @@ from pathlib import Path
 
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import paths_read
+from scoresweep.core.output_kinds import PRIVATE_FILE
 from scoresweep.core.outputs import whole_file
 from scoresweep.report.baseline import ALL_ROWS, ShownBaseline, shown_baseline
 from scoresweep.report.layout import Section
@@ -79,9 +80,8 @@ def _copy_run(run_folder: Path, manifest: Manifest, draft: Path) -> None:
     if manifest.failures:
         provenance = manifest.document["provenance"] | {FAILURES_ACCEPTED: True}
         text = json.dumps(manifest.document | {"provenance": provenance}, indent=2)
-        with whole_file(draft / RESULT) as copy:
+        with whole_file(draft / RESULT, kind=PRIVATE_FILE) as copy:
             copy.write_text(f"{text}\n", encoding="utf-8")
-            shutil.copymode(draft / RESULT, copy)
 
 
 def _shown(run_folder: Path, manifest: Manifest) -> ShownBaseline:

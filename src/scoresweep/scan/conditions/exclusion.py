@@ -1,0 +1,71 @@
+"""Whether two lists of conditions can be shown, without any data, to keep no row in common."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+from scoresweep.io.arrow.text import fold
+from scoresweep.scan.conditions.operands import Operand
+from scoresweep.scan.conditions.predicates import Predicate
+
+
+class _Values(NamedTuple):
+    """What an operand stands for: one value, or all the instants of a day."""
+
+    kind: str
+    low: Any
+    high: Any
+
+
+_parsed = lru_cache(maxsize=1 << 12)(Predicate)
+
+
+def exclude_each_other(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Tell whether a condition of one list contradicts a condition of the other."""
+    return any(
+        fold(one.name) == fold(other.name) and (_bars(one, other) or _bars(other, one))
+        for one, other in product(map(_parsed, first), map(_parsed, second))
+    )
+
+
+def _bars(barring: Predicate, other: Predicate) -> bool:
+    """Tell whether one condition fails for every value that meets the other."""
+    limits = list(map(_values_of, barring.operands))
+    values = list(map(_values_of, other.operands))
+    if len({named.kind for named in (*limits, *values)}) > 1:
+        # Such values have no order, but a list may still be barred value by value.
+        is_negation = (barring.operator, other.operator) == ("!=", "=")
+        return is_negation and set(values) <= set(limits)
+    match barring.operator, other.operator:
+        case "=", "=":
+            pairs = product(limits, values)
+            return all(value.high < limit.low or limit.high < value.low for limit, value in pairs)
+        case "!=", "=":
+            return set(values) <= set(limits)
+        case "<", "=" | ">=":
+            return all(value.low >= limits[0].low for value in values)
+        case "<=", "=" | ">=":
+            return all(value.low > limits[0].high for value in values)
+        case "<", ">":
+            return bool(values[0].high >= limits[0].low)
+        case "<=", ">":
+            return bool(values[0].high >= limits[0].high)
+        case ">", "=":
+            return all(value.high <= limits[0].high for value in values)
+        case ">=", "=":
+            return all(value.high < limits[0].low for value in values)
+    return False
+
+
+def _values_of(operand: Operand) -> _Values:
+    number = operand.truth if operand.number is None else operand.number
+    if number is not None:
+        return _Values("number", number, number)
+    if operand.day is None:
+        return _Values("text", operand.text, operand.text)
+    if operand.nanos is None:
+        return _Values("time", (operand.day, 0), (operand.day, math.inf))
+    instant = (operand.day, operand.nanos)
+    return _Values("time", instant, instant)
