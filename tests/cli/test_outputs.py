@@ -77,12 +77,13 @@ def test_a_full_disk_leaves_the_older_output(cli, tmp_path, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "full")
 
-    (tmp_path / "curve.parquet").write_text("older")
+    cli("eval $LOG --where country=DE --curve curve.parquet")
+    older = (tmp_path / "curve.parquet").read_bytes()
     monkeypatch.setattr(pq.ParquetWriter, "write_batch", full)
     outcome = cli("eval $LOG --curve curve.parquet")
     assert (outcome.code, outcome.out) == (3, "")
     assert "No space left" in outcome.err
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [older]
 
 
 def test_a_missing_extra_is_named_before_any_reading(cli, monkeypatch):

@@ -62,7 +62,7 @@ class MatchedKeys:
 
     def update(self, other: "MatchedKeys") -> None:
         """Add the marks of a Dask task, which are always in memory."""
-        self._marks |= other._marks
+        self._marks |= other._marks  # noqa: SLF001
 
     def _block(self, start: int) -> Mask:
         assert self._file is not None
