@@ -80,7 +80,7 @@ def test_a_jobs_folder():
     ss.run("job.toml")
     Path("out/result.json").chmod(0o600)
     summary = Path("out/summary.md")
-    summary.write_text(summary.read_text().partition("<!--")[0])  # as format 2 has it
+    summary.write_text(summary.read_text().partition("[//]")[0])  # as format 2 has it
     ss.run("job.toml")
     assert mode("out/result.json") == 0o600
     summary.write_text("My notes")

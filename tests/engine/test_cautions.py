@@ -191,7 +191,7 @@ def test_the_share_of_older_events_within_maturity(tmp_path):
     short = delayed([1] * 30 + [25] * 20)
     says(*about_labels(short), "Only 15 of the 25 events", "`maturity` of 20d")
     short.save(tmp_path / "sweep.parquet")
-    both = ss.merge([fine, tmp_path / "sweep.parquet"])
+    both = ss.merge([fine, tmp_path / "sweep.parquet"], allow_overlap=True)
     assert both.to_dict()["events_within_maturity"] == 60 / 75
     says(*about_labels(both), "Only 60 of the 75 events")
     assert "80.0% of the older days" in both._repr_html_()
@@ -211,9 +211,8 @@ def test_events_before_their_rows():
 def test_a_key_that_repeats_among_matched_rows():
     log = {"id": [1, 1, 1, 2, 3, 3], "s": range(6)}
     assert about_labels(ss.evaluate(log, score="s", events=ss.Events({"id": [2, 2]}, "id"))) == []
-    with shrunk(span_rows=2):
-        result = ss.evaluate(log, score="s", events=ss.Events({"id": [1, 2]}, "id"))
-    says(*about_labels(result), "'id' repeats in the log: 2 of the rows")
+    with shrunk(span_rows=2), pytest.raises(ss.InputError, match=r"repeats in .*: 2 of the rows"):
+        ss.evaluate(log, score="s", events=ss.Events({"id": [1, 2]}, "id"))
 
 
 def test_unknown_rows_that_have_events():

@@ -71,7 +71,8 @@ def test_a_prefix_with_partitions(uri, path):
 
 
 def test_events_in_the_store_and_a_pickled_scan(uri):
-    scan = Scanner(select(uri("fraud/logs"), events=Events(uri("fraud/events.csv.gz"), "id")))
+    events = Events(uri("fraud/events.csv.gz"), "id")
+    scan = Scanner(select(uri("fraud/logs"), events=events, repeated_keys="keep"))
     rows = drain(pickle.loads(pickle.dumps(scan)))
     assert rows.labels == [0, 1, 0, 0] * 2
     assert KEY not in repr(rows.provenance)
@@ -109,7 +110,7 @@ def test_no_message_shows_a_credential(uri, path, secret, options, words):
 )
 def test_no_output_shows_a_credential(uri, capsys, tmp_path, flags, code):
     output = tmp_path / ("a.html" if "report" in flags else "a.parquet")
-    events = ["--events", uri("fraud/events.csv.gz"), "--key", "id"]
+    events = ["--events", uri("fraud/events.csv.gz"), "--key", "id", "--repeated-keys", "keep"]
     more = [flag.format(output) for flag in flags.split()]
     assert execute(["eval", uri("fraud/logs"), "--score", "s", *events, *more]) == code
     written = "".join(capsys.readouterr()).encode()
@@ -146,7 +147,8 @@ def test_globs_escapes_and_hadoops_scheme(uri, path, files):
 def test_outputs_of_commands(uri, capsys, tmp_path):
     outputs = {"--curve": "c.csv", "--save": "s.parquet", "--report": "r.html"}
     flags = [word for flag, name in outputs.items() for word in (flag, uri(f"fraud/out/{name}"))]
-    assert execute(["eval", uri("fraud/logs"), "--score", "s", "--label", "y", *flags]) == 0
+    for _ in range(2):  # The second run replaces the first one's outputs.
+        assert execute(["eval", uri("fraud/logs"), "--score", "s", "--label", "y", *flags]) == 0
     out = capsys.readouterr().out
     assert "Wrote s3://fraud/out/c.csv\n" in out
     assert KEY not in out
@@ -166,6 +168,8 @@ def test_outputs_of_commands(uri, capsys, tmp_path):
         ("eval fraud/logs --save fraud/logs/new.parquet", "next run"),
         ("eval fraud/cut.parquet --save fraud/cut.parquet", "also an input"),
         ("eval fraud/cut.parquet --save fraud/logs", "is a folder"),
+        ("eval fraud/logs --save fraud/delta/a.parquet", "not a saved sweep"),
+        ("eval fraud/logs --curve fraud/cut.parquet", "not a curve"),
         ("eval fraud/cut.parquet --save absent/a.parquet", "bucket does not exist"),
         ("eval fraud/cut.parquet --curve fraud/a.xlsx", ".parquet or .csv"),
         ("merge fraud/absent.parquet", "no file s3://fraud/absent.parquet"),

@@ -176,9 +176,9 @@ def keyed(keys):
     ],
 )
 def test_events_label_each_row_once_and_null_matches_nothing(keys, events):
-    rows = read(keyed(keys), events=Events({"id": events}, "id"))
-    assert rows.labels == [1, 0, 1, 0]
-    says(" ".join(rows.provenance.warnings), "1 of the events have no", "1 of the rows have no")
+    rows = read(keyed(keys), events=Events({"id": events}, "id"), missing="drop")
+    assert (rows.labels, rows.provenance.dropped) == ([1, 0, 1], 1)
+    says(" ".join(rows.provenance.warnings), "1 of the events have no")
 
 
 @settings(max_examples=80, deadline=None, derandomize=True)
@@ -188,7 +188,9 @@ def test_events_label_each_row_once_and_null_matches_nothing(keys, events):
 def test_events_against_a_set(data, keys):
     log = data.draw(st.lists(keys, min_size=1, max_size=40))
     events = data.draw(st.lists(st.sampled_from(log), min_size=1)) + data.draw(st.lists(keys))
-    rows = read(pa.table(keyed(log)), events=Events(pa.table({"id": events}), "id"))
+    table = pa.table({"id": events, "kind": ["fraud"] * len(events)})
+    chosen = Events(table, "id", where="kind=fraud")
+    rows = read(pa.table(keyed(log)), events=chosen, repeated_keys="keep")
     assert rows.labels == [int(key in set(events)) for key in log]
 
 
@@ -198,16 +200,16 @@ def test_keys_in_a_csv_file_take_the_type_of_the_other_side(tmp_path):
     assert read(keyed([7, 8]), events=Events(path, "id")).labels == [1, 0]
     assert read(keyed(["7", "007"]), events=Events(path, "id")).labels == [0, 1]
     path.write_text("id\nT7\n")
-    says(refusal(keyed([7, 8]), events=Events(path, "id")), "cannot be compared", "T7")
+    says(refusal(keyed([7, 8]), events=Events(path, "id")), "cannot be compared", "whole numbers")
 
 
 def test_keys_that_two_csv_files_spell_differently(tmp_path):
     log, events = tmp_path / "log.csv", tmp_path / "events.csv"
     log.write_text("s,id\n1,7.0\n2,8\n3,NA\n4,v1.0\n5,9\n")
     events.write_text("id\n7\n8.0\nNA\nv1\n")
-    assert read(log, events=Events(events, "id")).labels == [1, 1, 0, 0, 0]
+    assert read(log, events=Events(events, "id"), missing="drop").labels == [1, 1, 0, 0]
     events.write_text("id\n7\n1.23457E+15\n")
-    says(refusal(log, events=Events(events, "id")), "'1.23457E+15' at row 2", "lost digits")
+    says(refusal(log, events=Events(events, "id")), "exponent at row 2", "lost digits")
 
 
 def test_uuids_are_read_as_their_text(tmp_path):
@@ -216,7 +218,7 @@ def test_uuids_are_read_as_their_text(tmp_path):
     columns = keyed(column) | {"y": [0, 1, 0, 1]}
     path = write(tmp_path / "log.parquet", columns, row_group_size=1, store_schema=False)
     for log in (path, columns):
-        rows = read(log, events=Events({"id": [str(ids[2])]}, "id"), by=("id",))
+        rows = read(log, events=Events({"id": [str(ids[2])]}, "id"), by=("id",), missing_label="unknown")
         assert rows.labels == [0, 0, 1, 0]
         assert rows.groups == list(zip([*map(str, ids), None]))
         assert read(log, where=f"id={ids[1]}").scores == [1]
@@ -245,7 +247,7 @@ def test_a_stalled_feed_shows_in_the_age_of_its_newest_event():
         (Events({"id": ["1"]}, "id"), {}, ["cannot be compared", "int64", "string in the events"]),
         (Events({"id": [1.5]}, "id"), {}, ["cannot be compared"]),
         (Events({"id": [2.0**53]}, "id"), {}, ["lost digits"]),
-        (Events({"id": [5]}, "id"), {}, ["matches any", "such as 5", "such as 1"]),
+        (Events({"id": [5]}, "id"), {}, ["matches any", "a number of 1 digit"]),
         (Events({"id": []}, "id"), {}, ["no events"]),
         (Events({"id": [1]}, "id", where="id>1"), {}, ["no events that meet"]),
         (Events({"txn": [1]}, "id"), {}, ["no column 'id' in the events"]),

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
-MARKDOWN_MARK = "<!-- Written by scoresweep -->"
+MARKDOWN_MARK = "[//]: # (Written by scoresweep)"
 """The last line of a report in Markdown. It does not show when the report is rendered."""
 
 _HEAD_BYTES = 1 << 20

@@ -18,7 +18,8 @@ GOLDEN = U(0x9E3779B97F4A7C15)
 
 _WORD_BYTES = U(8)
 _EVERY_BYTE = U(0x0101010101010101)
-_SPACE, _DIGIT_ZERO, _DIGIT_NINE = b" 09"
+_SPACE, _TAB, _CARRIAGE_RETURN = b" \t\r"
+_DIGIT_ZERO, _DIGIT_NINE = b"09"
 _CACHED_SLOTS = U(1 << 18)
 """A table with more slots than this does not stay in the cache."""
 _PREFETCHED_ROWS = U(12)
@@ -85,6 +86,11 @@ def _lower_case(word: Any) -> Any:
 
 
 @inner
+def _is_space(letter: Any) -> Any:
+    return letter == _SPACE or _TAB <= letter <= _CARRIAGE_RETURN
+
+
+@inner
 def _after_leading_zeros(letters: Array, start: Any, end: Any) -> Any:
     """Return where a whole number's digits start. Any other text keeps its zeros."""
     for place in range(start, end):
@@ -100,9 +106,9 @@ def hash_loosely(offsets: Array, letters: Array, words: Array) -> None:
     """Write a hash of each text that ignores ASCII case, surrounding spaces and leading zeros."""
     for row in range(U(len(words))):
         start, end = U(offsets[row]), U(offsets[row + ONE])
-        while start < end and letters[start] <= _SPACE:
+        while start < end and _is_space(letters[start]):
             start += ONE
-        while start < end and letters[end - ONE] <= _SPACE:
+        while start < end and _is_space(letters[end - ONE]):
             end -= ONE
         if start < end and letters[start] == _DIGIT_ZERO:
             start = _after_leading_zeros(letters, start, end)

@@ -75,9 +75,10 @@ class Roles:
             units.append(self.cluster)
         return self.key is not None and fold(self.key) in map(fold, units)
 
-    def lacking(self, columns: Container[str | None]) -> tuple[str, ...]:
+    def lacking(self, columns: Container[str]) -> tuple[str, ...]:
         """Return which of "label" and "score" are among some columns that have missing values."""
-        roles = {"label": [*self.label_columns, self.event_key], "score": self.models}
+        event_keys = [self.event_key] if self.event_key else []
+        roles = {"label": [*self.label_columns, *event_keys], "score": self.models}
         return tuple(
             role for role, names in roles.items() if any(name in columns for name in names)
         )

@@ -91,6 +91,7 @@ def test_awkward_scores(dask, tmp_path, shape):
 def test_groups_windows_and_events(dask, folder):
     events = ss.Events({"shop": [2, 5, 5]}, key="shop")
     options = {"score": "score", "events": events, "time": "day", "where": "day>=2026-03-05"}
+    options["repeated_keys"] = "keep"
     groups, expected = (
         ss.evaluate_by(folder, ["name", "day(day)"], scheduler=scheduler, **options)
         for scheduler in (dask.client, None)
@@ -103,21 +104,26 @@ def test_groups_windows_and_events(dask, folder):
     for key in list(groups)[::7]:
         assert_same(groups[key], expected[key])
     part = next(iter(expected.values()))
-    assert_same(ss.merge([groups.overall, part]), ss.merge([expected.overall, part]))
+    assert_same(
+        ss.merge([groups.overall, part], allow_overlap=True),
+        ss.merge([expected.overall, part], allow_overlap=True),
+    )
 
 
 def test_a_table_of_labels_and_a_key_that_repeats_across_tasks(dask, tmp_path):
     log = fraud_log(3000) | {"id": np.arange(3000) % 2990}
     labels = ss.LabelTable({"id": log["id"][:2990], "y": log["label"][:2990]}, "id")
     path = write(tmp_path / "log.parquet", log, 400)
+    options = {"score": "score", "label": "y", "label_from": labels}
     with mock.patch.object(driver, "PART_ROWS", 800):
+        with pytest.raises(ss.InputError, match=r"repeats in .*: 10 of the rows"):
+            ss.evaluate(path, scheduler=dask.client, **options)
         result, expected = (
-            ss.evaluate(path, score="score", label="y", label_from=labels, scheduler=scheduler)
+            ss.evaluate(path, repeated_keys="keep", scheduler=scheduler, **options)
             for scheduler in (dask.client, None)
         )
     assert_same(result, expected)
     assert result.warnings == expected.warnings
-    assert "repeats in the log: 10 of the rows" in result.warnings[0]
 
 
 @pytest.mark.parametrize("case", CASES)

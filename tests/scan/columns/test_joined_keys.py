@@ -54,22 +54,13 @@ def test_a_card_join_can_be_read_again():
     assert result.metric("precision(top_per_day=2)") == 1
 
 
-@pytest.mark.parametrize(
-    "where", ["threads", "spilled", pytest.param("dask", marks=pytest.mark.slow)]
-)
-def test_one_repeat_in_another_file(tmp_path, request, where):
+@pytest.mark.parametrize("spilled", [False, True])
+def test_one_repeat_in_another_file(tmp_path, spilled):
     for number in range(4):
         keys = np.arange(500) + 500 * number
         write(tmp_path / f"{number}.parquet", {"s": keys / 2000, "k": keys})
     options = {"score": "s", "events": ss.Events({"k": np.arange(0, 2000, 2)}, "k"), "threads": 2}
-    if where == "dask":
-        distributed = pytest.importorskip("distributed")
-        client = distributed.Client(
-            processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None
-        )
-        request.addfinalizer(client.close)
-        options["scheduler"] = client
-    with shrunk(memory_bytes=4000) if where == "spilled" else shrunk():
+    with shrunk(memory_bytes=4000) if spilled else shrunk():
         assert ss.evaluate(tmp_path, **options).positives == 1000
         write(tmp_path / "0a.parquet", {"s": [0.5], "k": [1998]})
         with pytest.raises(ss.InputError, match=": 1 of the rows"):

@@ -173,7 +173,7 @@ class JoinedTable:
                 array = wrap(values, nans(values))
             return array.cast(self._type)
         except pa.ArrowInvalid:  # Arrow's message would show the key.
-            raise _not_whole_numbers(name, chunk, f"not one that {self._type} holds") from None
+            raise _not_whole_numbers(name, chunk, "a text, a fraction, or out of range") from None
 
     def check(self, stats: ScanStats, log: str, allows_repeats: bool) -> list[str]:
         """Refuse keys that do not join as they were meant to, and return the warnings."""
