@@ -190,7 +190,8 @@ def test_every_layout_of_keys(kind, layout, nested):
         assert read(source(), by=(name,), cluster=name).groups == list(zip(keys))
         others = [row for row, key in enumerate(keys) if key not in (None, keys[150])]
         assert read(source(), where=f"{name}!={keys[150]}").scores == others
-        labels = read(source(), events=ss.Events({"k": [keys[7]]}, "k", log_key=name)).labels
+        events = ss.Events({"k": [keys[7]]}, "k", log_key=name)
+        labels = read(source(), events=events, missing_label="unknown").labels
         assert np.flatnonzero(labels).tolist() == [7]
 
 

@@ -25,7 +25,7 @@ LOG = LOG.append_column("kind", pa.array(["web", "WEB", "app"] * 200))
     [
         *("id>10.5", "id<=7", "id=3,500", "id!=3", "small>-5", "small<1e9", "small=7,300", "s>0"),
         *("ts<=2026-03-02", "ts>2026-03-02T12:00Z", "local=2026-03-03", "local<9999-01-01"),
-        *("day=2026-03-02,2026-03-04", "day>2026-03-02", "shop=7", "shop=a b", "kind=web"),
+        *("day=2026-03-02,2026-03-04", "day>2026-03-02", "shop=7", "shop=a b", "kind=web,WEB"),
         ["id>100", "kind=app", "ts<2026-03-05"],
     ],
 )
@@ -33,6 +33,11 @@ def test_the_rows_the_counts_and_the_warnings_are_those_of_the_table(query, wher
     pushed, whole = read(query(LOG), where=where), read(LOG, where=where)
     assert pushed.scores == whole.scores
     assert pushed.provenance == whole.provenance
+
+
+@pytest.mark.parametrize("query", [ds.dataset, lambda table: pl.from_arrow(table).lazy()])
+def test_a_query_does_not_hide_another_case(query):
+    says(refusal(query(LOG), where="kind=web"), "'WEB'", "letter case")
 
 
 @pytest.mark.parametrize("where", ["day>=2026-03-02", "n=2", "kind=app"])

@@ -218,7 +218,9 @@ def test_uuids_are_read_as_their_text(tmp_path):
     columns = keyed(column) | {"y": [0, 1, 0, 1]}
     path = write(tmp_path / "log.parquet", columns, row_group_size=1, store_schema=False)
     for log in (path, columns):
-        rows = read(log, events=Events({"id": [str(ids[2])]}, "id"), by=("id",), missing_label="unknown")
+        rows = read(
+            log, events=Events({"id": [str(ids[2])]}, "id"), by=("id",), missing_label="unknown"
+        )
         assert rows.labels == [0, 0, 1, 0]
         assert rows.groups == list(zip([*map(str, ids), None]))
         assert read(log, where=f"id={ids[1]}").scores == [1]

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
+_DIGESTED_BYTES = 1 << 14
+
 
 class Origin(NamedTuple):
     """One selection from a log. A merged result has one for each of its parts."""
@@ -50,10 +52,14 @@ def digest(text: str) -> str:
 
 
 def digest_of_files(paths: Sequence[str], table_version: int | None) -> str | None:
-    """Return a digest that changes when any of some local files does, or None for other files."""
+    """Return a digest of a table's version, or of the sizes and some bytes of local files."""
+    if table_version is not None:
+        return digest(repr((paths, table_version)))
     try:
-        statuses = [os.stat(path) for path in paths]
-    except OSError:
+        sizes = sorted(map(os.path.getsize, paths))
+        with open(max(paths), "rb") as file:
+            head = file.read(_DIGESTED_BYTES)
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _DIGESTED_BYTES))
+            return digest(repr((sizes, head, file.read())))
+    except OSError:  # They are in an object store.
         return None
-    stamps = sorted((status.st_ino, status.st_size, status.st_mtime_ns) for status in statuses)
-    return digest(repr((stamps, table_version)))

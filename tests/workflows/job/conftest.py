@@ -51,7 +51,7 @@ def run_in_full(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def run(run_in_full, monkeypatch):
     """The same without drawing the report's charts, which takes most of the time."""
-    monkeypatch.setattr(page, "render_page", lambda *_: "report")
+    monkeypatch.setattr(page, "render_page", lambda *_: "<!doctype html> - scoresweep</title>")
     monkeypatch.setattr(result, "bundling_ahead", nullcontext)
     return run_in_full
 
