@@ -75,6 +75,14 @@ def test_an_output_of_another_kind_is_kept():
         ss.evaluate(LOG, score="s", label="y").save("log.parquet")
 
 
+@pytest.mark.parametrize("name", ["curve.csv", "curve.parquet"])
+def test_a_curve_replaces_one_with_other_columns(name):
+    result = ss.evaluate(LOG, score="s", label="y")
+    for columns in (["f1", "tp"], None, ["threshold", "tpr"], ["threshold", "tpr"]):
+        result.write_curve(name, columns)
+    assert b"tpr" in Path(name).read_bytes()
+
+
 def test_a_jobs_folder():
     Path("job.toml").write_text('source = "log.parquet"\nscore = "s"\nlabel = "y"\nout = "out"')
     ss.run("job.toml")

@@ -287,7 +287,7 @@ def test_a_pickled_scan_reads_every_format_with_its_events(tmp_path):
     table.to_pandas().to_csv(paths[1])
     feather.write_feather(table, paths[2])
     events = Events(duckdb.connect().sql("select unnest(['a', 'c']) as id"), "id")
-    scan = pickle.loads(pickle.dumps(Scanner(select(paths, events=events))))
+    scan = pickle.loads(pickle.dumps(Scanner(select(paths, events=events, repeated_keys="keep"))))
     assert drain(scan).labels == LABELS * 3
 
 

@@ -176,7 +176,8 @@ def keyed(keys):
     ],
 )
 def test_events_label_each_row_once_and_null_matches_nothing(keys, events):
-    rows = read(keyed(keys), events=Events({"id": events}, "id"), missing="drop")
+    options = {"missing": "drop", "repeated_keys": "keep"}
+    rows = read(keyed(keys), events=Events({"id": events}, "id"), **options)
     assert (rows.labels, rows.provenance.dropped) == ([1, 0, 1], 1)
     says(" ".join(rows.provenance.warnings), "1 of the events have no")
 

@@ -6,7 +6,8 @@ Each is known by its contents, as any release wrote them, and never by its name.
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 MARKDOWN_MARK = "[//]: # (Written by scoresweep)"
@@ -20,7 +21,6 @@ _JUNIT = re.compile(
 )
 _UNMARKED_SUMMARY = re.compile(rb"^### [\d,]+ rows?\b.*: [\d,]+ positives? \(", re.MULTILINE)
 """A job's summary.md in format 2 has no mark, but always has this heading."""
-_CURVE_COLUMNS = ["threshold", "tp", "fp", "fn", "tn", "precision", "recall", "fpr"]
 _OUTCOMES = {"tp", "fp", "unknown", "fn"}
 
 
@@ -49,11 +49,12 @@ def _is_sweep(file: IO[bytes]) -> bool:
     return b"scoresweep" in (parquet.metadata.metadata or {})
 
 
-def _is_curve(file: IO[bytes]) -> bool:
+def _is_curve(typed_names: Collection[str], file: IO[bytes]) -> bool:
+    from scoresweep.core.quantities import QUANTITIES
+
     parquet = _as_parquet(file)
-    if parquet is None:
-        return _first_csv_rows(file)[:1] == [_CURVE_COLUMNS]
-    return bool(parquet.schema_arrow.names == _CURVE_COLUMNS)
+    names = next(iter(_first_csv_rows(file)), []) if parquet is None else parquet.schema_arrow.names
+    return bool(names) and {"threshold", *QUANTITIES, *typed_names}.issuperset(names)
 
 
 def _is_outcomes(file: IO[bytes]) -> bool:
@@ -96,9 +97,14 @@ def _first_csv_rows(file: IO[bytes]) -> list[list[str]]:
     return rows[:-1] if is_cut_short else rows
 
 
+def curve_with(typed_names: Collection[str]) -> OutputKind:
+    """Return the kind of a curve, whose columns are quantities by their own names or by these."""
+    return OutputKind("a curve", partial(_is_curve, typed_names))
+
+
 REPORT = OutputKind("a report", _is_report)
 SWEEP = OutputKind("a saved sweep", _is_sweep)
-CURVE = OutputKind("a curve", _is_curve)
+CURVE = curve_with(())
 OUTCOMES = OutputKind("a list of outcomes", _is_outcomes)
 NEW_FILE = OutputKind("an output", lambda _: False)
 """It replaces only an empty file."""

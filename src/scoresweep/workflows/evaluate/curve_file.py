@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.core import progress
-from scoresweep.core.output_kinds import CURVE
+from scoresweep.core.output_kinds import curve_with
 from scoresweep.core.outputs import whole_file
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
@@ -33,7 +33,7 @@ def write_curve(path: str, file_format: str, result: Result, columns: curve.Colu
         parts = stream(csv_part, _slices(result, columns), result.threads)
     else:
         parts = _with_progress(curve.map_batches(result, columns, _parquet_part), result)
-    with whole_file(path, result.provenance.files, CURVE) as draft:
+    with whole_file(path, result.provenance.files, curve_with(columns)) as draft:
         write_parts(draft, file_format, curve.schema(result, columns), parts)
 
 
