@@ -67,8 +67,9 @@ class Query:
             targets = sweep_on_dask(scan, options.scheduler)
         if bounds.last is not None:
             options = replace(options, as_of=bounds.as_of)  # A second read may come on another day.
+        # This read has judged the keys, perhaps by a `cluster` that a later one replaces.
         first_read = FirstRead(
-            replace(options, allow_unused=True, spill_dir=budget.spill_dir),
+            replace(options, allow_unused=True, repeated_keys="keep", spill_dir=budget.spill_dir),
             _digests(scan, targets),
             partial(_groups_of_models, budget.share(4)),  # It shares the memory with these results.
         )
