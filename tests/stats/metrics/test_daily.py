@@ -145,7 +145,7 @@ def test_the_interval_of_a_total_is_that_of_the_daily_mean_times_the_days():
         {"amount": "amount"},
         {"weight": "amount"},
         UNKNOWN_ROWS,
-        {"unknown": "score>=0.5", "control": "card<20", "control_rate": 0.3},
+        {"unknown": "score>=0.5", "control": "card<20", "control_rate": 0.55},
     ],
 )
 def test_the_days_of_all_groups_are_cut_as_each_would_be_alone(k, options):
