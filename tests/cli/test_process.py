@@ -79,7 +79,8 @@ def test_each_failure_is_one_line_and_its_code(cli, monkeypatch, error, code, wo
 def test_a_signal_ends_quietly_and_leaves_no_draft(tmp_path, name):
     stalling = (
         "import time, pyarrow.parquet as pq, scoresweep.cli as cli\n"
-        "pq.ParquetWriter.write_batch = lambda *_: (print('writing', flush=True), time.sleep(60))\n"
+        "def stall(*_, **__): print('writing', flush=True); time.sleep(60)\n"
+        "pq.ParquetWriter.write_batch = stall\n"
         "cli.main()"
     )
     curve, number = tmp_path / "curve.parquet", getattr(signal, name)
