@@ -55,6 +55,10 @@ def figures():
     results.append(
         ss.evaluate_by(coded, ["shop", "side"], threads=1, **COLUMNS).table().to_pydict()
     )
+    dated = table.append_column("day", [np.datetime64("2026-03-01") + numbers % 3])
+    by_day = ss.evaluate_by(dated, "shop", time="day", threads=1, **sized)
+    results.append(by_day.table(metrics=["recall(top_per_day=3)"]).to_pydict())
+    results.append(len(ss.evaluate(table, threads=1, **COLUMNS).outcomes(0.5).read_all()))
     for cluster in (None, "card"):
         result = ss.evaluate(table, cluster=cluster, threads=1, **COLUMNS)
         for metric in ("average_precision", "recall(threshold=0.1)", "recall(fpr<=0.1)"):

@@ -25,8 +25,12 @@ from scoresweep.scan.time_window import window_bounds
 class Query:
     """Options, checked as far as they can be without the data."""
 
-    def __init__(self, options: Options, budget: Budget | None = None) -> None:
+    def __init__(
+        self, options: Options, budget: Budget | None = None, *, rereads: bool = True
+    ) -> None:
+        """Without `rereads`, its results cannot read the source again, which spares the digest."""
         self.options = options
+        self._rereads = rereads
         self._budget = budget or Budget.of(options)
 
     @cached_property
@@ -41,7 +45,7 @@ class Query:
 
     def sharing(self, pins: Pins) -> "Query":
         """Return a query that opens the same files and versions as others with these pins."""
-        return Query(replace(self.options, pins=pins), self._budget)
+        return Query(replace(self.options, pins=pins), self._budget, rereads=self._rereads)
 
     def run(self) -> tuple[Result, GroupedResult | None]:
         """Return the result of the one model, and its groups if the options have `by`."""
@@ -55,15 +59,16 @@ class Query:
         options = replace(self.options, pins=self.options.pins or Pins())
         bounds = window_bounds(options)
         budget = self._budget
+        open_scan = partial(Scanner, options, rereads=self._rereads, second_read=second_read)
         if options.scheduler is None:
             # The keys of joined labels may take a quarter of the memory for rows.
             key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
-            scan = Scanner(options, (), budget.threads, key_limit, second_read=second_read)
+            scan = open_scan(threads=budget.threads, key_limit=key_limit)
             targets = sweep_locally(scan, replace(budget, limit=budget.limit - scan.held_bytes))
         else:
             from scoresweep.engine.dask.driver import sweep_on_dask
 
-            scan = Scanner(options, second_read=second_read)
+            scan = open_scan()
             targets = sweep_on_dask(scan, options.scheduler)
         if bounds.last is not None:
             options = replace(options, as_of=bounds.as_of)  # A second read may come on another day.
@@ -73,7 +78,7 @@ class Query:
             _digests(scan, targets),
             partial(_groups_of_models, budget.share(4)),  # It shares the memory with these results.
         )
-        rereading = Rereading(first_read)
+        rereading = Rereading(first_read if self._rereads else None)
         return [
             self._result(target, rereading.of(number), scan)
             for number, target in enumerate(targets)

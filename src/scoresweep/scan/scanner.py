@@ -69,12 +69,13 @@ class Scanner:
         key_limit: SpillLimit | None = None,
         keep: Sequence[str] = (),
         second_read: SecondRead | None = None,
+        rereads: bool = False,
     ) -> None:
         """Check the options, find the files and columns, and load the events; read no row yet.
 
         Without `targets`, each of the options' models is a target, and several are paired by row.
         A lone CSV file is parsed on `threads`. Events past `key_limit` go to a spill file.
-        Batches carry the columns in `keep` as they are.
+        Batches carry the columns in `keep` as they are. `rereads` says that a second read may come.
         """
         roles, given_source = assign_roles(options, targets)
         self._roles = roles
@@ -129,7 +130,7 @@ class Scanner:
             self._cluster_type = key_type(roles.cluster, source.all_types(roles.cluster))
         self.card_key = PerKey(roles, source) if roles.per else None
         # Without days, a sweep holds all that the digest covers, so a first read need not take it.
-        needs_digest = second_read is not None or (roles.has_days and options.pins is not None)
+        needs_digest = second_read is not None or (rereads and roles.has_days)
         self._digest = RowDigest(roles, source) if needs_digest else None
         self.digests: list[int] | None = None
         """Each target's `row_digest`, if it was taken. It is set by `finish`."""

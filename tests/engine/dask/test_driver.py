@@ -288,3 +288,21 @@ def test_another_version_and_the_loss_of_every_worker(folder, monkeypatch):
             pytest.raises(ss.ResourceError, match="has had no worker"),
         ):
             ss.evaluate(folder, scheduler=doomed.client, **COLUMNS)
+
+
+def test_second_reads_see_the_same_rows_or_refuse(dask, tmp_path):
+    log = card_log(3000, 2000, seed=2, days=3)
+    write(tmp_path / "a.parquet", log, 500)
+    options = {"scheduler": dask.client, **COLUMNS}
+    per = ["card", "day(ts)"]
+    plain = ss.evaluate(tmp_path, **options)
+    cards = ss.evaluate(tmp_path, per=per, **options)
+    write(tmp_path / "b.parquet", log)
+    name = "card_precision(top_per_day=4)"  # So few reviews need only the highest rows.
+    assert cards.metric(name) == ss.evaluate(log, per=per, **COLUMNS).metric(name)
+    assert plain.outcomes(0.5).read_all() == ss.evaluate(log, **COLUMNS).outcomes(0.5).read_all()
+    write(tmp_path / "a.parquet", log.drop("score").append_column("score", log["score"][::-1]))
+    with pytest.raises(ss.InputError, match="gave other rows"):
+        cards.metric("card_precision(top_per_day=5)")
+    with pytest.raises(ss.InputError, match="gave other rows"):
+        plain.outcomes(0.5).read_all()

@@ -150,8 +150,7 @@ def read_job(
         budget = parse_alert_budget(keys["at"], available) if "at" in keys else None
         metrics = keys.get("metrics", [])
         with within("`metrics`"):
-            for name in metrics:
-                parse_metric(name, available, budget)
+            measured = [parse_metric(name, available, budget) for name in metrics]
         require = keys.get("require", [])
         with within("`require`"):
             requirements = [parse_requirement(text, available, budget) for text in require]
@@ -159,6 +158,9 @@ def read_job(
         for number, gate_table in enumerate(keys.get("gate", ()), 1):
             with within(f"[[gate]] {number}"):
                 gates += _gates(gate_table, available, budget, grouped=bool(keys.get("by")))
+        measured += [check.metric for check in requirements]
+        measured += [gate.metric for gate in gates if gate.metric]
+        query = Query(query.options, rereads=any(metric.rereads for metric in measured))
         with within("[watch]"):
             watch = _watch(keys, query.options, strict) if "watch" in keys else None
         _check_placeholders("out", (out or keys.get("out", "")).replace(AS_OF, ""))

@@ -64,7 +64,8 @@ def read_question(
             no_labels=True,
             allow_unused=allow_unused,
             missing_score="never_flag",
-        )
+        ),
+        rereads=False,
     )
     if int(query.settings["last"].removesuffix("d")) > _MOST_DAYS:
         raise InputError(f'watch reads at most {_MOST_DAYS:,} days. Give a last such as "29d".')
