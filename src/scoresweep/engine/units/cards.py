@@ -29,8 +29,6 @@ from scoresweep.scan.stats import ScanStats
 
 T = TypeVar("T")
 
-_FILLED_BLOCK_ROWS = 1 << 14
-"""So many records stay in the cache while their columns are written one after another."""
 _FOLDED_BLOCK_ROWS = 64
 
 
@@ -79,17 +77,13 @@ class Cards:
         key = [batch.columns[name] for name in self._key.words]
         constants = [batch.columns[name] for name in self._constant_columns]
         ids = ids_of_words(key, alloc.empty(batch.rows, U))
-        integers = [ids, *key[1:], *constants]
+        for word, column in enumerate([ids, *key[1:], *constants]):
+            records[:, word] = column
         floats = [_classes(batch.targets[0]), *(target.scores for target in batch.targets)]
         if self._scan.has_amount:
             floats.append(batch.columns["amount"])
-        as_floats = records.view(np.float64)
-        for start in range(0, batch.rows, _FILLED_BLOCK_ROWS):
-            block = slice(start, start + _FILLED_BLOCK_ROWS)
-            for word, column in enumerate(integers):
-                records[block, word] = column[block]
-            for word, column in enumerate(floats, self._first_float):
-                as_floats[block, word] = column[block]
+        for word, column in enumerate(floats, self._first_float):
+            records.view(np.float64)[:, word] = column
 
     def recoded(self, records: Array, new_codes: Array | None) -> Array:
         """Return records in which each group code i has become `new_codes[i]`."""
@@ -172,6 +166,6 @@ class Cards:
 def _classes(target: TargetValues) -> Array:
     """Return each row's class, as `shuffling.fold_records` numbers them."""
     if target.positive is None:
-        return np.full(len(target.scores), UNKNOWN, np.uint8)
+        return np.array(UNKNOWN)
     classes = target.positive * np.uint8(POSITIVE)
     return classes if target.unknown is None else np.where(target.unknown, UNKNOWN, classes)
