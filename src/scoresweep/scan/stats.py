@@ -68,8 +68,8 @@ class ScanStats:
     """What one of the log's keys looks like, to say if none matches."""
     near_misses: dict[str, str] = field(default_factory=dict)
     """For a condition as typed, a stored value that it misses only by its spelling."""
-    near_keys: dict[int, str] = field(default_factory=dict)
-    """By the code of a joined table's key: the place of a row that spells it otherwise."""
+    near_keys: dict[int, tuple[str, str]] = field(default_factory=dict)
+    """By a joined table's key code: the place of a row that spells it otherwise, and its ending."""
     first_rows: str | None = None
     """A digest of the first scores and times of a log that is not in files."""
     classes: "ClassStats | None" = None

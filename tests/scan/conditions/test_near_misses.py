@@ -95,7 +95,8 @@ def test_a_key_that_is_spelt_otherwise(in_log, in_events):
     source = log([in_log, "1000", "1001"])
     message = refusal(source, events=Events({"k": [in_events, "1000"]}, "k"))
     says(message, "row 1", "leading zeros")
-    assert repr(in_log) not in message
+    assert f"ends in {in_log[-4:]!r}" in message
+    assert len(in_log) <= 4 or in_log[:-4] not in message
     says(refusal(source, events=Events({"k": [in_events]}, "k")), "leading zeros")
 
 

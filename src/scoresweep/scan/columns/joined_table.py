@@ -32,6 +32,8 @@ _READ_AHEAD_ROWS = 1 << 20
 _SAME_TYPE = "Store them as integers on both sides, or as text on both."
 _MOST_NEAR_KEYS = 1 << 10
 """A fragment notes no more near misses than this."""
+_SHOWN_ENDING = 4
+"""A refusal shows so many characters of a key, as a receipt does. A stored warning shows none."""
 
 
 class JoinedRows(NamedTuple):
@@ -147,7 +149,9 @@ class JoinedTable:
         if self._near_keys and room > 0 and kind_of(keys.type) == "text":
             near_rows, near_codes = self._near_keys.find(keys, rows)
             for row, code in zip(near_rows[:room].tolist(), near_codes.tolist(), strict=False):
-                stats.near_keys.setdefault(code, chunk.place(row))
+                if code not in stats.near_keys:
+                    ending = keys[row].as_py()[-_SHOWN_ENDING:]
+                    stats.near_keys[code] = chunk.place(row), ending
         return JoinedRows(rows, values, codes, nulls(keys))
 
     def note_used(self, joined: JoinedRows, usable: Mask | None, stats: ScanStats) -> None:
@@ -201,20 +205,21 @@ class JoinedTable:
 
     def _check_spellings(self, stats: ScanStats, log: str) -> list[str]:
         """Refuse a key of the table that the log has only in another spelling."""
-        places = [place for code, place in stats.near_keys.items() if code not in self._used]
-        if not places:
+        misses = [miss for code, miss in stats.near_keys.items() if code not in self._used]
+        if not misses:
             return []
+        place, ending = misses[0]
         message = (
-            f"The {self.log_key!r} at {places[0]} differs from a key of {self.name} only in "
+            f"The {self.log_key!r} at {place} differs from a key of {self.name} only in "
             "leading zeros, letter case or spaces, and so does not match it. Spell the keys alike "
             "in both, and export them as text."
         )
         # A log that has some key in two spellings shows that its spellings may mean something.
-        if len(places) < len(stats.near_keys):
+        if len(misses) < len(stats.near_keys):
             return [f"{message} They may be two keys, since {log} has others in both spellings."]
         raise InputError(
-            f"{message} If they are two keys, keep only the {self._noun} of the log's rows, with "
-            "their `where`."
+            f"{message} The log's key ends in {ending!r}. If they are two keys, keep only the "
+            f"{self._noun} of the log's rows, with their `where`."
         )
 
 
