@@ -208,6 +208,8 @@ class AlarmEntry(CheckEntry):
     low: float | None
     """None where only a rise counts."""
     high: float
+    reason: NotRequired[str]
+    """Only where the scores are stuck. Then `high` is None, and `value` may be."""
 
 
 class UnjudgedEntry(CheckEntry):

@@ -10,7 +10,14 @@ from scoresweep.core.errors import counted
 from scoresweep.report.charts.daily import add_signals
 from scoresweep.report.charts.drawing import Drawing
 from scoresweep.report.layout import Part, Section, Table, list_length
-from scoresweep.report.schema import ChartData, CheckEntry, Number, RequirementEntry, WatchDocument
+from scoresweep.report.schema import (
+    AlarmEntry,
+    ChartData,
+    CheckEntry,
+    Number,
+    RequirementEntry,
+    WatchDocument,
+)
 from scoresweep.report.text import (
     EVERY_GROUP,
     WEEKDAYS,
@@ -60,20 +67,39 @@ def _alarms_section(document: WatchDocument, most: int) -> Section:
     day = document["day"]
     checks = counted(document["checks"], "check")
     if not alarms:
-        return Section(f"NO ALARM on {day}: {checks} passed", style="passed")
+        return Section(f"NO ALARM on {day}: {checks} passed", _not_judged_parts(document), "passed")
     rows = [
         [
             group_name(alarm["key"]) or EVERY_GROUP,
             _signal_name(alarm),
-            "rose to" if alarm["value"] > alarm["high"] else "fell to",
-            *signal_and_range(alarm["signal"], alarm["value"], alarm["low"], alarm["high"]),
+            *_alarm_cells(alarm),
         ]
         for alarm in alarms[: max(list_length(most), _LEAST_ALARMS)]
     ]
     parts: list[Part] = [Table("lllrn", rows, ("group", "signal", "", "value", "usual range"))]
+    stuck_reasons = dict.fromkeys(alarm["reason"] for alarm in alarms if "reason" in alarm)
+    parts += [f"Stuck: {reason}." for reason in stuck_reasons]
     if len(rows) < len(alarms):
         parts.append(f"The JSON has {len(alarms) - len(rows):,} more, in smaller groups.")
+    parts += _not_judged_parts(document)
     return Section(f"ALARM on {day}: {len(alarms):,} of {checks} failed", parts, "failed")
+
+
+def _alarm_cells(alarm: AlarmEntry) -> list[str]:
+    """Return what happened, the value and the usual range."""
+    if "reason" in alarm:
+        return ["scores stuck", signal_value(alarm["signal"], alarm["value"]), "-"]
+    change = "rose to" if alarm["value"] > alarm["high"] else "fell to"
+    return [change, *signal_and_range(alarm["signal"], alarm["value"], alarm["low"], alarm["high"])]
+
+
+def _not_judged_parts(document: WatchDocument) -> list[Part]:
+    """Return a line on the checks that had too little data, unless they fail the run."""
+    checks = [check for check in document["not_judged"] if check["reason"] != "no rows"]
+    if not checks or document["failures"] > len(document["alarms"]):
+        return []
+    reasons = ", or ".join(sorted({check["reason"] for check in checks}))
+    return [f"Not judged, for having {reasons}: {counted(len(checks), 'check')}. See the JSON."]
 
 
 def _sections_without_evidence(document: WatchDocument, most: int) -> Iterator[Section]:

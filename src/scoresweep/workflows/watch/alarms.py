@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.days import days_in
-from scoresweep.core.errors import plural
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array
@@ -24,18 +23,23 @@ from scoresweep.scan.columns.temporal import day_number
 from scoresweep.stats.cannot_fail import threshold_beyond_scores
 from scoresweep.stats.checks import Check, UsualRange, Verdict, judge
 from scoresweep.workflows.evaluate.document import json_key
-from scoresweep.workflows.watch.daily_counts import Cells, daily_counts
+from scoresweep.workflows.watch.daily_counts import Cells, DailyCounts, daily_counts
+from scoresweep.workflows.watch.forecast import WEEK
+from scoresweep.workflows.watch.healthy_days import healthy_days, stuck_days
+from scoresweep.workflows.watch.memory import check_memory
 from scoresweep.workflows.watch.question import WatchQuestion
 from scoresweep.workflows.watch.signals import (
     LEAST_DAYS,
     SignalRanges,
-    broken_days,
     earlier_days,
     usual_ranges,
 )
 
 _NO_ROWS = "no rows"
-_TOO_FEW_ROWS = "too few rows"
+_STUCK = (
+    f"all scores have been equal or missing for {WEEK} days. If that is by design, leave those "
+    "rows out with where (--where)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,10 @@ class WatchResult:
     keys: Sequence[dict[str, Any]]
     """For each series, ready for JSON. That of all rows is empty."""
     signals: Sequence[SignalRanges]
-    """The volume comes first, and then the share of rows with no score."""
+    """The volume comes first, then the share of rows with no score, and psi last."""
+    stuck: Array
+    """For each series, whether its scores are stuck on the newest day. That fails its psi."""
+    healthy_day_counts: Array
     beyond_scores: Mapping[float | None, str]
     """For each threshold that lies beyond the scores, a clause that says so."""
 
@@ -91,13 +98,13 @@ class WatchResult:
     @property
     def warnings(self) -> list[str]:
         warnings = list(self.provenance.warnings)
-        if not self._volume[0, -1]:
+        if not self._volume[0, -1] and not self.verdicts[0].met:
             warnings.append(
                 f"{self.days[-1]} has no rows. If it is not due yet, give an earlier as_of "
                 "(--as-of): the day before as_of is judged."
             )
         if len(self.not_judged) < len(self.verdicts):  # Otherwise the verdict says so.
-            warnings += self._not_judged_warnings()
+            warnings += dict.fromkeys(self._not_judged_warnings())
         return warnings
 
     @property
@@ -110,12 +117,14 @@ class WatchResult:
         if signal.threshold is not None:
             subject["threshold"] = json_number(signal.threshold)
         why_it_cannot_fail = self.beyond_scores.get(signal.threshold)
-        for key, value, low, high, why_not_judged in zip(
+        stuck = self.stuck if signal.name == "psi" else np.zeros_like(self.stuck)
+        for key, value, low, high, why_not_judged, is_stuck in zip(
             self.keys,
             signal.values[:, -1].tolist(),
             signal.low[:, -1].tolist(),
             signal.high[:, -1].tolist(),
             self._why_not_judged(signal),
+            stuck.tolist(),
             strict=True,
         ):
             yield Check(
@@ -124,7 +133,8 @@ class WatchResult:
                 UsualRange(low, high),
                 key,
                 subject,
-                why_not_judged,
+                why_not_judged=None if is_stuck else why_not_judged,
+                why_undefined=_STUCK if is_stuck else None,
                 why_it_cannot_fail=why_it_cannot_fail,
             )
 
@@ -137,32 +147,24 @@ class WatchResult:
         }
         if signal.name != "volume":
             cases[_NO_ROWS] = self._volume[:, -1] == 0
+            cases["too few healthy days"] = self.healthy_day_counts < WEEK
         if signal.name == "psi":
             cases["no scores"] = self.signals[1].values[:, -1] == 1
             cases["too few distinct scores"] = np.isnan(signal.values[:, -1])
-        cases[_TOO_FEW_ROWS] = np.ones(len(self.keys), bool)
+        cases["too few rows"] = np.ones(len(self.keys), bool)
         reasons = list(cases)
         first_cases = np.argmax(list(cases.values()), axis=0)
         return [reasons[case] for case in first_cases.tolist()]
 
     def _not_judged_warnings(self) -> list[str]:
-        # A series with no rows is judged by its volume.
-        reasons = [
-            str(verdict.check.why_not_judged)
+        """Warn of the signals of all rows. Small and new groups are normal, and are only listed."""
+        # A day with no rows is judged by its volume.
+        return [
+            f"The {verdict.check.subject['signal']} of all rows is not judged, for having "
+            f"{verdict.check.why_not_judged}."
             for verdict in self.not_judged
-            if verdict.check.why_not_judged != _NO_ROWS
+            if not verdict.check.key and verdict.check.why_not_judged != _NO_ROWS
         ]
-        if not reasons:
-            return []
-        count = len(reasons)
-        warning = (
-            f"{count:,} of the {len(self.verdicts):,} checks {plural(count, 'is', 'are')} not "
-            f"judged, for having {', or '.join(sorted(set(reasons)))}. The JSON lists "
-            f"{plural(count, 'it', 'them')}."
-        )
-        if len(self.keys) > 1 and _TOO_FEW_ROWS in reasons:
-            warning += " Larger groups would help."
-        return [warning]
 
 
 def monitor(question: WatchQuestion) -> WatchResult:
@@ -184,13 +186,12 @@ def _monitored(groups: GroupedResult, question: WatchQuestion) -> WatchResult:
     starts_series = _differs_from_previous(keys_without_day)
     cells = Cells(np.cumsum(starts_series), day_numbers - day_number(days[0]), len(days))
 
-    reference_days = np.arange(len(days)) < len(days) - 1
-    counts = daily_counts(groups, cells, question.thresholds, reference_days)
-    signals = usual_ranges(counts, question.confidence)
-    broken = broken_days(signals)
-    if broken.any():
-        counts = daily_counts(groups, cells, question.thresholds, reference_days & ~broken)
-        signals = usual_ranges(counts, question.confidence)
+    check_memory(cells, groups, question)
+    counts, healthy = _counts_and_healthy_days(groups, cells, question.thresholds)
+    signals = usual_ranges(counts, healthy, question.confidence)
+    stuck = stuck_days(counts)[:, -1]
+    signals[-1].high[stuck, -1] = np.nan  # No range of psi could excuse stuck scores.
+    del counts
 
     beyond_scores: dict[float | None, str] = {}
     for threshold in question.thresholds or ():
@@ -212,8 +213,23 @@ def _monitored(groups: GroupedResult, question: WatchQuestion) -> WatchResult:
         group_keys=group_keys,
         keys=[{}, *json_keys],
         signals=signals,
+        stuck=stuck,
+        healthy_day_counts=healthy.sum(axis=1),
         beyond_scores=beyond_scores,
     )
+
+
+def _counts_and_healthy_days(
+    groups: GroupedResult, cells: Cells, thresholds: Sequence[float] | None
+) -> tuple[DailyCounts, Array]:
+    """The default thresholds and psi's cuts are those of the days on which all rows are healthy."""
+    earlier = np.arange(cells.days) < cells.days - 1
+    counts = daily_counts(groups, cells, thresholds, earlier)
+    healthy = healthy_days(counts)
+    if healthy[0].any() and (healthy[0] != earlier).any():
+        del counts
+        counts = daily_counts(groups, cells, thresholds, healthy[0])
+    return counts, healthy
 
 
 def _differs_from_previous(keys: Sequence[tuple[object, ...]]) -> Array:

@@ -1,6 +1,6 @@
 """What the signals need of each day, for all rows and for each group."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,12 +12,54 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.stats.curves.psi import BINS, cuts_of
 from scoresweep.workflows.watch.score_blocks import ScoreBlocks, coarse_blocks, cuts_at, fine_blocks
-from scoresweep.workflows.watch.signals import Counted, DailyCounts
 
 _ONE_ALERT_IN = np.array([100, 1000])
 """The default thresholds flag one in so many of the earlier days' rows."""
 _FREAK_WEIGHT = 100
 """A day whose rows weigh this many times the median day's says nothing of counting noise."""
+_CELLS_IN_A_PART = 10_000
+
+
+class Counted(NamedTuple):
+    """The weight of some rows, by series and day. Series 0 is all rows, and the others groups."""
+
+    weight: Array
+    unit: Array
+    """For each series, the weight of a row as counting noise sees it: sum w^2 / sum w."""
+
+    def of(self, series: slice) -> "Counted":
+        return Counted(self.weight[series], self.unit[series])
+
+
+class DailyCounts(NamedTuple):
+    """Arrays are by series and day."""
+
+    volume: Counted
+    missing: Array
+    """The weight of the rows with no score."""
+    alerts: dict[float, Counted]
+    """By threshold, on the user's scale."""
+    bins: Array
+    """The weight in each bin of psi, along a third axis."""
+    scored_rows: Array
+    varied: Array
+    """Whether the day has two different scores."""
+
+    def parts(self) -> Iterator[tuple[slice, "DailyCounts"]]:
+        """Yield a few series at a time, so that work on each bin takes little memory."""
+        series_count, days = self.missing.shape
+        step = _CELLS_IN_A_PART // days
+        for first in range(0, series_count, step):
+            series = slice(first, first + step)
+            part = DailyCounts(
+                volume=self.volume.of(series),
+                missing=self.missing[series],
+                alerts={threshold: alerts.of(series) for threshold, alerts in self.alerts.items()},
+                bins=self.bins[series],
+                scored_rows=self.scored_rows[series],
+                varied=self.varied[series],
+            )
+            yield series, part
 
 
 class Cells(NamedTuple):
@@ -45,7 +87,7 @@ def daily_counts(
 ) -> DailyCounts:
     """Count the days of a result whose rows with no score are never flagged.
 
-    `reference` marks the days that give the default thresholds, and psi's cuts and shares.
+    `reference` marks the days that give the default thresholds, and psi's cuts.
     """
     scale = groups.overall.scale
     exact_by_typed = {float(typed): scale.rounded(typed) for typed in thresholds or ()}
@@ -77,8 +119,22 @@ def daily_counts(
         },
         bins=_binned(blocks, blocks.weight * scored, cells, cuts_of(quantiles)),
         scored_rows=cells.summed(blocks.group, blocks.rows * scored),
-        reference=reference,
+        varied=_varied(blocks, cells),
     )
+
+
+def _varied(blocks: ScoreBlocks, cells: Cells) -> Array:
+    """Return by series and day whether there are two different scores."""
+
+    def highest(scores: Array) -> Array:
+        of_groups = np.full(len(cells.day), -np.inf, scores.dtype)
+        np.maximum.at(of_groups, blocks.group, np.where(blocks.scored, scores, -np.inf))
+        by_day = np.full(cells.shape, -np.inf)
+        by_day[cells.series, cells.day] = of_groups
+        by_day[0] = by_day.max(axis=0)
+        return by_day
+
+    return highest(blocks.high) > -highest(-blocks.low)
 
 
 def _sum_over(days: Array, by_series_and_day: Array) -> Array:

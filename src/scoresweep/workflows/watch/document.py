@@ -101,9 +101,12 @@ def _check_entry(check: Check) -> CheckEntry:
 
 def _alarm_entry(check: Check) -> AlarmEntry:
     assert isinstance(check.limit, UsualRange)
-    return {
+    entry: AlarmEntry = {
         **_check_entry(check),
         "value": json_number(check.value),
         "low": json_number(check.limit.low),
         "high": json_number(check.limit.high),
     }
+    if check.why_undefined:
+        entry["reason"] = check.why_undefined
+    return entry

@@ -1,4 +1,4 @@
-"""What earlier days predict for a day: a level, perhaps one for each weekday, and a spread.
+"""What earlier days predict for a day: a trend, perhaps a level for each weekday, and a spread.
 
 Arrays have a row for each series and a column for each day. The last day is never fitted.
 """
@@ -13,6 +13,14 @@ from scoresweep.engine.alloc import Array
 from scoresweep.stats.inference.distributions import student_quantile
 
 WEEK = 7
+LEAST_ROWS = 10
+"""A day with fewer is not forecast."""
+BURSTS = 4
+"""Rows come in bursts, so up to this many times a Poisson count's variance is counting noise."""
+OFFSET = 1 / 3
+"""Added to each count. The cube root is steep at 0, so days with none would swell the spread."""
+_LEAST_TREND_DAYS = 2 * WEEK + 1
+"""The slope of fewer days is too unsure to carry forward."""
 _LEAST_FREEDOM = 4
 _OUTLIER_TAILS = [2e-4 / 10**step for step in range(WEEK)]
 """Each day taken away narrows the spread of the rest, so the next needs more evidence."""
@@ -31,32 +39,43 @@ class Forecast(NamedTuple):
     """The days that it rests on."""
     level: Array
     """NaN on a weekday that has none of them."""
-    days: Array
-    """How many of them each level is the mean of."""
+    leverage: Array
+    """The variance of each level, as a multiple of a day's."""
     variance: Array
     """Of one day about its level. This and `freedom` are single columns."""
     freedom: Array
 
     @property
     def known(self) -> Array:
-        return (self.freedom >= _LEAST_FREEDOM) & (self.days > 0)
+        return (self.freedom >= _LEAST_FREEDOM) & ~np.isnan(self.level)
 
     def quantile(self, tail: Array | float) -> Array:
         """Return how many spreads above its level a new day lies with this chance."""
-        tails = np.broadcast_to(tail, self.freedom.shape).ravel().tolist()
-        freedoms = np.maximum(self.freedom, 1).ravel().tolist()
-        t = np.array(list(map(_student_quantile, tails, freedoms)))[:, None]
-        return np.asarray(t * np.sqrt(1 + 1 / np.maximum(self.days, 1)))
+        t = student_quantiles(tail, np.maximum(self.freedom, 1))
+        return np.asarray(t * np.sqrt(1 + self.leverage))
+
+
+def student_quantiles(tail: Array | float, freedom: Array) -> Array:
+    """Return Student's quantile for each of a column of degrees of freedom."""
+    tails = np.broadcast_to(tail, freedom.shape).ravel().tolist()
+    return np.array(list(map(_student_quantile, tails, freedom.ravel().tolist())))[:, None]
 
 
 def forecast(values: Array, weekly: bool = False) -> Forecast:
-    """Fit the earlier days, less NaN and outliers. Weekdays differ if `weekly`, or plainly do."""
-    earlier = ~np.isnan(values)
-    earlier[:, -1] = False
-    recent = earlier & (np.arange(values.shape[1]) >= values.shape[1] - 1 - _RECENT_DAYS)
-    older = _fitted_flat_or_weekly(values, _without_outliers(values, earlier & ~recent), weekly)
+    """Fit the earlier days, less NaN and outliers. Weekdays differ if `weekly`, or plainly do.
+
+    No value is negative, and so no level is.
+    """
+    days = np.arange(values.shape[1])
+    earlier = ~np.isnan(values) & (days < days[-1])
+    recent = earlier & (days >= days[-1] - _RECENT_DAYS)
+    # A run of outliers would tilt a least-squares line towards itself, and so stay hidden.
+    level_values = values - _median_slope(values, earlier) * days
+    kept = _without_outliers(level_values, earlier & ~recent)
+    older = _fitted_flat_or_weekly(values, kept, weekly)
     unusual = np.abs(values - older.level) > older.quantile(_RECENT_TAIL) * np.sqrt(older.variance)
-    return _fitted_flat_or_weekly(values, older.kept | (recent & ~(unusual & older.known)), weekly)
+    fit = _fitted_flat_or_weekly(values, kept | (recent & ~(unusual & older.known)), weekly)
+    return fit._replace(level=np.maximum(fit.level, 0))
 
 
 def optimism(days: int) -> float:
@@ -69,21 +88,30 @@ def optimism(days: int) -> float:
 
 def weekday_medians(values: Array, usable: Array) -> Array:
     """Return for each day the median of its weekday's usable values, or 0."""
-    medians = np.zeros(values.shape)
-    overall = _medians(values, usable)
+    by_day = np.zeros(values.shape)
+    overall = medians(values, usable)
     for first in range(min(WEEK, values.shape[1])):
         weekday = np.s_[:, first::WEEK]
-        medians[weekday] = _medians(values[weekday], usable[weekday], overall)
-    return medians
+        by_day[weekday] = medians(values[weekday], usable[weekday], overall)
+    return by_day
 
 
-def _medians(values: Array, usable: Array, near: Array | float = 0.0) -> Array:
+def medians(values: Array, usable: Array, near: Array | float = 0.0) -> Array:
     """Of two middle values, take the one that is nearer to `near`: the other may be a bad day's."""
     rising = np.sort(np.where(usable, values, np.inf))
     count = usable.sum(axis=1, keepdims=True)
     low = np.take_along_axis(rising, (count - 1) // 2, axis=1)
     high = np.take_along_axis(rising, count // 2, axis=1)
     return np.where(count > 0, np.where(low + high < 2 * near, high, low), 0)
+
+
+def _median_slope(values: Array, usable: Array) -> Array | float:
+    """Return the median change over a week, by the day; or 0 where the days are too few."""
+    if values.shape[1] <= _LEAST_TREND_DAYS:
+        return 0.0
+    changes = values[:, WEEK:] - values[:, :-WEEK]
+    slope = medians(changes, usable[:, WEEK:] & usable[:, :-WEEK]) / WEEK
+    return np.where(usable.sum(axis=1, keepdims=True) >= _LEAST_TREND_DAYS, slope, 0)
 
 
 def _fitted(values: Array, kept: Array, period: int) -> Forecast:
@@ -94,22 +122,45 @@ def _fitted(values: Array, kept: Array, period: int) -> Forecast:
     sums = np.where(kept, values, 0.0) @ members
     level = ratio(sums, counts)[:, phases]
     freedom = np.maximum(counts - 1, 0).sum(axis=1, keepdims=True)
-    squares = np.where(kept, np.square(values - level), 0).sum(axis=1, keepdims=True)
-    return Forecast(kept, level, counts[:, phases], squares / np.maximum(freedom, 1), freedom)
+    variance = _kept_sum(np.square(values - level), kept) / np.maximum(freedom, 1)
+    return Forecast(kept, level, 1 / np.maximum(counts[:, phases], 1), variance, freedom)
+
+
+def _fitted_with_trend(values: Array, kept: Array, period: int) -> Forecast:
+    """Add a slope that all days of the period share, where there are days enough."""
+    fit = _fitted(values, kept, period)
+    days = np.arange(values.shape[1], dtype=np.float64)[None]
+    offsets = days - _fitted(days, kept, period).level
+    offset_squares = _kept_sum(np.square(offsets), kept)
+    slope = ratio(_kept_sum(offsets * (values - fit.level), kept), offset_squares)
+    level = fit.level + slope * offsets
+    leverage = fit.leverage + ratio(np.square(offsets), offset_squares)
+    freedom = fit.freedom - 1
+    variance = _kept_sum(np.square(values - level), kept) / np.maximum(freedom, 1)
+    has_trend = kept.sum(axis=1, keepdims=True) >= _LEAST_TREND_DAYS
+    return _chosen(has_trend, Forecast(kept, level, leverage, variance, freedom), fit)
+
+
+def _kept_sum(values: Array, kept: Array) -> Array:
+    return np.asarray(np.where(kept, values, 0).sum(axis=1, keepdims=True))
+
+
+def _chosen(condition: Array, if_true: Forecast, if_false: Forecast) -> Forecast:
+    """Return one of two forecasts for each series."""
+    return Forecast._make(
+        np.where(condition, true_part, false_part)
+        for true_part, false_part in zip(if_true, if_false, strict=True)
+    )
 
 
 def _fitted_flat_or_weekly(values: Array, kept: Array, weekly: bool) -> Forecast:
-    by_weekday = _fitted(values, kept, WEEK)
+    by_weekday = _fitted_with_trend(values, kept, WEEK)
     if weekly:
         return by_weekday
-    flat = _fitted(values, kept, 1)
+    flat = _fitted_with_trend(values, kept, 1)
     explained = flat.variance * flat.freedom - by_weekday.variance * by_weekday.freedom
     rhythm = explained > _RHYTHM_F * by_weekday.variance * (flat.freedom - by_weekday.freedom)
-    is_weekly = rhythm & (by_weekday.freedom >= _LEAST_FREEDOM)
-    return Forecast._make(
-        np.where(is_weekly, weekly_part, flat_part)
-        for weekly_part, flat_part in zip(by_weekday, flat, strict=True)
-    )
+    return _chosen(rhythm & (by_weekday.freedom >= _LEAST_FREEDOM), by_weekday, flat)
 
 
 def _without_outliers(values: Array, usable: Array) -> Array:
@@ -121,12 +172,12 @@ def _without_outliers(values: Array, usable: Array) -> Array:
     series = np.arange(len(values))[:, None]
     most = usable.sum(axis=1, keepdims=True) // 4
     # A weekday's only two days are equally far from their mean: blame the one far from all days.
-    tie_break = 1e-6 * np.abs(values - _medians(values, usable))
+    tie_break = 1e-6 * np.abs(values - medians(values, usable))
     kept = usable
     fit = _fitted(values, usable, WEEK)
     for removed, tail in enumerate(_OUTLIER_TAILS[: most.max()]):
-        distance = np.abs(values - fit.level) * np.sqrt(fit.days / np.maximum(fit.days - 1, 1))
-        worst = np.where(fit.kept & (fit.days > 1), distance + tie_break, -1).argmax(axis=1)
+        distance = ratio(np.abs(values - fit.level), np.sqrt(1 - fit.leverage))
+        worst = np.where(fit.kept & (fit.leverage < 1), distance + tie_break, -1).argmax(axis=1)
         day = series, worst[:, None]
         rest = fit.kept.copy()
         rest[day] = False

@@ -23,6 +23,8 @@ from scoresweep.stats.curves.sums import block_sums
 
 _BRACKETS = 20
 """About how many a group has. It balances the blocks of the two passes."""
+_GROUPS_AT_ONCE = 2000
+"""Each group is searched for about 100 cuts, however few its rows."""
 
 
 class ScoreBlocks(NamedTuple):
@@ -46,6 +48,11 @@ class ScoreBlocks(NamedTuple):
 def coarse_blocks(groups: GroupedResult) -> ScoreBlocks:
     """Return evenly spaced blocks."""
     return _blocks(groups, _split_evenly)
+
+
+def coarse_block_count(rows: Array) -> int:
+    """Return about how many coarse blocks groups of these sizes have. Fine ones are as many."""
+    return int((rows // _strides(rows) + 1).sum())
 
 
 def fine_blocks(
@@ -91,9 +98,13 @@ _Splitter = Callable[[Array, Array, Array], Array]
 """Takes the sorted scores of some groups, their ends and their numbers; returns where to split."""
 
 
+def _strides(sizes: Array) -> Array:
+    return np.asarray(np.sqrt(sizes / _BRACKETS).astype(np.int64) + 1)
+
+
 def _split_evenly(scores: Array, ends: Array, numbers: Array) -> Array:
     sizes = np.diff(ends, prepend=0)
-    strides = np.sqrt(sizes / _BRACKETS).astype(np.int64) + 1
+    strides = _strides(sizes)
     ends_of_scored = _ends_above(scores, ends, np.full((len(ends), 1), -np.inf, scores.dtype))
     return np.append(_ranges(ends - sizes, sizes // strides + 1, strides), ends_of_scored)
 
@@ -161,7 +172,11 @@ def _sum_run(split: _Splitter, squares: str, run: Run, ends: Array, first: int) 
     is_edge = np.zeros(len(run) + 1, bool)
     is_edge[0] = True
     is_edge[ends] = True
-    is_edge[split(run.scores, ends, first + np.arange(len(ends)))] = True
+    for group in range(0, len(ends), _GROUPS_AT_ONCE):
+        start = ends[group - 1] if group else 0
+        part_ends = ends[group : group + _GROUPS_AT_ONCE]
+        numbers = first + group + np.arange(len(part_ends))
+        is_edge[start + split(run.scores[start : part_ends[-1]], part_ends - start, numbers)] = True
     edges = np.flatnonzero(is_edge)
     groups = np.arange(first, first + len(ends), dtype=np.int32)
     return ScoreBlocks(

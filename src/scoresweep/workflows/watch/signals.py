@@ -5,7 +5,6 @@ is that of Student's t, widened where counting noise alone would reach further.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,44 +14,23 @@ import numpy as np
 from scoresweep.core.quantities import ratio
 from scoresweep.engine.alloc import Array
 from scoresweep.stats.curves.psi import psi_of_bins
-from scoresweep.workflows.watch.forecast import Forecast, forecast, optimism, weekday_medians
+from scoresweep.workflows.watch.daily_counts import Counted, DailyCounts
+from scoresweep.workflows.watch.forecast import (
+    BURSTS,
+    LEAST_ROWS,
+    OFFSET,
+    Forecast,
+    forecast,
+    optimism,
+    weekday_medians,
+)
 
 LEAST_DAYS = 14
-_LEAST_ROWS = 10
 _LEAST_ROWS_A_BIN = 2
 _LEAST_SHARE = 0.25
 """Of the risk of a false alarm, for all rows: many groups must not blunt those checks."""
-_BURSTS = 4
-"""Rows come in bursts, so up to this many times a Poisson count's variance is counting noise."""
-_OFFSET = 1 / 3
-"""Added to each count. The cube root is steep at 0, so days with none would swell the spread."""
 _SURGE = 10
 """A group that is usually too small to judge is judged when it has this many times the least."""
-_BROKEN_RATIO = 10
-"""An earlier day is broken if its alert rate or psi is this many times the median day's."""
-_BROKEN_PSI = 0.1
-"""Its psi must reach this too."""
-
-
-class Counted(NamedTuple):
-    """The weight of some rows, by series and day. Series 0 is all rows, and the others groups."""
-
-    weight: Array
-    unit: Array
-    """For each series, the weight of a row as counting noise sees it: sum w^2 / sum w."""
-
-
-class DailyCounts(NamedTuple):
-    volume: Counted
-    missing: Array
-    """The weight of the rows with no score."""
-    alerts: dict[float, Counted]
-    """By threshold, on the user's scale."""
-    bins: Array
-    """The weights by series, day and bin of psi."""
-    scored_rows: Array
-    reference: Array | slice = np.s_[:-1]
-    """The days against which psi sets each day."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +70,7 @@ class CountSignal(Signal):
     """A weight of rows, or its share of all rows."""
 
     counts: Array
-    """In effective rows. It is forecast as a multiple of `rows`."""
+    """In effective rows. It is forecast as a multiple of `rows`, from the days that are not NaN."""
     scale: Array | float = 1.0
     """The value of a count that equals `rows`."""
     weekly: bool = False
@@ -100,16 +78,16 @@ class CountSignal(Signal):
 
     @cached_property
     def fit(self) -> Forecast:
-        shares = np.where(self.rows > 0, ratio(self.counts + _OFFSET, self.rows), np.nan)
+        shares = np.where(self.rows > 0, ratio(self.counts + OFFSET, self.rows), np.nan)
         return forecast(np.cbrt(shares), self.weekly)
 
     def limits(self, tail: Array) -> tuple[Array, Array]:
         fit = self.fit
-        offset = ratio(_OFFSET, self.rows)
+        offset = ratio(OFFSET, self.rows)
         reach = fit.quantile(tail)
-        expected = np.maximum(fit.level**3 * self.rows - _OFFSET, 0)
+        expected = np.maximum(fit.level**3 * self.rows - OFFSET, 0)
         counting = ratio(1, 9 * fit.level * self.typical_rows)
-        growing = np.fmin(fit.variance, _BURSTS * counting)
+        growing = np.fmin(fit.variance, BURSTS * counting)
         variance = fit.variance + growing * np.fmax(ratio(self.typical_rows, self.rows) - 1, 0)
         low, high = (
             (fit.level + sign * reach * np.sqrt(variance)) ** 3 - offset for sign in (-1, 1)
@@ -117,7 +95,7 @@ class CountSignal(Signal):
         # Powers of 2/3 and 1/2 keep a Poisson count's lower and upper tails within a normal one's.
         fewest = np.maximum(expected ** (2 / 3) - 2 / 3 * reach * expected ** (1 / 6), 0) ** 1.5
         # A small group may not have had a burst yet, so it takes the dispersion of all.
-        dispersions = np.clip(ratio(fit.variance, counting), 1, _BURSTS)[
+        dispersions = np.clip(ratio(fit.variance, counting), 1, BURSTS)[
             self.judged & (expected > 1)
         ]
         dispersion = dispersions.mean() if len(dispersions) else 1
@@ -130,10 +108,11 @@ class CountSignal(Signal):
 @dataclass(frozen=True, kw_only=True)
 class PsiSignal(Signal):
     bins: Array
+    healthy: Array
 
     @cached_property
     def fit(self) -> Forecast:
-        return forecast(np.where(self.rows > 0, np.cbrt(self.values), np.nan))
+        return forecast(np.where(self.healthy & (self.rows > 0), np.cbrt(self.values), np.nan))
 
     def limits(self, tail: Array) -> tuple[Array, Array]:
         fit = self.fit
@@ -170,11 +149,14 @@ def earlier_days(volume: Array) -> Array:
     return np.asarray(np.logical_or.accumulate(volume[:, :-1] > 0, axis=1).sum(axis=1))
 
 
-def usual_ranges(counts: DailyCounts, confidence: float) -> list[SignalRanges]:
-    """Give every signal a range, so that all of a healthy day's lie inside with this chance."""
+def usual_ranges(counts: DailyCounts, healthy: Array, confidence: float) -> list[SignalRanges]:
+    """Give every signal a range, so that all of a healthy day's lie inside with this chance.
+
+    The signals of the scores are forecast from the `healthy` days alone.
+    """
     ages = earlier_days(counts.volume.weight)
     old_enough = ages[:, None] >= LEAST_DAYS
-    signals = [(signal, signal.judged & old_enough) for signal in _signals(counts)]
+    signals = [(signal, signal.judged & old_enough) for signal in _signals(counts, healthy)]
     # Bonferroni's bound holds however the signals and the groups depend on each other.
     tests = np.sum(
         [np.where(judged[:, -1], 2 if signal.falls else 1, 0) for signal, judged in signals], axis=0
@@ -190,33 +172,21 @@ def usual_ranges(counts: DailyCounts, confidence: float) -> list[SignalRanges]:
         low = np.where(judged & signal.falls, low, np.nan)
         high = np.where(judged, high, np.nan)
         ranges.append(SignalRanges(signal.name, signal.threshold, signal.values, low, high))
+    _allow_quiet_weekday(ranges[0], counts.volume)
     return ranges
 
 
-def broken_days(signals: Sequence[SignalRanges]) -> Array:
-    """Return the earlier days whose scores were so far off that they would spoil a reference."""
-    broken = np.zeros(signals[0].values.shape[1], bool)
-    for signal in signals:
-        values = signal.values[0, :-1]
-        high = signal.high[0, :-1]
-        if signal.name in ("alert_rate", "psi") and (values > high).any():
-            least = _BROKEN_PSI if signal.name == "psi" else 0
-            far_off = max(_BROKEN_RATIO * np.nanmedian(values), least)
-            broken[:-1] |= values > np.maximum(high, far_off)
-    return broken
-
-
-def _signals(counts: DailyCounts) -> list[Signal]:
+def _signals(counts: DailyCounts, healthy: Array) -> list[Signal]:
     volume = counts.volume
     missing = Counted(counts.missing, volume.unit)
     return [
         _volume(volume),
-        _share("missing_score_rate", missing, volume),
+        _share("missing_score_rate", missing, volume, healthy),
         *(
-            _share("alert_rate", alerts, volume, threshold)
+            _share("alert_rate", alerts, volume, healthy, threshold)
             for threshold, alerts in counts.alerts.items()
         ),
-        _psi(counts),
+        _psi(counts, healthy),
     ]
 
 
@@ -226,36 +196,49 @@ def _volume(volume: Counted) -> Signal:
     existed = np.logical_or.accumulate(weight > 0, axis=1) & (weight[:1] > 0)
     existed[:, -1] = False
     usual = weekday_medians(weight, existed)
-    surged = (weight[:, -1:] >= _SURGE * _LEAST_ROWS * unit) & (usual[:, -1:] < _LEAST_ROWS * unit)
+    surged = (weight[:, -1:] >= _SURGE * LEAST_ROWS * unit) & (usual[:, -1:] < LEAST_ROWS * unit)
     usual = np.where(surged, np.maximum(usual, unit), usual)
-    rows = np.where(surged | (usual / unit >= _LEAST_ROWS), usual / unit, 0)
+    rows = np.where(surged | (usual / unit >= LEAST_ROWS), usual / unit, 0)
     counts = np.where(existed, weight / unit, np.nan)
     # A log that stopped weeks ago leaves too few days to fit each weekday, and must still alarm.
     stopped = not weight[0, -1] and existed[0].sum() < LEAST_DAYS
     return CountSignal("volume", weight, rows, counts=counts, scale=usual, weekly=not stopped)
 
 
-def _share(name: str, part: Counted, whole: Counted, threshold: float | None = None) -> Signal:
-    rows = np.where(whole.weight / whole.unit >= _LEAST_ROWS, whole.weight / part.unit, 0)
+def _allow_quiet_weekday(ranges: SignalRanges, volume: Counted) -> None:
+    """Give all rows a range of volume on a weekday that has few or none, as a working week has."""
+    if np.isnan(ranges.high[0, -1]) and not np.isnan(ranges.high[0]).all():
+        ranges.low[0, -1] = 0
+        ranges.high[0, -1] = _SURGE * LEAST_ROWS * volume.unit[0, 0]
+
+
+def _share(
+    name: str, part: Counted, whole: Counted, healthy: Array, threshold: float | None = None
+) -> Signal:
+    rows = np.where(whole.weight / whole.unit >= LEAST_ROWS, whole.weight / part.unit, 0)
     values = ratio(part.weight, whole.weight)
     falls = threshold is not None
-    return CountSignal(name, values, rows, threshold, falls, counts=part.weight / part.unit, most=1)
+    counts = np.where(healthy, part.weight / part.unit, np.nan)
+    return CountSignal(name, values, rows, threshold, falls, counts=counts, most=1)
 
 
-def _psi(counts: DailyCounts) -> Signal:
-    """Each day is set against the earlier days together, but for itself."""
-    reference_bins = _other_days(counts.bins, counts.reference)
-    reference_rows = _other_days(counts.scored_rows, counts.reference)
-    values = psi_of_bins(counts.bins, counts.scored_rows, reference_bins, reference_rows)
-    size = counts.bins.sum(axis=2) / counts.volume.unit
-    reference_size = reference_bins.sum(axis=2) / counts.volume.unit
-    effective = ratio(size * reference_size, size + reference_size)
+def _psi(counts: DailyCounts, healthy: Array) -> Signal:
+    """Each day is set against the healthy days together, but for itself."""
     bin_count = counts.bins.any(axis=1).sum(axis=1, keepdims=True)
+    values = np.empty(healthy.shape)
+    for series, part in counts.parts():
+        reference_bins = _other_days(part.bins, healthy[series, :, None])
+        reference_rows = _other_days(part.scored_rows, healthy[series])
+        values[series] = psi_of_bins(part.bins, part.scored_rows, reference_bins, reference_rows)
+    size = counts.bins.sum(axis=2) / counts.volume.unit
+    reference_size = _other_days(size, healthy)
+    effective = ratio(size * reference_size, size + reference_size)
     enough = (size >= _LEAST_ROWS_A_BIN * bin_count) & ~np.isnan(values)
-    return PsiSignal("psi", values, np.where(enough, effective, 0), falls=False, bins=bin_count)
+    rows = np.where(enough, effective, 0)
+    return PsiSignal("psi", values, rows, falls=False, bins=bin_count, healthy=healthy)
 
 
-def _other_days(daily: Array, reference: Array | slice) -> Array:
-    others = daily[:, reference].sum(axis=1, keepdims=True).repeat(daily.shape[1], axis=1)
-    others[:, reference] -= daily[:, reference]
-    return np.asarray(others)
+def _other_days(daily: Array, healthy: Array) -> Array:
+    """Return for each day the sum over the other healthy days."""
+    of_healthy_days = np.where(healthy, daily, 0)
+    return np.asarray(of_healthy_days.sum(axis=1, keepdims=True) - of_healthy_days)
