@@ -113,7 +113,7 @@ HEALTHY = {
     "growth of 1% a day": {"drift": growth},
     "yearly seasons of ±40%": {"drift": partial(season, 365, 0.4)},
     "quarterly seasons of ±15%": {"drift": partial(season, 91, 0.15)},
-    "200 segments, of 20 to 20,000 rows": {"rows": np.geomspace(20, 20_000, 200)},
+    "100 segments, of 20 to 20,000 rows": {"rows": np.geomspace(20, 20_000, 100)},
     "bursts of 25 alerts": {"burst": 25},
 }
 
@@ -191,17 +191,17 @@ def outage_alarms(name, runs, on):
 
 
 def table():
-    healthy = [[name, f"{alarm_rate(500, **settings):.1%}"] for name, settings in HEALTHY.items()]
-    breaks = [[name, *(f"{named(name, 100, on):.0%}" for on in DAYS.values())] for name in FAULTS]
+    healthy = [[name, f"{alarm_rate(400, **settings):.1%}"] for name, settings in HEALTHY.items()]
+    breaks = [[name, *(f"{named(name, 50, on):.0%}" for on in DAYS.values())] for name in FAULTS]
     outages = [
-        [name, *(f"{outage_alarms(name, 100, on):.0%}" for on in OUTAGE_DAYS.values())]
+        [name, *(f"{outage_alarms(name, 20, on):.0%}" for on in OUTAGE_DAYS.values())]
         for name in OUTAGES
     ]
     tables = [
-        markdown_table(["healthy days, 500 of each", "alarm"], healthy),
-        markdown_table(["break, 100 of each", *DAYS], breaks),
+        markdown_table(["healthy days, 400 of each", "alarm"], healthy),
+        markdown_table(["break, 50 of each", *DAYS], breaks),
         markdown_table(
-            ["outage of all scores or of a segment's, 100 of each", *OUTAGE_DAYS], outages
+            ["outage of all scores or of a segment's, 20 of each", *OUTAGE_DAYS], outages
         ),
     ]
     return "\n\n".join(tables)

@@ -25,6 +25,22 @@ def test_a_flat_series_gets_the_textbook_prediction_interval():
     assert high == pytest.approx(earlier.mean() + stats.t.isf(0.01, 27) * spread)
 
 
+def test_a_growing_series_gets_the_prediction_interval_of_a_regression():
+    days = np.arange(29)
+    values = noise() + 0.3 * days
+    fit = forecast(values)
+    high = (fit.level + fit.quantile(0.01) * np.sqrt(fit.variance))[0, -1]
+    line = stats.linregress(days[:-1], values[0, :-1])
+    spread = line.stderr * np.sqrt(28 * days[:-1].var() * (1 + 1 / 28) + 14.5**2)
+    assert high == pytest.approx(line.intercept + 28 * line.slope + stats.t.isf(0.01, 26) * spread)
+
+
+def test_growth_does_not_hide_a_bad_day():
+    values = noise() + 0.5 * np.arange(29)
+    values[0, 21] -= 8
+    assert np.flatnonzero(~forecast(values).kept[0, :-1]).tolist() == [21]
+
+
 def test_a_rhythm_is_found_and_is_no_outlier():
     values = noise() + 9 * (np.arange(29) % 7 == 0)
     fit = forecast(values)

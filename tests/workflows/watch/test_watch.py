@@ -124,7 +124,15 @@ def test_a_new_or_a_small_group_is_not_judged_and_says_so():
     result = watch(log[(log.shop != "new") | on(log, 0, 1)], **AT)
     reasons = {(entry["key"]["shop"], entry["reason"]) for entry in result.to_dict()["not_judged"]}
     assert reasons == {("new", "under 14 earlier days"), ("tiny", "too few rows")}
-    assert [text[:35] for text in result.warnings] == ["8 of the 16 checks are not judged, "]
+    assert result.warnings == []
+    assert "too few rows, or under 14 earlier days: 8 checks" in result._repr_html_()
+
+
+def test_a_signal_of_all_rows_that_is_not_judged_warns():
+    log = daily_log({"a": 15})
+    assert watch(log, as_of=AS_OF - timedelta(1)).warnings == [
+        "The psi of all rows is not judged, for having too few rows."
+    ]
 
 
 @pytest.mark.parametrize("spoil", [lambda p: p * 100, lambda p: p * 0 + 1])
@@ -163,7 +171,7 @@ def test_a_threshold_beyond_the_scores_fails(log):
 def test_counting_noise_is_the_floor_of_a_constant_log():
     def alarms(rows):
         days = [NEWEST - timedelta(age) for age in range(1, 29)] * 400 + [NEWEST] * rows
-        return named(watch({"ts": days, "p": [0.5] * len(days)}))
+        return named(watch({"ts": days, "p": [0] * 5600 + [1] * 5600 + [0, 1] * (rows // 2)}))
 
     assert [alarms(rows) for rows in (370, 440, 280, 540)] == [[], [], [("volume",)], [("volume",)]]
 
@@ -171,7 +179,7 @@ def test_counting_noise_is_the_floor_of_a_constant_log():
 @pytest.mark.parametrize(("kind", "expected"), [("sampling", []), ("frequency", [("volume",)])])
 def test_counting_noise_is_that_of_the_rows_behind_sampling_weights(kind, expected):
     days = [NEWEST - timedelta(age) for age in range(1, 29)] * 400 + [NEWEST] * 370
-    log = {"ts": days, "p": [0.5] * len(days), "w": [1000] * len(days)}
+    log = {"ts": days, "p": [0] * 5600 + [1] * 5600 + [0, 1] * 185, "w": [1000] * len(days)}
     assert named(watch(log, weight="w", weight_kind=kind)) == expected
 
 
@@ -213,7 +221,7 @@ def test_thousands_of_groups():
     kept = (shop > 0) | (age > 0)
     log = {"ts": ts[kept], "shop": shop[kept], "p": rng.random(kept.sum())}
     result = watch(log, by="shop", last="15d")
-    assert (result.days.num_rows, len(result.warnings)) == (3001 * 15, 1)
+    assert (result.days.num_rows, len(result.warnings)) == (3001 * 15, 0)
     assert result.days["volume"].to_numpy()[15:].sum() == kept.sum()
     assert set(named(result)) <= {("volume", 0)}
 

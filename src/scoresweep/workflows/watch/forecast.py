@@ -1,4 +1,4 @@
-"""What earlier days predict for a day: a trend, perhaps a level for each weekday, and a spread.
+"""What earlier days predict for a day: a level, perhaps by weekday and with a trend, and a spread.
 
 Arrays have a row for each series and a column for each day. The last day is never fitted.
 """
@@ -27,8 +27,8 @@ _OUTLIER_TAILS = [2e-4 / 10**step for step in range(WEEK)]
 _RECENT_DAYS = 2
 _RECENT_TAIL = 0.01
 """A break that is still going on spoils the last days, so they are left out on less evidence."""
-_RHYTHM_F = 4.0
-"""Weekdays that are all alike pass this ratio of variances in about 1 of 100 series of 28 days."""
+_VARIANCE_RATIO = 4.0
+"""Fisher's F for a rhythm or a trend. By chance, 1% and 6% of series of 28 days pass it."""
 
 # Thousands of series share a few dozen degrees of freedom.
 _student_quantile = lru_cache(maxsize=4096)(student_quantile)
@@ -69,9 +69,10 @@ def forecast(values: Array, weekly: bool = False) -> Forecast:
     days = np.arange(values.shape[1])
     earlier = ~np.isnan(values) & (days < days[-1])
     recent = earlier & (days >= days[-1] - _RECENT_DAYS)
-    # A run of outliers would tilt a least-squares line towards itself, and so stay hidden.
-    level_values = values - _median_slope(values, earlier) * days
-    kept = _without_outliers(level_values, earlier & ~recent)
+    # A run of outliers tilts a slope towards itself, and a slope hides outliers. So they are sought
+    # without one, and then again about the median slope of the rest.
+    kept = _without_outliers(values, earlier & ~recent)
+    kept &= _without_outliers(values - _median_slope(values, kept) * days, earlier & ~recent)
     older = _fitted_flat_or_weekly(values, kept, weekly)
     unusual = np.abs(values - older.level) > older.quantile(_RECENT_TAIL) * np.sqrt(older.variance)
     fit = _fitted_flat_or_weekly(values, kept | (recent & ~(unusual & older.known)), weekly)
@@ -81,9 +82,9 @@ def forecast(values: Array, weekly: bool = False) -> Forecast:
 def optimism(days: int) -> float:
     """Return about how many times its nominal chance a normal day has of passing a `quantile`.
 
-    Leaving days out and choosing a rhythm narrow the spread by luck, the more so in few days.
+    Leaving days out and choosing a model narrow the spread by luck, the more so in few days.
     """
-    return max(2, 70 / days)
+    return 5 if days < 4 * WEEK else 2.5
 
 
 def weekday_medians(values: Array, usable: Array) -> Array:
@@ -127,7 +128,7 @@ def _fitted(values: Array, kept: Array, period: int) -> Forecast:
 
 
 def _fitted_with_trend(values: Array, kept: Array, period: int) -> Forecast:
-    """Add a slope that all days of the period share, where there are days enough."""
+    """Add a slope that all days of the period share, where enough days show one."""
     fit = _fitted(values, kept, period)
     days = np.arange(values.shape[1], dtype=np.float64)[None]
     offsets = days - _fitted(days, kept, period).level
@@ -137,7 +138,8 @@ def _fitted_with_trend(values: Array, kept: Array, period: int) -> Forecast:
     leverage = fit.leverage + ratio(np.square(offsets), offset_squares)
     freedom = fit.freedom - 1
     variance = _kept_sum(np.square(values - level), kept) / np.maximum(freedom, 1)
-    has_trend = kept.sum(axis=1, keepdims=True) >= _LEAST_TREND_DAYS
+    has_trend = np.square(slope) * offset_squares > _VARIANCE_RATIO * variance
+    has_trend &= kept.sum(axis=1, keepdims=True) >= _LEAST_TREND_DAYS
     return _chosen(has_trend, Forecast(kept, level, leverage, variance, freedom), fit)
 
 
@@ -159,7 +161,7 @@ def _fitted_flat_or_weekly(values: Array, kept: Array, weekly: bool) -> Forecast
         return by_weekday
     flat = _fitted_with_trend(values, kept, 1)
     explained = flat.variance * flat.freedom - by_weekday.variance * by_weekday.freedom
-    rhythm = explained > _RHYTHM_F * by_weekday.variance * (flat.freedom - by_weekday.freedom)
+    rhythm = explained > _VARIANCE_RATIO * by_weekday.variance * (flat.freedom - by_weekday.freedom)
     return _chosen(rhythm & (by_weekday.freedom >= _LEAST_FREEDOM), by_weekday, flat)
 
 
