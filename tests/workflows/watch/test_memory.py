@@ -37,6 +37,7 @@ def test_the_limit_that_a_refusal_names_is_enough(tmp_path):
     with pytest.raises(ss.InputError) as refusal:
         watch(path, by="shop", memory_limit="512MiB")
     limit = re.search(r"needs about (\S+)", str(refusal.value))[1]
-    command = [sys.executable, "-m", "scoresweep", "watch", path, "--score=p", "--time=ts"]
-    done = measure([*command, "--by=shop", f"--as-of={AS_OF}", f"--memory-limit={limit}"])
+    options = f"score='p', time='ts', by='shop', as_of='{AS_OF}', memory_limit='{limit}'"
+    call = f"ss.watch('{path}', {options})"
+    done = measure([sys.executable, "-c", f"import scoresweep as ss; print(len({call}.alarms))"])
     assert done.peak_bytes < parse_size(limit)

@@ -5,7 +5,7 @@ A series is the days of all rows, which have the number 0, or of one group, numb
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.io.arrow.convert import to_numpy, wrap
+from scoresweep.io.arrow.key_encoder import KeyEncoder
 from scoresweep.scan.columns.temporal import day_number
 from scoresweep.stats.cannot_fail import threshold_beyond_scores
 from scoresweep.stats.checks import Check, UsualRange, Verdict, judge
@@ -182,8 +183,7 @@ def _monitored(groups: GroupedResult, question: WatchQuestion) -> WatchResult:
     days = list(days_in(provenance.calendar.spans))
     day_column = groups.keys.num_columns - 1
     day_numbers = to_numpy(groups.keys.column(day_column).combine_chunks()).astype(np.int64)
-    keys_without_day = [key[:day_column] for key in groups.key_tuples]
-    starts_series = _differs_from_previous(keys_without_day)
+    starts_series = _starts_series(groups.keys.remove_column(day_column))
     cells = Cells(np.cumsum(starts_series), day_numbers - day_number(days[0]), len(days))
 
     check_memory(cells, groups, question)
@@ -200,10 +200,8 @@ def _monitored(groups: GroupedResult, question: WatchQuestion) -> WatchResult:
     first_groups = np.flatnonzero(starts_series)
     group_keys = groups.keys.take(wrap(first_groups)).remove_column(day_column)
     names = group_keys.column_names
-    json_keys = [
-        dict(zip(names, map(json_key, keys_without_day[group]), strict=True))
-        for group in first_groups.tolist()
-    ]
+    key_tuples = replace(groups.closed(), keys=group_keys).key_tuples
+    json_keys = [dict(zip(names, map(json_key, key), strict=True)) for key in key_tuples]
     return WatchResult(
         provenance=provenance,
         rows=groups.overall.rows,
@@ -232,13 +230,9 @@ def _counts_and_healthy_days(
     return counts, healthy
 
 
-def _differs_from_previous(keys: Sequence[tuple[object, ...]]) -> Array:
+def _starts_series(keys: pa.Table) -> Array:
     """Mark where a new series starts. Keys are sorted, so a series' days are neighbours."""
-    previous_keys = [(), *keys[:-1]]
-    # NaN is a key too. It is not equal to itself, but its text is.
-    return np.array(
-        [
-            key != previous and repr(key) != repr(previous)
-            for key, previous in zip(keys, previous_keys, strict=True)
-        ]
-    )
+    if not keys.num_columns:
+        return np.zeros(len(keys), bool)
+    codes = KeyEncoder({field.name: field.type for field in keys.schema}).encode(keys)
+    return np.asarray(np.diff(codes, prepend=-1) != 0)

@@ -1,7 +1,7 @@
 """What `scoresweep watch --json` prints, its figures under flat names, and what its charts draw."""
 
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 from scoresweep.core.scalars import json_number
 from scoresweep.report.schema import AlarmEntry, CheckEntry, SignalHistory, WatchDocument
@@ -101,7 +101,7 @@ def _check_entry(check: Check) -> CheckEntry:
 
 def _alarm_entry(check: Check) -> AlarmEntry:
     assert isinstance(check.limit, UsualRange)
-    entry: AlarmEntry = {
+    entry: dict[str, Any] = {
         **_check_entry(check),
         "value": json_number(check.value),
         "low": json_number(check.limit.low),
@@ -109,4 +109,4 @@ def _alarm_entry(check: Check) -> AlarmEntry:
     }
     if check.why_undefined:
         entry["reason"] = check.why_undefined
-    return entry
+    return cast(AlarmEntry, entry)

@@ -12,6 +12,8 @@ _BYTES_PER_CELL = 500
 """For each day of each group, with rows or without."""
 _BYTES_PER_CELL_AND_THRESHOLD = 120
 _BYTES_PER_BLOCK = 140
+_BYTES_PER_CHECK = 4000
+"""Its verdict, and its entries in a job's files. These come after the days are judged."""
 
 
 def check_memory(cells: Cells, groups: GroupedResult, question: WatchQuestion) -> None:
@@ -20,7 +22,8 @@ def check_memory(cells: Cells, groups: GroupedResult, question: WatchQuestion) -
     threshold_count = 2 if question.thresholds is None else len(question.thresholds)
     cell_bytes = _BYTES_PER_CELL + threshold_count * _BYTES_PER_CELL_AND_THRESHOLD
     block_bytes = coarse_block_count(groups.counts["rows"]) * _BYTES_PER_BLOCK
-    needed = PROCESS_BYTES + series_count * days * cell_bytes + block_bytes
+    series_bytes = max(days * cell_bytes, (3 + threshold_count) * _BYTES_PER_CHECK)
+    needed = PROCESS_BYTES + series_count * series_bytes + block_bytes
     limit = Budget.of(question.query.options).limit
     if needed > limit:
         judged = f"{series_count - 1:,} groups" if series_count > 1 else "all rows"
