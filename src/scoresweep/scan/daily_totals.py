@@ -3,16 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scoresweep.core.days import FEW_ROWS_A_DAY
+from scoresweep.scan.batch import TargetValues
 from scoresweep.scan.columns.temporal import Times, totals_by_day
-
-if TYPE_CHECKING:
-    from scoresweep.scan.batch import TargetValues
 
 _BEYOND_CHANCE = 0.001
 
@@ -29,7 +27,7 @@ class DailyTotals:
     positive_squares: Counter[int] = field(default_factory=Counter)
     """The sum of their squared weights, which is the variance of `positives`."""
 
-    def add(self, times: Times, target: "TargetValues | None", weight: NDArray[Any] | None) -> None:
+    def add(self, times: Times, target: TargetValues | None, weight: NDArray[Any] | None) -> None:
         """Count a batch of rows, whose times have no null."""
         rows = totals_by_day(times.days, span=times.span)
         self.rows.update(rows)

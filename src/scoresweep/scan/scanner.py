@@ -23,7 +23,7 @@ from scoresweep.io.column_paths import NoSuchColumn
 from scoresweep.io.pins import Pins
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
 from scoresweep.scan import label_arrival, refusals
-from scoresweep.scan.batch import FRAGMENT_BITS, Batch, PerKey, TargetValues
+from scoresweep.scan.batch import FRAGMENT_BITS, Batch, TargetValues
 from scoresweep.scan.column_roles import Target, assign_roles
 from scoresweep.scan.columns import numeric
 from scoresweep.scan.columns.labels import LabelReader, check_label_type
@@ -41,6 +41,7 @@ from scoresweep.scan.conditions.predicates import parse_conditions, share_spelli
 from scoresweep.scan.conditions.row_filter import RowFilter, note_unfiltered_days
 from scoresweep.scan.daily_totals import days_of_rare_filter, is_rare
 from scoresweep.scan.outcomes import Marks, Outcomes
+from scoresweep.scan.per_key import PerKey
 from scoresweep.scan.rereading import SecondRead
 from scoresweep.scan.row_digest import RowDigest, added
 from scoresweep.scan.settings import sweep_settings
