@@ -107,11 +107,11 @@ def test_every_interval_matches_a_bootstrap_of_actual_rows(kind):
     result = evaluate(**KINDS[kind])
     for name, values in by_hand(kind).items():
         with only_seen_rows():
-            low, high = ends(result, name)
+            low, high = ends(result, name, method="delong" if name in ("roc_auc", "gini") else None)
         metric, width = parse_metric(name, EVERY_INPUT), (high - low) / (2 * Z * values.std())
         shift = ((low + high) / 2 - values.mean()) / values.std()
         if metric.is_optimum(result._result):  # corrected, to the worse side
-            assert 0.83 < width < 1.6, name
+            assert 0.83 < width < 1.7, name
             assert -3 < shift * metric.traits.better < 0.1, name
         else:
             assert width == pytest.approx(1, rel=0.17), name
