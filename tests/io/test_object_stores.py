@@ -324,3 +324,19 @@ def test_an_object_replaced_by_one_of_its_size(uri):
     pq.write_table(other, path, filesystem=store, compression=None)
     with pytest.raises(InputError, match="changed while it was being read"):
         drain(scan)
+
+
+def test_a_jobs_history_in_the_store(uri, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pq.write_table(pa.table({"s": SCORES, "y": LABELS, "day": ["2026-01-01"] * 4}), "log.parquet")
+    (tmp_path / "job.toml").write_text(
+        'source = "log.parquet"\nscore = "s"\nlabel = "y"\ntime = "day"\nrequire = ["rows >= 5"]\n'
+        f'history = "{uri("fraud/runs/")}"\n'
+    )
+    for day in ("2026-01-02", "2026-01-04", "2026-01-03", "2026-01-04"):
+        (check,) = ss.run("job.toml", as_of=day).to_dict()["requirements"]
+    assert (check["failing_since"], check["failing_runs"]) == ("2026-01-02", 3)
+    store, path = pyarrow.fs.FileSystem.from_uri(uri("fraud/runs"))
+    runs = pq.read_table(path, filesystem=store, filters=[("metric", "=", "rows")])
+    assert runs["value"].to_pylist() == [4, 4, 4]
+    assert not any(KEY in page.read_text() for page in (tmp_path / "out").glob("[a-z]*"))

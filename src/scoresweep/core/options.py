@@ -217,6 +217,13 @@ class Resources:
         _RESOURCES, TEXT, "ADDRESS", "Run on this Dask cluster.", stored="never")
 
 
+class DaysAt(NamedTuple):
+    """Asks a read to count each day's confusion matrix."""
+
+    threshold: float | None
+    """As typed, or None if it is chosen after the read, as an alert budget's is."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options(Resources):
     """Which rows and columns to read, and what they mean.
@@ -231,6 +238,7 @@ class Options(Resources):
     user's options, since another of those reads may need them."""
     pins: Any = None
     """The `io.pins.Pins` that it shares with other reads, which must open the same files."""
+    days_at: DaysAt | None = None
     score: tuple[Any, ...] = _option(
         _COLUMNS, TEXT, "COL", "The score; higher means positive.", (), per_model=True,
         stored="job")

@@ -85,6 +85,13 @@ class Uri:
         query = f"?{self._query}" if self._query else ""
         return f"{self.scheme}://{user}{self.host}/{key}{query}"
 
+    def below(self, name: str) -> str:
+        """Return the URI of a path within this folder, with the same credentials and settings."""
+        user = f"{self.user}@" if self.user else ""
+        query = f"?{self._query}" if self._query else ""
+        key = f"{self.key}/{name}" if self.key else name
+        return f"{self.scheme}://{user}{self.host}/{key}{query}"
+
     def lent_to(self, other: "Uri") -> "Uri":
         """Return another place with our credentials and settings, if it is in our kind of store."""
         if other.scheme != self.scheme:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from scoresweep.core.options import AvailableInputs, Options, as_given, available_inputs
+from scoresweep.core.options import AvailableInputs, DaysAt, Options, as_given, available_inputs
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.group_sweeps import figures
 from scoresweep.engine.grouped_result import GroupedResult
@@ -47,6 +47,10 @@ class Query:
         """Return a query that opens the same files and versions as others with these pins."""
         return Query(replace(self.options, pins=pins), self._budget, rereads=self._rereads)
 
+    def counting(self, days_at: DaysAt | None) -> "Query":
+        """Return a query whose read also counts each day's confusion matrix."""
+        return Query(replace(self.options, days_at=days_at), self._budget)
+
     def run(self) -> tuple[Result, GroupedResult | None]:
         """Return the result of the one model, and its groups if the options have `by`."""
         (result_and_groups,) = self.run_models()
@@ -70,6 +74,7 @@ class Query:
 
             scan = open_scan()
             targets = sweep_on_dask(scan, options.scheduler)
+        options = replace(options, days_at=None)  # No second read counts the days again.
         if bounds.last is not None:
             options = replace(options, as_of=bounds.as_of)  # A second read may come on another day.
         # This read has judged the keys, perhaps by a `cluster` that a later one replaces.
@@ -88,7 +93,7 @@ class Query:
         self, target: SortedTarget, rereading: Rereading, scan: Scanner
     ) -> tuple[Result, GroupedResult | None]:
         provenance, sweep, keys, groups = target
-        result = Result(sweep, provenance, self._budget.threads, rereading)
+        result = Result(sweep, provenance, self._budget.threads, rereading, scan.daily_cells)
         if self.options.scheduler is not None:
             _ = result.rate_fall  # This is cached now, since the cluster may be gone later.
         if groups is None:

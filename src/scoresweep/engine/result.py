@@ -20,6 +20,7 @@ from scoresweep.engine.rate_fall import RateFall, rate_fall
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.units.row_store import RowStore
+from scoresweep.scan.daily_cells import DailyCells
 from scoresweep.scan.rereading import Rereading
 
 
@@ -42,6 +43,8 @@ class Result:
     provenance: Provenance
     threads: int = 1
     rereading: Rereading = field(default_factory=Rereading)
+    daily_cells: DailyCells | None = None
+    """What the read counted by day, if it was asked to."""
 
     def __post_init__(self) -> None:
         # These are cached now, so that they are still known after `close`.

@@ -71,6 +71,8 @@ def _message(check: RequirementEntry) -> str:
             message += f", baseline {figure(check['requirement'], check['baseline'])}"
     if check.get("extra_missed") is not None:
         message += f", extra positives missed {figure('fn', check['extra_missed'])}"
+    if "failing_since" in check:
+        message += f", failing since {check['failing_since']}"
     if reason := remark(check):
         message += f"; {reason}"
     if what_to_do := remedy(check):

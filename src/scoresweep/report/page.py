@@ -73,7 +73,7 @@ def render_page(view: View, data: ChartData | None) -> str:
 
 def _script_data(drawing: Drawing, sliders: list[Slider]) -> dict[str, Any]:
     """Return what page.js reads."""
-    charts = drawing.charts | drawing.signals
+    charts = drawing.trends | drawing.charts | drawing.signals
     return {
         "charts": {name: chart.spec | {"width": "container"} for name, chart in charts.items()},
         "captions": {name: chart.caption for name, chart in charts.items()},

@@ -68,6 +68,10 @@ class RequirementEntry(TypedDict):
     """Why it could not catch a regression, and the remedy."""
     not_judged: NotRequired[str]
     """Where it fails because it is judged nowhere, the remedy."""
+    failing_since: NotRequired[str]
+    """In a job with a history: the `as_of` of the first run of this unbroken series of failures."""
+    failing_runs: NotRequired[int]
+    """The runs in that series, with this one."""
     model: NotRequired[str]
     metric: NotRequired[str]
     key: NotRequired[dict[str, Any]]
@@ -112,7 +116,9 @@ class EvaluationExtras(TypedDict, total=False):
     intervals: dict[str, IntervalEntry]
     groups: list[GroupEntry]
     provenance: dict[str, Any]
-    """Only a job has it."""
+    """Only a job has this key, and those below."""
+    currency: str
+    days: list[dict[str, Any]]
 
 
 class EvaluationDocument(RowCounts, EvaluationExtras, Judged):
@@ -322,6 +328,15 @@ class SignalHistory(NamedTuple):
     """Each has "day", "value", "low", "high" and "alarm"."""
 
 
+class Trend(NamedTuple):
+    """One figure over a job's days or over its runs, for a chart."""
+
+    title: str
+    subtitle: str
+    points: list[dict[str, Any]]
+    """Each has "day", "value", "baseline", "limit" and "failed"."""
+
+
 class ChartData(NamedTuple):
     """What a page shows beyond the document: the inputs, and the points of its charts."""
 
@@ -329,3 +344,4 @@ class ChartData(NamedTuple):
     models: Sequence[ModelCurve] = ()
     classes: Sequence[ClassCurve] = ()
     signals: Sequence[SignalHistory] = ()
+    trends: Sequence[Trend] = ()

@@ -78,6 +78,12 @@ def figure(metric: str, value: Any, places: int = 4) -> str:
     return f"{value:.{places}f}"
 
 
+def money(value: Any, currency: str | None) -> str:
+    """Return a sum of money, with the job's label for it if there is one."""
+    text = figure("cost", value)
+    return f"{text} {currency}" if currency and value is not None else text
+
+
 def signed(metric: str, change: Any) -> str:
     """Return a change in a metric, with its sign."""
     text = figure(metric, change)

@@ -39,6 +39,7 @@ from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
 from scoresweep.scan.conditions.near_misses import refuse_near_misses
 from scoresweep.scan.conditions.predicates import parse_conditions, share_spellings
 from scoresweep.scan.conditions.row_filter import RowFilter, note_unfiltered_days
+from scoresweep.scan.daily_cells import DailyCells, DailyCounter
 from scoresweep.scan.daily_totals import days_of_rare_filter, is_rare
 from scoresweep.scan.outcomes import Marks, Outcomes
 from scoresweep.scan.per_key import PerKey
@@ -146,6 +147,10 @@ class Scanner:
 
         self._provenance = self._provenance_before_reading(options)
         self._scale = self._provenance.scale
+        days_at = options.days_at
+        self._daily_counter = DailyCounter(days_at, self._scale, self.rows) if days_at else None
+        self.daily_cells: DailyCells | None = None
+        """What `days_at` asks for. It is set by `finish`."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Dask's workers only read fragments, so the source as it was given stays behind."""
@@ -293,6 +298,9 @@ class Scanner:
             stats.rows += chunk.rows
             if times is not None:
                 stats.days.add(times, self._labelled_target(batch), batch.columns.get("weight"))
+                if self._daily_counter:
+                    target = batch.targets[0]
+                    self._daily_counter.add(target, batch.columns, times.days, stats.daily_cells)
             if self._lowest_negative is not None:
                 needed = _positive_or_high(batch.targets[0], self._lowest_negative)
                 stats.passed_over += chunk.rows - int(np.count_nonzero(needed))
@@ -461,6 +469,9 @@ class Scanner:
         warnings = self._check_all_rows(stats, left_out)
         if self._digest:
             self.digests = [added([stats.digests[target]]) for target in range(len(roles.targets))]
+        if self._daily_counter:
+            self.daily_cells = stats.daily_cells
+            self.daily_cells.sums["rows"] = stats.days.rows
         shared = replace(
             self._provenance,
             left_out=left_out,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from scoresweep.scan.daily_cells import DailyCells
 from scoresweep.scan.daily_totals import DailyTotals
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class ScanStats:
     label_columns: dict[str, str] = field(default_factory=dict)
     """The column in which each of `labels` was first seen."""
     days: DailyTotals = field(default_factory=DailyTotals)
+    daily_cells: DailyCells = field(default_factory=DailyCells)
+    """It is filled only if the options have `days_at`."""
     unfiltered_days: Counter[int] = field(default_factory=Counter)
     """The rows of each day before `where`, if that has conditions on other columns than `time`."""
     key_days: set[int] = field(default_factory=set)
@@ -107,6 +110,7 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
         for value, spelling in stats.labels.items():
             whole.note_label(value, spelling, stats.label_columns[value])
         whole.days.update(stats.days)
+        whole.daily_cells.update(stats.daily_cells)
         whole.unfiltered_days.update(stats.unfiltered_days)
         whole.key_days |= stats.key_days
         if stats.time_span:

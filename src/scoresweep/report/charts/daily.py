@@ -24,7 +24,7 @@ from scoresweep.report.text import group_name, threshold
 
 _LINE_COLOUR = COLOURS[0]
 _BAND_COLOUR = "#d5e6f2"
-_ALARM_COLOUR = "#b3261e"
+ALARM_COLOUR = "#b3261e"
 _SIGNAL_HEIGHT = 200
 _MOST_DAY_LABELS = 5
 
@@ -44,13 +44,13 @@ def add_daily_alerts(drawing: Drawing, document: ChoiceDocument) -> None:
         days: list[Row] = [dict(day) for day in document["days"] if day["held_out"] == held_out]
         if days:
             drawing.rows[name] = days
-            x = _day_axis([day["day"] for day in days], axis_title)
+            x = day_axis([day["day"] for day in days], axis_title)
             spec = _alert_bars(name, x, budget, highest)
             charts[name] = Chart(spec | {"title": title, "height": HEIGHT})
     drawing.charts = charts | drawing.charts
 
 
-def _day_axis(days: Sequence[str], title: str | None = None) -> Spec:
+def day_axis(days: Sequence[str], title: str | None = None) -> Spec:
     """Return an axis on which each label stands right under its day, and the last day has one.
 
     The days stay text. On an axis of time, a label would mark midnight, between two days' bars.
@@ -102,7 +102,7 @@ def add_signals(drawing: Drawing, histories: Sequence[SignalHistory]) -> None:
 
 
 def _signal_layers(rows: str, history: SignalHistory) -> list[Spec]:
-    x = _day_axis([day["day"] for day in history.days])
+    x = day_axis([day["day"] for day in history.days])
     y_axis = {"format": "~p" if "rate" in history.label else ",~r", "tickCount": 5}
     place = {"x": x, "y": quantitative("value", title=None, axis=y_axis)}
     tooltip = [
@@ -125,6 +125,6 @@ def _signal_layers(rows: str, history: SignalHistory) -> list[Spec]:
     layers.append(layer(rows, {"type": "line", "color": _LINE_COLOUR, "strokeWidth": 1.5}, place))
     layers.append(layer(rows, dot | {"color": _LINE_COLOUR, "size": 24}, at_point))
     if history.days[-1]["alarm"]:
-        alarm = dot | {"color": _ALARM_COLOUR, "size": 130}
+        alarm = dot | {"color": ALARM_COLOUR, "size": 130}
         layers.append(layer(rows, alarm, at_point, [{"filter": "datum.alarm"}]))
     return layers

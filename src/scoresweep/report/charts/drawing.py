@@ -61,6 +61,8 @@ class Drawing:
     charts: dict[str, Chart] = field(default_factory=dict)
     signals: dict[str, Chart] = field(default_factory=dict)
     """The charts of monitoring, which have their own part of the page."""
+    trends: dict[str, Chart] = field(default_factory=dict)
+    """A job's charts over time, which follow its verdict."""
     rows: dict[str, list[Row]] = field(default_factory=dict)
     """The tables that the charts name. A row's "model" is a place in `models`."""
     models: Sequence[str] = ()

@@ -24,7 +24,7 @@ def charts(view: View, data: ChartData) -> dict[str, Any]:
         for name, rows in drawing.rows.items()
     }
     objects = {}
-    for name, chart in (drawing.charts | drawing.signals).items():
+    for name, chart in (drawing.charts | drawing.signals | drawing.trends).items():
         spec = _with_caption(chart, drawing.models) | {"width": _WIDTH}
         objects[chart.public_name or name] = _altair_chart(spec, tables)
     return objects

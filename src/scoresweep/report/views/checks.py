@@ -62,6 +62,13 @@ def extra_missed(check: RequirementEntry) -> str:
     return "" if count is None else figure("fn", count)
 
 
+def failing_for(check: RequirementEntry) -> str:
+    """Return whether a failure is new or how long it has lasted, if the job has a history."""
+    if "failing_runs" not in check:
+        return ""
+    return "new" if check["failing_runs"] == 1 else counted(check["failing_runs"], "run")
+
+
 def checks_section(
     checks: Sequence[RequirementEntry], most: int, rest_are_in: str = "The JSON has"
 ) -> Section:
@@ -137,10 +144,16 @@ def _table(checks: Sequence[RequirementEntry]) -> Table:
 
 def _limits_table(checks: Sequence[RequirementEntry]) -> Table:
     rows = [
-        [verdict(check), check["requirement"], checked_value(check), remark(check)]
+        [
+            verdict(check),
+            check["requirement"],
+            checked_value(check),
+            failing_for(check),
+            remark(check),
+        ]
         for check in checks
     ]
-    return Table("llrn", rows, ("", "requirement", "value", ""))
+    return Table("llrrn", rows, ("", "requirement", "value", "failing", ""))
 
 
 def _gates_table(checks: Sequence[RequirementEntry]) -> Table:
@@ -153,11 +166,13 @@ def _gates_table(checks: Sequence[RequirementEntry]) -> Table:
             checked_value(check),
             figure(check["requirement"], check["baseline"]) if "baseline" in check else "",
             extra_missed(check),
+            failing_for(check),
             _requirement_and_remark(check),
         ]
         for check in checks
     ]
-    return Table("llrrrn", rows, ("", "group", "value", "baseline", "extra missed", "requirement"))
+    header = ("", "group", "value", "baseline", "extra missed", "failing", "requirement")
+    return Table("llrrrrn", rows, header)
 
 
 def _changes_table(checks: Sequence[RequirementEntry]) -> Table:

@@ -54,7 +54,7 @@ class EvaluationView(View):
         if "at" in document:
             yield _budget_section(document["at"], document["points"][0])
         yield rows_section(document, document["points"])
-        yield from _point_sections(points_as_typed(document))
+        yield from _point_sections(points_as_typed(document), document.get("currency"))
         yield _metrics_section(document)
         if document.get("groups"):
             yield _groups_section(document, most)
@@ -69,13 +69,13 @@ def _budget_section(budget: str, point: Point) -> Section:
     return Section(title, style="summary")
 
 
-def _point_sections(points: Sequence[Point]) -> Iterator[Section]:
+def _point_sections(points: Sequence[Point], currency: str | None) -> Iterator[Section]:
     """Yield the first point in full, and several side by side."""
     if not points:
         hint = "The scores do not all lie in [0, 1]. Give a threshold (--threshold) to see one."
         yield Section("No confusion matrix", [hint], "point")
         return
-    yield point_section(points[0])
+    yield point_section(points[0], currency)
     if len(points) > 1:
         titles = [threshold(point["threshold"]) for point in points]
         yield Section("At each threshold", [side_by_side(points, titles, "threshold")])

@@ -9,11 +9,25 @@ from scoresweep.report.baseline import ALL_ROWS, Figures, ShownBaseline, figures
 from scoresweep.report.charts.curves import curve_drawing
 from scoresweep.report.charts.daily import add_signals
 from scoresweep.report.charts.drawing import Drawing
+from scoresweep.report.charts.trends import add_trends
 from scoresweep.report.layout import Part, Section, Table
-from scoresweep.report.schema import ChartData, EvaluationDocument, RequirementEntry, WatchDocument
+from scoresweep.report.schema import (
+    ChartData,
+    EvaluationDocument,
+    Point,
+    RequirementEntry,
+    WatchDocument,
+)
 from scoresweep.report.text import figure, group_name, p_value, signed
-from scoresweep.report.views.checks import checks_section, extra_missed, remark, verdict
+from scoresweep.report.views.checks import (
+    checks_section,
+    extra_missed,
+    failing_for,
+    remark,
+    verdict,
+)
 from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.report.views.operating_point import point_section
 from scoresweep.report.views.watch import days_section
 
 _GROUPS_IN_THE_VERDICT = 5
@@ -54,9 +68,13 @@ class JobView(EvaluationView):
             days = days_section(self.watched)
             yield replace(days, title=f"Monitoring: {days.title}", link="Monitoring")
 
+    def slider_sections(self, point: Point, data: ChartData) -> list[Section]:
+        return [point_section(point, self.document.get("currency"))]
+
     def drawing(self, data: ChartData) -> Drawing:
         drawing = curve_drawing(data.models, [self.document["points"]], self.baseline)
         add_signals(drawing, data.signals)
+        add_trends(drawing, data.trends)
         return drawing
 
 
@@ -89,17 +107,28 @@ def _gate_table(checks: Sequence[RequirementEntry]) -> Table:
             "" if check["change"] is None else signed(check["metric"], check["change"]),
             "" if check.get("p_value") is None else p_value(check["p_value"]),
             extra_missed(check),
+            failing_for(check),
             remark(check),
         ]
         for check in checks
     ]
-    header = ["group", "verdict", "baseline", "this run", "change", "p", "extra missed", "why"]
+    header = [
+        "group",
+        "verdict",
+        "baseline",
+        "this run",
+        "change",
+        "p",
+        "extra missed",
+        "failing",
+        "why",
+    ]
     past_limit = {
         number
         for number, check in enumerate(checks)
         if check["passed"] is False or check.get("within_chance")
     }
-    table = Table("llrrrrrn", rows, header, past_limit, key_figures=("change",))
+    table = Table("llrrrrrrn", rows, header, past_limit, key_figures=("change",))
     return table.without_blank_columns()
 
 

@@ -6,7 +6,7 @@ from scoresweep.core.confusion import Confusion
 from scoresweep.core.quantities import QUANTITIES
 from scoresweep.report.layout import Section, Table
 from scoresweep.report.schema import EvaluationDocument, Point, typed_thresholds
-from scoresweep.report.text import figure, threshold
+from scoresweep.report.text import figure, money, threshold
 
 _CELLS = {"tp": "caught", "fn": "missed", "fp": "false alarms", "tn": "cleared"}
 _MEANINGS = {
@@ -30,7 +30,7 @@ def points_as_typed(document: EvaluationDocument) -> list[Point]:
     return [point | {"threshold": typed} for point, typed in pairs]
 
 
-def point_section(point: Point) -> Section:
+def point_section(point: Point, currency: str | None = None) -> Section:
     """Return the confusion matrix, with the truth in its rows, and the main rates."""
     if point["threshold"] is not None:
         title = f"At threshold {threshold(point['threshold'])}"
@@ -43,7 +43,10 @@ def point_section(point: Point) -> Section:
         [["positive", cells["tp"], cells["fn"]], ["negative", cells["fp"], cells["tn"]]],
         header=["", "flagged", "not flagged"],
     )
-    rates = [[name, figure(name, point[name]), _note(name, point)] for name in _rates(point)]
+    rates = []
+    for name in _rates(point):
+        text = money(point[name], currency) if name == "cost" else figure(name, point[name])
+        rates.append([name, text, _note(name, point)])
     return Section(title, [matrix, Table("lrn", rates)], "point")
 
 

@@ -111,15 +111,18 @@ class DailyMetric(Metric):
 
 
 @contextmanager
-def _read_by_day(
-    result: Result, cluster: str | None = None, lowest_negative: float | None = None
+def read_by_day(
+    result: Result,
+    cluster: str | None = None,
+    lowest_negative: float | None = None,
+    purpose: str = "top_per_day",
 ) -> Iterator[tuple[list[GroupedResult], Array]]:
     """Yield each model's days, group after group, and the edges of the groups among them."""
     options = result.provenance.options
     period = period_of_per(options)
     time_column = period[0] if period else options.get("time")
     models, group_columns = result.rereading.by_day(
-        "top_per_day", f"day({time_column})", cluster, lowest_negative
+        purpose, f"day({time_column})", cluster, lowest_negative
     )
     with ExitStack() as stack:
         for days in models:
@@ -153,7 +156,7 @@ class TopPerDay(DailyMetric):
     def read(self, result: Result) -> list[_DailyFigures]:
         """Return the fields of each day's flagged and total tallies, with NaN for None."""
         by_model = []
-        with _read_by_day(result) as (models, edges):
+        with read_by_day(result) as (models, edges):
             for days in models:
                 fields = [*ranks.top_of_groups(days, self.top_per_day), *days.figures.total]
                 figures = np.empty((len(days), len(fields)))
@@ -225,12 +228,12 @@ class CardPrecision(DailyMetric):
         # the positive ones, since any of a card's rows makes it positive.
         lowest_negative = self._likely_lowest_review(result)
         if lowest_negative is not None:
-            with _read_by_day(result, card, lowest_negative) as (models, edges):
+            with read_by_day(result, card, lowest_negative) as (models, edges):
                 by_model, lowest_reviewed = self._review(models, edges)
             has_all_days = edges[-1] == len(result.provenance.key_days)
             if has_all_days and lowest_reviewed >= lowest_negative:
                 return by_model
-        with _read_by_day(result, card) as (models, edges):
+        with read_by_day(result, card) as (models, edges):
             by_model, _ = self._review(models, edges)
         return by_model
 

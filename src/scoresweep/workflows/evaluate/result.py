@@ -236,11 +236,25 @@ class Evaluation(OneModelResult):
         >>> result.at("alerts<=3").threshold
         0.4
         """
-        if isinstance(threshold, str) and any(sign in threshold for sign in "<=>"):
-            budget = parser.parse_alert_budget(threshold, self._available)
-            self._check_volume(budget.quantity.traits.is_volume)
-            return self._result.at(threshold_at(self._result, budget))
-        return self._result.at(None if threshold is None else self._result.rounded(threshold))
+        return self._result.at(self._exact_threshold(threshold))
+
+    def days(self, threshold: float | str | None) -> pa.Table:
+        """Return a row for each day that has rows, at a threshold or a budget as `at` takes it.
+
+        The columns are day, rows, positives, tp, fp, fn, alerts, precision and recall; and with
+        `amount`, tp_amount, fp_amount, fn_amount and amount_recall. This needs `time`, and reads
+        the source again, so a loaded or merged result has none.
+
+        >>> log = {"p": [0.9, 0.4, 0.7], "y": [1, 1, 1], "ts": ["2026-03-01"] * 2 + ["2026-03-02"]}
+        >>> ss.evaluate(log, score="p", label="y", time="ts").days(0.5)["recall"].to_pylist()
+        [0.5, 1.0]
+        """
+        from scoresweep.io.arrow.convert import to_arrow, wrap
+        from scoresweep.stats.days import daily_figures
+
+        figures = daily_figures(self._result, self._exact_threshold(threshold))
+        days = wrap(figures.pop("day"), None, pa.date32())
+        return pa.Table.from_arrays([days, *map(to_arrow, figures.values())], ["day", *figures])
 
     def curve(self, columns: Iterable[str] | None = None) -> pa.Table:
         """Return one row for each distinct score, highest first.
@@ -405,7 +419,15 @@ class Evaluation(OneModelResult):
             areas = "closed"
         return f"Evaluation({shown}, {areas})"
 
-    def _check_volume(self, uses_volume: bool) -> None:
+    def _exact_threshold(self, typed: float | str | None) -> float | None:
+        """Return a typed threshold, or that of a budget, on the sweep's scale."""
+        if isinstance(typed, str) and any(sign in typed for sign in "<=>"):
+            budget = parser.parse_alert_budget(typed, self._available)
+            self._check_volume(budget.quantity.traits.is_volume, stacklevel=4)
+            return threshold_at(self._result, budget)
+        return None if typed is None else self._result.rounded(typed)
+
+    def _check_volume(self, uses_volume: bool, stacklevel: int = 3) -> None:
         """Warn that dropped rows are missing from a count of alerts.
 
         A bare number cannot carry this warning, so it is raised, and kept for `warnings`.
@@ -413,7 +435,7 @@ class Evaluation(OneModelResult):
         if uses_volume and not self._raised:
             self._raised = dropped_volume(self._provenance)
             for sentence in self._raised:
-                warnings.warn(sentence, stacklevel=3)
+                warnings.warn(sentence, stacklevel=stacklevel)
 
     def _columns(self, columns: Iterable[str] | None) -> Columns:
         names = DEFAULT_COLUMNS if columns is None else listed(columns)

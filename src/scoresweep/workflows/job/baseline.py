@@ -116,6 +116,12 @@ class Baseline:
             if gate.of_all_rows and gate.side and is_one_sided(gate.side, job.sides):
                 self.flagged[gate] = self._flagged(gate)
 
+    @property
+    def as_of(self) -> date | None:
+        """The day of its run, if that was recorded."""
+        recorded = self.manifest.settings.get("as_of")
+        return date.fromisoformat(recorded) if recorded else None
+
     def shown(self) -> ShownBaseline:
         """Return what a run's report shows of it. No verdict rests on this."""
         document = self.manifest.document

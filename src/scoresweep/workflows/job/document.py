@@ -15,6 +15,7 @@ from scoresweep.workflows.evaluate.document import evaluation_document
 from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.job.baseline import Baseline
 from scoresweep.workflows.job.manifest import SweepEntry, manifest_entry
+from scoresweep.workflows.job.over_time import day_entries
 from scoresweep.workflows.job.question import Job
 
 
@@ -36,6 +37,10 @@ def job_document(
     # The first baseline is made from the same file, with its gates skipped on purpose. That is no
     # reason to warn that `strict` does nothing.
     strict = job.strict and not job.gates
+    if job.currency:
+        evaluation["currency"] = job.currency
+    if days := day_entries(job, overall):
+        evaluation["days"] = days
     return {**evaluation, **judged_part(verdicts, warnings, strict)}
 
 
@@ -56,6 +61,8 @@ def provenance_entry(
         options["watch"] = job.watch.settings
     if provenance.calendar and provenance.calendar.as_of:
         options["as_of"] = provenance.calendar.as_of.isoformat()
+    elif job.history:  # A later run's history says which day was approved.
+        options["as_of"] = job.as_of.isoformat()
     options["table_version"] = provenance.table_version
     return {
         **manifest_entry(options, provenance.files, entries),

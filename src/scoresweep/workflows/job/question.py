@@ -66,6 +66,8 @@ TOP = {
     "at": TEXT,
     "baseline": TEXT,
     "out": TEXT,
+    "history": TEXT,
+    "currency": TEXT,
     "sweeps": SWITCH,
     "strict": SWITCH,
     "watch": ValueType((dict,), "a table, under [watch]"),
@@ -111,6 +113,10 @@ class Job:
     out: Path
     out_pattern: str
     """`out`, with any `AS_OF` still in it."""
+    as_of: date
+    history: str | None
+    """A folder or a URI."""
+    currency: str | None
 
     @property
     def sides(self) -> list[Side]:
@@ -170,6 +176,7 @@ def read_job(
         if out is None:
             out = _beside(folder, keys.get("out", "out"))
         out_pattern = os.fspath(_local_folder("out", out))
+        run_day = day_of_run(query.options)
         return Job(
             name=Path(path).stem,
             query=query,
@@ -183,8 +190,11 @@ def read_job(
             sweeps=keys.get("sweeps", False),
             strict=strict,
             baseline=None if baseline is None else _local_folder("baseline", baseline),
-            out=Path(out_pattern.replace(AS_OF, day_of_run(query.options).isoformat())),
+            out=Path(out_pattern.replace(AS_OF, run_day.isoformat())),
             out_pattern=out_pattern,
+            as_of=run_day,
+            history=_history(folder, keys["history"]) if "history" in keys else None,
+            currency=keys.get("currency"),
         )
 
 
@@ -266,6 +276,11 @@ def _local_folder(key: str, path: str) -> Path:
     if not path or is_remote(path):
         raise InputError(f"`{key}` must be a local folder. Give a path.")
     return Path(local_path(path))
+
+
+def _history(folder: str, place: str) -> str:
+    _check_placeholders("history", place)
+    return place if is_remote(place) else local_path(_beside(folder, place))
 
 
 def _check_placeholders(key: str, path: str) -> None:

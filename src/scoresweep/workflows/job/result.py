@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import paths_read
-from scoresweep.core.outputs import StrPath, as_path
+from scoresweep.core.outputs import StrPath, as_path, real_place
 from scoresweep.core.scalars import listed
 from scoresweep.report.charts.vega import bundling_ahead
 from scoresweep.report.page import require_extra
@@ -16,7 +16,8 @@ from scoresweep.report.views.job import JobView
 from scoresweep.workflows.evaluate.document import flat_evaluation
 from scoresweep.workflows.job import folder
 from scoresweep.workflows.job.baseline import open_baseline
-from scoresweep.workflows.job.question import read_job
+from scoresweep.workflows.job.history import History
+from scoresweep.workflows.job.question import Job, read_job
 from scoresweep.workflows.job.runner import run_job
 from scoresweep.workflows.result import Thresholds, WorkflowResult
 
@@ -62,9 +63,21 @@ def run(
     with bundling_ahead():
         opened_baseline = open_baseline(question, skipped=no_baseline)
         folder.check_apart_from_inputs(question.out, saves_groups, paths_read(options))
+        history = _open_history(question)
         with folder.drafting(question.out, saves_groups) as draft:
-            view, chart_data = run_job(question, opened_baseline, draft)
+            view, chart_data = run_job(question, opened_baseline, history, draft)
     return JobResult(view, chart_data, question.out)
+
+
+def _open_history(job: Job) -> History | None:
+    if job.history is None:
+        return None
+    if job.baseline and Path(real_place(job.history)).is_relative_to(job.baseline.resolve()):
+        raise InputError(
+            f"`history` lies within the baseline {job.baseline}, which is never written to. "
+            "Choose another folder."
+        )
+    return History(job.history, job.as_of, paths_read(job.query.options))
 
 
 class JobResult(WorkflowResult):

@@ -17,7 +17,7 @@ from scoresweep.stats.cannot_fail import why_met_by_flagging
 from scoresweep.stats.checks import Check, Verdict, judge, requirement_checks, worst_first
 from scoresweep.stats.metrics.cautions import budgets_in_groups
 from scoresweep.workflows.evaluate.chart_data import model_curves
-from scoresweep.workflows.job import folder
+from scoresweep.workflows.job import folder, over_time
 from scoresweep.workflows.job.baseline import Baseline
 from scoresweep.workflows.job.document import job_document, provenance_entry
 from scoresweep.workflows.job.gates import (
@@ -28,6 +28,7 @@ from scoresweep.workflows.job.gates import (
     gate_checks,
     why_gate_cannot_fail,
 )
+from scoresweep.workflows.job.history import History
 from scoresweep.workflows.job.manifest import RESULT, SweepEntry, spelling, sweep_name
 from scoresweep.workflows.job.measurements import group_entries, observe_psi, overall_entry
 from scoresweep.workflows.job.question import Job, within
@@ -42,7 +43,9 @@ _TO_GET_JUDGED = (
 )
 
 
-def run_job(job: Job, baseline: Baseline | None, draft: Path) -> tuple[JobView, ChartData]:
+def run_job(
+    job: Job, baseline: Baseline | None, history: History | None, draft: Path
+) -> tuple[JobView, ChartData]:
     """Write a job's outputs in the folder `draft`, and return what its reports show."""
     # Monitoring goes first, since its result holds no rows.
     pins = Pins()
@@ -50,7 +53,7 @@ def run_job(job: Job, baseline: Baseline | None, draft: Path) -> tuple[JobView, 
     if job.watch:
         with within("In monitoring"):
             monitored = monitor(replace(job.watch, query=job.watch.query.sharing(pins)))
-    overall, groups = job.query.sharing(pins).run()
+    overall, groups = job.query.sharing(pins).counting(over_time.days_to_count(job)).run()
     with ExitStack() as stack:
         stack.callback(overall.close)
         checksums = stack.enter_context(saving(draft, overall, groups)) if job.sweeps else {}
@@ -71,20 +74,30 @@ def run_job(job: Job, baseline: Baseline | None, draft: Path) -> tuple[JobView, 
         )
         (curve,) = model_curves([overall])
         document["provenance"] = provenance_entry(job, baseline, curve, entries)
+        shown_baseline = baseline.shown() if baseline else None
+        checks = document["requirements"]
+        trends = list(over_time.daily_trends(job, document, shown_baseline))
+        if history:
+            over_time.note_failing_series(history, checks)
+            figures = over_time.run_figures(job, document, entries, shown_baseline)
+            trends[:0] = over_time.history_trends(job, history, checks, figures)
 
         view = JobView(
             document,
-            baseline=baseline.shown() if baseline else None,
+            baseline=shown_baseline,
             watched=watch_document(monitored, days_of_groups=False) if monitored else None,
             job_name=job.name,
         )
         signals = signal_histories(monitored) if monitored else ()
-        chart_data = ChartData(overall.provenance, [curve], signals=signals)
+        chart_data = ChartData(overall.provenance, [curve], signals=signals, trends=trends)
         # The sweeps reach the disk while the page is drawn.
         write_report(draft / folder.REPORT, view, lambda: chart_data)
     for name in (folder.JUNIT, folder.SUMMARY):
         write_report(draft / name, view, lambda: chart_data)
     _write_json(draft / RESULT, document)
+    if history:  # It comes last, so that a run that is refused leaves no trace in it.
+        keys = None if groups is None else groups.keys
+        history.add(list(figures.values()), keys, checks, baseline.as_of if baseline else None)
     return view, chart_data
 
 
