@@ -49,7 +49,9 @@ class Query:
 
     def counting(self, days_at: DaysAt | None) -> "Query":
         """Return a query whose read also counts each day's confusion matrix."""
-        return Query(replace(self.options, days_at=days_at), self._budget)
+        # A threshold that is chosen later may lie below the rows that the read holds for it.
+        rereads = self._rereads or (days_at is not None and days_at.threshold is None)
+        return Query(replace(self.options, days_at=days_at), self._budget, rereads=rereads)
 
     def run(self) -> tuple[Result, GroupedResult | None]:
         """Return the result of the one model, and its groups if the options have `by`."""

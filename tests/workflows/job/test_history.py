@@ -81,7 +81,7 @@ def test_an_old_date_replaces_only_its_own_run(run_on):
     assert failing(run_on(5, BROKEN)) == ("2026-02-02", 4)
 
 
-def test_a_run_that_is_stopped_leaves_no_part_of_itself(run_on, monkeypatch):
+def test_a_run_that_is_stopped_leaves_no_part_of_itself(run, run_on, monkeypatch):
     run_on(2, BROKEN)
     before = {name: data for name, data in contents("history").items() if data}
     write_table = pq.ParquetWriter.write_table
@@ -94,7 +94,7 @@ def test_a_run_that_is_stopped_leaves_no_part_of_itself(run_on, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(history.pq.ParquetWriter, "write_table", stop_after_all_rows)
-        assert [run_on(day, HEALTHY).code for day in (2, 3)] == [130, 130]
+        assert [run(None, f"--as-of 2026-02-0{day}").code for day in (2, 3)] == [130, 130]
     assert {name: data for name, data in contents("history").items() if data} == before
     assert failing(run_on(4, BROKEN)) == ("2026-02-02", 2)
 
