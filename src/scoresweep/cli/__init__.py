@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -70,7 +71,9 @@ def main() -> NoReturn:
             errors="backslashreplace",
             closefd=False,
         )
-    # Importing Numba makes many objects and no garbage; so collect seldom, and not at exit.
+    # We use our own threads. NumPy's BLAS would start one for each core, which spin as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing makes many objects and no garbage; so collect seldom, and not at exit.
     gc.set_threshold(200_000)
     code = execute(sys.argv[1:])
     drop_unwritable_output()

@@ -22,7 +22,7 @@ _LEAST_LOG_RATIO = 14
 """One test of equal rates passes this with a chance near 1e-7, which allows for thousands."""
 _FEWEST_ROWS = 10
 """A smaller top may be a few outliers."""
-_WIDENING_STEPS = np.unique((1.25 ** np.arange(100)).astype(np.int64)) - 1
+_WIDENING_STEPS = np.array(sorted({int(1.25**power) - 1 for power in range(100)}))
 """The indices 0, 1, 2, 3, 4, 6, 8, 10, 13..., each about a quarter beyond the last."""
 
 # The sums above a cut are four numbers: positive and negative rows, and then their weights.

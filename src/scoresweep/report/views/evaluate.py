@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scoresweep.core.errors import counted
-from scoresweep.report.charts.curves import curve_drawing
 from scoresweep.report.charts.drawing import Drawing
 from scoresweep.report.layout import Part, Section, Table
 from scoresweep.report.schema import ChartData, EvaluationDocument, GroupEntry, Point
@@ -46,6 +45,8 @@ class EvaluationView(View):
         yield from self._sections_after_checks(most)
 
     def drawing(self, data: ChartData) -> Drawing:
+        from scoresweep.report.charts.curves import curve_drawing
+
         return curve_drawing(data.models, [self.document["points"]])
 
     def _sections_after_checks(self, most: int) -> Iterator[Section]:

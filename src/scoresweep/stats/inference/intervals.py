@@ -13,7 +13,6 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.cautions import FEW_ROWS
 from scoresweep.engine.result import Result, check_scale
 from scoresweep.stats.inference.bootstrap.ends import interval_ends
-from scoresweep.stats.inference.bootstrap.replicates import replicate
 from scoresweep.stats.inference.distributions import normal_quantile
 from scoresweep.stats.inference.methods import DeLong
 from scoresweep.stats.inference.sampling_units import fewest_units
@@ -67,6 +66,8 @@ def intervals_of(
     result: Result, metrics: dict[str, Metric], settings: IntervalSettings
 ) -> dict[str, Interval]:
     """Return the interval of each named metric."""
+    from scoresweep.stats.inference.bootstrap.replicates import replicate
+
     check_scale(result.sweep)
     values = {metric: metric.value(result) for metric in metrics.values()}
     methods = _chosen_methods(metrics, settings.method)
@@ -120,6 +121,8 @@ def method_of(metric: Metric) -> Method:
 
 def standard_error(result: Result, metric: Metric) -> float:
     """Return a metric's standard error: NaN if it is undefined, and 0 if it is counted."""
+    from scoresweep.stats.inference.bootstrap.replicates import replicate
+
     if metric.method is None:
         return 0.0
     check_scale(result.sweep)

@@ -16,15 +16,11 @@ from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.result import Result
 from scoresweep.report.schema import ChartData, EvaluationDocument
 from scoresweep.report.views.evaluate import EvaluationView
-from scoresweep.stats.curves.calibration import calibration
 from scoresweep.stats.curves.curve import DEFAULT_COLUMNS, Columns, batches, reader
-from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.curves.ranks import gains
 from scoresweep.stats.inference.intervals import Interval, IntervalSettings, intervals_of
-from scoresweep.stats.inference.margin import choose
 from scoresweep.stats.metrics import parser
 from scoresweep.stats.metrics.operating_points import threshold_at
-from scoresweep.workflows.evaluate.chart_data import model_curves
 from scoresweep.workflows.evaluate.document import evaluation_document, flat_evaluation
 from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.result import Thresholds, WorkflowResult
@@ -107,6 +103,8 @@ class OneModelResult(WorkflowResult):
         return EvaluationView(self._answer(question))
 
     def _chart_data(self) -> ChartData:
+        from scoresweep.workflows.evaluate.chart_data import model_curves
+
         return ChartData(self._provenance, model_curves([self._result]))
 
 
@@ -313,6 +311,8 @@ class Evaluation(OneModelResult):
         >>> result.best("recall", subject_to=["precision>=0.6"]).threshold
         0.4
         """
+        from scoresweep.stats.inference.margin import choose
+
         objective = parser.parse_objective(metric, subject_to, self._available)
         self._check_volume(objective.uses_volume)
         return choose(self._result, objective, confidence)
@@ -375,6 +375,8 @@ class Evaluation(OneModelResult):
         >>> result.calibration(2)["positive_rate"].to_pylist()
         [0.5, 0.5]
         """
+        from scoresweep.stats.curves.calibration import calibration
+
         check_whole("bins", bins, 1, _MOST_BINS)
         return calibration(self._result, bins)
 
@@ -390,6 +392,7 @@ class Evaluation(OneModelResult):
         0.2747
         """
         from scoresweep.engine.saved.sweep_file import load
+        from scoresweep.stats.curves.psi import Reference
 
         check_whole("bins", bins, 1, _MOST_BINS)
         other = unwrapped(reference)

@@ -83,7 +83,7 @@ def _payload_measures(
     return [payload_measure(carried, name, run, positive) for name in names]
 
 
-def _draw_blocks(sums: Array, random: np.random.Generator, count: int) -> Array:
+def _draw_blocks(sums: Array, random: "np.random.Generator", count: int) -> Array:
     """Return one class's weights, and its amounts if it has any, by replicate and block."""
     filled = np.flatnonzero(sums[0] > 0)
     weight, weight_variance, *money = sums[:, filled]
