@@ -93,6 +93,7 @@ def test_the_plain_path_imports_nothing_heavy(paths):
     loaded = set(python("-c", code).stdout.split())
     assert "scoresweep.kernels.sorting" in loaded
     assert not loaded & {"numba", "pandas", "pyarrow.dataset", "pyarrow.compute", "dask", "altair"}
+    assert not loaded & {"scipy", "numpy.ma", "numpy.random"}
 
 
 @pytest.mark.slow

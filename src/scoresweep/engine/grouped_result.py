@@ -17,6 +17,7 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.areas import Summary
 from scoresweep.engine.group_sweeps import Figures, GroupBatch, GroupSweeps
 from scoresweep.engine.result import Result
+from scoresweep.engine.span import Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.scan.columns.temporal import period_key, period_span
 
@@ -118,10 +119,7 @@ class GroupedResult:
         """Return the matrices of all groups at an exact threshold; None reaches no score."""
         threshold = self.overall.scale.highest if threshold is None else threshold
         total = self.figures.total
-        if threshold is None:
-            flagged = total.zeroed()
-        else:
-            flagged = group_sweeps.tallies(self._open_sweeps(), threshold)
+        flagged = total.zeroed() if threshold is None else self._tallies(threshold)
         return Matrix(flagged, total, self.overall.provenance.costs, self.days)
 
     def point(self, typed: float | None) -> dict[str, Array]:
@@ -143,6 +141,19 @@ class GroupedResult:
             partial(_of_batch, of_batch, self.provenances[0], self.days),
             partial(_of_sweep, of_result, self.provenances, self.provenance_numbers),
         )
+
+    def _tallies(self, threshold: float) -> Tally:
+        tallies = self._latest_tallies.get(threshold)
+        if tallies is None:
+            tallies = group_sweeps.tallies(self._open_sweeps(), threshold)
+            self._latest_tallies.clear()
+            self._latest_tallies[threshold] = tallies
+        return tallies
+
+    @cached_property
+    def _latest_tallies(self) -> dict[float, Tally]:
+        """A count reads all rows, and a job's figures and gates mostly share one threshold."""
+        return {}
 
     def _open_sweeps(self) -> GroupSweeps:
         if self.sweeps is None:
