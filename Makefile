@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONSTRAINT := --constraint requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINT) --editable
 
-.PHONY: demo wheel test test-slow rates check test-packaging bench bench-gate bench-billion bench-docs lock
+.PHONY: demo wheel test test-slow rates check test-packaging bench bench-first-runs bench-gate bench-billion bench-docs lock
 
 demo: .venv/.demo
 	@mkdir -p out
@@ -38,7 +38,11 @@ BENCH := $(BIN)/pytest --benchmark-columns=median,min,max,rounds --benchmark-sor
 
 bench: .venv/.dev
 	@mkdir -p out
-	$(BENCH) benchmarks -m "not gate and not billion" --benchmark-json=out/bench.json
+	$(BENCH) benchmarks -m "not first_runs and not gate and not billion" --benchmark-json=out/bench.json
+
+bench-first-runs: .venv/.dev
+	@mkdir -p out
+	$(BENCH) benchmarks/first_runs --benchmark-json=out/first-runs.json
 
 bench-gate: .venv/.dev
 	@mkdir -p out
@@ -48,8 +52,8 @@ bench-billion: .venv/.dev
 	@mkdir -p out
 	$(BENCH) benchmarks -m billion --benchmark-json=out/billion.json
 
-bench-docs: bench
-	$(BIN)/python -m benchmarks.tables.publish out/bench.json out/billion.json
+bench-docs: bench-first-runs bench
+	$(BIN)/python -m benchmarks.tables.publish out/first-runs.json out/bench.json out/billion.json
 
 # Needs uv. The lock holds versions only, for every platform and supported Python.
 lock:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.logs import FOLDER, sigmoid
+from benchmarks.logs import FOLDER, ROWS, sigmoid
 
 FIRST_DAY = date(2025, 3, 1)
 FRAUD_RATE = 0.002
@@ -62,7 +62,7 @@ def one_day(number, rows, cards):
     return log, pa.table({"txn_id": log["txn_id"].filter(fraud), "reported_at": reported})
 
 
-def daily_log(rows_per_day=1_000_000, days=30):
+def daily_log(rows_per_day=ROWS // 10, days=30):
     """Return the folder of a log and the file of its chargebacks, written once and kept in FOLDER.
 
     The partitions are day=2025-03-01 and onwards. Each row with `is_fraud` has one chargeback,

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-ROWS = 10_000_000
+ROWS = int(os.environ.get("SCORESWEEP_BENCH_ROWS", 10_000_000))
+"""The rows of the usual log. A large one has ten times as many, and the nightly job three times."""
 GROUP_ROWS = 1_000_000
 EVENTS = 50_000
 FOLDER = Path(
@@ -74,7 +75,7 @@ def log(rows=ROWS, shape="float64", rate=0.002, extra=None):
 
 def kept(name, fill):
     """Return a folder that `fill` writes once."""
-    folder = FOLDER / name
+    folder = FOLDER / f"{name}-{ROWS}"
     if not folder.exists():
         draft = folder.with_suffix(".draft")
         draft.mkdir(parents=True, exist_ok=True)

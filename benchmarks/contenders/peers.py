@@ -85,6 +85,22 @@ def polars_without_curve(path, engine="auto"):
     return None, areas.collect(engine=engine).row(0, named=True)
 
 
+def polars_curve_file(path, file):
+    """Write the columns of `--curve`. Polars' default, zstd with statistics, takes longer."""
+    import polars as pl
+
+    tp, fp = pl.col("tp"), pl.col("fp")
+    curve = polars_steps(pl.scan_parquet(path)).with_columns(
+        fn=tp.last() - tp,
+        tn=fp.last() - fp,
+        precision=tp / (tp + fp),
+        recall=tp / tp.last(),
+        fpr=fp / fp.last(),
+    )
+    curve.sink_parquet(file, compression="lz4", statistics=False)
+    return None, {}
+
+
 def polars_out_of_core(path):
     return polars_without_curve(path, "streaming")
 
@@ -189,6 +205,6 @@ def scikit_learn(path, weight=None, amount=None):
 
 if __name__ == "__main__":
     sys.path.pop(0)
-    name, path = sys.argv[1:]
-    _, figures = globals()[name](path)
+    name, *paths = sys.argv[1:]
+    _, figures = globals()[name](*paths)
     print(json.dumps({"metrics": figures}))

@@ -1,6 +1,6 @@
 """Write the results of benchmark runs into the performance page and the README, and draw the chart.
 
-    python -m benchmarks.tables.publish out/bench.json out/billion.json
+    python -m benchmarks.tables.publish out/first-runs.json out/bench.json out/billion.json
 
 A page marks each part with `<!-- name -->` and `<!-- end -->`. A file that is absent leaves its
 parts as they are.
@@ -38,9 +38,13 @@ def parts(name, run):
     works = targets.by_work(run["benchmarks"])
     if name == "billion":
         return {"billion": f"{published.billion(works)}\n\n{machine(run)}"}
+    if name == "first-runs":
+        return {
+            "headline": published.headline(works),
+            "first runs": f"{published.first_runs(works)}\n\n{machine(run)}",
+            "night": published.nightly_job(works),
+        }
     return {
-        "headline": published.headline(works),
-        "night": published.nightly_job(works),
         "curve": published.curve(works),
         "peers": published.against_peers(works),
         "costs": published.costs(works),

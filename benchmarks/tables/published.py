@@ -5,18 +5,66 @@ Each takes the works of `targets.by_work`. A loss to another tool is in bold.
 
 from collections import defaultdict
 
+from benchmarks.logs import ROWS
 from benchmarks.tables.targets import duration, markdown, size, title
 
 PEERS = ("Polars", "DuckDB", "rapidstats", "scikit-learn")
 OTHER_TOOLS = (*PEERS, "Arrow's is_in")
+SCRIPT = "Polars script"
+IMPORTS = "importing NumPy and `pyarrow.parquet`"
+SMALL_LOG = "`eval` on a small log"
 JOB = "the nightly job"
 JOB_ROWS = {
-    "run": "`scoresweep run`: figures, gates, saved sweeps and report",
-    "run, sweeps = false": "the same, with `sweeps = false`",
+    "run": "`scoresweep run`: figures, baseline, gates and report",
+    "run, sweeps = true": "the same, with `sweeps = true`",
     "eval": "`scoresweep eval`: figures only",
-    "Polars script": "a Polars script: figures only",
+    SCRIPT: "a Polars script: figures only",
     "floor": "the floor: decoding the columns",
 }
+
+
+def areas_work(rows):
+    return f"`eval`, {_millions(rows)} rows"
+
+
+def curve_file_work(rows):
+    return f"`eval --curve c.parquet`, {_millions(rows)} rows"
+
+
+def command_work(command):
+    return f"the command {command}"
+
+
+def first_runs(works):
+    """Return our runs beside the Polars scripts', and then what starting costs."""
+    rows = []
+    for log_rows in (ROWS, 10 * ROWS):
+        for work in (areas_work(log_rows), curve_file_work(log_rows)):
+            ours, script = works[work]["scoresweep"], works[work][SCRIPT]
+            rows.append(
+                [work, _cost(ours), f"a Polars script, {_cost(script)}", _lead(ours, script)]
+            )
+    ours, script = works[JOB]["run"], works[JOB][SCRIPT]
+    rows.append([JOB, _cost(ours), f"a Polars script, {_cost(script)}", _lead(ours, script)])
+
+    ours, imports = works[SMALL_LOG]["scoresweep"], works[SMALL_LOG][IMPORTS]
+    ratio = ours["seconds"] / imports["seconds"]
+    rows.append([SMALL_LOG, _time(ours), f"{IMPORTS}, {_time(imports)}", f"{ratio:.1f}x the time"])
+
+    commands = [runs for runs in works.values() if "later runs" in runs]
+    seconds = sorted(runs["first run"]["seconds"] for runs in commands)
+    ratios = sorted(
+        runs["first run"]["seconds"] / runs["later runs"]["seconds"] for runs in commands
+    )
+    rows.append(
+        [
+            f"each of {len(commands)} commands, on a small log",
+            f"{duration(seconds[0])} to {duration(seconds[-1])}",
+            "its own later runs",
+            f"{ratios[0]:.2f} to {ratios[-1]:.2f}x the time",
+        ]
+    )
+    return markdown(["first run", "scoresweep", "against", "result"], rows)
 
 
 def nightly_job(works):
@@ -26,12 +74,14 @@ def nightly_job(works):
             words,
             _time(runs[who]),
             size(runs[who]["peak_bytes"]),
-            _lead(runs[who], runs["Polars script"]) if runs[who]["targets"] else "",
+            _written(runs[who]) if "written_bytes" in runs[who] else "",
+            _lead(runs[who], runs[SCRIPT]) if runs[who]["targets"] else "",
             f"{runs[who]['seconds'] / runs['floor']['seconds']:.1f}x",
         ]
         for who, words in JOB_ROWS.items()
     ]
-    return markdown(["", "time", "peak memory", "against the script", "time over the floor"], rows)
+    header = ["", "time", "peak memory", "folder", "against the script", "time over the floor"]
+    return markdown(header, rows)
 
 
 def curves(works):
@@ -116,35 +166,24 @@ def billion(works):
 
 
 def headline(works):
-    def whole(run):
-        return f"{_time(run)} in {size(run['peak_bytes'])}"
-
-    job, plain, large = (
-        works[work] for work in (JOB, "curve, float64", "whole process, 100M rows")
-    )
-    peer, usual = _fastest(plain), _time(plain["scikit-learn"])
-    rows = [
-        [
-            "A job on 30M rows: chargebacks joined, 60 groups, gates, saved sweeps and a report",
-            f"{_time(job['run'])}; the figures alone, {_time(job['eval'])}",
-            f"a Polars script, for the figures alone, {_time(job['Polars script'])}",
-        ],
-        [
-            "10M scores, from Parquet to the counts at every threshold and both areas",
-            _time(plain["scoresweep"]),
-            f"the fastest, {peer}, {_time(plain[peer])}; scikit-learn {usual}",
-        ],
-        [
-            "100M scores, areas only, as a whole process",
-            whole(large["scoresweep"]),
-            f"Polars {whole(large['Polars'])}",
-        ],
-    ]
-    return markdown(["work", "scoresweep", "peers"], rows)
+    usual, large = _millions(ROWS), _millions(10 * ROWS)
+    described = {
+        areas_work(ROWS): f"{usual} scores, from Parquet to ROC AUC and average precision",
+        curve_file_work(ROWS): "The same, with every threshold written to a Parquet file",
+        areas_work(10 * ROWS): f"{large} scores, to both areas",
+        curve_file_work(10 * ROWS): "The same, with every threshold written",
+        JOB: f"A job on {_millions(3 * ROWS)} rows: chargebacks joined, 60 groups, gates and a "
+        "report (the script gives the figures alone)",
+    }
+    rows = []
+    for work, words in described.items():
+        ours, script = works[work]["run" if work == JOB else "scoresweep"], works[work][SCRIPT]
+        rows.append([words, _time(ours), _time(script), _lead(ours, script)])
+    return markdown(["work", "scoresweep", "a Polars script", "result"], rows)
 
 
 def _others(works):
-    shown = {JOB, *(f"curve, {work}" for work in curves(works))}
+    shown = {f"curve, {work}" for work in curves(works)}
     return {work: runs for work, runs in works.items() if work not in shown}
 
 
@@ -162,3 +201,22 @@ def _lead(ours, peer):
 
 def _time(run):
     return duration(run["seconds"])
+
+
+def _cost(run):
+    """Return a run's time, with its peak memory and what it wrote, where those were measured."""
+    text = _time(run)
+    if "peak_bytes" in run:
+        text += f" in {size(run['peak_bytes'])}"
+    if "written_bytes" in run:
+        text += f", writing {_written(run)}"
+    return text
+
+
+def _written(run):
+    count = run["written_bytes"]
+    return size(count) if count >= 10 * 2**20 else f"{count / 2**20:.1f} MiB"
+
+
+def _millions(rows):
+    return f"{rows / 10**6:g}M"

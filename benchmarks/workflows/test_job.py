@@ -1,4 +1,4 @@
-"""The nightly job, as a whole process: join, window, groups, gates, saved sweeps and report."""
+"""A job whose gate tests each of many groups, as a whole process."""
 
 import sys
 from functools import partial
@@ -9,54 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks import logs
-from benchmarks.contenders import nightly_job
-from benchmarks.daily_log import daily_log
 from benchmarks.processes import measure
 
 PROGRAM = [sys.executable, "-m", "scoresweep"]
-SCRIPTS = {"floor": "floor", "Polars script": "polars"}
-TARGETS = {
-    "run": {"Polars script": 1.4, "floor": 1 / 4.5},
-    "run, sweeps = false": {"Polars script": 1.4, "floor": 1 / 4.5},
-    "eval": {"Polars script": 1.4, "floor": 1 / 1.8},
-}
 GROUPS = 10_000
-
-
-@pytest.fixture(scope="module")
-def jobs(tmp_path_factory):
-    """A folder with the job, the same without sweeps, and their baseline."""
-    folder = tmp_path_factory.mktemp("jobs")
-    text = nightly_job.job(*daily_log())
-    (folder / "run").write_text(f"sweeps = true\n{text}")
-    (folder / "run, sweeps = false").write_text(text)
-    measure([*PROGRAM, *nightly_job.first_run(folder / "run"), "--json"])
-    yield folder
-    for path in folder.rglob("*.parquet"):
-        path.unlink()
-
-
-@pytest.mark.parametrize("who", [*SCRIPTS, *TARGETS])
-def test_the_nightly_job(race, jobs, who):
-    def answer(done):
-        if who.startswith("run"):
-            assert [check["passed"] for check in done.json["requirements"]] == [True] * 62
-        return done.json if who in SCRIPTS else nightly_job.figures(done.json)
-
-    if who in SCRIPTS:
-        command = [sys.executable, nightly_job.__file__, SCRIPTS[who], *daily_log()]
-    else:
-        arguments = nightly_job.evaluation(*daily_log()) if who == "eval" else ["run", jobs / who]
-        command = [*PROGRAM, *arguments, "--json"]
-    race(
-        "the nightly job",
-        who,
-        partial(measure, command),
-        answer,
-        targets=TARGETS.get(who),
-        rounds=3,
-    )
-
 
 MANY = """
 source = "log.parquet"
