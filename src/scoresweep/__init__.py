@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scoresweep.workflows.evaluate.groups import Groups
     from scoresweep.workflows.evaluate.result import Evaluation
     from scoresweep.workflows.evaluate.scorer import scorer
+    from scoresweep.workflows.explain.result import Explanation, explain
     from scoresweep.workflows.job.result import JobResult, run
     from scoresweep.workflows.watch.result import Watch, watch
 
@@ -31,6 +32,7 @@ __all__ = [
     "Error",
     "Evaluation",
     "Events",
+    "Explanation",
     "Groups",
     "Infeasible",
     "InputError",
@@ -43,6 +45,7 @@ __all__ = [
     "evaluate",
     "evaluate_by",
     "evaluate_classes",
+    "explain",
     "load",
     "merge",
     "run",
@@ -61,6 +64,7 @@ _HOMES = {
     "core.errors": ("Error", "Infeasible", "InputError", "ResourceError"),
     "workflows.evaluate.result": ("Evaluation",),
     "workflows.evaluate.groups": ("Groups",),
+    "workflows.explain.result": ("Explanation", "explain"),
     "workflows.job.result": ("JobResult", "run"),
     "workflows.watch.result": ("Watch", "watch"),
     "core.options": ("Events", "LabelTable"),

@@ -30,6 +30,8 @@ def junit(view: View) -> str:
     if not checks:
         # Jenkins fails a report that has no test.
         SubElement(suite, "testcase", classname=f"{suite_name}.run", name="the log is evaluated")
+    if findings := view.findings:
+        SubElement(suite, "system-out").text = "\n".join(map(_escaped, findings))
     if warnings := view.document["warnings"]:
         SubElement(suite, "system-err").text = "\n".join(map(_escaped, warnings))
     indent(root)

@@ -63,8 +63,12 @@ class Table:
         )
 
 
+class Code(str):
+    """A line to be copied, such as a command. No medium wraps it or changes its spaces."""
+
+
 Part = str | Table
-"""A paragraph or a table."""
+"""A paragraph, a line of `Code` or a table."""
 
 
 @dataclass(frozen=True)

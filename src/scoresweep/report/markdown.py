@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from scoresweep.core.output_kinds import MARKDOWN_MARK
-from scoresweep.report.layout import Table
+from scoresweep.report.layout import Code, Table
 from scoresweep.report.text import plain
 from scoresweep.report.views.view import View
 
@@ -34,6 +34,8 @@ def markdown(view: View) -> str:
 
 
 def _paragraph(text: str) -> str:
+    if isinstance(text, Code):
+        return f"    {plain(text)}"  # No text can end an indented block, as it could a fenced one.
     return _LIST_MARKER.sub(r"\1\\\2", _escaped(text).lstrip())
 
 

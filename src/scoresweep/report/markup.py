@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from scoresweep.report.layout import Section, Table
+from scoresweep.report.layout import Code, Section, Table
 from scoresweep.report.text import plain
 from scoresweep.report.views.view import View
 
@@ -30,6 +30,8 @@ def section_html(section: Section, heading: str = "h2") -> str:
 
 
 def _paragraph(text: str) -> str:
+    if isinstance(text, Code):
+        return f"<pre><code>{_escaped(text)}</code></pre>"
     return f"<p>{_escaped(text)}</p>"
 
 

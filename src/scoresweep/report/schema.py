@@ -287,6 +287,42 @@ def typed_thresholds(document: Mapping[str, Any]) -> list[Any]:
     return document.get("typed_thresholds") or [point["threshold"] for point in document["points"]]
 
 
+class SliceEntry(TypedDict):
+    conditions: list[str]
+    rows: int
+    positives: int
+    value: float
+    expected: float
+    excess: float
+    excess_amount: float | None
+    p_value: float
+    onset: str | None
+    days: dict[str, float]
+    """The slice's value on each day on which it has one."""
+
+
+class ExplanationDocument(RowCounts):
+    passed: None
+    metric: str
+    threshold: Number
+    at: NotRequired[str]
+    over: list[str]
+    since: str | None
+    level: float
+    value: float
+    change: float | None
+    mix: float | None
+    mix_column: str | None
+    mix_condition: str | None
+    slices: list[SliceEntry]
+    slices_tested: int
+    values_in_pairs: dict[str, int]
+    """The columns of which only so many values were searched in pairs."""
+    eval_arguments: list[str] | None
+    """What makes `scoresweep eval` read the same rows, if they are in files."""
+    warnings: list[str]
+
+
 Outline = dict[str, list[Any]]
 """A small curve as columns, which a job keeps for the runs that take it as their baseline."""
 

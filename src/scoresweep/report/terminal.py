@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from scoresweep.report.layout import Section, Table
+from scoresweep.report.layout import Code, Section, Table
 from scoresweep.report.text import plain
 from scoresweep.report.views.view import View
 
@@ -40,6 +40,8 @@ def _section_lines(section: Section, width: int, colour: bool) -> Iterator[str]:
             yield ""
         if isinstance(part, Table):
             yield from _table_lines(part, width)
+        elif isinstance(part, Code):
+            yield 2 * _INDENT + plain(part)
         else:
             yield from _wrapped(part, width, _INDENT)
         previous = part

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 EVERY_GROUP = "(all)"
@@ -51,6 +51,11 @@ def key_value(value: object, longest: int = _LONGEST_NAME) -> str:
 def group_name(key: Mapping[str, Any]) -> str:
     """Return a group's key as in "country=DE, channel=web"."""
     return ", ".join(f"{plain(column)}={key_value(value)}" for column, value in key.items())
+
+
+def slice_name(conditions: Sequence[str]) -> str:
+    """Return a slice's conditions as in "country=DE, amount>=500"."""
+    return ", ".join(map(plain, conditions)) or "all rows"
 
 
 def figure(metric: str, value: Any, places: int = 4) -> str:

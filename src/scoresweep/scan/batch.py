@@ -42,6 +42,8 @@ class Batch(NamedTuple):
     """
     kept: tuple[pa.Array, ...] = ()
     """The columns that the scanner was asked to `keep`, as they are stored."""
+    days: NDArray[np.int64] | None = None
+    """With `time`, each row's day from 1970."""
 
     @property
     def rows(self) -> int:
@@ -50,10 +52,10 @@ class Batch(NamedTuple):
     @property
     def nbytes(self) -> int:
         arrays = [array for target in self.targets for array in target if array is not None]
-        return sum(array.nbytes for array in (*arrays, *self.columns.values()))
+        return sum(array.nbytes for array in (*arrays, *self.columns.values(), *self.kept))
 
     def only(self, keep: Mask) -> "Batch":
-        """Return some of the rows, without the `kept` columns."""
+        """Return some of the rows, without the `kept` columns and the days."""
         rows = np.flatnonzero(keep)
         targets = tuple(
             TargetValues._make(None if array is None else array.take(rows) for array in target)

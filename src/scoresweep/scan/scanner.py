@@ -119,6 +119,7 @@ class Scanner:
         self._reopening = (given_source, read_options)
         self._check_types()
         self.kept_types = [source.all_types(name) for name in keep]
+        self.kept_untyped = source.untyped.intersection(keep)
         self.score_types = self._check_targets()
         self.score_dtypes = tuple(map(numeric.dtype_of, self.score_types))
         self.portable = source.portable
@@ -146,9 +147,9 @@ class Scanner:
         refusals.check_options_are_used(options, roles, formats)
 
         self._provenance = self._provenance_before_reading(options)
-        self._scale = self._provenance.scale
+        self.scale = self._provenance.scale
         days_at = options.days_at
-        self._daily_counter = DailyCounter(days_at, self._scale, self.rows) if days_at else None
+        self._daily_counter = DailyCounter(days_at, self.scale, self.rows) if days_at else None
         self.daily_cells: DailyCells | None = None
         """What `days_at` asks for. It is set by `finish`."""
 
@@ -310,7 +311,8 @@ class Scanner:
                 chunk = chunk.only(needed, self._roles.key_names)
                 times = times.only(needed) if times else None
             columns = batch.columns | self._groups_and_clusters(chunk, times, stats)
-            yield Batch(batch.targets, columns, tuple(chunk.columns[name] for name in self._kept))
+            kept = tuple(chunk.columns[name] for name in self._kept)
+            yield Batch(batch.targets, columns, kept, None if times is None else times.days)
 
     def _labelled_target(self, batch: Batch) -> TargetValues | None:
         """Return the target whose labels are counted by day."""
@@ -398,7 +400,7 @@ class Scanner:
             scores: numeric.Floats = flagged.astype(dtype)
         else:
             scores, gap = numeric.read_scores(chunk, name, dtype)
-        return numeric.on_scale(scores, gap, self._scale, chunk, name)
+        return numeric.on_scale(scores, gap, self.scale, chunk, name)
 
     def _shared_columns(
         self,

@@ -51,7 +51,7 @@ class Bounds:
 
 def day_of_run(options: Options) -> date:
     """Return `as_of`, which is by default today."""
-    return datetime.now(UTC).date() if options.as_of is None else _parse_as_of(options.as_of)
+    return datetime.now(UTC).date() if options.as_of is None else parse_date(options.as_of, "as_of")
 
 
 def takes_labels_as_they_are(options: Options) -> bool:
@@ -98,11 +98,11 @@ def parse_days(value: Any, option: str) -> int:
     raise InputError(f'{option} must be a whole number of days, such as "60d", not {value!r}.')
 
 
-def _parse_as_of(value: Any) -> date:
+def parse_date(value: Any, option: str) -> date:
     """Read a date, given as an object or as ISO text."""
     if isinstance(value, datetime):
         if value.time() != time() or value.utcoffset():
-            raise InputError(f"as_of must be a date, such as 2026-03-31, not the time {value}.")
+            raise InputError(f"{option} must be a date, such as 2026-03-31, not the time {value}.")
         return value.date()
     if isinstance(value, date):
         return value
@@ -113,4 +113,4 @@ def _parse_as_of(value: Any) -> date:
             cause = "It must be a day, with no time."
         else:
             cause = why_not_a_time(str(value))
-        raise InputError(f"as_of is {value!r}. {cause} Write it as 2026-03-31.") from None
+        raise InputError(f"{option} is {value!r}. {cause} Write it as 2026-03-31.") from None

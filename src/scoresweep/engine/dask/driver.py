@@ -37,25 +37,33 @@ MOST_PARTS = 256
 _SAMPLES_PER_PART = 1024
 
 
-def sweep_on_dask(scan: Scanner, scheduler: Any) -> list[SortedTarget]:
-    """Sort parts of the files on the workers, and merge them there into shards of the scores."""
+def connect(scan: Scanner, scheduler: Any) -> tuple[Workers, int]:
+    """Return the workers that will read a scan, and the number of its partitions."""
     if not scan.portable:
         raise InputError(
             "With a scheduler, the workers read the source themselves, so it must be files that "
             "they can reach. Write the data to Parquet, or leave out the scheduler."
         )
     workers = Workers(scheduler)
-    rows = scan.rows or PART_ROWS * len(scan.fragments)
-    rounds = math.ceil(rows / (PART_ROWS * workers.threads))
-    count = min(MOST_PARTS, workers.threads * rounds)
-    stride = max(1, rows // (max(1, count) * _SAMPLES_PER_PART))
+    rounds = math.ceil(_likely_rows(scan) / (PART_ROWS * workers.threads))
+    return workers, min(MOST_PARTS, workers.threads * rounds)
+
+
+def _likely_rows(scan: Scanner) -> int:
+    return scan.rows or PART_ROWS * len(scan.fragments)
+
+
+def sweep_on_dask(scan: Scanner, scheduler: Any) -> list[SortedTarget]:
+    """Sort parts of the files on the workers, and merge them there into shards of the scores."""
+    workers, count = connect(scan, scheduler)
+    stride = max(1, _likely_rows(scan) // (max(1, count) * _SAMPLES_PER_PART))
 
     pickled_scan = _put_on_workers(workers, bytes, pickle.dumps(scan))
     partitions = [
         workers.submit(tasks.shuffle_partition, pickled_scan, fragments, count)
         if scan.card_key
         else workers.submit(tasks.sort_partition, pickled_scan, fragments, stride)
-        for fragments in _share_out_fragments(scan, count)
+        for fragments in share_out_fragments(scan, count)
     ]
     infos = _gather_infos(workers, "reading", partitions)
     all_stats = [stats for info in infos for stats in info.all_stats]
@@ -114,7 +122,7 @@ def _put_on_workers(workers: Workers, convert: Callable[[Any], Any], value: Any)
     return workers.submit(convert, value)
 
 
-def _share_out_fragments(scan: Scanner, count: int) -> list[range]:
+def share_out_fragments(scan: Scanner, count: int) -> list[range]:
     """Divide the fragments, in order, into about `count` partitions of equal size."""
     sizes = np.array([fragment.rows or 1 for fragment in scan.fragments], np.float64)
     middles = np.cumsum(sizes) - sizes / 2

@@ -28,6 +28,11 @@ class View(ABC):
         return entries
 
     @property
+    def findings(self) -> Sequence[str]:
+        """What a CI server shows beside the checks, as sentences."""
+        return ()
+
+    @property
     def passed(self) -> bool | None:
         """Whether the run passed, or None if it has no checks."""
         passed: bool | None = self.document["passed"]

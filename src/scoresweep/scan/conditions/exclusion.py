@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from scoresweep.io.arrow.text import fold
 from scoresweep.scan.conditions.operands import Operand
-from scoresweep.scan.conditions.predicates import Predicate
+from scoresweep.scan.conditions.predicates import Predicate, parse_condition
 
 
 class _Values(NamedTuple):
@@ -19,7 +19,7 @@ class _Values(NamedTuple):
     high: Any
 
 
-_parsed = lru_cache(maxsize=1 << 12)(Predicate)
+_parsed = lru_cache(maxsize=1 << 12)(parse_condition)
 
 
 def exclude_each_other(first: Sequence[str], second: Sequence[str]) -> bool:

@@ -1,6 +1,7 @@
 """The conditions of `where`, such as `country=DE,FR` and `day>=2026-01-01`."""
 
 import csv
+import json
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -13,10 +14,15 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.io.arrow.convert import (
     Mask,
+    compute,
+    either,
     factorize,
+    nans,
+    nulls,
     spread,
     texts,
     to_numpy,
+    truths,
     wrap,
 )
 from scoresweep.io.arrow.text import decoding, fold
@@ -41,6 +47,8 @@ from scoresweep.scan.conditions.operands import (
 _CONDITION = re.compile(
     r"((?:\[class=|[^=!<>])++)(==|!=|<>|<=|>=|=|<|>)\s*([^=!<>\s].*)", re.DOTALL
 )
+# A column and one exact value: null, or a text as JSON writes it.
+_EXACT_CONDITION = re.compile(r'((?:\[class=|[^=!<>])+?)\s+is\s+(null|"(?:[^"\\]|\\.)*")')
 _OPERATOR_ALIASES = {"==": "=", "<>": "!="}
 _SMALL_DICTIONARY = 1 << 10
 _ORDERINGS_THAT_HOLD = {
@@ -234,6 +242,81 @@ class Predicate:
         return all(possible) if self.operator == "!=" else any(possible)
 
 
+class ExactPredicate(Predicate):
+    """A condition such as `shop is null` or `shop is "01"`, which only that very value meets."""
+
+    def __init__(self, typed: str, name: str, literal: str) -> None:
+        try:
+            self._value: str | None = json.loads(literal)
+            f"{typed}{self._value}".encode()  # This refuses half of a surrogate pair.
+        except ValueError:
+            raise InputError(
+                f"Cannot read the text in the condition {typed!r}. Write it as JSON does, in UTF-8."
+            ) from None
+        self.typed = typed
+        self.name = name.strip()
+        self.operator = "is"
+        self.operands = read_operands([] if self._value is None else [self._value])
+        self.spellings = Spellings([])
+
+    def check_type(self, kind: pa.DataType, source_name: str) -> None:
+        comparable = ("null", "text", "integer", "decimal", "date", "bool")
+        if self._value is not None and kind_of(kind) not in comparable:
+            raise InputError(
+                f"The condition {self.typed!r} compares a text with column {self.name!r} of "
+                f"{source_name}, which holds {kind}. Use = in place of is."
+            )
+
+    def holds(self, array: pa.Array, source_name: str) -> Mask:
+        """Return the rows that have the value. NaN counts as null."""
+        if isinstance(array, pa.DictionaryArray):
+            distinct, indices, used = factorize(array)
+            return spread(self.holds(distinct, source_name), indices, used)
+        if self._value is not None:
+            return truths(compute().is_in(array.cast(pa.large_string()), texts([self._value])))
+        is_float = kind_of(array.type) == "float"
+        missing = either(nulls(array), nans(to_numpy(array)) if is_float else None)
+        return np.zeros(len(array), bool) if missing is None else missing
+
+    def comparisons(self, kind: pa.DataType) -> list[tuple[str, pa.Array]]:
+        return []
+
+    def may_hold(self, column: ColumnStatistics, source_name: str) -> bool:
+        return True
+
+
+def parse_condition(typed: Any) -> Predicate:
+    """Read one condition."""
+    exact = _EXACT_CONDITION.fullmatch(typed.strip()) if isinstance(typed, str) else None
+    return ExactPredicate(typed, exact[1], exact[2]) if exact else Predicate(typed)
+
+
+def can_name_column(name: str) -> bool:
+    """Tell whether conditions can be written on a column of this name."""
+    try:
+        return all(parse_condition(name + test).name == name for test in ("=1", " is null"))
+    except InputError:
+        return False
+
+
+def condition_for(name: str, value: pa.Array, all_values: pa.Array) -> str:
+    """Return a condition that, of a column's distinct values, only one meets.
+
+    It is the plain `name=value` wherever that neither meets nor nearly meets another value.
+    """
+    (stored,) = value.to_pylist()
+    if stored is None:
+        return f"{name} is null"
+    if not isinstance(stored, str):
+        return f"{name}={str(stored).lower().removesuffix('.0')}"
+    if stored.isprintable() and re.fullmatch(r"[^\s=!<>,'\"]([^=<>,'\"]*[^\s=<>,'\"])?", stored):
+        plain = Predicate(f"{name}={stored}")
+        is_alone = plain.spellings.near_misses(all_values) is None
+        if is_alone and plain.holds(value, "")[0] and plain.holds(all_values, "").sum() == 1:
+            return plain.typed
+    return f"{name} is {json.dumps(stored, ensure_ascii=not stored.isprintable())}"
+
+
 def _in_order(operands: Sequence[Operand], kind: pa.DataType) -> list[list[Operand]]:
     """Sort operands as values of a type. Whole days and instants have no order between them."""
     if kind_of(kind) in ("date", "timestamp"):
@@ -251,8 +334,8 @@ def parse_conditions(where: str | Sequence[str] | None) -> list[Predicate]:
     if where is None:
         return []
     if isinstance(where, list | tuple):
-        return [Predicate(typed) for typed in where]
-    return [Predicate(where)]
+        return [parse_condition(typed) for typed in where]
+    return [parse_condition(where)]
 
 
 def share_spellings(predicates: Sequence[Predicate]) -> None:
