@@ -49,7 +49,8 @@ def test_eval_imports_only_what_it_needs():
 def test_version_and_help(cli):
     assert cli("--version").out == f"scoresweep {ss.__version__}\n"
     assert cli("").code == 2
-    assert " ".join(commands.commands) == "demo eval choose compare classes merge run watch"
+    listed = " ".join(commands.commands)
+    assert listed == "demo eval choose compare explain classes merge run approve watch"
     for name in commands.commands:
         assert cli(f"{name} --help").out.startswith(f"Usage: scoresweep {name}")
 

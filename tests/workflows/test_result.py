@@ -34,6 +34,10 @@ CASES = {
             LOG, label="country", predicted="channel", require="accuracy>0.5"
         ),
     ),
+    f"explain {FLAGS} --over country --over amount --threshold 0.3": (
+        None,
+        lambda: ss.explain(LOG, **MODEL, over=["country", "amount"], threshold=0.3),
+    ),
     "watch --score p_fraud --time ts --as-of 2026-04-01": (
         True,
         lambda: ss.watch(LOG, score="p_fraud", time="ts", as_of="2026-04-01"),

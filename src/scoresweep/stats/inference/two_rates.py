@@ -19,7 +19,8 @@ def row_weights(weights: Array, squares: Array) -> Array:
     of the two sides', since a side may lack heavy rows only by chance.
     """
     by_side = ratio(squares, weights)
-    return np.nan_to_num(np.fmax(by_side[0], by_side[1]), nan=1.0)
+    heavier: Array = np.nan_to_num(np.fmax(by_side[0], by_side[1]), nan=1.0)
+    return heavier
 
 
 def design_effect(buckets: Array, squares: Array) -> float:
@@ -43,7 +44,8 @@ def log_likelihood_ratio(counts: Array) -> Array:
     is_filled = counts > 0
     terms = counts * np.log(np.where(is_filled, counts, 1) / np.where(is_filled, expected, 1))
     evidence = np.maximum(terms.sum(axis=(0, 1)), 0)
-    return np.where(counts[1, 1] > expected[1, 1], evidence, -evidence)
+    signed: Array = np.where(counts[1, 1] > expected[1, 1], evidence, -evidence)
+    return signed
 
 
 def fisher_p_value(counts: Array) -> float:

@@ -211,8 +211,8 @@ def _round_deciles(sample: Array, weights: Array) -> tuple[float, ...]:
     if not is_finite.any():
         return ()
     numbers, places = np.unique(sample[is_finite], return_inverse=True)
-    shares = np.cumsum(np.bincount(places, weights[is_finite]))
-    shares /= shares[-1]
+    running_totals = np.cumsum(np.bincount(places, weights[is_finite]))
+    shares = running_totals / running_totals[-1]
     cut_by_place = {}
     for decile in np.arange(1, 10) / 10:
         near = [decile - _NEAR_A_DECILE, decile, decile + _NEAR_A_DECILE]

@@ -105,6 +105,6 @@ def _has_moved(late_shares: Array, overall_share: float, rows: Array) -> bool:
 
 def _bands(late_shares: Array, rows: Array) -> Array:
     odds = (rows * late_shares + 0.5) / (rows * (1 - late_shares) + 0.5)
-    bands = np.floor(np.log(odds) / _BAND_LOG_ODDS).astype(np.intp)
-    lowest: int = bands.min()
-    return bands - lowest
+    bands: Array = np.floor(np.log(odds) / _BAND_LOG_ODDS).astype(np.intp)
+    bands -= bands.min()
+    return bands
