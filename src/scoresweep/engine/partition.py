@@ -13,7 +13,7 @@ from scoresweep.engine.sorting.sort import TASK_ROWS, scatter
 from scoresweep.engine.spill import ColumnFile
 from scoresweep.engine.threads import parallel_map
 from scoresweep.kernels import sorting
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 
 
 def edges_of(sizes: Array) -> Array:
@@ -39,7 +39,7 @@ def group_sizes(run: Run, groups: int) -> Array:
     sizes = np.zeros(groups, U)
     for start in range(0, len(run), TASK_ROWS):
         codes = np.asarray(run.columns["group"][start : start + TASK_ROWS])
-        sorting.count(frozen(codes), sizes)
+        sorting.count(codes, sizes)
     return sizes.astype(np.int64)
 
 
@@ -50,7 +50,6 @@ def partition(run: Run, buckets: Array, order: Array, threads: int) -> tuple[Run
     """
     tasks = min(threads, 1 + len(run) // TASK_ROWS)
     parts = [slice(len(run) * i // tasks, len(run) * (i + 1) // tasks) for i in range(tasks)]
-    buckets = frozen(buckets)
     counts = np.zeros((tasks, len(order)), U)
 
     def count_part(task: int) -> None:

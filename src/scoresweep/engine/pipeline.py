@@ -158,9 +158,6 @@ def _identify_rows(run: Run, fragment_starts: Array, threads: int) -> None:
     column = run.columns.get("row")
     if column is None:
         return
-    if run.in_memory:
-        column = column.view()
-        column.setflags(write=True)
 
     def rewrite(start: int) -> None:
         part = slice(start, start + span_store.SPAN_ROWS)

@@ -9,7 +9,6 @@ import numpy as np
 
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
-from scoresweep.kernels.jit import frozen
 
 Allocator = Callable[[int, Any], Any]
 """Takes a length and a dtype, and returns an unwritten array or file column."""
@@ -63,9 +62,9 @@ class Run:
         return Run(self.scores[part], {name: column[part] for name, column in self.columns.items()})
 
     def load(self) -> "Run":
-        """Return the run in memory, read-only."""
-        columns = {name: frozen(np.asarray(column)) for name, column in self.columns.items()}
-        return Run(frozen(np.asarray(self.scores)), columns)
+        """Return the run in memory."""
+        columns = {name: np.asarray(column) for name, column in self.columns.items()}
+        return Run(np.asarray(self.scores), columns)
 
     def __sizeof__(self) -> int:
         """Let Dask see what a run weighs."""

@@ -14,7 +14,7 @@ from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.kernels import counting, streaming
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 
 Ends = tuple[Array, ...]
 """Where each group ends, in each run."""
@@ -150,7 +150,7 @@ def _flagged_amounts(run: Run, counts: Array, count_above: Any, amount_above: An
 
 def _merged(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """Return the distinct scores of two sorted arrays, and how many of either each score flags."""
-    return _count_steps(Runs(Run(frozen(first)), Run(frozen(second))), (0, 0))
+    return _count_steps(Runs(Run(first), Run(second)), (0, 0))
 
 
 def _count_steps(runs: Runs, origins: tuple[int, int]) -> tuple[Array, Array, Array]:
@@ -234,7 +234,7 @@ def running_sums(values: Any, ends: Array | None = None) -> Array:
         return sums
     ends = np.array([len(values)]) if ends is None else ends
     sums = alloc.empty(len(values) + len(ends), np.float64)
-    counting.running_sums(frozen(values), frozen(ends), sums)
+    counting.running_sums(values, ends, sums)
     return sums
 
 
@@ -248,8 +248,8 @@ def find_corners(runs: Runs, positive_ends: Array, negative_ends: Array) -> Corn
     counting.corners(
         runs[0].scores,
         runs[1].scores,
-        frozen(positive_ends),
-        frozen(negative_ends),
+        positive_ends,
+        negative_ends,
         through,
         before,
         level,
@@ -263,7 +263,5 @@ def find_corners(runs: Runs, positive_ends: Array, negative_ends: Array) -> Corn
 def _negatives_above(runs: Runs, positive_ends: Array, negative_ends: Array) -> Array:
     """Return, for each positive, the index of its group's first negative that is not above it."""
     above = alloc.empty(len(runs.positives), np.int64)
-    counting.search_sorted(
-        runs[0].scores, runs[1].scores, frozen(positive_ends), frozen(negative_ends), above
-    )
+    counting.search_sorted(runs[0].scores, runs[1].scores, positive_ends, negative_ends, above)
     return above

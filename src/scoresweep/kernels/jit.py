@@ -24,12 +24,14 @@ negative ones.
 
 import ctypes
 import functools
+import gc
 import hashlib
 import inspect
 import os
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -176,7 +178,8 @@ class Kernel:
         name = self.file_name(signature, processor)
         code = cache.read_cached(name)
         if code is None:
-            code = _compiler().object_file(self.function, signature, processor, _REFUSED)
+            with _without_garbage_collection():
+                code = _compiler().object_file(self.function, signature, processor, _REFUSED)
             cache.write_cached(name, code)
         return code
 
@@ -235,6 +238,18 @@ def _toolchain_digest() -> bytes:
     return hashlib.sha256(b"".join(sources)).digest()
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Numba makes so many objects that looking for cycles takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _compiler() -> ModuleType:
     from scoresweep.kernels import compiler
 
@@ -283,13 +298,6 @@ def _vector_address(builder: Any, array: Any, start: Any, lanes: int) -> Any:
 
     vector = ir.VectorType(array.type.pointee, lanes)
     return builder.bitcast(builder.gep(array, [start]), vector.as_pointer())
-
-
-def frozen(values: Array) -> Array:
-    """Return a read-only view. Kernels do not need one: they never write to an input."""
-    view = values.view()
-    view.setflags(write=False)
-    return view
 
 
 def bits(scores: Array) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.kernels import sorting
-from scoresweep.kernels.jit import U, bits, frozen
+from scoresweep.kernels.jit import U, bits
 
 RANGE_ROWS = 24_000
 """Rows in a range that is sorted inside the L2 cache."""
@@ -40,7 +40,7 @@ class Ranges(NamedTuple):
 
     def locate(self, scores: Array, positive: Array) -> tuple[Array, Array]:
         """Return each row's bucket, and the rows in each bucket."""
-        words = frozen(bits(scores))
+        words = bits(scores)
         crowded = 2 * len(self.splitters)  # The bucket of the negatives in crowded cells.
         buckets = alloc.empty(len(scores), np.uint16)
         counts = np.zeros(crowded + 2, U)
@@ -52,7 +52,7 @@ class Ranges(NamedTuple):
             padded[: len(self.splitters)] = self.splitters
             scratch = np.empty((3, sorting.BLOCK), U)
             sorting.search(words, padded, U(crowded), buckets, counts, scratch)
-        return frozen(buckets), counts[:crowded]
+        return buckets, counts[:crowded]
 
     @property
     def single_score(self) -> Array:
@@ -111,7 +111,7 @@ def _sample_keys(batches: Sequence[Array], rows: int, size: int) -> Array:
         ]
     )
     keys = np.empty(len(sample), U)
-    sorting.to_keys(frozen(bits(sample)), keys)
+    sorting.to_keys(bits(sample), keys)
     keys.sort()
     return keys
 

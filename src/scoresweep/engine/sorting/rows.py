@@ -9,7 +9,7 @@ from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.runs import Allocator, Run, copied
 from scoresweep.kernels import aggregating, sorting
-from scoresweep.kernels.jit import U, bits, frozen
+from scoresweep.kernels.jit import U, bits
 from scoresweep.scan.batch import Batch
 
 Place = tuple[int, ...]
@@ -91,8 +91,8 @@ def _split(values: Array, is_marked: Array, count: int) -> tuple[Array, Array]:
     marked = alloc.empty(count + 1, values.dtype)
     word = f"u{values.itemsize}"
     sorting.split(
-        frozen(values.view(word)),
-        frozen(is_marked.view(np.uint8)),
+        values.view(word),
+        is_marked.view(np.uint8),
         unmarked.view(word),
         marked.view(word),
     )
@@ -158,7 +158,7 @@ def aggregated(batch: Rows) -> Rows:
     slots.fill(aggregating.EMPTY)
     counts = alloc.empty(2 * len(slots), np.uint32)
     used_slots = alloc.empty(min(_MOST_COUNTED_SCORES, rows // 8), np.int64)
-    words = frozen(bits(batch.scores))
+    words = bits(batch.scores)
     distinct = aggregating.count_scores(words, batch.positive, slots, counts, used_slots)
     if distinct < 0:  # There were too many scores after all.
         return batch

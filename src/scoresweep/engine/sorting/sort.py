@@ -18,7 +18,7 @@ from scoresweep.engine.sorting.ranges import choose_ranges
 from scoresweep.engine.sorting.rows import Rows
 from scoresweep.engine.threads import parallel_map, stream
 from scoresweep.kernels import sorting, streaming
-from scoresweep.kernels.jit import U, bits, frozen
+from scoresweep.kernels.jit import U, bits
 
 TASK_ROWS = 1 << 19
 """Rows that a thread takes at a time."""
@@ -105,7 +105,7 @@ def scatter(entries: Run, buckets: Array, cursors: Array, out: Run) -> Array:
     lines = alloc.empty(len(cursors) * streaming.LINE_BYTES if is_streamed else 0, np.uint8)
     columns = [(entries.columns[name], column) for name, column in out.columns.items()]
     for values, column in [(entries.scores, out.scores), *columns]:
-        source, target = frozen(bits(values)), bits(column)
+        source, target = bits(values), bits(column)
         advanced = cursors.copy()
         if is_streamed:
             scratch = np.empty(len(cursors), np.uint32)

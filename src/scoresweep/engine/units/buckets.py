@@ -21,7 +21,7 @@ from scoresweep.engine.sorting.rows import Place
 from scoresweep.engine.spill import ColumnFile
 from scoresweep.engine.threads import stream
 from scoresweep.kernels import shuffling, sorting
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 
 T = TypeVar("T")
 
@@ -58,12 +58,11 @@ def scattered(chunk: Array, count: int, level: int) -> tuple[Array, Array]:
     """
     if count == 1:
         return chunk, np.array([0, len(chunk)])
-    chunk = frozen(chunk)
     rows, width = chunk.shape
     buckets = alloc.empty(rows, np.uint16)
     shuffling.choose_buckets(chunk, U(level * shuffling.DIGIT_BITS), U(count), buckets)
     sizes = np.zeros(count + 1, U)
-    sorting.count(frozen(buckets), sizes[1:])
+    sorting.count(buckets, sizes[1:])
     edges = np.cumsum(sizes)
     out = empty_records(rows, width)
     sorting.scatter_records(chunk, buckets, edges[:-1].copy(), out, np.empty(sorting.BLOCK, U))
@@ -99,9 +98,9 @@ class Bucket:
         slots.fill(0)
         distinct = alloc.empty(len(ids), U)
         numbers = alloc.empty(len(ids), np.int64)
-        count = shuffling.number_ids(frozen(ids), slots, U(64 - slot_bits), distinct, numbers)
+        count = shuffling.number_ids(ids, slots, U(64 - slot_bits), distinct, numbers)
         self._ids = distinct[:count]
-        return frozen(numbers[known_count:]), frozen(loaded.view(np.float64))
+        return numbers[known_count:], loaded.view(np.float64)
 
 
 class Buckets(Protocol):

@@ -21,7 +21,7 @@ from scoresweep.engine.reading import read
 from scoresweep.engine.units.buckets import Chunk, LocalBuckets, Piece, empty_records
 from scoresweep.io.arrow.key_hash import ids_of_words
 from scoresweep.kernels import shuffling
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 from scoresweep.kernels.shuffling import POSITIVE, UNKNOWN
 from scoresweep.scan.batch import Batch, TargetValues
 from scoresweep.scan.scanner import Scanner
@@ -108,7 +108,6 @@ class Cards:
         slot_bits = (3 * len(records) // 2 + 1).bit_length()
         slots = alloc.empty(1 << slot_bits, np.uint32)
         slots.fill(0)
-        records = frozen(records)
         cards = empty_records(len(records), self._width)
         count = shuffling.fold_records(
             records,

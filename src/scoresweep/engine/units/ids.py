@@ -10,7 +10,7 @@ from scoresweep.engine import alloc
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.runs import Run
 from scoresweep.kernels import shuffling
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 from scoresweep.scan.batch import FRAGMENT_BITS
 from scoresweep.scan.stats import ScanStats
 
@@ -29,7 +29,7 @@ def without_ids(run: Run) -> Run:
 def ids_of(run: Run, most: int | None = None) -> Array:
     """Load the id of each entry's unit, or of the first so many: its cluster, or else its row."""
     name = "cluster" if "cluster" in run.columns else "row"
-    return frozen(np.asarray(run.columns[name][:most]))
+    return np.asarray(run.columns[name][:most])
 
 
 def first_rows(all_stats: list[ScanStats]) -> Array:
@@ -40,7 +40,5 @@ def first_rows(all_stats: list[ScanStats]) -> Array:
 def row_ids(places: Array, fragment_starts: Array) -> Array:
     """Return the ids of rows that the scanner numbered by fragment, given `first_rows`."""
     ids = alloc.empty(len(places), U)
-    shuffling.spread_places(
-        frozen(np.asarray(places)), frozen(fragment_starts), U(FRAGMENT_BITS), ids
-    )
+    shuffling.spread_places(np.asarray(places), fragment_starts, U(FRAGMENT_BITS), ids)
     return ids

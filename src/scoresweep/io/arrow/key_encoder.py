@@ -14,7 +14,6 @@ from scoresweep.io.arrow.key_hash import casting_keys
 from scoresweep.io.arrow.key_table import Codes, KeyTable, few_values
 from scoresweep.io.arrow.text import decoding
 from scoresweep.kernels import hashing
-from scoresweep.kernels.jit import frozen
 
 MAX_GROUPS = 1_000_000
 
@@ -62,7 +61,7 @@ class KeyEncoder:
         cell_codes = np.zeros(grid.used_cells[-1] + 1, np.int32)
         cell_codes[grid.used_cells] = self._encode_rows(grid.used_keys)
         codes = np.empty(len(grid.row_cells), np.int32)
-        hashing.recode(cell_codes, frozen(grid.row_cells), 0, codes)
+        hashing.recode(cell_codes, grid.row_cells, 0, codes)
         return codes
 
     def _encode_rows(self, arrays: Sequence[pa.Array]) -> Codes:
@@ -100,7 +99,7 @@ def _small_grid(arrays: Sequence[pa.Array]) -> _Grid | None:
         return None
     row_cells = np.zeros(rows, np.int32)
     for values, indices, first_index in columns:
-        hashing.add_digit(row_cells, len(values), frozen(indices), first_index)
+        hashing.add_digit(row_cells, len(values), indices, first_index)
     has_rows = np.zeros(math.prod(shape), bool)
     hashing.mark(has_rows, row_cells)
     used_cells = np.flatnonzero(has_rows)

@@ -22,7 +22,7 @@ from scoresweep.core.errors import InputError
 from scoresweep.io.arrow.convert import Mask, decoded, nans, nulls, to_numpy
 from scoresweep.io.arrow.types import kind_of, value_type
 from scoresweep.kernels import hashing, shuffling
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 
 Words = NDArray[np.uint64]
 
@@ -127,7 +127,7 @@ def loose_hashes(array: pa.Array) -> Words:
     """Return words that are equal for texts that differ only in case, spaces or leading zeros."""
     offsets, letters = _text_layout(array)
     words = np.empty(len(array), np.uint64)
-    hashing.hash_loosely(frozen(offsets), frozen(letters), words)
+    hashing.hash_loosely(offsets, letters, words)
     return words
 
 
@@ -135,9 +135,9 @@ def _text_keys(array: pa.Array, digest_seed: np.uint64 | None) -> Keys:
     offsets, letters = _text_layout(array)
     words = np.empty(len(array), np.uint64)
     if digest_seed is None:
-        hashing.hash_texts(frozen(offsets), frozen(letters), words)
+        hashing.hash_texts(offsets, letters, words)
     else:
-        shuffling.digest_texts(frozen(offsets), frozen(letters), words, digest_seed)
+        shuffling.digest_texts(offsets, letters, words, digest_seed)
     return Keys(words, offsets, letters)
 
 
@@ -181,7 +181,7 @@ def ids_of_words(words: Sequence[Words], out: Words) -> Words:
 
     The id and a key's later words determine its first, so the id can take that word's place.
     """
-    shuffling.spread(frozen(words[0]), out)
+    shuffling.spread(words[0], out)
     for later in words[1:]:
-        shuffling.spread(frozen(out ^ later), out)
+        shuffling.spread(out ^ later, out)
     return out

@@ -21,7 +21,6 @@ from scoresweep.io.arrow.key_hash import Words, table_hashes
 from scoresweep.io.arrow.key_table import KeyTable
 from scoresweep.io.spill_file import SpillFile
 from scoresweep.kernels import hashing
-from scoresweep.kernels.jit import frozen
 
 Values = NDArray[Any]
 Rows = NDArray[np.intp]
@@ -127,7 +126,7 @@ class KeyMap:
             return self._in_memory.find(keys)
         hashes = table_hashes(keys, self._type)
         rows = np.empty(len(keys), np.intp)
-        rows = rows[: hashing.bloom_select(self._filter, frozen(hashes), rows)]
+        rows = rows[: hashing.bloom_select(self._filter, hashes, rows)]
         if (null := nulls(keys)) is not None:
             rows = rows[~null[rows]]
         if self._spilled:
@@ -187,7 +186,7 @@ class KeyMap:
     def _add_to_filter(self, partition: "_Partition") -> None:
         if len(partition.keys):
             hashes = table_hashes(partition.keys.values(), self._type)
-            hashing.bloom_add(self._filter, frozen(hashes))
+            hashing.bloom_add(self._filter, hashes)
 
 
 class _Partition:

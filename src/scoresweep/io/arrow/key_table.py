@@ -14,7 +14,6 @@ from scoresweep.io.arrow.convert import Mask, to_numpy, wrap
 from scoresweep.io.arrow.key_hash import Keys, as_keys, is_hashed
 from scoresweep.kernels import hashing
 from scoresweep.kernels.hashing import ABSENT
-from scoresweep.kernels.jit import frozen
 
 Codes = NDArray[np.int32]
 
@@ -128,7 +127,7 @@ class KeyTable:
             if ABSENT not in value_codes:
                 self._last_dictionary = (few.values, value_codes)
         codes = np.empty(len(few.indices), np.int32)
-        hashing.recode(value_codes, frozen(few.indices), few.first_index, codes)
+        hashing.recode(value_codes, few.indices, few.first_index, codes)
         return codes
 
     def _codes_of_keys(self, keys: Keys, null: Mask | None, add: bool) -> Codes:
@@ -192,9 +191,9 @@ def _look_up(
 ) -> int:
     """Fill in the codes that are ABSENT, and return the new count of known keys."""
     return hashing.look_up(
-        frozen(keys.words),
-        frozen(keys.offsets),
-        frozen(keys.letters),
+        keys.words,
+        keys.offsets,
+        keys.letters,
         codes,
         slots,
         known.words,

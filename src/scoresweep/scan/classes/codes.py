@@ -15,7 +15,6 @@ from scoresweep.io.arrow.convert import factorize
 from scoresweep.io.arrow.key_table import few_values
 from scoresweep.io.arrow.text import decoding, fold
 from scoresweep.kernels.classes import UNSEEN, look_up_codes
-from scoresweep.kernels.jit import frozen
 from scoresweep.scan.columns.label_text import canonical, whole_number
 
 MOST_CLASSES = 1000
@@ -131,7 +130,6 @@ class ClassCodes:
             table = np.full(used[-1] + 1, UNSEEN, np.int16)
             if self._by_value and len(values) <= 4 * MOST_CLASSES:
                 table[used] = [self._by_value.get(value, UNSEEN) for value in values.to_pylist()]
-            indices = frozen(indices)
             row = 0
             # The kernel stops at each value that is new, so that its first row is known.
             while (row := look_up_codes(table, indices, first, row, codes)) < len(codes):

@@ -12,7 +12,7 @@ from scoresweep.io.arrow.layouts import plain
 from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, kind_of
 from scoresweep.io.source import Chunk
 from scoresweep.kernels.classes import transpose
-from scoresweep.kernels.jit import bits, frozen
+from scoresweep.kernels.jit import bits
 from scoresweep.scan.classes.codes import MOST_CLASSES, NO_CLASS, ClassCodes, class_key, too_many
 from scoresweep.scan.columns import numeric
 
@@ -148,7 +148,7 @@ def read_blocks(chunk: Chunk, name: str, codes: ClassCodes, dtype: Any) -> list[
         lines = min(_BLOCK_CLASSES, width - first)
         buffer = pa.allocate_buffer(lines * chunk.rows * table.itemsize)
         blocks.append(np.frombuffer(buffer, dtype).reshape(lines, chunk.rows))
-        transpose(frozen(bits(table)), first, bits(blocks[-1]))
+        transpose(bits(table), first, bits(blocks[-1]))
     return blocks
 
 

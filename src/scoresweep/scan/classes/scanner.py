@@ -19,7 +19,6 @@ from scoresweep.io.arrow.text import NULL_WORDS
 from scoresweep.io.arrow.types import is_list, kind_of
 from scoresweep.io.source import Chunk, ReadOptions, Source, batch_rows
 from scoresweep.kernels import classes as kernels
-from scoresweep.kernels.jit import frozen
 from scoresweep.scan import refusals
 from scoresweep.scan.batch import Batch, TargetValues
 from scoresweep.scan.classes import lists
@@ -380,7 +379,6 @@ def _rank(blocks: list[Array], true: Array) -> _Ranks:
     """Rank each row's true class among the scores, which come in blocks of classes."""
     rows = len(true)
     first_classes = np.cumsum([0, *map(len, blocks[:-1])]).tolist()
-    blocks = list(map(frozen, blocks))
     true_scores = np.zeros(rows)
     for first, block in zip(first_classes, blocks, strict=True):
         kernels.own_scores(block, first, true, true_scores)

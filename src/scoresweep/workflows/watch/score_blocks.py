@@ -18,7 +18,6 @@ from scoresweep.engine.runs import Run
 from scoresweep.engine.span import Span
 from scoresweep.engine.sweep import Sweep
 from scoresweep.kernels import counting
-from scoresweep.kernels.jit import frozen
 from scoresweep.stats.curves.sums import block_sums
 
 _BRACKETS = 20
@@ -130,9 +129,7 @@ def _ends_above(scores: Array, ends: Array, cuts: Array) -> Array:
     falling = np.take_along_axis(cuts, order, axis=1).ravel()
     cut_ends = np.arange(1, len(cuts) + 1) * cuts.shape[1]
     in_falling_order = np.empty(cuts.size, np.int64)
-    counting.search_sorted(
-        frozen(falling), scores, frozen(cut_ends), frozen(ends), in_falling_order
-    )
+    counting.search_sorted(falling, scores, cut_ends, ends, in_falling_order)
     indices = np.empty(cuts.shape, np.int64)
     np.put_along_axis(indices, order, in_falling_order.reshape(cuts.shape), axis=1)
     return indices

@@ -17,7 +17,7 @@ from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.span import Tally
 from scoresweep.engine.threads import stream
 from scoresweep.engine.units.ids import ids_of, without_ids
-from scoresweep.kernels.jit import U, frozen
+from scoresweep.kernels.jit import U
 from scoresweep.kernels.resampling import LANES, RING_BITS, redraw
 from scoresweep.stats.curves.sums import block_sums, bounds_of
 from scoresweep.stats.inference.bootstrap.block_draws import CHUNK_CELLS, payload_measure
@@ -183,9 +183,9 @@ def _draw(
         common_value = None
         if values is not None and len(values) > 0 and values.min() == values.max():
             common_value, values = values[0], None
-        row_values = frozen(np.empty(0) if values is None else values)
-        ends = frozen(blocks.ends[side])
-        redraw(ids[side], row_values, ends, ring, frozen(salts), lane_counts, lane_sums, out)
+        row_values = np.empty(0) if values is None else values
+        ends = blocks.ends[side]
+        redraw(ids[side], row_values, ends, ring, salts, lane_counts, lane_sums, out)
         if common_value is not None:
             out *= common_value
     return sums
