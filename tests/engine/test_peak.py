@@ -23,6 +23,7 @@ def test_grouping_saving_and_merging(tmp_path):
     path = write(tmp_path / "log.parquet", fraud_log(5_000_000), 1 << 20)
     saved = tmp_path / "log.sweep"
     flags = ["--weight=weight", "--amount=amount", "--by=shop", f"--save={saved}"]
+    flags.append(f"--curve={tmp_path}/curve.parquet")
     merge = [sys.executable, "-m", "scoresweep", "merge", saved, f"--save={saved}2", "--json"]
     for command, limit in [(evaluation(path, *flags), "512MiB"), (merge, "320MiB")]:
         done = measure([*command, "--threads=16", f"--memory-limit={limit}"])
