@@ -23,7 +23,7 @@ _DECLARED_HERE = ("score", "time", "as_of", "last")
 @click.command("watch", cls=Command)
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @flag(_HEADING, "--score", metavar="COL", required=True, help="Rows with none are counted.")
-@flag(_HEADING, "--time", metavar="COL", required=True, help="Each row's time. Days are UTC.")
+@flag(_HEADING, "--time", metavar="COL", required=True, help="Each row's time.")
 @flag(_HEADING, "--by", metavar="COL", multiple=True, help="Judge each group too. Repeatable.")
 @flag(
     _HEADING,

@@ -23,7 +23,7 @@ _WEEKS_OF_A_HABIT = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Window:
-    """The UTC days that a result covers; `start` and `end` are both included."""
+    """The days that a result covers; `start` and `end` are both included."""
 
     start: date
     end: date

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, fields
 from datetime import date, timedelta
 from os import PathLike
 from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
 
 from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.errors import InputError, typo_of
@@ -307,7 +308,10 @@ class Options(Resources):
         _ROWS, TEXTS, "CONDITION",
         "Keep only these rows: country=DE,FR or 'day>=2026-01-01'. Repeatable.", (),
         baseline="warn")
-    time: str | None = _option(_ROWS, TEXT, "COL", "Each row's time. Days are UTC.")
+    time: str | None = _option(_ROWS, TEXT, "COL", "Each row's time.")
+    timezone: str | ZoneInfo | None = _meaning(
+        "timezone", _ROWS, TEXT, "ZONE", "Where days begin, as in Asia/Tokyo. Default: UTC.",
+        merge=MustAgree("timezone", lambda zone: zone or "UTC"))
     time_format: str | None = _option(
         _ROWS, TEXT, "FORMAT",
         "For times that are not ISO: epoch_s, epoch_ms, epoch_us, epoch_ns, or as in %d/%m/%Y.",
@@ -378,6 +382,7 @@ _SHARED_WITH_CLASSES = (
     "missing",
     "where",
     "time",
+    "timezone",
     "time_format",
     "as_of",
     "maturity",

@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.core.errors import InputError
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.convert import Mask, to_arrow, to_numpy, wrap
 from scoresweep.io.arrow.types import kind_of, value_type
 from scoresweep.io.column_paths import ColumnPath, extract
@@ -128,6 +129,8 @@ class ReadOptions:
     delimiter: str | None = None
     decimal: str = "."
     encoding: str = "utf-8"
+    zone: Zone = None
+    """The zone of the times that have none."""
     threads: int = 1
     pins: Pins = field(default_factory=Pins)
 

@@ -21,6 +21,7 @@ class WindowEntry(TypedDict):
     days: int
     empty_days: int
     as_of: str | None
+    timezone: NotRequired[str]
 
 
 class RowCounts(TypedDict):

@@ -1,9 +1,9 @@
 """Refuses a window whose labels have not arrived, and says how to choose one whose labels have."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 
 from scoresweep.core.errors import InputError
+from scoresweep.core.time_zone import today
 from scoresweep.scan import late_labels
 from scoresweep.scan.columns.temporal import day_number, to_date
 from scoresweep.scan.daily_totals import DailyTotals
@@ -66,7 +66,7 @@ def check_daily_rates(days: DailyTotals, bounds: Bounds, frequency: bool) -> lis
         ]
     # The labels are as they were just after the newest row, however long ago that was.
     remedy = f"--maturity {shortfall.maturity}d"
-    as_of = bounds.as_of or datetime.now(UTC).date()
+    as_of = bounds.as_of or today(bounds.zone)
     if day_number(as_of) > newest + 1:
         remedy += f" --as-of {to_date(newest + 1)}"
     raise InputError(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
+from scoresweep.core.time_zone import read_zone
 from scoresweep.io.arrow.convert import Mask
 from scoresweep.io.source import Chunk, Source
 from scoresweep.scan.columns import numeric
@@ -38,8 +39,9 @@ class Outcomes:
     """The options `unknown`, `control` and `control_rate`."""
 
     def __init__(self, options: Options) -> None:
-        self._unknown = parse_conditions(options.unknown)
-        self._control = parse_conditions(options.control)
+        zone = read_zone(options.timezone)
+        self._unknown = parse_conditions(options.unknown, zone)
+        self._control = parse_conditions(options.control, zone)
         self.predicates = [*self._unknown, *self._control]
         self.rate = None if options.control_rate is None else _parse_rate(options.control_rate)
         """A number, or the name of a column."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.convert import Mask
 from scoresweep.io.arrow.key_hash import key_type, key_words, word_count
 from scoresweep.io.source import Chunk, Source
@@ -16,7 +17,8 @@ from scoresweep.scan.stats import ScanStats
 class PerKey:
     """The key of `per`, as 64-bit words that are equal for two rows only if their keys are."""
 
-    def __init__(self, roles: Roles, source: Source) -> None:
+    def __init__(self, roles: Roles, source: Source, zone: Zone) -> None:
+        self._zone = zone
         self.name = ", ".join(roles.per)
         self._parts = list(roles.per.values())
         self._time_column = roles.time
@@ -54,4 +56,6 @@ class PerKey:
 
     def _times(self, chunk: Chunk, name: str, times: Times | None) -> Times:
         """Read a column of times, unless it is the one that `times` came from."""
-        return times if times and name == self._time_column else read_times(chunk, name)
+        if times and name == self._time_column:
+            return times
+        return read_times(chunk, name, self._zone)

@@ -26,6 +26,10 @@ def check_options_are_used(options: Options, roles: Roles, formats: Collection[s
     has_period = any(period for _, period in roles.key_parts)
     if not (roles.time or has_period or (options.events and options.events.time)):
         reasons["time_format"] = "there is no time (--time). Name one, or leave it out"
+        tables = [table for table in (options.events, options.label_from) if table]
+        may_compare_times = options.where or options.unknown or any(table.where for table in tables)
+        if not may_compare_times:
+            reasons["timezone"] = reasons["time_format"]
     sentences = [
         f"{name} ({flag_of(name, OPTIONS[name])}) does nothing, since {reason}."
         for name, reason in reasons.items()

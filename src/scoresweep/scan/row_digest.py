@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.key_hash import Words, key_ids, key_type
 from scoresweep.io.arrow.key_table import few_values
 from scoresweep.io.source import Chunk, Source
@@ -38,7 +39,8 @@ def digest_of_class(scores: NDArray[Any], row_class: int, repeats: NDArray[Any] 
 class RowDigest:
     """Takes the digests of a scan's batches."""
 
-    def __init__(self, roles: Roles, source: Source) -> None:
+    def __init__(self, roles: Roles, source: Source, zone: Zone) -> None:
+        self._zone = zone
         self._has_days = roles.has_days
         # A period of these columns follows from the day, and a second read may add one to `by`.
         dated = (roles.time, roles.per_time)
@@ -67,7 +69,7 @@ class RowDigest:
             if period is None:
                 columns.append(_key_hashes(name, chunk.columns[name], self._types[name]))
             else:
-                key_times = read_times(chunk, name)
+                key_times = read_times(chunk, name, self._zone)
                 numbers = period_numbers(key_times, period)
                 if key_times.null is not None:
                     numbers = np.where(key_times.null, np.iinfo(np.int64).min, numbers)

@@ -90,11 +90,15 @@ class Scanner:
         self._keep_unlabelled = bool(options.missing_label)
         self._bounds = window_bounds(options)
         self._labels_are_final = takes_labels_as_they_are(options)
-        self._row_filter = RowFilter(parse_conditions(options.where), roles.time, self._bounds)
+        zone = self._bounds.zone
+        conditions = parse_conditions(options.where, zone)
+        self._row_filter = RowFilter(conditions, roles.time, self._bounds)
         self._outcomes = Outcomes(options)
         share_spellings([*self._row_filter.predicates, *self._outcomes.predicates])
         self._allows_repeats = options.repeated_keys == "keep" or roles.key_is_a_unit
-        self._time_format = None if options.time_format is None else TimeFormat(options.time_format)
+        self._time_format = (
+            None if options.time_format is None else TimeFormat(options.time_format, zone)
+        )
         self._names = tuple(dict.fromkeys([*roles.names, *self._outcomes.names, *keep]))
         """The columns that are still needed once the rows have been filtered."""
         self._paired = roles.cluster is None and not targets and len(roles.targets) > 1
@@ -131,10 +135,10 @@ class Scanner:
         self.groups = self._group_encoder()
         if roles.cluster is not None:
             self._cluster_type = key_type(roles.cluster, source.all_types(roles.cluster))
-        self.card_key = PerKey(roles, source) if roles.per else None
+        self.card_key = PerKey(roles, source, zone) if roles.per else None
         # Without days, a sweep holds all that the digest covers, so a first read need not take it.
         needs_digest = second_read is not None or (rereads and roles.has_days)
-        self._digest = RowDigest(roles, source) if needs_digest else None
+        self._digest = RowDigest(roles, source, zone) if needs_digest else None
         self.digests: list[int] | None = None
         """Each target's `row_digest`, if it was taken. It is set by `finish`."""
 
@@ -168,6 +172,7 @@ class Scanner:
             labels=roles.labels,
             convertible=roles.convertible - needed_as_stored,
             null_labels=self._labels.null_words,
+            zone=self._bounds.zone,
             threads=threads,
             format=options.format,
             table_version=options.table_version,
@@ -273,7 +278,7 @@ class Scanner:
         """Yield the selected rows of the n-th fragment. What is wrong with them goes in `stats`."""
         time = self._roles.time
         for chunk in self._chunks(fragment):
-            times = None if time is None else read_times(chunk, time)
+            times = None if time is None else read_times(chunk, time, self._bounds.zone)
             if times and not (fragment or self.portable or stats.first_rows):
                 stats.first_rows = self._digest_of_first_rows(chunk, times)
             selected = self._row_filter.keep(chunk, times, stats) if self._row_filter else None
@@ -446,9 +451,10 @@ class Scanner:
             for name, period in self._group_parts.values():
                 if period is None:
                     keys.append(chunk.columns[name])
+                elif times and name == roles.time:
+                    keys.append(periods(times, period))
                 else:
-                    key_times = times if times and name == roles.time else read_times(chunk, name)
-                    keys.append(periods(key_times, period))
+                    keys.append(periods(read_times(chunk, name, self._bounds.zone), period))
             codes["group"] = self.groups.encode_columns(keys)
         if roles.cluster is not None:
             column = chunk.columns[roles.cluster]
@@ -521,7 +527,7 @@ class Scanner:
         stats = ScanStats()
         for fragment in source.fragments:
             for chunk in source.chunks(fragment):
-                times = read_times(chunk, time)
+                times = read_times(chunk, time, self._bounds.zone)
                 note_unfiltered_days(times, row_filter.keep(chunk, times, stats), stats)
         return stats
 

@@ -25,6 +25,7 @@ def job_settings(options: Options) -> dict[str, Any]:
         "amount": roles.amount,
         "cluster": roles.cluster,
         "time": roles.time,
+        "timezone": bounds.zone.key if bounds.zone else None,
         "positive": labels.positive,
         "negative": sorted(str(canonical(label)) for label in labels.negatives),
         "weight_kind": roles.weight and options.weight_kind,

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from numbers import Integral
 from typing import Any
 
 from scoresweep.core.days import Calendar
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
+from scoresweep.core.time_zone import Zone, read_zone, today
 from scoresweep.scan.columns.temporal import FIRST_DAY, day_number, to_date, why_not_a_time
 
 _DAYS = re.compile(r"(?i)\s*(?P<count>\d{1,9})\s*(?:d|days?|(?P<weeks>w|weeks?))?\s*")
@@ -23,6 +24,8 @@ class Bounds:
     maturity: int | None = None
     first: int | None = None
     last: int | None = None
+    zone: Zone = None
+    """Where the days begin."""
 
     def rules_out(self, low: int, high: int) -> str | None:
         """Say why no day from `low` to `high` is wanted, if there is one reason."""
@@ -51,7 +54,8 @@ class Bounds:
 
 def day_of_run(options: Options) -> date:
     """Return `as_of`, which is by default today."""
-    return datetime.now(UTC).date() if options.as_of is None else parse_date(options.as_of, "as_of")
+    zone = read_zone(options.timezone)
+    return today(zone) if options.as_of is None else parse_date(options.as_of, "as_of", zone)
 
 
 def takes_labels_as_they_are(options: Options) -> bool:
@@ -63,17 +67,18 @@ def window_bounds(options: Options) -> Bounds:
     """Return the window that `as_of`, `maturity` and `last` give."""
     if takes_labels_as_they_are(options):
         options = replace(options, maturity=None)
+    zone = read_zone(options.timezone)
     given = [name for name in ("as_of", "maturity", "last") if getattr(options, name) is not None]
     timed_events = options.events is not None and options.events.time is not None
     if not given and not timed_events:
-        return Bounds()
+        return Bounds(zone=zone)
     as_of = day_of_run(options)
     # `as_of` alone has a use with no `time`: it says which events were known.
     only_dates_events = timed_events and given == ["as_of"]
     if options.time is None and given and not only_dates_events:
         raise InputError(f"{given[-1]} needs time (--time), the column that dates each row.")
     if options.time is None or not given:
-        return Bounds(as_of)
+        return Bounds(as_of, zone=zone)
     maturity = None if options.maturity is None else parse_days(options.maturity, "maturity")
     last = day_number(as_of) - (maturity or 0) - 1
     first = None
@@ -84,7 +89,7 @@ def window_bounds(options: Options) -> Bounds:
         first = last - days + 1
     if (last if first is None else first) < FIRST_DAY:
         raise InputError("The window would start before the year 1. Shorten maturity or last.")
-    return Bounds(as_of, maturity, first, last)
+    return Bounds(as_of, maturity, first, last, zone)
 
 
 def parse_days(value: Any, option: str) -> int:
@@ -98,10 +103,11 @@ def parse_days(value: Any, option: str) -> int:
     raise InputError(f'{option} must be a whole number of days, such as "60d", not {value!r}.')
 
 
-def parse_date(value: Any, option: str) -> date:
-    """Read a date, given as an object or as ISO text."""
+def parse_date(value: Any, option: str, zone: Zone = None) -> date:
+    """Read a date, given as an object or as ISO text. A time must be a midnight in the zone."""
     if isinstance(value, datetime):
-        if value.time() != time() or value.utcoffset():
+        offset_of_zone = zone.utcoffset(value) if zone else timedelta()
+        if value.time() != time() or value.utcoffset() not in (None, offset_of_zone):
             raise InputError(f"{option} must be a date, such as 2026-03-31, not the time {value}.")
         return value.date()
     if isinstance(value, date):

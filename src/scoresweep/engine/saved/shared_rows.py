@@ -6,6 +6,7 @@ from typing import NamedTuple
 from scoresweep.core.errors import InputError
 from scoresweep.core.origin import Origin
 from scoresweep.core.provenance import Provenance
+from scoresweep.core.time_zone import Zone, read_zone
 from scoresweep.scan.conditions.exclusion import exclude_each_other
 
 
@@ -30,14 +31,20 @@ class SharedRows:
         calendar = provenance.calendar
         part = _Part(name, calendar.days_with_rows if calendar else frozenset())
         origins = provenance.dated_origins()
+        zone = read_zone(provenance.options.get("timezone"))
         for origin in origins:
             for selection, groups in self._parts.items():
-                self._compare(part, origin, selection, groups)
+                self._compare(part, origin, selection, groups, zone)
         for origin in origins:
             self._parts.setdefault(origin._replace(group=None), {})[origin.group] = part
 
     def _compare(
-        self, part: _Part, origin: Origin, selection: Origin, groups: dict[int | None, _Part]
+        self,
+        part: _Part,
+        origin: Origin,
+        selection: Origin,
+        groups: dict[int | None, _Part],
+        zone: Zone,
     ) -> None:
         """Compare one origin of a new part with the earlier parts of one selection."""
         same_read = origin._replace(group=None) == selection
@@ -64,7 +71,7 @@ class SharedRows:
             return
         same_log = same_contents or not origin.files.isdisjoint(selection.files)
         other_files = origin.files and selection.files and not same_log
-        if other_files or exclude_each_other(origin.where, selection.where):
+        if other_files or exclude_each_other(origin.where, selection.where, zone):
             return
         # Groups keep no keys, so those of two different selections may or may not be one.
         all_rows = origin.group is None and None in groups

@@ -1,5 +1,6 @@
 """Parquet files: planned from their footers, and read by row groups in bounded memory."""
 
+from base64 import b64decode
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
@@ -13,7 +14,7 @@ import pyarrow.parquet as pq
 from scoresweep.io import source
 from scoresweep.io.arrow.convert import texts, to_numpy, wrap
 from scoresweep.io.arrow.types import kind_of
-from scoresweep.io.column_paths import ColumnPath, resolve_all
+from scoresweep.io.column_paths import ColumnPath, resolve, resolve_all
 from scoresweep.io.filesystem import DataFile, FileSystem
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.source import Chunk, ColumnStatistics, Fragment, Pruner, ReadOptions, to_chunks
@@ -29,6 +30,7 @@ _PROBE_ROWS = 1 << 12
 _WIDE_ROW_BITS = 8 * 52
 """Rows that are a half, a third or a quarter as wide are read in longer chunks."""
 _PHYSICAL_DTYPES = {"INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8", "BOOLEAN": "?"}
+_INSTANT = pa.timestamp("us", "UTC")
 _TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 
@@ -102,6 +104,7 @@ class ParquetFormat:
                 ranges.append(RowGroupRange(projection, range(index, index + 1), start, rows))
             start += rows
         types = {column.name: column.type for column in projection.columns}
+        types |= dict.fromkeys(self._unmarked_instants(footer, projection), _INSTANT)
         return FilePlan(types, [Fragment(part.rows, part) for part in ranges], skipped)
 
     def read(self, file: DataFile, locator: RowGroupRange) -> Iterator[Chunk]:
@@ -116,11 +119,24 @@ class ParquetFormat:
             size = _chunk_rows(footer, locator, len(coded))
             reader = _open_reader(handle, file, footer, coded)
             batches = _batches(reader, footer, locator, size, coded)
+            instants = self._unmarked_instants(footer, projection)
             for chunk in to_chunks(batches, projection.columns, file.shown, start, size):
+                for name in instants:
+                    chunk.columns[name] = chunk.columns[name].view(_INSTANT)
                 rows_read += chunk.rows
                 yield chunk
         if rows_read != rows:
             raise pa.ArrowInvalid(f"it holds {rows_read:,} of {rows:,} promised rows")
+
+    def _unmarked_instants(self, footer: pq.FileMetaData, projection: Projection) -> list[str]:
+        """Return the columns that are in UTC, and that Arrow would give as clock times."""
+        if self._options.zone is None:
+            return []
+        return [
+            name
+            for name, (leaf, _) in projection.flat.items()
+            if footer.schema.column(leaf).physical_type == "INT96" and _int96_is_utc(footer, name)
+        ]
 
     def _keep_footer(self, file: DataFile, footer: pq.FileMetaData, evict: bool = False) -> None:
         """Keep a footer if it fits; with `evict`, in place of the others.
@@ -134,6 +150,15 @@ class ParquetFormat:
             self._footer_bytes = 0
         self._footers[file.filesystem, file.path] = footer
         self._footer_bytes += footer.serialized_size
+
+
+def _int96_is_utc(footer: pq.FileMetaData, name: str) -> bool:
+    """That type names no zone. Spark and Hive store instants in it, and Impala clock times."""
+    arrow_schema = (footer.metadata or {}).get(b"ARROW:schema")
+    if arrow_schema is None:
+        return not (footer.created_by or "").startswith("impala")
+    schema = pa.ipc.read_schema(pa.py_buffer(b64decode(arrow_schema)))
+    return resolve(name, schema, "the file's Arrow schema").type.tz is not None
 
 
 def read_footer(file: DataFile) -> tuple[pq.FileMetaData, pa.Schema]:
@@ -307,5 +332,5 @@ def _extremes(statistics: pq.Statistics, kind: pa.DataType) -> pa.Array | None:
             # Parquet has no unit of seconds, so the stored unit may not be the column's.
             logical_type = statistics.logical_type.to_json()
             units = [unit for word, unit in _TIME_UNITS.items() if word in logical_type]
-            return wrap(stored, kind=pa.timestamp(units[0])) if units else None
+            return wrap(stored, kind=pa.timestamp(units[0], kind.tz)) if units else None
     return None

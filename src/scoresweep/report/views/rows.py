@@ -41,6 +41,8 @@ def row_notes(counts: Mapping[str, Any], points: Sequence[Point]) -> Iterator[st
         yield f"They are made from the log's {counted(source_rows, 'row')}, by the riskiest score."
     if window := counts.get("window"):
         days = counted(window["days"], "day")
+        if window.get("timezone"):
+            days += f" in {window['timezone']}"
         if window["empty_days"]:
             days += f", {window['empty_days']:,} with no rows"
         as_of = f", as of {window['as_of']}" if window.get("as_of") else ""

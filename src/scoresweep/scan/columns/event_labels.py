@@ -77,7 +77,7 @@ class EventLabels:
             rows += chunk.rows
             values: Values = np.ones(chunk.rows, bool)
             if self._time:
-                times = read_times(chunk, self._time)
+                times = read_times(chunk, self._time, self._bounds.zone)
                 if times.null is not None:
                     undated += int(times.null.sum())
                     first_undated = first_undated or chunk.place(int(times.null.argmax()))

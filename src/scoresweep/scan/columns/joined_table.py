@@ -63,7 +63,7 @@ class JoinedTable:
         """
         self.key = table.key
         self.log_key = table.log_key or table.key
-        self.row_filter = RowFilter(parse_conditions(table.where))
+        self.row_filter = RowFilter(parse_conditions(table.where, options.zone))
         share_spellings(self.row_filter.predicates)
         self._noun = noun
         self._threads = options.threads

@@ -1,10 +1,11 @@
-"""Timestamps, dates and ISO text as UTC days, and the periods that group them."""
+"""Timestamps, dates and text as days in a time zone, and the periods that group them."""
 
 import re
 from calendar import monthrange
 from collections.abc import Callable
 from datetime import date
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from scoresweep.core.days import Span
 from scoresweep.core.errors import InputError
+from scoresweep.core.time_zone import DAY_SECONDS, Offset, Zone, offsets_on
 from scoresweep.io.arrow.convert import (
     Mask,
     compute,
@@ -32,15 +34,17 @@ from scoresweep.io.source import Chunk, Source
 Integers = NDArray[np.int64]
 Instants = NDArray[np.complex128]
 
-DAY_NANOS = 86_400 * 10**9
+DAY_NANOS = DAY_SECONDS * 10**9
 _EPOCH = date(1970, 1, 1).toordinal()
 FIRST_DAY = date.min.toordinal() - _EPOCH
 _LAST_DAY = date.max.toordinal() - _EPOCH
 _MOST_COUNTERS = 1 << 16
 """A placeholder date can put millions of days between two rows. Those are sorted instead."""
+_MOST_LISTED_DAYS = 1 << 10
+"""Past this span, a zone's offsets are looked up only for the days that have rows."""
 TICK_NANOS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
-ZONE = r"Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?"
+ZONE = r"(?P<zone>Z|UTC|(?P<sign>[+-])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)"
 FRACTION = r"(?P<fraction>\d{1,9})\d*"
 # ISO 8601 and its common variants. The year comes first, so none can be read in two ways.
 _YEAR_FIRST_TIME = (
@@ -49,6 +53,19 @@ _YEAR_FIRST_TIME = (
     rf"(?::(?P<second>\d\d))?)?)(?:[.,]{FRACTION})? ?(?:{ZONE})?)?$"
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+# A date with an English month and a whole year has one meaning too, as in 1 Mar 2026.
+_MONTH_NAME = (
+    r"(?P<month_name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_YEAR_AND_CLOCK = (
+    r"(?P<year>\d{4})(?:,? +(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
+    rf"(?:\.{FRACTION})? ?(?P<am_pm>[ap]m)? ?(?:{ZONE})?)?$"
+)
+NAMED_MONTH_TIMES = (
+    rf"(?i)^(?P<day>\d\d?)[-/. ]*{_MONTH_NAME}[-/, ]*{_YEAR_AND_CLOCK}",
+    rf"(?i)^{_MONTH_NAME}[-/ ]*(?P<day>\d\d?)[-/, ]+{_YEAR_AND_CLOCK}",
+)
 
 
 def day_number(day: date) -> int:
@@ -61,7 +78,10 @@ def to_date(day: int) -> date:
 
 
 class Times:
-    """Instants as days from 1970 and ticks into the day, which is exact for every unit and year."""
+    """Times as days from 1970 and ticks into the day, which is exact for every unit and year.
+
+    A row that is `zoned` is an instant, and is held in UTC. Any other is a clock time or a date.
+    """
 
     def __init__(
         self,
@@ -69,8 +89,10 @@ class Times:
         ticks: Callable[[Any], Integers],
         null: Mask | None,
         span: tuple[int, int] | None = None,
+        zoned: Mask | bool = False,
     ) -> None:
         self.days = days
+        self.zoned = zoned
         self.null = null
         self.ticks = ticks
         """Gives the nanoseconds since midnight of the rows at an index; few callers need them."""
@@ -83,10 +105,61 @@ class Times:
     def only(self, keep: Mask) -> "Times":
         kept = np.flatnonzero(keep)
         null = None if self.null is None or not self.null[kept].any() else self.null[kept]
-        return Times(self.days[kept], lambda rows: self.ticks(kept[rows]), null)
+        zoned = self.zoned if isinstance(self.zoned, bool) else self.zoned[kept]
+        return Times(self.days[kept], lambda rows: self.ticks(kept[rows]), null, zoned=zoned)
 
     def instants(self, rows: Any) -> Instants:
         return instants(self.days[rows], self.ticks(rows))
+
+    def on_clocks_of(self, zone: Zone) -> "Times":
+        """Return the times that the zone's clocks show."""
+        if zone is None or self.span is None or not np.any(self.zoned):
+            return self
+        nanos = self.ticks(slice(None))
+        starts, offsets = self._offsets(zone, self.span)
+        shift = np.where(self.zoned, self._in_force(starts, offsets, nanos), 0)
+        return self._shifted(nanos, shift, zoned=False)
+
+    def in_utc(self, zone: Zone) -> "Times":
+        """Return instants. A clock time that the zone has twice is taken for the earlier one."""
+        if zone is None or self.span is None or np.all(self.zoned):
+            return self
+        nanos = self.ticks(slice(None))
+        starts, offsets = self._offsets(zone, self.span)
+        # On the clock, an offset starts once the hour that is skipped or repeated is over.
+        starts[1:] += np.maximum(offsets[:-1], offsets[1:])
+        shift = np.where(self.zoned, 0, -self._in_force(starts, offsets, nanos))
+        return self._shifted(nanos, shift, zoned=True)
+
+    def _offsets(self, zone: ZoneInfo, span: tuple[int, int]) -> tuple[Integers, Integers]:
+        """Return when each of the zone's offsets starts, and its seconds, around these days."""
+        first, last = span
+        if last - first < _MOST_LISTED_DAYS:
+            days = np.arange(first - 1, last + 2)
+        else:
+            days = np.unique(np.add.outer(np.unique(self.days), [-1, 0, 1]))
+        changes: list[Offset] = []
+        for day in days.tolist():
+            for offset in offsets_on(zone, day):
+                if not changes or offset.seconds != changes[-1].seconds:
+                    changes.append(offset)
+        starts, offsets = np.array(changes, np.int64).T
+        return starts, offsets
+
+    def _in_force(self, starts: Integers, offsets: Integers, nanos: Integers) -> Integers:
+        """Return each row's offset, or just one if the clocks never change among the rows."""
+        if len(offsets) == 1:
+            return offsets
+        seconds = self.days * DAY_SECONDS + nanos // 10**9
+        return offsets[np.searchsorted(starts[1:], seconds, side="right")]
+
+    def _shifted(self, nanos: Integers, seconds: Integers, zoned: bool) -> "Times":
+        moved = nanos + seconds * 10**9
+        days = moved // DAY_NANOS
+        days += self.days
+        if self.null is not None:
+            days[self.null] = 0
+        return Times(days, lambda rows: moved[rows] % DAY_NANOS, self.null, zoned=zoned)
 
 
 def totals_by_day(
@@ -130,8 +203,8 @@ def check_time_type(name: str, source: Source) -> None:
             )
 
 
-def read_times(chunk: Chunk, name: str) -> Times:
-    """Read a column of times, and refuse text that is not one."""
+def read_times(chunk: Chunk, name: str, zone: Zone) -> Times:
+    """Read a column as the times on the zone's clocks, and refuse text that is no time."""
     array = chunk.columns[name]
     if kind_of(array.type) == "text":
         times, unread = from_text(array)
@@ -151,7 +224,7 @@ def read_times(chunk: Chunk, name: str) -> Times:
             f"Column {name!r} holds a time outside the years 1 to 9999 at {chunk.place(row)}. "
             "Check the unit that it was written in."
         )
-    return times
+    return times.on_clocks_of(zone)
 
 
 def why_not_a_time(text: str) -> str:
@@ -197,7 +270,8 @@ def from_stored(array: pa.Array) -> Times:
         span = int(stored.min()) // ticks_per_day, int(stored.max()) // ticks_per_day
     # Most chunks of a log lie within one day, and need no division.
     days = np.full(len(stored), span[0]) if span and span[0] == span[1] else stored // ticks_per_day
-    return Times(days, lambda rows: stored[rows] % ticks_per_day * tick_nanos, null, span)
+    zoned = isinstance(array.type, pa.TimestampType) and array.type.tz is not None
+    return Times(days, lambda rows: stored[rows] % ticks_per_day * tick_nanos, null, span, zoned)
 
 
 def from_text(array: pa.Array) -> tuple[Times, Mask | None]:
@@ -212,7 +286,29 @@ def from_text(array: pa.Array) -> tuple[Times, Mask | None]:
             return from_stored(array.cast(timestamp)), None
         except pa.ArrowInvalid:
             continue
-    return from_pattern(array, _YEAR_FIRST_TIME)
+    times, unread = from_pattern(array, _YEAR_FIRST_TIME)
+    for pattern in NAMED_MONTH_TIMES:
+        if unread is not None:
+            other_times, other_unread = from_pattern(array, pattern)
+            times = _replaced(times, unread, other_times)
+            unread = None if times.null is None or other_unread is None else unread & other_unread
+    return times, unread if unread is not None and unread.any() else None
+
+
+def _replaced(times: Times, rows: Mask, others: Times) -> Times:
+    """Return the times with other ones in some rows."""
+    nanos = np.where(rows, others.ticks(slice(None)), times.ticks(slice(None)))
+    null = np.where(
+        rows,
+        False if others.null is None else others.null,
+        False if times.null is None else times.null,
+    )
+    return Times(
+        np.where(rows, others.days, times.days),
+        lambda wanted: nanos[wanted],
+        null if null.any() else None,
+        zoned=np.where(rows, others.zoned, times.zoned),
+    )
 
 
 def _from_dictionary(array: pa.DictionaryArray) -> tuple[Times, Mask | None]:
@@ -220,10 +316,12 @@ def _from_dictionary(array: pa.DictionaryArray) -> tuple[Times, Mask | None]:
     values, indices, used = factorize(array)
     distinct, unread = from_text(values)
     nanos = distinct.ticks(slice(None))
+    zoned = distinct.zoned
     times = Times(
         spread(distinct.days, indices, used),
         lambda rows: spread(nanos, indices[rows], used),
         None if distinct.null is None else spread(distinct.null, indices, used),
+        zoned=zoned if isinstance(zoned, bool) else spread(zoned, indices, used),
     )
     return times, None if unread is None else spread(unread, indices, used)
 
@@ -243,6 +341,7 @@ def from_pattern(array: pa.Array, pattern: str) -> tuple[Times, Mask | None]:
         np.where(valid, days + extra_days, 0),
         lambda rows: nanos[rows],
         None if valid.all() else ~valid,
+        zoned=parts.has("zone"),
     )
     unread = ~valid & truths(array.is_valid())
     return times, unread if unread.any() else None
@@ -265,7 +364,8 @@ class _TimeParts:
         if "short_year" in self._parts:  # as in POSIX, 69 to 99 are of the last century
             year = (self._number("short_year") - 69) % 100 + 1969
         if "month_name" in self._parts:
-            names = compute().utf8_lower(self._parts["month_name"])
+            starts = compute().utf8_slice_codeunits(self._parts["month_name"], 0, 3)
+            names = compute().utf8_lower(starts)
             places = compute().index_in(names, value_set=texts(_MONTHS))
             month = np.where(truths(places.is_valid()), to_numpy(places) + 1, 0)
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
@@ -281,12 +381,13 @@ class _TimeParts:
         second = self._number("second") + compact % 100
         valid = (hour < 24) & (minute < 60) & (second < 60)
         if "am_pm" in self._parts:
-            valid &= (hour >= 1) & (hour <= 12)
-            hour = hour % 12 + np.where(self._has("am_pm", "p"), 12, 0)
+            of_twelve = self.has("am_pm")
+            valid &= ~of_twelve | ((hour >= 1) & (hour <= 12))
+            hour = np.where(of_twelve, hour % 12, hour) + np.where(self.has("am_pm", "p"), 12, 0)
         if "fraction" in self._parts:  # it must be of a second, and not of a minute or an hour
-            valid &= ~self._has("fraction") | self._has("second") | self._has("clock", ".{6}")
+            valid &= ~self.has("fraction") | self.has("second") | self.has("clock", ".{6}")
         offset = self._number("zone_hour") * 60 + self._number("zone_minute")
-        offset = np.where(self._has("sign", "-"), -offset, offset)
+        offset = np.where(self.has("sign", "-"), -offset, offset)
         seconds = (hour * 60 + minute - offset) * 60 + second
         return seconds * 10**9 + self._number("fraction", digits=9), valid
 
@@ -297,7 +398,7 @@ class _TimeParts:
         padded = compute().utf8_rpad(self._parts[part], width=digits, padding="0")
         return np.where(self.matched, to_numpy(padded.cast(pa.int64())), 0)
 
-    def _has(self, part: str, start: str = ".") -> Mask:
+    def has(self, part: str, start: str = ".") -> Mask:
         """Return where a part is there, and starts with this pattern."""
         if part not in self._parts:
             return np.zeros(len(self.matched), bool)

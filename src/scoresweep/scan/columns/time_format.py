@@ -18,6 +18,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.core.errors import InputError
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.convert import Mask, compute, decoded, nulls, texts, to_numpy, truths, wrap
 from scoresweep.io.arrow.text import NUMBER, number_cells
 from scoresweep.io.arrow.types import kind_of
@@ -60,8 +61,10 @@ class _Parsed(NamedTuple):
 class TimeFormat:
     """A value of the option `time_format`."""
 
-    def __init__(self, typed: Any) -> None:
+    def __init__(self, typed: Any, zone: Zone = None) -> None:
         self.typed = typed
+        self._zone = zone
+        """That of the times that name none."""
         self.unit = next((unit for unit in TICK_NANOS if typed == f"epoch_{unit}"), None)
         """That of a count from 1970, or None for a pattern."""
         self._regex = "" if self.unit else _as_regex(typed)
@@ -112,6 +115,7 @@ class TimeFormat:
         )
 
     def _from_times(self, times: Times, unread: Mask | None) -> _Parsed:
+        times = times.in_utc(self._zone)
         tick_nanos = TICK_NANOS[self.type.unit]
         no_rows = np.zeros(len(times.days), bool)
         return _Parsed(
@@ -271,7 +275,8 @@ class _TimePruner:
             if unread is not None:
                 return None  # to be refused when it is read
             if keys[name] is not None and not times.null_count:
-                iso_keys[name] = str(to_numpy(times).astype(f"datetime64[{times.type.unit}]")[0])
+                [instant] = to_numpy(times).astype(f"datetime64[{times.type.unit}]")
+                iso_keys[name] = f"{instant}Z"
         return self._pruner.rules_out_partition(iso_keys, source_name)
 
     def rules_out_rows(

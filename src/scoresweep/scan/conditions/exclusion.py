@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple
 
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.text import fold
 from scoresweep.scan.conditions.operands import Operand
 from scoresweep.scan.conditions.predicates import Predicate, parse_condition
@@ -22,11 +23,13 @@ class _Values(NamedTuple):
 _parsed = lru_cache(maxsize=1 << 12)(parse_condition)
 
 
-def exclude_each_other(first: Sequence[str], second: Sequence[str]) -> bool:
+def exclude_each_other(first: Sequence[str], second: Sequence[str], zone: Zone = None) -> bool:
     """Tell whether a condition of one list contradicts a condition of the other."""
+    conditions = [_parsed(typed, zone) for typed in first]
+    other_conditions = [_parsed(typed, zone) for typed in second]
     return any(
         fold(one.name) == fold(other.name) and (_bars(one, other) or _bars(other, one))
-        for one, other in product(map(_parsed, first), map(_parsed, second))
+        for one, other in product(conditions, other_conditions)
     )
 
 
@@ -65,7 +68,6 @@ def _values_of(operand: Operand) -> _Values:
         return _Values("number", number, number)
     if operand.day is None:
         return _Values("text", operand.text, operand.text)
-    if operand.nanos is None:
+    if operand.clock is None:
         return _Values("time", (operand.day, 0), (operand.day, math.inf))
-    instant = (operand.day, operand.nanos)
-    return _Values("time", instant, instant)
+    return _Values("time", operand.clock, operand.clock)

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.convert import (
     Mask,
     compute,
@@ -43,6 +44,13 @@ BELOW, EQUAL, ABOVE, UNLIKE, NULL = range(5)
 Ordering = NDArray[np.uint8]
 
 
+class Moment(NamedTuple):
+    """A day from 1970, and the time since its midnight."""
+
+    day: int
+    nanos: int
+
+
 class Operand(NamedTuple):
     """One operand of a condition, in each of the ways that it can be read."""
 
@@ -50,8 +58,11 @@ class Operand(NamedTuple):
     number: Decimal | None
     truth: int | None
     day: int | None = None
-    nanos: int | None = None
-    """None for a date, which compares with a time's UTC day."""
+    clock: Moment | None = None
+    """What the zone's clocks show. It is None for a date, which compares with a time's day."""
+    utc: Moment | None = None
+    """The same time, for stored times that have a zone. Unlike clocks, they never go back."""
+    zone: Zone = None
 
     @property
     def is_number_or_time(self) -> bool:
@@ -63,7 +74,7 @@ class Operand(NamedTuple):
         return not self.is_number_or_time and self.truth is None
 
 
-def read_operands(cells: Sequence[str]) -> list[Operand]:
+def read_operands(cells: Sequence[str], zone: Zone = None) -> list[Operand]:
     """Read each text in every way that it can be: as a number, a truth value and a time."""
     operands = [
         Operand(
@@ -73,20 +84,33 @@ def read_operands(cells: Sequence[str]) -> list[Operand]:
         )
         for text in cells
     ]
-    maybe_times = [
-        place for place, text in enumerate(cells) if text[:4].isdigit() and len(text) >= 8
-    ]
+    maybe_times = [place for place, text in enumerate(cells) if _may_be_a_time(text)]
     if not maybe_times:
         return operands
     times, _ = temporal.from_text(texts([cells[place] for place in maybe_times]))
-    ticks = times.ticks(slice(None))
+    clocks = _moments(times.on_clocks_of(zone))
+    in_utc = _moments(times.in_utc(zone))
     for row, place in enumerate(maybe_times):
         if times.null is None or not times.null[row]:
-            has_clock = len(cells[place]) > len("2026-03-31")
-            operands[place] = operands[place]._replace(
-                day=int(times.days[row]), nanos=int(ticks[row]) if has_clock else None
-            )
+            operand = operands[place]._replace(day=clocks[row].day, zone=zone)
+            if _has_clock(operand.text):
+                operand = operand._replace(clock=clocks[row], utc=in_utc[row])
+            operands[place] = operand
     return operands
+
+
+def _may_be_a_time(text: str) -> bool:
+    if text[:4].isdigit():
+        return len(text) >= len("20260331")
+    return any(re.match(pattern, text) for pattern in temporal.NAMED_MONTH_TIMES)
+
+
+def _has_clock(time: str) -> bool:
+    return len(time) > len("2026-03-31") if time[:4].isdigit() else ":" in time
+
+
+def _moments(times: temporal.Times) -> list[Moment]:
+    return list(map(Moment, times.days.tolist(), times.ticks(slice(None)).tolist()))
 
 
 def stored_span(operand: Operand, kind: pa.DataType) -> tuple[int, int] | None:
@@ -96,7 +120,8 @@ def stored_span(operand: Operand, kind: pa.DataType) -> tuple[int, int] | None:
     if operand.day is None or not (kind == pa.date32() or kind_of(kind) == "timestamp"):
         return None
     ticks = 1 if kind == pa.date32() else temporal.DAY_NANOS // temporal.TICK_NANOS[kind.unit]
-    return operand.day * ticks, (operand.day + 1) * ticks - 1
+    margin = 0 if operand.zone is None else 1  # No zone is a whole day from UTC.
+    return (operand.day - margin) * ticks, (operand.day + margin + 1) * ticks - 1
 
 
 def _spells_truth(array: pa.Array, wanted: set[int | None]) -> Mask:
@@ -150,10 +175,18 @@ def _compare_numbers(array: pa.Array, operand: Operand) -> Ordering:
 
 
 def _compare_times(stored: temporal.Times, operand: Operand) -> Ordering:
-    ordering = _ordering(stored.days, operand.day)
-    if operand.nanos is not None:
-        rows = np.flatnonzero(ordering == EQUAL)
-        ordering[rows] = _ordering(stored.ticks(rows), operand.nanos)
+    if operand.clock is None or operand.utc is None:
+        return _ordering(stored.on_clocks_of(operand.zone).days, operand.day)
+    ordering = _compare_with_moment(stored, operand.clock)
+    if operand.utc == operand.clock:
+        return ordering
+    return np.where(stored.zoned, _compare_with_moment(stored, operand.utc), ordering)
+
+
+def _compare_with_moment(stored: temporal.Times, moment: Moment) -> Ordering:
+    ordering = _ordering(stored.days, moment.day)
+    rows = np.flatnonzero(ordering == EQUAL)
+    ordering[rows] = _ordering(stored.ticks(rows), moment.nanos)
     return ordering
 
 
@@ -191,18 +224,30 @@ class _TimeSet:
     """Operands that are whole days, and those that are instants."""
 
     def __init__(self, operands: Sequence[Operand]) -> None:
-        dates = [operand for operand in operands if operand.nanos is None]
-        instants = [operand for operand in operands if operand.nanos is not None]
-        self._days = np.array([operand.day for operand in dates], np.int64)
-        self._instant_days = np.array([operand.day for operand in instants], np.int64)
-        nanos = np.array([operand.nanos for operand in instants], np.int64)
-        self._instants = temporal.instants(self._instant_days, nanos)
+        self._zone = operands[0].zone if operands else None
+        self._days = np.array([operand.day for operand in operands if not operand.clock], np.int64)
+        self._clocks = _MomentSet([operand.clock for operand in operands if operand.clock])
+        self._in_utc = _MomentSet([operand.utc for operand in operands if operand.utc])
+
+    def holds(self, times: temporal.Times) -> Mask:
+        equal = self._clocks.holds(times)
+        if self._zone is not None:
+            equal = np.where(times.zoned, self._in_utc.holds(times), equal)
+        equal |= _is_in(times.on_clocks_of(self._zone).days, self._days)
+        return equal if times.null is None else equal & ~times.null
+
+
+class _MomentSet:
+    def __init__(self, moments: Sequence[Moment]) -> None:
+        self._days = np.array([moment.day for moment in moments], np.int64)
+        nanos = np.array([moment.nanos for moment in moments], np.int64)
+        self._instants = temporal.instants(self._days, nanos)
 
     def holds(self, times: temporal.Times) -> Mask:
         equal = _is_in(times.days, self._days)
-        rows = np.flatnonzero(_is_in(times.days, self._instant_days))
-        equal[rows] |= np.isin(times.instants(rows), self._instants)
-        return equal if times.null is None else equal & ~times.null
+        rows = np.flatnonzero(equal)
+        equal[rows] = np.isin(times.instants(rows), self._instants)
+        return equal
 
 
 class OperandSet:

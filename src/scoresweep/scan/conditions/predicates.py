@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoresweep.core.errors import InputError
+from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.convert import (
     Mask,
     compute,
@@ -26,7 +27,7 @@ from scoresweep.io.arrow.convert import (
     wrap,
 )
 from scoresweep.io.arrow.text import decoding, fold
-from scoresweep.io.arrow.types import kind_of
+from scoresweep.io.arrow.types import kind_of, value_type
 from scoresweep.io.source import Chunk, ColumnStatistics
 from scoresweep.scan.columns import temporal
 from scoresweep.scan.conditions.near_misses import Spellings
@@ -64,7 +65,7 @@ _ORDERINGS_THAT_HOLD = {
 class Predicate:
     """One condition on one column."""
 
-    def __init__(self, typed: Any) -> None:
+    def __init__(self, typed: Any, zone: Zone = None) -> None:
         match = _CONDITION.fullmatch(typed.strip()) if isinstance(typed, str) else None
         if match is None or not match[1].strip():
             raise InputError(
@@ -77,7 +78,7 @@ class Predicate:
         self.typed: str = typed
         self.name = name.strip()
         self.operator = _OPERATOR_ALIASES.get(operator, operator)
-        self.operands = read_operands(self._split(values))
+        self.operands = read_operands(self._split(values), zone)
         if len(self.operands) > 1 and self._is_ordering:
             raise InputError(
                 f"The condition {typed!r} has several values, which only = and != take. "
@@ -285,10 +286,10 @@ class ExactPredicate(Predicate):
         return True
 
 
-def parse_condition(typed: Any) -> Predicate:
+def parse_condition(typed: Any, zone: Zone = None) -> Predicate:
     """Read one condition."""
     exact = _EXACT_CONDITION.fullmatch(typed.strip()) if isinstance(typed, str) else None
-    return ExactPredicate(typed, exact[1], exact[2]) if exact else Predicate(typed)
+    return ExactPredicate(typed, exact[1], exact[2]) if exact else Predicate(typed, zone)
 
 
 def can_name_column(name: str) -> bool:
@@ -320,22 +321,24 @@ def condition_for(name: str, value: pa.Array, all_values: pa.Array) -> str:
 def _in_order(operands: Sequence[Operand], kind: pa.DataType) -> list[list[Operand]]:
     """Sort operands as values of a type. Whole days and instants have no order between them."""
     if kind_of(kind) in ("date", "timestamp"):
-        operands = sorted(operands, key=lambda operand: (operand.day, operand.nanos or 0))
-        dates = [operand for operand in operands if operand.nanos is None]
-        instants = [operand for operand in operands if operand.nanos is not None]
+        dates = [operand for operand in operands if operand.clock is None]
+        instants = [operand for operand in operands if operand.clock is not None]
+        zoned = getattr(value_type(kind), "tz", None) is not None
+        dates.sort(key=lambda operand: operand.day or 0)
+        instants.sort(key=lambda operand: (operand.utc if zoned else operand.clock) or ())
         return [ordered for ordered in (dates, instants) if ordered]
     if kind_of(kind) == "bool":
         return [sorted(operands, key=lambda operand: operand.truth or 0)]
     return [sorted(operands, key=lambda operand: operand.number or 0)]
 
 
-def parse_conditions(where: str | Sequence[str] | None) -> list[Predicate]:
-    """Read no condition, one, or a list of them."""
+def parse_conditions(where: str | Sequence[str] | None, zone: Zone = None) -> list[Predicate]:
+    """Read no condition, one, or a list of them. Their dates and clock times are the zone's."""
     if where is None:
         return []
     if isinstance(where, list | tuple):
-        return [parse_condition(typed) for typed in where]
-    return [parse_condition(where)]
+        return [parse_condition(typed, zone) for typed in where]
+    return [parse_condition(where, zone)]
 
 
 def share_spellings(predicates: Sequence[Predicate]) -> None:

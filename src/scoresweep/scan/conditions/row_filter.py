@@ -142,4 +142,5 @@ class RowFilter:
             return None
         if times.null is not None:
             return None
-        return self._bounds.rules_out(int(times.days[0]), int(times.days[-1]))
+        days = times.on_clocks_of(self._bounds.zone).days
+        return self._bounds.rules_out(int(days[0]), int(days[-1]))

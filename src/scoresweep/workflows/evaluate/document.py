@@ -138,17 +138,20 @@ def note_source(document: RowCounts | ClassesDocument, provenance: Provenance) -
     if provenance.table_version is not None:
         document["table_version"] = provenance.table_version
     if provenance.calendar:
-        document["window"] = window_entry(provenance.calendar.window)
+        document["window"] = window_entry(provenance.calendar.window, provenance)
 
 
-def window_entry(window: Window) -> WindowEntry:
-    return {
+def window_entry(window: Window, provenance: Provenance) -> WindowEntry:
+    entry: WindowEntry = {
         "start": window.start.isoformat(),
         "end": window.end.isoformat(),
         "days": window.days,
         "empty_days": window.empty_days,
         "as_of": window.as_of.isoformat() if window.as_of else None,
     }
+    if timezone := provenance.options.get("timezone"):
+        entry["timezone"] = timezone
+    return entry
 
 
 def _with_intervals(metrics: dict[str, Metric], points: list[Confusion]) -> dict[str, Metric]:

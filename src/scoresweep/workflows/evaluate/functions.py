@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any, overload
+from zoneinfo import ZoneInfo
 
 from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.errors import InputError
@@ -63,6 +64,7 @@ def evaluate(
     decimal: str = ".",
     encoding: str = "utf-8",
     time: str | None = None,
+    timezone: str | ZoneInfo | None = None,
     time_format: str | None = None,
     as_of: str | date | None = None,
     maturity: str | timedelta | None = None,
@@ -119,7 +121,9 @@ def evaluate(
         delimiter: The separator of a CSV file; by default it is sniffed.
         decimal: The decimal mark of a CSV file.
         encoding: The encoding of a CSV file.
-        time: The column of times, which gives the result a window of UTC days.
+        time: The column of times, which gives the result a window of days.
+        timezone: The zone in which days begin, such as "Asia/Tokyo"; by default UTC. A time with
+            no zone is a clock time there.
         time_format: "epoch_s", "epoch_ms", "epoch_us", "epoch_ns", or a pattern like "%d/%m/%Y".
         as_of: The day from which `maturity` and `last` count back; by default today.
         maturity: How long labels take to arrive, such as "60d". Younger days are left out.

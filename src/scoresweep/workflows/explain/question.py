@@ -9,6 +9,7 @@ from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options, read_options
 from scoresweep.core.scalars import check_level, listed
 from scoresweep.core.score_scale import ScoreScale
+from scoresweep.core.time_zone import read_zone
 from scoresweep.engine.query import Query
 from scoresweep.io.arrow.text import fold
 from scoresweep.scan.conditions.predicates import can_name_column
@@ -83,7 +84,7 @@ def read_question(
         metric=metric,
         threshold=None if threshold is None else float(threshold),
         at=at,
-        since=None if since is None else parse_date(since, "since"),
+        since=None if since is None else parse_date(since, "since", read_zone(options.timezone)),
         level=float(level),
     )
 

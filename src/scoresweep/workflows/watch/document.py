@@ -34,7 +34,7 @@ def watch_document(result: WatchResult, *, days_of_groups: bool) -> WatchDocumen
         "days": _day_entries(result, len(result.keys) if days_of_groups else 1),
         "rows": result.rows,
         "dropped": result.provenance.dropped,
-        "window": window_entry(result.provenance.calendar.window),
+        "window": window_entry(result.provenance.calendar.window, result.provenance),
         "warnings": result.warnings,
     }
     if result.beyond_scores:

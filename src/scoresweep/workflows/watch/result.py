@@ -50,7 +50,7 @@ def watch(
     Args:
         source: As for `evaluate`.
         score: The column of scores. Rows with none are counted, and never flagged.
-        time: The column of times. Days are UTC.
+        time: The column of times. Days are UTC's, unless `timezone` is given.
         thresholds: Where `alert_rate` is taken; by default, the earlier days' top 1% and 0.1%.
         by: Columns whose groups are each judged too.
         as_of: By default today, so that yesterday is judged.

@@ -13,7 +13,7 @@ LAST = "29d"
 CONFIDENCE = 0.99
 
 _COLUMNS = ("score", "lower_is_positive", "time", "time_format", "weight", "weight_kind")
-_ROWS = ("as_of", "last", "where", "missing")
+_ROWS = ("timezone", "as_of", "last", "where", "missing")
 _RESOURCES = tuple(field.name for field in fields(Resources))
 _HEADINGS_OF_FILES = (OPTIONS["format"].heading, OPTIONS["delimiter"].heading)
 
