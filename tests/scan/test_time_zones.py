@@ -220,7 +220,10 @@ def test_merges_and_baselines_must_agree(tmp_path, capsys):
     keys = 'source = "log.parquet"\nscore = "s"\nlabel = "y"\ntime = "ts"\nout = "out"\n'
     job.write_text(f'{keys}timezone = "{NEW_YORK}"')
     assert execute(["run", str(job), "--out", str(tmp_path / "base")]) == 0
-    assert "timezone" in json.loads((tmp_path / "base" / "result.json").read_text())["requires"]
+    assert (
+        "timezone"
+        in json.loads((tmp_path / "base" / "result.json").read_text())["provenance"]["requires"]
+    )
     job.write_text(f'{keys}baseline = "base"\n[[gate]]\nmetric = "roc_auc"\nmax_drop = 0.1')
     capsys.readouterr()
     assert execute(["run", str(job)]) == 2
