@@ -306,6 +306,18 @@ def test_a_delta_table_in_the_store(uri):
     assert read(uri("fraud/tables/delta")).provenance.files == (path,)
 
 
+def test_a_delta_table_at_the_environments_endpoint(uri, monkeypatch):
+    options = {"aws_access_key_id": KEY, "aws_secret_access_key": "s", "aws_region": "us-east-1"}
+    path = "s3://fraud/tables/by_environment"
+    store = {"aws_endpoint": endpoint(uri), "aws_allow_http": "true"}
+    write_deltalake(path, generated(), storage_options=options | store)
+    for name, value in options.items():
+        monkeypatch.setenv(name.upper(), value)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint(uri))
+    assert figures(f"{path}?region=us-east-1") == figures(generated())
+
+
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_an_iceberg_table_in_the_store(uri):
     settings = {"s3.access-key-id": KEY, "s3.secret-access-key": "s", "s3.region": "us-east-1"}

@@ -53,6 +53,12 @@ def test_a_healthy_stream_is_quiet_and_a_damaged_log_is_named(tmp_path):
         ("delta_0000001_0000001_0000 .", True),
         ("day=1/base_0000002 day=2/base_0000002", True),
         ("base_2025 base_20260301", True),
+        ("base_20260301 delta_20260302_20260302 delta_20260303_20260304", True),
+        ("base_2 delta_3_3", True),
+        ("base_2 delta_1_1", False),
+        ("base_2 base_5", False),
+        ("base_10000002 delta_10000001_10000001", False),
+        ("base_1000002 delete_delta_1000003_1000003_0000", False),
     ],
 )
 def test_a_transactional_hive_table_is_read_only_if_no_row_is_stale(tmp_path, folders, is_current):

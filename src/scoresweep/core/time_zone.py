@@ -12,7 +12,7 @@ Zone = ZoneInfo | None
 """None is UTC, in which no time needs converting."""
 
 DAY_SECONDS = 86_400
-_NAMES_OF_UTC = ("UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z")
+NAMES_OF_UTC = ("UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SHIFTED_DAYS = range((date.min - _EPOCH.date()).days + 2, (date.max - _EPOCH.date()).days - 2)
 """A placeholder such as 9999-12-31 stays as it is, since a zone could move it out of range."""
@@ -21,7 +21,7 @@ _SHIFTED_DAYS = range((date.min - _EPOCH.date()).days + 2, (date.max - _EPOCH.da
 def read_zone(given: Any) -> Zone:
     """Read the option `timezone`: a name from the IANA database, or a `ZoneInfo`."""
     name = str(given)
-    if given is None or name in _NAMES_OF_UTC:
+    if given is None or name in NAMES_OF_UTC:
         return None
     if name == "localtime":
         raise _unknown_zone(name, " It would depend on the machine.")

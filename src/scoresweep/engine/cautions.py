@@ -1,11 +1,14 @@
 """Reasons to doubt a result's figures. Each function returns its warnings, which may be none."""
 
 import numpy as np
+import pyarrow as pa
 
 from scoresweep.core.options import HOW_TO_KEEP
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine.rate_fall import RateFall
+from scoresweep.io.arrow.convert import compute, to_numpy, wrap
+from scoresweep.io.arrow.types import kind_of
 
 FEW_ROWS = 30
 """With fewer rows in a class, its rates are uncertain by more than about 18 points."""
@@ -39,6 +42,27 @@ def implausible_auc(roc_auc: float) -> list[str]:
             "roc_auc is exactly 1: is there leakage from the label, or are these training rows?"
         ]
     return []
+
+
+def near_keys(keys: pa.Table) -> list[str]:
+    """Warn of each column of `by` that has two values which differ only in case or spaces."""
+    pc = compute()
+    warnings = []
+    for name, column in zip(keys.column_names, keys.columns, strict=True):
+        if kind_of(column.type) != "text":
+            continue
+        values = column.unique().drop_null().cast(pa.large_string())
+        folded = pc.utf8_lower(pc.utf8_trim_whitespace(values)).dictionary_encode()
+        if len(folded.dictionary) == len(values):
+            continue
+        codes = to_numpy(folded.indices)
+        alike = np.flatnonzero(codes == np.bincount(codes).argmax())
+        first, second = values.take(wrap(alike[:2])).to_pylist()
+        warnings.append(
+            f"{first!r} and {second!r} in column {name!r} are two groups, though they differ only "
+            "in letter case or spaces. If they mean the same, spell them alike."
+        )
+    return warnings
 
 
 def uncosted_rows(provenance: Provenance, unknown: int) -> list[str]:

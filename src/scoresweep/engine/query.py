@@ -7,6 +7,7 @@ from typing import Any
 
 from scoresweep.core.options import AvailableInputs, DaysAt, Options, as_given, available_inputs
 from scoresweep.engine.budget import Budget
+from scoresweep.engine.cautions import near_keys
 from scoresweep.engine.group_sweeps import figures
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally
@@ -95,6 +96,8 @@ class Query:
         self, target: SortedTarget, rereading: Rereading, scan: Scanner
     ) -> tuple[Result, GroupedResult | None]:
         provenance, sweep, keys, groups = target
+        if keys is not None and (doubts := near_keys(keys)):
+            provenance = replace(provenance, warnings=(*provenance.warnings, *doubts))
         result = Result(sweep, provenance, self._budget.threads, rereading, scan.daily_cells)
         if self.options.scheduler is not None:
             _ = result.rate_fall  # This is cached now, since the cluster may be gone later.

@@ -23,12 +23,12 @@ _REMEDIES = {
     "Iceberg": "Name its current metadata file, which its catalog gives as metadata_location.",
     "Hudi": "From Python, pass the Arrow stream or table that a Hudi reader returns.",
 }
-# Hive pads the numbers of its writes to seven digits, which tells them from dates.
+_DATED_BASE = re.compile(r"base_(19|20)\d\d((0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?|_\d{4})?")
 _HIVE_FOLDER = re.compile(
     r"""(?P<table>.*)/
     (?P<name>
-        (?: base | (?:delete_)?delta_(?P<first>0\d{6}) )
-        _(?P<last>0\d{6})
+        (?: base | (?:delete_)?delta_(?P<first>\d+) )
+        _(?P<last>\d+)
         (?P<statement>_\d{4})?
         (?:_v\d+)?
     )/""",
@@ -152,6 +152,8 @@ def _check_hive_tables(files: Sequence[DataFile]) -> None:
             tables.setdefault(match["table"], {})[match["name"]] = writes
 
     for table, writes_by_name in tables.items():
+        if all(map(_DATED_BASE.fullmatch, writes_by_name)):  # These are extracts, and not writes.
+            continue
         ranges = list(writes_by_name.values())
         if table in folders:  # It has files from before it had transactions.
             ranges.append(_HiveWrites(0, 0, ""))

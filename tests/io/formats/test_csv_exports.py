@@ -4,7 +4,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from scoresweep.core.errors import InputError
@@ -37,6 +37,8 @@ def test_escapes_are_read_across_blocks(tmp_path, monkeypatch, notes, block, quo
 
 
 @given(notes=st.lists(st.text('a ,"\\', min_size=1), min_size=1, max_size=8))
+@example(notes=['",,'])
+@example(notes=['",,', "a", '",,'])
 def test_without_the_option_no_row_is_lost_in_silence(tmp_path, notes):
     try:
         outcome = read(saved(tmp_path, as_spark_writes(notes))).scores

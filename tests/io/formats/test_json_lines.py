@@ -102,7 +102,7 @@ def test_long_integers_keep_their_digits(log):
         (TEXT * 100 + "null\n", [" 401 of"]),  # to Arrow 21, a row of missing values
         (TEXT * 100 + '{"s": "high", "y": 1}', ["'high'", "row 401 of", "not a number"]),
         (TEXT * 100 + '{"s": [0.5], "y": 1}', ["'s'", "one type", "a list"]),
-        (json.dumps(ROWS), ["Line 1 of", "jq -c '.[]'"]),
+        ("[0.9, 1]\n[0.1, 0]", ["Line 1 of", "as an object"]),
         (json.dumps(ROWS[0], indent=2), ["Line 1 of", "jq -c ."]),
         (TEXT.encode("utf-16"), ["UTF-8"]),
         (TEXT.replace('"s"', '"ss"'), ["no column 's'", "mean 'ss'"]),
@@ -174,3 +174,37 @@ def test_keys_that_only_look_alike(log):
     lines = [{"id": 1, "ID": 7}, {"id": None, "ID": 8}, {"user": {"ID": 9}}, {"ID": None}]
     rows = read(log([row | line for row, line in zip(ROWS, lines, strict=True)]), by=("id",))
     assert (rows.groups, rows.provenance.warnings) == ([(1,), (None,), (None,), (None,)], ())
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("block", [16, 100, 1 << 20])
+def test_an_array_of_objects(tmp_path, monkeypatch, indent, block):
+    monkeypatch.setattr(json_lines, "BLOCK_BYTES", block)
+    rows = [{"s": row / 50, "y": row % 2, "shop": f'"}},\n]ü{row}'} for row in range(50)]
+    path = tmp_path / "log.json"
+    text = json.dumps(rows, indent=indent, ensure_ascii=False)
+    path.write_text(f"{text}\n", encoding="utf-8-sig")
+    scanned = read(path, by=("shop",))
+    assert scanned.scores == [row["s"] for row in rows]
+    assert scanned.groups == [(row["shop"],) for row in rows]
+    for broken, words in (
+        (text[:-1], "Item 50 of"),
+        (text[:-1] + ", 7]", "Item 51 of"),
+        (text + text, "goes on after"),
+        ("[ ]", "empty"),
+    ):
+        path.write_text(broken, encoding="utf-8")
+        says(refusal(path), words)
+
+
+@pytest.mark.parametrize("other_field", [0, "of another type"])
+def test_a_class_that_comes_late_is_not_ignored(tmp_path, other_field):
+    early = [{"y": "a", "p": {"a": 0.6, "b": 0.4}, "other": 0}] * 120
+    late = [{"y": "a", "p": {"a": 0.2, "b": 0.1, "c": 0.7}, "other": other_field}] * 30
+    path = tmp_path / "log.jsonl"
+    path.write_text("\n".join(map(json.dumps, early + late)))
+    with pytest.raises(ss.InputError, match="'p' has the key 'c' at row 121"):
+        ss.evaluate_classes(path, label="y", scores="p")
+    early = [row | {"p": row["p"] | {"c": 0}} for row in early]
+    path.write_text("\n".join(map(json.dumps, early + late)))
+    assert ss.evaluate_classes(path, label="y", scores="p").metric("accuracy") == 0.8

@@ -49,15 +49,22 @@ def delta_actions(folder, kind):
     return [action[kind] for action in map(json.loads, lines) if kind in action]
 
 
-def inline_vector(places):
-    """Return a deletion vector as the Delta protocol lays one out: Z85 of a 64-bit bitmap."""
-    data = struct.pack("<iqi", 1681511377, 1, 0) + BitMap(places).serialize()
+def vector_bytes(places):
+    """Return a deletion vector as the Delta protocol lays one out, as a 64-bit bitmap."""
+    return struct.pack("<iqi", 1681511377, 1, 0) + BitMap(places).serialize()
+
+
+def z85(data):
     base85 = digits + ascii_uppercase + ascii_lowercase + "!#$%&()*+-;<=>?@^_`{|}~"
-    z85 = digits + ascii_lowercase + ascii_uppercase + ".-:+=^!/*?&<>()[]{}@%$#"
-    text = b85encode(data, pad=True).decode().translate(str.maketrans(base85, z85))
+    letters = digits + ascii_lowercase + ascii_uppercase + ".-:+=^!/*?&<>()[]{}@%$#"
+    return b85encode(data, pad=True).decode().translate(str.maketrans(base85, letters))
+
+
+def inline_vector(places):
+    data = vector_bytes(places)
     return {
         "storageType": "i",
-        "pathOrInlineDv": text,
+        "pathOrInlineDv": z85(data),
         "sizeInBytes": len(data),
         "cardinality": len(places),
     }

@@ -2,12 +2,18 @@
 
 import json
 import pickle
+import struct
 import subprocess
 import sys
+import uuid
+import zlib
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from deltalake.exceptions import DeltaError
 
 import scoresweep as ss
 from scoresweep.cli import execute
@@ -20,6 +26,8 @@ from tests.io.tables.lakehouse import (
     figures,
     generated,
     inline_vector,
+    vector_bytes,
+    z85,
 )
 from tests.scan.reading import drain, read, refusal, says, select
 
@@ -155,3 +163,109 @@ def test_a_table_may_be_a_holdout_or_have_one(table, tmp_path):
     with pytest.raises(ss.InputError, match="shares a file or a table"):
         ss.choose(table, holdout=f"{table}/", **asked)
     says(refusal((tmp_path / "later").rename(tmp_path / "a%41")), "decodes the %")
+
+
+def small_table(folder, **options):
+    write_deltalake(folder, pa.table({"s": [0.9, 0.5, 0.1], "y": [1, 0, 0]}), **options)
+    [add] = delta_actions(folder, "add")
+    return add
+
+
+def replace_file(folder, add, **changes):
+    remove = {"path": add["path"], "dataChange": True}
+    commit_to_delta(folder, {"remove": remove}, {"add": add | changes})
+
+
+def test_a_deletion_vector_in_a_file(tmp_path):
+    add = small_table(tmp_path, configuration={"delta.enableDeletionVectors": "true"})
+    data = vector_bytes([1])
+    framed = b"\1" + struct.pack(">I", len(data)) + data + struct.pack(">I", zlib.crc32(data))
+    name = uuid.UUID(int=12345 << 70)
+    stored = tmp_path / "ab" / f"deletion_vector_{name}.bin"
+    stored.parent.mkdir()
+    stored.write_bytes(framed)
+    for kind, path in (("u", f"ab{z85(name.bytes)}"), ("p", stored.as_uri())):
+        vector = inline_vector([1]) | {"storageType": kind, "pathOrInlineDv": path, "offset": 1}
+        remove = {key: add[key] for key in ("path", "dataChange", "deletionVector") if key in add}
+        add = add | {"deletionVector": vector}
+        commit_to_delta(tmp_path, {"remove": remove}, {"add": add})
+        assert read(tmp_path).scores == scanned(tmp_path)["s"].to_pylist() == [0.9, 0.1]
+    stored.write_bytes(framed[:-6] + b"\2" + framed[-5:])
+    says(refusal(tmp_path), stored.name, "damaged")
+
+
+@pytest.mark.parametrize("scheme", ["", "file://", "file:"])
+def test_absolute_paths(tmp_path, scheme):
+    add = small_table(tmp_path, configuration={"delta.enableDeletionVectors": "true"})
+    path = f"{scheme}{tmp_path}/{add['path']}"
+    replace_file(tmp_path, add, path=path, deletionVector=inline_vector([0]))
+    assert read(tmp_path).scores == [0.5, 0.1]
+
+
+def test_the_feature_of_widened_types(tmp_path):
+    write_deltalake(tmp_path, pa.table({"s": pa.array([0.5, 0.25], pa.float32()), "y": [1, 0]}))
+    [metadata] = delta_actions(tmp_path, "metaData")
+    metadata["schemaString"] = metadata["schemaString"].replace("float", "double")
+    features = ["typeWidening", "deletionVectors"]
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7}
+    protocol |= {"readerFeatures": features, "writerFeatures": features}
+    commit_to_delta(tmp_path, {"protocol": protocol}, {"metaData": metadata})
+    rows = read(tmp_path)
+    assert (rows.scores, rows.provenance.score_type) == ([0.5, 0.25], "float64")
+    replace_file(tmp_path, *delta_actions(tmp_path, "add"), deletionVector=inline_vector([0]))
+    assert read(tmp_path).scores == [0.25]
+
+
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_a_spark_vector(tmp_path, has_checkpoint):
+    dense = {"type": 1, "size": None, "indices": None, "values": [0.1, 0.9]}
+    sparse = {"type": 0, "size": 2, "indices": [0], "values": [1.0]}
+    log = pa.table({"probability": [dense, sparse], "y": [1, 0]})
+    write_deltalake(tmp_path, log)
+    if has_checkpoint:
+        DeltaTable(tmp_path).create_checkpoint()
+    write_deltalake(tmp_path, log, mode="append")
+
+    [metadata] = delta_actions(tmp_path, "metaData")
+    schema = json.loads(metadata["schemaString"])
+    vector = schema["fields"][0]
+    vector["type"] = {"type": "udt", "class": "VectorUDT", "sqlType": vector["type"]}
+    first_commit = tmp_path / "_delta_log" / f"{0:020}.json"
+    spellings = json.dumps(metadata["schemaString"]), json.dumps(json.dumps(schema))
+    first_commit.write_text(first_commit.read_text().replace(*spellings))
+    for path in tmp_path.glob("_delta_log/*.checkpoint.parquet"):
+        checkpoint = pq.read_table(path)
+        actions = checkpoint.to_pylist()
+        for action in actions:
+            if action["metaData"]:
+                action["metaData"]["schemaString"] = json.dumps(schema)
+        pq.write_table(pa.Table.from_pylist(actions, checkpoint.schema), path)
+        first_commit.unlink()
+        (path.parent / "_last_checkpoint").unlink()
+
+    with pytest.raises(DeltaError, match="udt"):
+        DeltaTable(tmp_path)
+    assert read(tmp_path, score="probability[1]").scores == [0.9, 0.0] * 2
+    assert read(tmp_path, score="probability[1]", table_version=0).scores == [0.9, 0.0]
+    classes = ss.evaluate_classes(tmp_path, label="y", scores="probability")
+    assert classes.metric("accuracy") == 1
+
+
+@pytest.mark.parametrize("mapping", [None, {"delta.columnMapping.mode": "name"}])
+@pytest.mark.parametrize(("written", "day"), [("2026-03-01 23:30:00", 1), (None, 2)])
+def test_a_partitions_time_with_no_offset_is_a_clock_time(tmp_path, mapping, written, day):
+    log = pa.table({"s": [0.9], "y": [1], "ts": [datetime(2026, 3, 1, 23, 30, tzinfo=UTC)]})
+    write_deltalake(tmp_path, log, partition_by=["ts"], configuration=mapping)
+    if written:
+        [add] = delta_actions(tmp_path, "add")
+        values = dict.fromkeys(add["partitionValues"], written)
+        commit_to_delta(tmp_path, {"add": add | {"partitionValues": values}})
+    rows = read(tmp_path, where=f"ts=2026-03-0{day}", by=("day(ts)",), timezone="Asia/Tokyo")
+    assert rows.groups == [(date(2026, 3, day),)]
+    assert any("no offset" in warning for warning in rows.provenance.warnings) == bool(written)
+
+
+def test_a_struct_of_scores_under_column_mapping(tmp_path):
+    log = pa.table({"y": ["a", "b"], "p": [{"a": 0.9, "b": 0.1}, {"a": 0.2, "b": 0.8}]})
+    write_deltalake(tmp_path, log, configuration={"delta.columnMapping.mode": "name"})
+    assert ss.evaluate_classes(tmp_path, label="y", scores="p").metric("accuracy") == 1

@@ -1,6 +1,7 @@
 """Iceberg tables give what pyiceberg's own scan of them gives."""
 
 import gzip
+import json
 import uuid
 from pathlib import Path
 
@@ -141,3 +142,42 @@ def test_a_name_that_has_moved_since_the_snapshot(tmp_path):
     assert any("'s' names another column" in warning for warning in result.warnings)
     renamed = ss.evaluate(table.metadata_location, score="previous", **columns)
     assert not any("another column" in warning for warning in renamed.warnings)
+
+
+def test_a_struct_of_scores_has_the_tables_fields(tmp_path):
+    log = pa.table({"y": ["a", "b"], "p": [{"a": 0.9, "b": 0.1}, {"a": 0.2, "b": 0.8}]})
+    table = iceberg_table(tmp_path, log.schema)
+    table.append(log)
+    for old, new in (("a", "spare"), ("b", "a"), ("spare", "b")):
+        with table.update_schema() as schema:
+            schema.rename_column(("p", old), new)
+    classes = ss.evaluate_classes(table.metadata_location, label="y", scores="p")
+    assert classes.metric("accuracy") == 0
+    with table.update_schema() as schema:
+        schema.add_column(("p", "c"), DoubleType())
+    with pytest.raises(ss.InputError, match="2 missing values"):
+        ss.evaluate_classes(table.metadata_location, label="y", scores="p")
+
+
+def test_a_field_has_its_default_only_where_its_struct_is_not_null(tmp_path):
+    log = pa.table({"s": [0.9, 0.1], "y": [1, 0], "card": [{"kind": "debit"}, None]})
+    table = iceberg_table(tmp_path, log.schema)
+    table.append(log)
+    path = Path(table.metadata_location.removeprefix("file://"))
+    metadata = json.loads(path.read_text())
+
+    def country(field_id):
+        field = {"id": field_id, "name": "country", "type": "string", "required": False}
+        return field | {"initial-default": "DE"}
+
+    def struct(field_id, name):
+        kind = {"type": "struct", "fields": [country(field_id + 1)]}
+        return {"id": field_id, "name": name, "type": kind, "required": False}
+
+    fields = metadata["schemas"][0]["fields"]
+    fields[2]["type"]["fields"].append(country(10))
+    fields += [struct(11, "shop"), struct(13, "bank") | {"initial-default": {}}]
+    path.write_text(json.dumps(metadata))
+    rows = read(path, by=("card.country", "shop.country", "bank.country"))
+    assert rows.groups == [("DE", None, "DE"), (None, None, "DE")]
+    assert read(path, where="card.country=DE").scores == [0.9]

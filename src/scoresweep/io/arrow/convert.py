@@ -139,6 +139,14 @@ def decoded(array: pa.Array) -> pa.Array:
     return array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array
 
 
+def as_instants(clock_times: pa.Array, zone: str) -> pa.Array:
+    """Return when a zone's clocks showed these times, in UTC. Of two such instants, the earlier."""
+    instants = compute().assume_timezone(
+        clock_times, zone, ambiguous="earliest", nonexistent="latest"
+    )
+    return instants.view(pa.timestamp(clock_times.type.unit, "UTC"))
+
+
 def factorize(array: pa.Array) -> tuple[pa.Array, NDArray[np.intp], NDArray[np.intp]]:
     """Return a column's distinct values, each row's index, and the indices that are in use.
 

@@ -10,7 +10,13 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.formats.csv_dialect import CsvHeader, find_header, wrong_encoding
-from scoresweep.io.formats.csv_parser import LONGEST_ROW_BYTES, Block, CsvParser, row_too_long
+from scoresweep.io.formats.csv_parser import (
+    LONGEST_ROW_BYTES,
+    Block,
+    CsvParser,
+    escape_hint,
+    row_too_long,
+)
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.formats.text_blocks import open_bytes, parsed_ahead
 from scoresweep.io.source import Chunk, Fragment, ReadOptions
@@ -42,6 +48,7 @@ class CsvFormat:
         parser = CsvParser(file, header, indices, self._options)
         rows_above = 0
         last_cell = b""
+        last_text = memoryview(b"")
         blocks = self._blocks(file, header)
         for block, parsing in parsed_ahead(parser.parse, blocks, self._options.threads):
             if parsing.exception():
@@ -56,7 +63,13 @@ class CsvFormat:
             rows_above += parsed.rows
             if parsed.rows:
                 last_cell = parsed.last_cell
-        _check_last_cell(last_cell, rows_above, header, file)
+                last_text = block.text
+        if _is_left_open(last_cell, header):
+            hint = "" if self._options.escape else escape_hint(last_text)
+            raise InputError(
+                f"{file.shown} ends inside a quoted cell, the last of "
+                f"{header.row_name(rows_above)}. Close the quote.{hint}"
+            )
 
     def _blocks(self, file: DataFile, header: CsvHeader) -> Iterator[Block]:
         """Yield the rows below the header as UTF-8. Each block starts with a line end."""
@@ -117,12 +130,8 @@ def _last_row_end(text: bytes, delimiter: str, has_quotes: bool, escape: str | N
     return last_row_end(codes, ord(delimiter), _NO_ESCAPE)
 
 
-def _check_last_cell(cell: bytes, row: int, header: CsvHeader, file: DataFile) -> None:
-    """Refuse an open quote in the last column, which Arrow lets swallow all the rows below."""
+def _is_left_open(cell: bytes, header: CsvHeader) -> bool:
+    """Tell an open quote in the last column, which Arrow lets swallow all the rows below."""
     _, line_end, last_line = cell.replace(b"\r", b"\n").rpartition(b"\n")
     ends_like_a_row = last_line.count(header.delimiter.encode()) >= len(header.fields) - 1
-    if line_end and (ends_like_a_row or not last_line):
-        raise InputError(
-            f"{file.shown} ends inside a quoted cell, the last of {header.row_name(row)}. Close "
-            "the quote."
-        )
+    return bool(line_end) and (ends_like_a_row or not last_line)

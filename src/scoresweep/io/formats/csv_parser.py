@@ -64,7 +64,7 @@ class CsvParser:
         last_cell = b""
         if block.has_quotes and rows:
             self._check_escapes(block, rows + blank_lines)
-            self._check_quotes(batch, rows_above)
+            self._check_quotes(block, batch, rows_above)
             last_cell = batch.columns[-1][-1].as_py()
 
         chunks = []
@@ -152,7 +152,7 @@ class CsvParser:
         text = row.text.encode()
         if len(text) > LONGEST_ROW_BYTES:
             return row_too_long(self._file, text)
-        hint = "" if self._options.escape else _escape_hint(text)
+        hint = "" if self._options.escape else escape_hint(text)
         if header.lines and number == 1 and row.actual_columns == len(header.fields) + 1:
             hint += (
                 " If each row starts with R's row names, add a name for them to the header, or "
@@ -179,7 +179,7 @@ class CsvParser:
                 f"some of its rows would be read as one cell. To read them all, {_GIVE_ESCAPE}"
             )
 
-    def _check_quotes(self, batch: pa.RecordBatch, rows_above: int) -> None:
+    def _check_quotes(self, block: Block, batch: pa.RecordBatch, rows_above: int) -> None:
         """Refuse a cell in which a stray quote has swallowed the rows up to the next quote."""
         pc = compute()
         delimiter = self._header.delimiter
@@ -188,17 +188,18 @@ class CsvParser:
             if least_byte > ord("\r"):  # No cell has a line end.
                 continue
             if to_numpy(pc.binary_length(column)).max() > LONGEST_ROW_BYTES:
-                raise row_too_long(self._file)
+                raise row_too_long(self._file, block.text)
             separators = to_numpy(pc.count_substring(column, delimiter))
             line_ends = to_numpy(pc.count_substring_regex(column, r"\r\n?|\n"))
             suspects = np.flatnonzero((line_ends > 0) & (separators >= batch.num_columns - 1))
             for row in suspects.tolist():
                 cells = [array[row].as_py().decode(errors="replace") for array in batch.columns]
                 if lines := _swallowed_lines(cells, index, delimiter):
+                    hint = "" if self._options.escape else escape_hint(block.text)
                     raise InputError(
                         f"Cell {index + 1} of {self._header.row_name(rows_above + row + 1)} of "
                         f"{self._file.shown} is quoted, and runs over {lines:,} lines that look "
-                        "like rows. Close or remove the quote at its start."
+                        f"like rows. Close or remove the quote at its start.{hint}"
                     )
 
     def _wanted_cells(self, batch: pa.RecordBatch, start: int) -> Chunk:
@@ -254,14 +255,15 @@ class CsvParser:
                 chunk.columns[name] = wrap(values)
 
 
-def row_too_long(file: DataFile, text: bytes = b"") -> InputError:
+def row_too_long(file: DataFile, text: bytes | memoryview) -> InputError:
     return InputError(
         f"A row of {file.shown} is longer than {LONGEST_ROW_BYTES >> 20} MiB. "
-        f"Look for a quote that is never closed.{_escape_hint(text)}"
+        f"Look for a quote that is never closed.{escape_hint(text)}"
     )
 
 
-def _escape_hint(text: bytes) -> str:
+def escape_hint(text: bytes | memoryview) -> str:
+    """Return a sentence about `escape`, led by a space, if the text may need it."""
     if _BACKSLASHED_QUOTE.search(text):
         return f" If a backslash escapes quotes, as in Spark's files, {_GIVE_ESCAPE}"
     return ""

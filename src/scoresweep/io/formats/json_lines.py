@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +18,11 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from scoresweep.core.errors import InputError
-from scoresweep.io.arrow.convert import to_numpy
+from scoresweep.io.arrow.convert import to_numpy, truths
 from scoresweep.io.arrow.text import EXACT_INTEGERS, fold
 from scoresweep.io.column_paths import ColumnPath, extract, resolve, resolve_all
 from scoresweep.io.filesystem import DataFile
+from scoresweep.io.formats.json_array import ARRAY_START, as_lines
 from scoresweep.io.formats.json_types import pruned, typed_array, widened
 from scoresweep.io.formats.protocol import FilePlan
 from scoresweep.io.formats.text_blocks import open_bytes, parsed_ahead
@@ -40,6 +41,11 @@ class _WantedFields(NamedTuple):
     """The fields on the way to the columns, and no others."""
     has_lookalikes: bool
     """Whether the first lines have a key that differs from a wanted one only in case or spaces."""
+
+    @property
+    def objects(self) -> list[ColumnPath]:
+        """The columns that are wanted with all their keys, as a score for each class is."""
+        return [column for column in self.columns if isinstance(column.type, pa.StructType)]
 
 
 class JsonLinesFormat:
@@ -65,7 +71,7 @@ class JsonLinesFormat:
         types = {column.name: column.type for column in locator.columns}
         rows_above = 0
         lines_above = 0
-        parse = partial(_parse_with_arrow, schema=locator.schema)
+        parse = partial(_parse_with_arrow, schema=locator.schema, finds_keys=bool(locator.objects))
         for block, parsing in parsed_ahead(parse, _blocks(file), self._options.threads):
             table, lines = parsing.result()
             chunks = None
@@ -76,6 +82,7 @@ class JsonLinesFormat:
                 chunks = _parse_with_python(block, locator, file, rows_above, lines_above)
             _check_spellings(block, chunks, locator, file, lines_above)
             for chunk in chunks:
+                _check_no_new_keys(chunk, locator.objects)
                 conform_to_first(chunk, types, self._options)
                 rows_above += chunk.rows
                 yield chunk
@@ -83,9 +90,15 @@ class JsonLinesFormat:
 
 
 def _blocks(file: DataFile) -> Iterator[bytes]:
-    """Yield the file in blocks of whole lines."""
+    """Yield the file in blocks of whole lines. The items of a JSON array count as its lines."""
     with open_bytes(file) as stream:
         text = stream.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+        if array_start := ARRAY_START.match(text):
+            pieces = chain(
+                [text[array_start.end() :]], iter(partial(stream.read, BLOCK_BYTES), b"")
+            )
+            yield from as_lines(pieces, file.shown, _LONGEST_LINE_BYTES)
+            return
         while piece := stream.read(BLOCK_BYTES):
             rest_of_line, line_end, next_lines = piece.partition(b"\n")
             if line_end:
@@ -102,14 +115,20 @@ def _blocks(file: DataFile) -> Iterator[bytes]:
             yield text
 
 
-def _parse_with_arrow(block: bytes, schema: pa.Schema) -> tuple[pa.Table | None, int]:
-    """Return a block's rows, unless Arrow refuses them, and the count of its line ends."""
+def _parse_with_arrow(
+    block: bytes, schema: pa.Schema, finds_keys: bool
+) -> tuple[pa.Table | None, int]:
+    """Return a block's rows, unless Arrow refuses them, and the count of its line ends.
+
+    With `finds_keys`, the rows also have the fields that the schema lacks.
+    """
+    others = "infer" if finds_keys else "ignore"
     line_ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
     try:
         table = arrow_json.read_json(
             pa.BufferReader(block),
             arrow_json.ReadOptions(use_threads=False, block_size=len(block)),
-            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=others),
         )
     except pa.ArrowInvalid:
         table = None
@@ -129,8 +148,11 @@ def _parse_with_python(
     arrays = {}
     for column in wanted.columns:
         values = [row.get(column.field) for row in rows]
+        kind = wanted.schema.field(column.field).type
+        if column in wanted.objects:
+            kind = widened(kind, values)
         try:
-            array = typed_array(values, wanted.schema.field(column.field).type)
+            array = typed_array(values, kind)
         except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
             raise InputError(
                 f"The values of {column.field!r} in {file.shown} are not all of one type, from "
@@ -138,6 +160,20 @@ def _parse_with_python(
             ) from None
         arrays[column.name] = extract(column, array, file.shown)
     return [Chunk(arrays, len(rows), file.shown, rows_above)] if rows else []
+
+
+def _check_no_new_keys(chunk: Chunk, objects: Sequence[ColumnPath]) -> None:
+    """Refuse a key that the file's first lines lack, since their rows have been read without it."""
+    for column in objects:
+        array = chunk.columns[column.name]
+        for key, values in zip(array.type.names, array.flatten(), strict=True):
+            if key not in column.type.names:
+                row = int(truths(values.is_valid()).argmax())
+                raise InputError(
+                    f"{column.name!r} has the key {key!r} at {chunk.place(row)}, and the file's "
+                    "first lines lack it. Give every line the same keys, or name a column for each "
+                    f"class, such as '{column.name}.{key}'."
+                )
 
 
 def _check_spellings(
@@ -206,7 +242,7 @@ def _not_an_object(line: bytes, number: int, file: DataFile) -> InputError:
     if line.decode(errors="ignore").encode() != line or b"\0" in line:
         remedy = "It is not UTF-8, which JSON must be. Save the file as UTF-8."
     elif text.startswith(b"["):
-        remedy = "To put the items of an array on a line each, run jq -c '.[]'."
+        remedy = "Write each row as an object, with names for its fields."
     elif text == b"{":
         remedy = "To put each object on one line, run jq -c ."
     else:

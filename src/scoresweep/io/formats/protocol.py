@@ -1,5 +1,6 @@
 """What a file format must provide, to be read as part of a dataset."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol
@@ -10,6 +11,22 @@ from scoresweep.core.errors import InputError
 from scoresweep.core.uris import is_store_failure
 from scoresweep.io.filesystem import DataFile
 from scoresweep.io.source import Chunk, Fragment, ReadOptions
+
+_SOUND_BUT_UNREADABLE = {
+    r"(?i)(en|de)crypt": (
+        "is encrypted, and scoresweep takes no keys. Decrypt it first, or from Python pass a "
+        "reader that has them."
+    ),
+    r"Time zone file .* does not exist": (
+        "was written in a time zone that this system lacks. Install the package tzdata. For a name "
+        "of Java's, such as PST, set TZDIR to a copy of /usr/share/zoneinfo in which that name "
+        "links to its zone, such as America/Los_Angeles."
+    ),
+    r"(?i)codec .*not (built|implemented|supported)": (
+        "is compressed with a codec that Arrow lacks. Write it again with Zstandard or Snappy."
+    ),
+}
+"""What is wrong with a file, by the words of Arrow's error."""
 
 
 class FilePlan(NamedTuple):
@@ -59,7 +76,11 @@ def explained(file: DataFile) -> Iterator[None]:
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if getattr(error, "errno", None) or (file.filesystem.remote and is_store_failure(error)):
             raise file.filesystem.failure(file.path, error) from None
+        reason = file.filesystem.scrub(str(error))
+        for pattern, cause in _SOUND_BUT_UNREADABLE.items():
+            if re.search(pattern, reason):
+                raise InputError(f"{file.shown} {cause} Arrow says: {reason}") from None
         raise InputError(
             f"{file.shown} is not {with_article(file.format)}, or is truncated or damaged "
-            f"({file.filesystem.scrub(str(error))}). Restore it, or leave it out."
+            f"({reason}). Restore it, or leave it out."
         ) from None

@@ -1,20 +1,25 @@
 """Delta tables, whose log `deltalake` replays."""
 
+import os
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
 import pyarrow as pa
 from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError
 
 from scoresweep.core.errors import InputError
-from scoresweep.io.arrow.convert import to_numpy, wrap
+from scoresweep.io.arrow.convert import as_instants, compute, to_numpy, wrap
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.column_paths import ColumnPath, match_field
 from scoresweep.io.filesystem import DataFile, ObjectStore
+from scoresweep.io.tables.delta_deletions import deleted_rows
+from scoresweep.io.tables.delta_user_types import without_user_types
 from scoresweep.io.tables.table_format import (
-    RowIndices,
     Snapshot,
     TableFile,
     TableFormat,
@@ -37,33 +42,63 @@ _KNOWN_FEATURES = {
 }
 """The reader features that we heed, or that change nothing for us."""
 _PHYSICAL_NAME = b"delta.columnMapping.physicalName"
+_INSTANT = pa.timestamp("us", "UTC")
 _COLUMN_ID = b"delta.columnMapping.id"
 
 
 class DeltaFormat(TableFormat):
     def snapshot(self, table: DataFile, version: int | None) -> Snapshot:
-        delta = _open(table, version)
+        try:
+            return self._snapshot_of(_open(table, version), table)
+        except DeltaError as error:
+            if "'udt'" not in str(error):
+                raise
+        with without_user_types(table, version) as copy:
+            return self._snapshot_of(DeltaTable(copy.as_uri(), version), table)
+
+    def _snapshot_of(self, delta: DeltaTable, table: DataFile) -> Snapshot:
         if unknown := sorted(set(delta.protocol().reader_features or ()) - _KNOWN_FEATURES):
             raise InputError(
                 f"The Delta table {table.shown} uses {', '.join(unknown)}, which scoresweep cannot "
                 "read. From Python, pass a query on it from an engine that can."
             )
+        zone = self._options.zone
         log = _Log(delta)
-        deletions = _deletions(delta)
-        files = []
-        for index, path in enumerate(log.paths):
-            if ":/" in path:
-                file = located(unquote(path), table)
-            else:
-                file = parquet_file(table.filesystem, f"{table.path}/{unquote(path)}")
-            deleted = deletions.pop(unquote(path), np.empty(0, np.int64))
-            extremes = partial(log.extremes, index)
-            files.append(
-                TableFile(file, log.partition(index), extremes, partial(np.asarray, deleted))
+        locate = partial(_located, table)
+        warnings = {}
+        if zone is not None:
+            warnings = {
+                (key,): (
+                    f"The partitions {key!r} of {table.shown} have times with no offset, which are "
+                    f"read as clock times in {zone.key}. If the table's writer ran in another "
+                    "zone, such as UTC, name a column of its files instead."
+                )
+                for key in log.move_clock_times(delta, zone.key)
+            }
+        files = [
+            TableFile(
+                locate(path),
+                log.partition(index),
+                partial(log.extremes, index),
+                partial(deleted_rows, log.deletion_vectors[index], locate),
             )
-        if deletions:
-            raise ValueError(f"the rows deleted from {min(deletions)} belong to none of its files")
-        return Snapshot(delta.version(), log.schema, files, log.find_field)
+            for index, path in enumerate(log.paths)
+        ]
+        return Snapshot(
+            delta.version(), log.schema, files, log.find_field, column_warnings=warnings
+        )
+
+
+def _located(table: DataFile, path: str) -> DataFile:
+    """Return a file by its path in the log: a URI, which may be relative to the table's."""
+    if ":/" in path:
+        return located(unquote(path), table)
+    filesystem = table.filesystem
+    if not path.startswith("/"):
+        return parquet_file(filesystem, f"{table.path}/{unquote(path)}")
+    if isinstance(filesystem, ObjectStore):
+        return parquet_file(filesystem, filesystem.path_of(unquote(path).lstrip("/")))
+    return parquet_file(filesystem, unquote(path))
 
 
 def _open(table: DataFile, version: int | None) -> DeltaTable:
@@ -93,22 +128,12 @@ def _s3_settings(filesystem: ObjectStore) -> dict[str, str]:
         "aws_access_key_id": unquote(key_id),
         "aws_secret_access_key": unquote(secret),
         "aws_region": filesystem.store.region,
-        "aws_endpoint": endpoint,
     }
-    if scheme == "http" or endpoint.startswith("http://"):
+    from_environment = os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL", "")
+    settings["aws_endpoint"] = endpoint or from_environment
+    if scheme == "http" or settings["aws_endpoint"].startswith("http://"):
         settings["aws_allow_http"] = "true"
     return {name: value for name, value in settings.items() if value}
-
-
-def _deletions(delta: DeltaTable) -> dict[str, RowIndices]:
-    """Return the deleted rows of each file that has some, by its path as the log has it."""
-    root = unquote(delta.table_uri).rstrip("/") + "/"
-    deletions = {}
-    for batch in pa.RecordBatchReader.from_stream(delta.deletion_vectors()):
-        paths = batch["filepath"].to_pylist()
-        for path, kept in zip(paths, batch["selection_vector"], strict=True):
-            deletions[unquote(path).removeprefix(root)] = np.flatnonzero(~to_numpy(kept.values))
-    return deletions
 
 
 class _Log:
@@ -120,14 +145,37 @@ class _Log:
         self.schema = pa.schema(delta.schema().to_arrow())
         self.paths: list[str] = actions["path"].to_pylist() if actions.num_rows else []
         self._actions = {name: actions[name].combine_chunks() for name in actions.column_names}
-        self._partition_keys = metadata.partition_columns
+        self._partitions = {
+            key: self._actions["partition"].field(key)
+            for key in metadata.partition_columns
+            if self.paths
+        }
+        self.deletion_vectors: list[dict[str, Any] | None] = [None] * len(self.paths)
+        if "deletion_vector" in self._actions:
+            self.deletion_vectors = self._actions["deletion_vector"].to_pylist()
         self._mapping_mode = metadata.configuration.get("delta.columnMapping.mode", "none").lower()
 
     def partition(self, index: int) -> dict[tuple[str], pa.Array]:
-        return {
-            (key,): self._actions["partition"].field(key).slice(index, 1)
-            for key in self._partition_keys
-        }
+        return {(key,): values.slice(index, 1) for key, values in self._partitions.items()}
+
+    def move_clock_times(self, delta: DeltaTable, zone: str) -> list[str]:
+        """Take partitions' times that have no offset for a zone's, and return the keys with any.
+
+        They are in the zone of their writer, which the log does not name. `deltalake` assumes UTC.
+        """
+        moved = []
+        for key, values in self._partitions.items():
+            if values.type != _INSTANT:
+                continue
+            written = (partition.get(key) for partition in delta.partitions())
+            times = (datetime.fromisoformat(text) for text in written if text)
+            misread = {time.replace(tzinfo=UTC) for time in times if time.tzinfo is None}
+            if misread:
+                is_clock_time = np.array([time in misread for time in values.to_pylist()])
+                in_zone = as_instants(values.view(pa.timestamp("us")), zone)
+                self._partitions[key] = compute().if_else(wrap(is_clock_time), in_zone, values)
+                moved.append(key)
+        return moved
 
     def extremes(self, index: int, column: ColumnPath) -> tuple[pa.Array, bool] | None:
         if column.steps:

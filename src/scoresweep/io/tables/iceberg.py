@@ -1,8 +1,9 @@
 """Iceberg tables, whose manifests `pyiceberg` reads."""
 
+import json
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache, partial
 from typing import Any
 from uuid import UUID
@@ -31,6 +32,7 @@ from scoresweep.io.column_paths import ColumnPath
 from scoresweep.io.filesystem import DataFile, FileSystem, ObjectStore
 from scoresweep.io.tables.table_format import (
     FIELD_ID,
+    FieldPath,
     RowIndices,
     Snapshot,
     TableFile,
@@ -46,7 +48,7 @@ _REWRITE = "Rewrite its data files as Parquet, or from Python pass a query on it
 
 class IcebergFormat(TableFormat):
     def snapshot(self, table: DataFile, version: int | None) -> Snapshot:
-        metadata = _read_metadata(table)
+        metadata, default_structs = _read_metadata(table)
         if version is not None and metadata.snapshot_by_id(version) is None:
             latest = ", ".join(str(snapshot.snapshot_id) for snapshot in metadata.snapshots[-5:])
             raise InputError(
@@ -65,7 +67,7 @@ class IcebergFormat(TableFormat):
             ) from None
         schema = scan.projection()
         snapshot = scan.snapshot()
-        manifests = _Manifests(table, metadata, schema)
+        manifests = _Manifests(table, metadata, schema, default_structs)
         return Snapshot(
             version=snapshot.snapshot_id if snapshot else None,
             schema=schema_to_pyarrow(schema),
@@ -77,13 +79,28 @@ class IcebergFormat(TableFormat):
         )
 
 
-def _read_metadata(table: DataFile) -> TableMetadata:
+def _read_metadata(table: DataFile) -> tuple[TableMetadata, set[int]]:
+    """Return the metadata, and the ids of the structs whose default is not null."""
+    default_structs = set()
+
+    def without_nested_default(node: dict[str, Any]) -> dict[str, Any]:
+        """pyiceberg refuses the default of a struct, which is `{}`, and stands for its fields'."""
+        if isinstance(node.get("type"), dict) and node["type"].get("type") == "struct":
+            node.pop("write-default", None)
+            if node.pop("initial-default", None) is not None:
+                default_structs.add(node["id"])
+        return node
+
     is_compressed = table.path.lower().endswith((".gz", ".gz.metadata.json"))
     with pa.input_stream(table.open(), compression="gzip" if is_compressed else None) as stream:
         text = stream.read().decode()
     try:
-        return TableMetadataUtil.parse_raw(text)
-    except ValidationError:  # Its message quotes the file, which may be a log.
+        text = json.dumps(json.loads(text, object_hook=without_nested_default))
+        return TableMetadataUtil.parse_raw(text), default_structs
+    except (
+        ValidationError,
+        json.JSONDecodeError,
+    ):  # Its message quotes the file, which may be a log.
         raise ValueError("it is not a table's metadata file, or is damaged") from None
 
 
@@ -104,8 +121,11 @@ class _TableFileIO(PyArrowFileIO):
 class _Manifests:
     """What the manifests say of each file, in Arrow's terms."""
 
-    def __init__(self, table: DataFile, metadata: TableMetadata, schema: Schema) -> None:
+    def __init__(
+        self, table: DataFile, metadata: TableMetadata, schema: Schema, default_structs: Set[int]
+    ) -> None:
         self._table = table
+        self._default_structs = default_structs
         self._partition_specs = metadata.specs()
         self._fields = dict(_fields_by_path(schema.fields))
         self._paths_by_id = {field.field_id: path for path, field in self._fields.items()}
@@ -122,8 +142,16 @@ class _Manifests:
         extremes = partial(self._extremes, entry)
         return TableFile(file, constants, extremes, partial(self._deleted_rows, task))
 
-    def default(self, column: ColumnPath) -> pa.Array | None:
-        field = self._fields.get((column.field, *column.steps))
+    def default(self, path: FieldPath) -> pa.Array | None:
+        field = self._fields.get(path)
+        if field is not None and field.field_id in self._default_structs:
+            kind = schema_to_pyarrow(field.field_type)
+            defaults = [self.default((*path, inner.name)) for inner in kind]
+            children = [
+                pa.nulls(1, inner.type) if default is None else default
+                for inner, default in zip(kind, defaults, strict=True)
+            ]
+            return pa.StructArray.from_arrays(children, kind.names)
         if field is None or field.initial_default is None:
             return None
         return _one_value(field.initial_default, field)

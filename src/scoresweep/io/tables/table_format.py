@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from scoresweep.core.errors import Error, InputError
 from scoresweep.core.uris import Uri, is_remote, is_store_failure
-from scoresweep.io.arrow.convert import decoded, wrap
-from scoresweep.io.arrow.types import kind_of, value_type
+from scoresweep.io.arrow.convert import decoded, nulls, wrap
+from scoresweep.io.arrow.types import is_spark_vector, kind_of, value_type
 from scoresweep.io.column_paths import ClassStep, ColumnPath, Step, resolve_all
 from scoresweep.io.filesystem import REMOTE_REQUESTS, DataFile, FileSystem, ObjectStore
 from scoresweep.io.formats.parquet import ParquetFormat, RowGroupRange, project, read_footer
@@ -30,6 +30,7 @@ FIELD_ID = b"PARQUET:field_id"
 _NEVER_WIDENED = ("text", "binary", "other")
 
 RowIndices = NDArray[np.int64]
+FieldPath = tuple[Any, ...]
 FindField = Callable[[pa.Field, Sequence[pa.Field]], int | None]
 """Gives the index of a table's field among those of a file, or of one of the file's structs."""
 
@@ -56,11 +57,35 @@ class Snapshot(NamedTuple):
     schema: pa.Schema
     files: Sequence[TableFile]
     find_field: FindField
-    default: Callable[[ColumnPath], pa.Array | None] = lambda column: None
-    """Gives a column's value in the files that were written before it was added, if not null."""
+    default: Callable[[FieldPath], pa.Array | None] = lambda path: None
+    """Gives a field's value in the files that were written before it was added, if not null."""
     warnings: Sequence[str] = ()
     column_warnings: Mapping[tuple[Any, ...], str] = {}
     """The warnings that apply only if a column is read, by its path of fields."""
+
+
+class _Conversion(NamedTuple):
+    """How an array of a file becomes that of the table."""
+
+    type: pa.DataType | None = None
+    """The table's type, where the file has an older one."""
+    default: pa.Array | None = None
+    """The value of a field that the file lacks. The array is then the struct that would hold it."""
+    fields: Sequence[tuple[str, int | None, "_Conversion"]] = ()
+    """For a struct: each of the table's fields, with its index in the file, or None."""
+
+    def __call__(self, array: pa.Array) -> pa.Array:
+        if self.default is not None:
+            return self.default.take(wrap(np.zeros(len(array), np.int32), nulls(array)))
+        if self.fields:
+            stored = array.flatten()
+            children = [
+                convert(array if index is None else stored[index])
+                for _, index, convert in self.fields
+            ]
+            names = [name for name, _, _ in self.fields]
+            return pa.StructArray.from_arrays(children, names, mask=array.is_null())
+        return array if self.type is None else decoded(array).cast(self.type)
 
 
 class _TablePart(NamedTuple):
@@ -70,8 +95,7 @@ class _TablePart(NamedTuple):
     groups: RowGroupRange
     constants: dict[str, pa.Array]
     """The one value of each name that the file does not hold."""
-    widened: dict[str, pa.DataType]
-    """The table's type, where the file has an older one."""
+    conversions: dict[str, _Conversion]
     deleted: RowIndices
 
 
@@ -142,26 +166,35 @@ class TableFormat:
             footer, schema = read_footer(file)
         stored_columns = []
         constants = {}
-        widened = {}
+        conversions = {}
         for column in columns:
+            path = (column.field, *column.steps)
             if (value := logged.constant(column)) is not None:
                 constants[column.name] = value
             elif stored := _stored_column(column, snapshot.schema, schema, snapshot.find_field):
                 stored_columns.append(stored)
-                if stored.type != column.type and kind_of(column.type) not in _NEVER_WIDENED:
-                    widened[column.name] = column.type
+                if conversion := _conversion(snapshot, path, column.type, stored.type):
+                    conversions[column.name] = conversion
             else:
-                default = snapshot.default(column)
-                constants[column.name] = pa.nulls(1, column.type) if default is None else default
+                parent = _stored_parent(column, snapshot, schema)
+                depth = 0 if parent is None else 1 + len(parent.steps)
+                default = _default(snapshot, path, depth)
+                if parent is None or default is None:
+                    constants[column.name] = (
+                        pa.nulls(1, column.type) if default is None else default
+                    )
+                else:
+                    stored_columns.append(parent)
+                    conversions[column.name] = _Conversion(default=default)
 
         projection = project(tuple(stored_columns), footer.schema)
         # A footer's statistics count deleted rows, and compare in the file's type.
-        pruner = None if len(deleted) or widened else self._options.pruner
+        pruner = None if len(deleted) or conversions else self._options.pruner
         plan = self._parquet.plan_row_groups(file, footer, projection, pruner)
         fragments = []
         for _, groups in plan.fragments:
             part = _TablePart(
-                file, groups, constants, widened, _within(deleted, groups.start, groups.rows)
+                file, groups, constants, conversions, _within(deleted, groups.start, groups.rows)
             )
             if rows := groups.rows - len(part.deleted):
                 fragments.append(Fragment(rows, part))
@@ -170,8 +203,8 @@ class TableFormat:
     def read(self, file: DataFile, locator: _TablePart) -> Iterator[Chunk]:
         with explained(locator.file):
             for chunk in self._parquet.read(locator.file, locator.groups):
-                for name, kind in locator.widened.items():
-                    chunk.columns[name] = decoded(chunk.columns[name]).cast(kind)
+                for name, convert in locator.conversions.items():
+                    chunk.columns[name] = convert(chunk.columns[name])
                 for name, value in locator.constants.items():
                     chunk.columns[name] = _repeated(value, chunk.rows)
                 deleted = _within(locator.deleted, chunk.start, chunk.rows)
@@ -255,6 +288,50 @@ def _stored_column(
         file_type = value_type(file_type)
     kind = column.type if column.extension else file_type
     return column._replace(field=str(steps[0]), steps=tuple(steps[1:]), type=kind)
+
+
+def _conversion(
+    snapshot: Snapshot, path: FieldPath, table_type: pa.DataType, file_type: pa.DataType
+) -> _Conversion | None:
+    """Return how a field that a file has must be changed, if at all."""
+    if isinstance(table_type, pa.StructType) and not is_spark_vector(table_type):
+        fields = []
+        for field in table_type:
+            index = snapshot.find_field(field, list(file_type))
+            field_path = (*path, field.name)
+            if index is None:
+                default = _default(snapshot, field_path, len(path))
+                inner = _Conversion(default=pa.nulls(1, field.type) if default is None else default)
+            else:
+                stored_type = file_type.field(index).type
+                inner = _conversion(snapshot, field_path, field.type, stored_type) or _Conversion()
+            fields.append((field.name, index, inner))
+        return _Conversion(fields=fields)
+    if file_type != table_type and kind_of(table_type) not in _NEVER_WIDENED:
+        return _Conversion(type=table_type)
+    return None
+
+
+def _stored_parent(
+    column: ColumnPath, snapshot: Snapshot, file_schema: pa.Schema
+) -> ColumnPath | None:
+    """Return the innermost field on the way to a column that the file has, if it has any."""
+    for depth in reversed(range(len(column.steps))):
+        parent = column._replace(steps=column.steps[:depth], extension=None)
+        if stored := _stored_column(parent, snapshot.schema, file_schema, snapshot.find_field):
+            return stored
+    return None
+
+
+def _default(snapshot: Snapshot, path: FieldPath, stored_depth: int) -> pa.Array | None:
+    """Return the default of a field, of whose path a file has only so many steps.
+
+    A struct that was added with no default of its own is null, and so are all its fields.
+    """
+    added_structs = (path[:depth] for depth in range(stored_depth + 1, len(path)))
+    if any(snapshot.default(struct) is None for struct in added_structs):
+        return None
+    return snapshot.default(path)
 
 
 def _item_type(kind: pa.DataType) -> pa.DataType:
