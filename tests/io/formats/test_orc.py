@@ -15,10 +15,22 @@ LOG = pa.table({"s": [0.9, 0.1], "y": [1, 0], "ts": [datetime(2026, 3, 1, 23, 30
 def written_in(folder, zone, by_spark=False):
     """Arrow writes in GMT. The bytes of another zone with as short a name can take its place."""
     path = folder / "log.orc"
-    metadata = {"org.apache.spark.version": "3.5.1"} if by_spark else None
-    orc.write_table(LOG.replace_schema_metadata(metadata), path)
-    path.write_bytes(path.read_bytes().replace(b"GMT", zone.encode()))
+    orc.write_table(LOG, path)
+    stored = path.read_bytes().replace(b"GMT", zone.encode())
+    path.write_bytes(with_sparks_mark(stored) if by_spark else stored)
     return path
+
+
+def with_sparks_mark(stored):
+    """Add a `UserMetadataItem` to the footer, whose length is the postscript's first field."""
+    item = b"\x0a\x18org.apache.spark.version\x12\x053.5.1"
+    added = bytes([0x2A, len(item)]) + item
+    length = orc.ORCFile(pa.BufferReader(stored)).file_footer_length
+    footer_end = len(stored) - 1 - stored[-1]
+    other_fields = stored[footer_end + (2 if length < 128 else 3) : -1]
+    high, low = divmod(length + len(added), 128)
+    postscript = bytes([0x08, 0x80 | low, high]) + other_fields
+    return stored[:footer_end] + added + postscript + bytes([len(postscript)])
 
 
 @pytest.mark.parametrize("compression", ["uncompressed", "zlib", "snappy", "lz4", "zstd"])

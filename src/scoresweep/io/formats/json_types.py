@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from scoresweep.io.arrow.text import EXACT_INTEGERS
 from scoresweep.io.column_paths import ColumnPath, Step
 
 _DEEPEST_NESTING = 16
@@ -78,6 +79,8 @@ def _pruned_type(kind: pa.DataType, routes: Sequence[_Route]) -> pa.DataType:
         return pa.struct(
             (name, _pruned_type(kind.field(name).type, onward)) for name, onward in by_field.items()
         )
+    if is_struct and not any(route.steps for route in routes):  # It has a score for each class.
+        return pa.struct((field.name, _pruned_type(field.type, routes)) for field in kind)
     if isinstance(kind, pa.ListType):
         return pa.list_(_pruned_type(kind.value_type, [route.onward() for route in routes]))
     if kind == pa.int64() and any(route.is_number for route in routes):
@@ -103,6 +106,8 @@ def typed_array(values: Sequence[Any], like: pa.DataType) -> pa.Array:
         items = typed_array(list(chain.from_iterable(present)), like.value_type)
         return pa.ListArray.from_arrays(offsets, items, mask=null)
     python_types = set(map(type, present))
+    if python_types == {int} and like == pa.float64() and max(map(abs, present)) < EXACT_INTEGERS:
+        return pa.array(values, like)
     if len(python_types) == 1 or (python_types == {int, float} and like != pa.string()):
         return pa.array(values, pa.uint64() if like == pa.uint64() else None)
     return pa.array([_as_text(value) for value in values])
