@@ -43,7 +43,8 @@ BROKEN = {
     "a header with fewer names.csv": (f",shop,p,t\n{ROW}", "'shop', 'p', 't'"),
     "a title alone.csv": (f"Export\n{ROW}{ROW}", "--no-header"),
     "cut.jsonl": (f"{OBJECT}\n{OBJECT[:-5]}", "Line 2 of"),
-    "array.jsonl": (f"[{OBJECT}]", "jq -c"),
+    "cut array.jsonl": (f"[{OBJECT}, {OBJECT[:-5]}", "Item 2 of"),
+    "arrays.jsonl": (f"[[{OBJECT}]]", "Line 1 of"),
     "by card.jsonl": (f'{{"{CARD}": {OBJECT}}}', "no column 's'"),
 }
 
