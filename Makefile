@@ -73,5 +73,5 @@ lock:
 	@touch $@
 
 .venv/.dev: .venv/pyvenv.cfg pyproject.toml requirements.lock
-	$(INSTALL) ".[dask,delta,dev,iceberg,report]"
+	$(INSTALL) ".[dask,delta,dev,iceberg,report,sql]"
 	@touch $@ .venv/.demo .venv/.wheel

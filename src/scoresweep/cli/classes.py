@@ -17,7 +17,7 @@ _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=
 
 
 @click.command("classes", cls=Command)
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@flags.sources_argument
 @_column("--label", required=True, help="The true class; or a list of them, for several labels.")
 @_column(
     "--score",
@@ -82,7 +82,7 @@ def command(
     """
     from scoresweep.workflows.classes.result import evaluate_classes
 
-    check_targets({"--report": reports}, sources)
+    check_targets({"--report": reports}, sources if given["sql"] is None else ())
     result = evaluate_classes(
         list(sources),
         scores=_scores(scores),

@@ -41,7 +41,8 @@ def command(
     """Evaluate one model at every threshold.
 
     A SOURCE is a file, a folder, a glob, a URI, a Delta or Iceberg table, or - for standard input.
-    A row is flagged when its score is at or above the threshold.
+    With --sql, it is a database's URI, or is left out. A row is flagged when its score is at or
+    above the threshold.
 
     \b
     Examples:

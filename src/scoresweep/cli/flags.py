@@ -23,6 +23,20 @@ _TABLE_PREFIX = "table__"
 """Click's names for the parts of tables start with this, and so differ from every option's."""
 
 
+def _check_sources(
+    context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]
+) -> tuple[str, ...]:
+    """Click has read the flags that were given before it comes to the arguments."""
+    if not typed and not isinstance(context.params.get("sql"), str):
+        raise click.UsageError("Missing argument 'SOURCE...'. Name the log, or give --sql.")
+    return typed
+
+
+sources_argument = click.argument(
+    "sources", metavar="[SOURCE]...", nargs=-1, callback=_check_sources
+)
+
+
 def log(*command_flags: Decorator, models: bool = False) -> Decorator:
     """Declare the sources and every option of `evaluate`, around a command's own flags.
 
@@ -32,8 +46,7 @@ def log(*command_flags: Decorator, models: bool = False) -> Decorator:
         named((name for name in OPTIONS if OPTIONS[name].heading == heading), models)
         for heading in HEADINGS
     )
-    sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-    return together(sources, columns, *command_flags, *other_headings)
+    return together(sources_argument, columns, *command_flags, *other_headings)
 
 
 def named(names: Iterable[str], models: bool = False) -> Decorator:
@@ -73,7 +86,7 @@ def arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
             for part, parameter in parameters.items()
             if parameter in table_flags
         }
-        if "source" in values:
+        if "source" in values or "sql" in values:
             given[name] = _table(table, values)
             used.update(parameters.values())
     for parameter in table_flags:
@@ -114,7 +127,9 @@ def _table(table: type, values: Mapping[str, Any]) -> Any:
     for name, part in declared(table).items():
         if part.required and name not in values:
             meaning = part.help[0].lower() + part.help[1:]
-            raise click.UsageError(f"{_source_flag(table)} needs {flag_of(name, part)}, {meaning}")
+            given = "source" if "source" in values else "sql"
+            given_flag = flag_of(given, declared(table)[given])
+            raise click.UsageError(f"{given_flag} needs {flag_of(name, part)}, {meaning}")
     return table(**values)
 
 

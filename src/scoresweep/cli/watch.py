@@ -21,7 +21,7 @@ _DECLARED_HERE = ("score", "time", "as_of", "last")
 
 
 @click.command("watch", cls=Command)
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@flags.sources_argument
 @flag(_HEADING, "--score", metavar="COL", required=True, help="Rows with none are counted.")
 @flag(_HEADING, "--time", metavar="COL", required=True, help="Each row's time.")
 @flag(_HEADING, "--by", metavar="COL", multiple=True, help="Judge each group too. Repeatable.")
@@ -67,7 +67,7 @@ def command(
     Example:
       scoresweep watch logs/ --score p_fraud --time ts --by country --threshold 0.3
     """
-    check_targets({"--report": reports}, sources)
+    check_targets({"--report": reports}, sources if given["sql"] is None else ())
 
     from scoresweep.workflows.watch.result import watch
 

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from scoresweep.core.costs import Costs, read_costs
+from scoresweep.core.databases import Database
 from scoresweep.core.errors import InputError, typo_of
 
 
@@ -89,6 +90,7 @@ class Option:
     table: type | None = None
     """For an option of several parts: a dataclass whose fields are options."""
     required: bool = False
+    """Whether a table must have it, though its default is None."""
     per_model: bool = False
     """Whether `compare` takes one for each model."""
     stored: Literal["never", "job", "sweep"] = "sweep"
@@ -109,10 +111,8 @@ class Option:
 def _option(*declaration: Any, **more: Any) -> Any:
     """Return a dataclass field that carries an `Option` made from these arguments."""
     option = Option(*declaration, **more)
-    # A source or an address may hold a password, and a frame would show its rows.
+    # A source, a query or an address may hold a password, and a frame would show its rows.
     is_shown = option.stored != "never"
-    if option.required:
-        return field(metadata={"option": option}, repr=is_shown)
     return field(metadata={"option": option}, repr=is_shown, default=option.default)
 
 
@@ -147,13 +147,20 @@ def _format(of: str, flag: str) -> Any:
         stored="never")
 
 
+def _sql(source_flag: str, flag: str) -> Any:
+    return _option(
+        _FILES, TEXT, "QUERY", f"As --sql, with {source_flag} as its database, or with none.",
+        flag=flag, stored="never")
+
+
 @dataclass(frozen=True)
 class Events:
     """Labels that live in another table: a row is positive when its key has an event.
 
     `key` is the column that both tables share, `time` is when the event became known, and `where`
     holds conditions on the events. `log_key` is the key's name in the log, where it differs, and
-    `format` is that of the events' files, where their names do not tell.
+    `format` is that of the events' files, where their names do not tell. With `sql`, the events are
+    a query's rows, as for the log.
 
     >>> import scoresweep as ss
     >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
@@ -164,7 +171,7 @@ class Events:
     source: Any = _option(
         _LABELS, PATHS, "SOURCE",
         "In place of --label: a row is positive if its key is here, as in chargebacks.",
-        flag="--events", required=True, stored="never")
+        flag="--events", stored="never")
     key: str = _key()
     time: str | None = _option(
         _LABELS, TEXT, "COL", "When each event became known.", flag="--event-time")
@@ -173,6 +180,7 @@ class Events:
         flag="--event-where")
     log_key: str | None = _log_key()
     format: str | None = _format("--events", "--event-format")
+    sql: str | None = _sql("--events", "--event-sql")
 
 
 @dataclass(frozen=True)
@@ -181,7 +189,7 @@ class LabelTable:
 
     `key` is the column that both tables share, `log_key` is its name in the log where it differs,
     `where` holds conditions on the table's rows, and `format` is that of its files, where their
-    names do not tell.
+    names do not tell. With `sql`, the table is a query's rows, as for the log.
 
     >>> import scoresweep as ss
     >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
@@ -192,13 +200,14 @@ class LabelTable:
 
     source: Any = _option(
         _LABELS, PATHS, "SOURCE", "The table that has the --label column, if the log has not.",
-        flag="--label-from", required=True, stored="never")
+        flag="--label-from", stored="never")
     key: str = _key()
     log_key: str | None = _log_key()
     where: str | Sequence[str] = _option(
         _LABELS, TEXTS, "CONDITION", "Keep only these rows of --label-from. Repeatable.", (),
         flag="--label-where")
     format: str | None = _format("--label-from", "--label-format")
+    sql: str | None = _sql("--label-from", "--label-sql")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -343,6 +352,10 @@ class Options(Resources):
     table_version: int | None = _option(
         _FILES, WHOLE, "N", "The Delta version or Iceberg snapshot. Default: the current one.",
         stored="job")
+    sql: str | None = _option(
+        _FILES, TEXT, "QUERY",
+        "Read this query's rows. SOURCE is then a database's URI; with none, DuckDB runs it. "
+        "'{start}' and '{end}' become the window's dates.", stored="never")
     header: bool = _option(
         _CSV, SWITCH, None, "The log has no header: its columns are column1, column2...", True,
         flag="--no-header", stored="job")
@@ -389,6 +402,7 @@ _SHARED_WITH_CLASSES = (
     "last",
     "format",
     "table_version",
+    "sql",
 )
 CLASS_OPTIONS = tuple(
     name
@@ -417,6 +431,8 @@ def read_options(
         else:
             values[name] = tuple(value) if models else (value,)
     values["costs"] = read_costs(values.get("costs"), amount=values.get("amount") is not None)
+    if values.get("sql") is not None:
+        source = Database.of(source)
     return Options(source=source, by=tuple(by), **values)
 
 
@@ -444,8 +460,14 @@ def as_given(table: Any) -> dict[str, Any]:
 
 def paths_read(options: Options) -> list[str]:
     """Return the sources of a command or a job: the log's, and those of other tables."""
-    tables = (getattr(options, name) for name, option in OPTIONS.items() if option.table)
-    return [*options.source, *(path for table in tables if table for path in table.source)]
+    tables = log_and_tables(options).values()
+    return [path for table in tables if table.sql is None for path in table.source]
+
+
+def log_and_tables(options: Options) -> dict[str, Options | Events | LabelTable]:
+    """Return all that has a `source` and an `sql`: the log, and any table that is joined to it."""
+    tables = {name: getattr(options, name) for name, option in OPTIONS.items() if option.table}
+    return {"log": options} | {name: table for name, table in tables.items() if table is not None}
 
 
 def flag_of(name: str, option: Option) -> str:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from scoresweep.core.databases import Database, refuse_database_uri
 from scoresweep.core.errors import InputError, read_twice
 from scoresweep.core.options import OPTIONS, Options
 from scoresweep.io.in_memory import open_table
@@ -14,6 +15,8 @@ from scoresweep.io.streams import END, ArrowStream, BatchIterable, is_stream, ne
 
 def open_source(source: Any, options: ReadOptions, name: str | None = None) -> Source:
     """Open a source. Messages call it `name`, unless it is files, which have their own names."""
+    if options.sql is not None:
+        return _open_query(source, options, name)
     if isinstance(source, str | os.PathLike):
         return _open_files([source], options)
     table = open_table(source, options, name)
@@ -45,15 +48,29 @@ def _open_iterable(source: Iterable[Any], options: ReadOptions, name: str) -> So
 def _open_files(paths: list[Any], options: ReadOptions) -> Source:
     from scoresweep.io.dataset import Dataset  # Arrays in memory need none of its imports.
 
-    return Dataset([os.fsdecode(path) for path in paths], options)
+    typed_paths = [os.fsdecode(path) for path in paths]
+    for path in typed_paths:
+        refuse_database_uri(path)
+    return Dataset(typed_paths, options)
+
+
+def _open_query(source: Any, options: ReadOptions, name: str | None) -> Source:
+    from scoresweep.io.sql.query import SqlQuery
+
+    _refuse_file_options(options, "a query")  # first, since the query may run for long
+    return SqlQuery(Database.of(source), options, name)
 
 
 def _without_file_options(source: Source, options: ReadOptions) -> Source:
     """Return a source that is not files, unless an option that needs files was given."""
-    if options.format is not None:
-        raise InputError(f"format is for files, and {source.name} is none. Leave it out.")
-    refuse_version(options, source.name)
+    _refuse_file_options(options, source.name)
     return source
+
+
+def _refuse_file_options(options: ReadOptions, name: str) -> None:
+    if options.format is not None:
+        raise InputError(f"format is for files, and {name} is none. Leave it out.")
+    refuse_version(options, name)
 
 
 def _not_a_source(source: Any) -> InputError:

@@ -17,10 +17,13 @@ class Pins:
     """The `Snapshot` of a Delta or Iceberg table, by its path and `table_version`."""
     states: dict[str, Any] = field(default_factory=dict)
     """The `FileState` of each file that had rows, by its path. A later read refuses another."""
+    query_days: dict[tuple[str, ...], Any] | None = None
+    """A query cannot be pinned. If this is set, its reads compare the days that they share, and
+    leave their digests here, by their `where`. See `scan.shared_days`."""
 
     def without_states(self) -> "Pins":
         """Return the pins of a read that checks its rows itself, and so allows rewritten files."""
-        return replace(self, states={})
+        return replace(self, states={}, query_days=None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pins, ()  # Dask's workers only read what has been planned.

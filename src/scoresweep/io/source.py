@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from scoresweep.core.errors import InputError
 from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.convert import Mask, to_arrow, to_numpy, wrap
+from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.types import kind_of, value_type
 from scoresweep.io.column_paths import ColumnPath, extract
 from scoresweep.io.pins import Pins
@@ -124,6 +126,11 @@ class ReadOptions:
     format_flag: str = "--format"
     """The flag that sets `format` for this source, which messages name."""
     table_version: int | None = None
+    sql: str | None = field(default=None, repr=False)
+    window: tuple[date | None, date | None] = (None, None)
+    """The window's first day and the day after its last, which a query may ask for."""
+    query_limit: SpillLimit | None = None
+    """The memory and the spill folder of a query that runs in this process."""
     header: bool = True
     escape: str | None = None
     delimiter: str | None = None
@@ -217,6 +224,10 @@ class Source(ABC):
         self.formats: frozenset[str] = frozenset()
         self.version: int | None = None
         """The version that is read, if the source is a Delta or Iceberg table."""
+        self.query_digest: str | None = None
+        """For a query, a digest of its text and its database."""
+        self.held_bytes = 0
+        """The memory that it may hold while it is read, apart from its chunks."""
         self.warnings: list[str] = []
         self.skipped_rows: Counter[str] = Counter()
         """The rows that the pruner ruled out, by its reason."""

@@ -74,7 +74,7 @@ class ArrowStream(Source):
         except (InputError, MemoryError):
             raise
         except Exception as error:  # A query fails with its own library's exceptions.
-            raise InputError(f"The source cannot be read as a table: {_summary(error)}") from None
+            raise InputError(f"The source cannot be read as a table: {summary(error)}") from None
         self._columns = [resolve(wanted, schema, name) for wanted in options.names]
         for column in self._columns:
             self.note_type(column.name, column.type, name)
@@ -96,7 +96,7 @@ class ArrowStream(Source):
         except MemoryError:
             raise
         except Exception as error:
-            raise InputError(f"The stream failed after {rows:,} rows: {_summary(error)}") from None
+            raise InputError(f"The stream failed after {rows:,} rows: {summary(error)}") from None
         if self._rows_before_filter is not None:
             self.skipped_rows["where"] += max(0, self._rows_before_filter - rows)
         if not rows and not self._may_be_empty:
@@ -107,10 +107,10 @@ class ArrowStream(Source):
             return self._narrowed_lazy_frame(source)
         if library_of(source) == "duckdb":
             fields = self._needed_fields(source.columns)
-            return source.project(", ".join(_quoted(field, '"') for field in fields))
+            return source.project(", ".join(quoted(field, '"') for field in fields))
         if library_of(source) == "pyspark" and hasattr(source, "sparkSession"):
             fields = self._needed_fields(source.columns)
-            return source.select([_quoted(field, "`") for field in fields])
+            return source.select([quoted(field, "`") for field in fields])
         if _is_dataset(source):
             return self._narrowed_dataset(source)
         return source
@@ -168,12 +168,12 @@ class ArrowStream(Source):
                 yield column, comparison, values
 
 
-def _quoted(field: str, quote: str) -> str:
+def quoted(field: str, quote: str) -> str:
     """Return a field's name as SQL takes it, whatever characters it has."""
     return quote + field.replace(quote, quote + quote) + quote
 
 
-def _summary(error: Exception) -> str:
+def summary(error: Exception | str) -> str:
     """Return the start of a library's message, without the row that a CSV reader quotes.
 
     DuckDB and Polars quote it on a later line, and Arrow after its count of the cells.
@@ -203,7 +203,7 @@ def next_item(items: Iterator[Any], items_read: int) -> Any:
     except Exception as error:  # It comes from the caller's own code.
         raise InputError(
             f"The source failed after {items_read:,} of its items, with {type(error).__name__}: "
-            f"{_summary(error)}"
+            f"{summary(error)}"
         ) from error
 
 

@@ -135,10 +135,12 @@ def assign_roles(options: Options, targets: Sequence[Target] = ()) -> tuple[Role
     label = columns.optional("label", options.label)
     key = None
     if table := options.events or options.label_from:
+        if table.key is None or (table.source is None and table.sql is None):
+            raise InputError(f"ss.{type(table).__name__} needs a source or sql, and a key.")
         table_key = columns.one("key", table.key)
         key = table_key if table.log_key is None else columns.one("log_key", table.log_key)
     # Roles travel to Dask's workers, and the events' source may be a connection that cannot.
-    events = replace(options.events, source=None) if options.events else None
+    events = replace(options.events, source=None, sql=None) if options.events else None
     roles = Roles(
         targets=tuple(targets or (Target(model, events or label) for model in models)),
         hard=hard,

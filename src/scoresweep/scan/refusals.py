@@ -39,6 +39,15 @@ def check_options_are_used(options: Options, roles: Roles, formats: Collection[s
         raise InputError(" ".join(sentences))
 
 
+def check_workers_can_read(options: Options) -> None:
+    """Refuse a query as the log of a Dask cluster, before it runs."""
+    if options.sql is not None and options.scheduler is not None:
+        raise InputError(
+            "sql (--sql) cannot go with scheduler (--scheduler), since a query's rows come to one "
+            "process. Leave out the scheduler, or export the rows to Parquet."
+        )
+
+
 def missing_values(stats: ScanStats, roles: Roles, unnamed: Sequence[str]) -> InputError:
     """Return the error for missing values. `unnamed` are labels that are in neither class."""
     sentences = []

@@ -46,6 +46,7 @@ from scoresweep.scan.per_key import PerKey
 from scoresweep.scan.rereading import SecondRead
 from scoresweep.scan.row_digest import RowDigest, added
 from scoresweep.scan.settings import sweep_settings
+from scoresweep.scan.shared_days import SharedDays
 from scoresweep.scan.stats import ANY_COLUMN, ScanStats, total
 from scoresweep.scan.time_window import takes_labels_as_they_are, window_bounds
 
@@ -76,9 +77,11 @@ class Scanner:
         """Check the options, find the files and columns, and load the events; read no row yet.
 
         Without `targets`, each of the options' models is a target, and several are paired by row.
-        A lone CSV file is parsed on `threads`. Events past `key_limit` go to a spill file.
+        A lone CSV file is parsed on `threads`. Events past `key_limit` go to a spill file, and
+        DuckDB may take as much memory for a query.
         Batches carry the columns in `keep` as they are. `rereads` says that a second read may come.
         """
+        refusals.check_workers_can_read(options)
         roles, given_source = assign_roles(options, targets)
         self._roles = roles
         self._kept = keep
@@ -117,7 +120,7 @@ class Scanner:
         }
         """The parts of `by` that are periods of the `time` column, by their place in it."""
 
-        read_options = self._read_options(options, threads)
+        read_options = self._read_options(options, threads, key_limit)
         source = self._open(given_source, read_options)
         self._source = source
         self._reopening = (given_source, read_options)
@@ -141,12 +144,13 @@ class Scanner:
         self._digest = RowDigest(roles, source, zone) if needs_digest else None
         self.digests: list[int] | None = None
         """Each target's `row_digest`, if it was taken. It is set by `finish`."""
+        self._shared_days = self._days_to_compare(read_options.pins)
 
         self._events = self._load_events(options, read_options, key_limit)
         self._label_table = self._load_label_table(options, read_options, key_limit)
         joined_labels = self._events or self._label_table
         self._joined = joined_labels.table if joined_labels else None
-        self.held_bytes = self._joined.nbytes if self._joined else 0
+        self.held_bytes = source.held_bytes + (self._joined.nbytes if self._joined else 0)
         formats = source.formats | self._joined.formats if self._joined else source.formats
         refusals.check_options_are_used(options, roles, formats)
 
@@ -161,7 +165,9 @@ class Scanner:
         """Dask's workers only read fragments, so the source as it was given stays behind."""
         return {name: value for name, value in vars(self).items() if name != "_reopening"}
 
-    def _read_options(self, options: Options, threads: int) -> ReadOptions:
+    def _read_options(
+        self, options: Options, threads: int, query_limit: SpillLimit | None
+    ) -> ReadOptions:
         roles = self._roles
         rate = self._outcomes.rate
         needed_as_stored = {*self._row_filter.names, *self._outcomes.names, *self._kept}
@@ -176,6 +182,9 @@ class Scanner:
             threads=threads,
             format=options.format,
             table_version=options.table_version,
+            sql=options.sql,
+            window=self._bounds.start_and_end,
+            query_limit=query_limit,
             pins=options.pins or Pins(),
             **{name: getattr(options, name) for name in CSV_OPTIONS},
         )
@@ -193,6 +202,13 @@ class Scanner:
             if error.name == roles.key:
                 message += " If the log has another name for the key, give log_key (--log-key)."
             raise InputError(message) from None
+
+    def _days_to_compare(self, pins: Pins) -> SharedDays | None:
+        if self._source.query_digest is None or pins.query_days is None:
+            return None
+        where = tuple(predicate.typed for predicate in self._row_filter.predicates)
+        earlier_reads = pins.query_days.setdefault(where, [])
+        return SharedDays(self._roles.models[0], self._source, self._bounds, earlier_reads)
 
     def _group_encoder(self) -> KeyEncoder | None:
         if not self._group_parts:
@@ -287,6 +303,8 @@ class Scanner:
                     continue
                 chunk = chunk.only(selected, self._names)
                 times = times.only(selected) if times else None
+            if self._shared_days and times:
+                self._shared_days.add(chunk, times)
             batch, usable = self._convert(chunk, times, stats)
             if usable is not None:
                 if not usable.any():
@@ -332,10 +350,19 @@ class Scanner:
         files = self._source.files if self.portable else ()
         return Origin(
             files=frozenset(map(digest, files)),
-            contents=digest_of_files(files, self._source.version) if files else stats.first_rows,
+            contents=self._digest_of_contents(files, stats),
             where=tuple(predicate.typed for predicate in self._row_filter.predicates),
             by=tuple(self._roles.by),
         )
+
+    def _digest_of_contents(self, files: Sequence[str], stats: ScanStats) -> str | None:
+        if files:
+            return digest_of_files(files, self._source.version)
+        query = self._source.query_digest
+        if query is None or self._roles.time is not None:
+            return query or stats.first_rows
+        # With no days to set two reads apart, another count of rows shows that the log has changed.
+        return digest(f"{query} {stats.rows + stats.left_out.total()}")
 
     def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
@@ -474,6 +501,8 @@ class Scanner:
         stats = total(all_stats)
         roles = self._roles
         left_out = dict(stats.left_out + self._source.skipped_rows)  # the sum drops counts of 0
+        if self._shared_days:
+            self._shared_days.check()
         warnings = self._check_all_rows(stats, left_out)
         if self._digest:
             self.digests = [added([stats.digests[target]]) for target in range(len(roles.targets))]

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from scoresweep.core.costs import charged
-from scoresweep.core.options import Options, as_given, declared
+from scoresweep.core.options import Options, as_given, declared, log_and_tables
+from scoresweep.core.origin import digest
 from scoresweep.scan.column_roles import assign_roles
 from scoresweep.scan.columns.label_text import canonical
 from scoresweep.scan.columns.labels import LabelReader
@@ -38,7 +39,18 @@ def job_settings(options: Options) -> dict[str, Any]:
         "per": [f"{period}({name})" if period else name for name, period in roles.per.values()],
     }
     del settings["score" if roles.hard else "predicted"]
+    if queries := _query_digests(options):
+        settings["sql"] = queries
     return settings
+
+
+def _query_digests(options: Options) -> dict[str, str]:
+    """Return a digest of each query, whatever its layout. Its text may hold a password."""
+    return {
+        name: digest(" ".join(str(table.sql).split()))
+        for name, table in log_and_tables(options).items()
+        if table.sql is not None
+    }
 
 
 def sweep_settings(options: Options) -> dict[str, Any]:

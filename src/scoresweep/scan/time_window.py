@@ -33,6 +33,13 @@ class Bounds:
             return "immature"
         return "before_window" if self.first is not None and high < self.first else None
 
+    @property
+    def start_and_end(self) -> tuple[date | None, date | None]:
+        """The first day, and the day after the last."""
+        start = None if self.first is None else to_date(self.first)
+        end = None if self.last is None else to_date(self.last + 1)
+        return start, end
+
     def calendar(self, days_with_rows: Set[int]) -> Calendar:
         """Return the window's days. An open end is the first or last day that has rows."""
         first = min(days_with_rows) if self.first is None else self.first

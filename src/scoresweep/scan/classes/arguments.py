@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scoresweep.core.databases import Database
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import CLASS_OPTIONS, OPTIONS, Options, read_options
 from scoresweep.scan.classes.codes import ClassCodes, class_key, listing
@@ -30,6 +31,8 @@ class ClassColumns(NamedTuple):
 def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColumns, Options]:
     """Return the columns, and the options of a read of them."""
     given = dict(arguments)
+    if given.get("sql") is not None:
+        source = Database.of(source)
     label = given.pop("label", None)
     scores = given.pop("scores", None)
     classes = given.pop("classes", None)

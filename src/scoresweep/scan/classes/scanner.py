@@ -15,6 +15,7 @@ from scoresweep.core.options import Options
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.io.arrow.convert import Mask, either, nans
+from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.text import NULL_WORDS
 from scoresweep.io.arrow.types import is_list, kind_of
 from scoresweep.io.source import Chunk, ReadOptions, Source, batch_rows
@@ -65,7 +66,13 @@ class ClassScanner(Scanner):
     """Set by `finish`, as is `provenance`."""
     provenance: Provenance
 
-    def __init__(self, columns: ClassColumns, options: Options, threads: int = 1) -> None:
+    def __init__(
+        self,
+        columns: ClassColumns,
+        options: Options,
+        threads: int = 1,
+        query_limit: SpillLimit | None = None,
+    ) -> None:
         self._columns = columns
         self._class_columns = [columns.label]
         if columns.predicted and columns.predicted != columns.label:
@@ -73,7 +80,8 @@ class ClassScanner(Scanner):
         self._peeked: tuple[list[Chunk], Iterator[Chunk]] | None = None
         """The first fragment's chunks that have been looked at, and the rest of them."""
         models = options.score or options.predicted
-        super().__init__(options, [Target(model, columns.label) for model in models], threads)
+        targets = [Target(model, columns.label) for model in models]
+        super().__init__(options, targets, threads, query_limit)
         self._names = tuple(dict.fromkeys([*self._names, *self._class_columns]))
         self._multilabel = self._has_lists(columns.label)
         self._check_predicted()

@@ -76,6 +76,7 @@ class JoinedTable:
             pruner=self.row_filter,
             format=table.format,
             table_version=None,
+            sql=table.sql,
             header=True,
             format_flag=flag_of("format", declared(type(table))["format"]),
             numbers=frozenset(),

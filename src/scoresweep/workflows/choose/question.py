@@ -99,7 +99,7 @@ def read_with_holdout(options: Options, holdout: Any, last: Any) -> tuple[ByDay,
     options = replace(options, allow_unused=True)  # only one of the two sources may be CSV
     rows = _read(options)
     try:
-        return rows, _read(replace(options, source=holdout, table_version=None))
+        return rows, _read(replace(options, source=holdout, table_version=None, sql=None))
     except InputError as error:
         raise InputError(f"In the holdout: {error}") from None
 

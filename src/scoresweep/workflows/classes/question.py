@@ -15,6 +15,7 @@ from scoresweep.engine.budget import Budget
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally
 from scoresweep.engine.result import Result
 from scoresweep.engine.threads import parallel_map
+from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.scan.classes.arguments import read_arguments
 from scoresweep.scan.classes.scanner import ClassScanner
 from scoresweep.stats.metrics import parser
@@ -139,8 +140,9 @@ class ClassQuery:
         budget = self._budget
         scheduler = self._options.scheduler
         if scheduler is None:
-            scan = ClassScanner(self._columns, self._options, budget.threads)
-            targets = sweep_locally(scan, budget)
+            query_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
+            scan = ClassScanner(self._columns, self._options, budget.threads, query_limit)
+            targets = sweep_locally(scan, replace(budget, limit=budget.limit - scan.held_bytes))
         else:
             from scoresweep.engine.dask.driver import sweep_on_dask
 

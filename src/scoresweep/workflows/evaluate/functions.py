@@ -58,6 +58,7 @@ def evaluate(
     where: str | Sequence[str] = (),
     format: str | None = None,
     table_version: int | None = None,
+    sql: str | None = None,
     header: bool = True,
     escape: str | None = None,
     delimiter: str | None = None,
@@ -116,6 +117,9 @@ def evaluate(
         format: "parquet", "csv", "jsonl", "arrow", "orc", "delta" or "iceberg", whatever the
             files are named.
         table_version: The version of a Delta table, or the snapshot id of an Iceberg one.
+        sql: A query whose rows are the log. `source` is then a database's URI, or is absent, and
+            DuckDB runs it. '{start}' and '{end}' become the window's first day and the day after
+            its last.
         header: False if the log's CSV has none. Its columns are then "column1", "column2"...
         escape: The escape character of a CSV file, such as Spark's backslash.
         delimiter: The separator of a CSV file; by default it is sniffed.

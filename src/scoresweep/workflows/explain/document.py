@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from scoresweep.core.options import Resources, declared, flag_of
+from scoresweep.core.options import Resources, declared, flag_of, log_and_tables
 from scoresweep.core.scalars import json_number, listed
 from scoresweep.core.uris import without_secrets
 from scoresweep.io.open import one_shot_source
@@ -97,9 +97,9 @@ def _slice_entry(named: NamedSlice, metric: str) -> SliceEntry:
 def _eval_arguments(result: ExplainResult) -> list[str] | None:
     """Return what makes `scoresweep eval` read the same rows, or None if they are not in files."""
     options = result.question.options
-    tables = [table for table in (options.events, options.label_from) if table is not None]
-    sources = [options.source, *(table.source for table in tables)]
-    if one_shot_source(options) or not all(map(_is_paths, sources)):
+    tables = log_and_tables(options).values()
+    in_files = all(table.sql is None and _is_paths(table.source) for table in tables)
+    if one_shot_source(options) or not in_files:
         return None
     arguments = [_shown(path) for path in _paths(options.source)]
     # The days are counted from `as_of`, which is by default the day on which a command runs.

@@ -38,7 +38,7 @@ def read_arguments(source: Any, arguments: Mapping[str, Any], metric: str) -> Op
     for name in WHY_NOT_TAKEN:
         if name in arguments:
             raise _not_taken(name)
-    if source is None:
+    if source is None and arguments.get("sql") is None:
         raise InputError("explain needs a source. For arrays, give a mapping of them by name.")
     options = read_options(source, arguments)
     if metric == "alert_rate" and options.label is None and options.events is None:

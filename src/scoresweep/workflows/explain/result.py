@@ -32,7 +32,7 @@ _SLICES = pa.schema(
 
 
 def explain(
-    source: Any,
+    source: Any = None,
     *,
     score: str | None = None,
     over: str | Sequence[str],

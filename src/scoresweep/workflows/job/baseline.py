@@ -341,10 +341,15 @@ def conflict(baseline: Settings, job: Settings, gates: Sequence[Gate]) -> str | 
 def cautions(baseline: Settings, job: Settings) -> list[str]:
     """Return a warning for each difference that leaves the gates some meaning."""
     names = [name for name, option in OPTIONS.items() if option.baseline == "warn"]
-    return [
+    warnings = [
         f"The baseline covers other rows: {difference}."
         for difference in _differences(names, baseline, job)
     ]
+    for table, query in job.get("sql", {}).items():
+        if baseline.get("sql", {}).get(table, query) != query:
+            of_table = "" if table == "log" else f" under [{table}]"
+            warnings.append(f"The baseline may cover other rows: it had another `sql`{of_table}.")
+    return warnings
 
 
 def _other_model_warnings(baseline: Settings, job: Settings) -> list[str]:

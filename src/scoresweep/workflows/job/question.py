@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from scoresweep.core.constraints import Constraint
+from scoresweep.core.databases import Database
 from scoresweep.core.errors import InputError, read_twice, typo_of
 from scoresweep.core.options import (
     NUMBER,
@@ -149,7 +150,7 @@ def read_job(
     table = _read_toml(path)
     folder = os.path.dirname(local_path(path))
     with within(path):
-        keys = _checked(table, TOP, "source")
+        keys = _checked(table, TOP)
         strict = strict or keys.get("strict", False)
         query = _query(keys, folder, as_of)
         available = query.available
@@ -300,8 +301,7 @@ def _query(keys: Mapping[str, Any], folder: str, as_of: str | date | None) -> Qu
         arguments["as_of"] = as_of
     with within("`memory_limit`"):
         parse_size(arguments.get("memory_limit", 0))
-    sources = [_beside(folder, source) for source in keys["source"]]
-    query = Query(read_options(sources, arguments, keys.get("by", [])))
+    query = Query(read_options(_source(keys, folder), arguments, keys.get("by", [])))
     recorded_day = query.settings["as_of"]
     if query.options.time is None:
         # No window will record the day, so fix it now: midnight may pass before the read.
@@ -309,20 +309,29 @@ def _query(keys: Mapping[str, Any], folder: str, as_of: str | date | None) -> Qu
     return query
 
 
+def _source(keys: Mapping[str, Any], folder: str) -> Database | list[str]:
+    """Return the source of the log or of a joined table: its paths, or its query's database."""
+    if "sql" in keys:
+        return Database.of(keys.get("source"), folder)
+    if not keys.get("source"):
+        raise InputError(f"`source` is missing. Give {PATHS.wanted}; or give a query as `sql`.")
+    return [_beside(folder, path) for path in keys["source"]]
+
+
 def _arguments(keys: Mapping[str, Any], table: type, folder: str) -> dict[str, Any]:
     """Return the options among checked keys, with tables built and paths beside the job."""
     arguments = {}
     for name, option in declared(table).items():
-        if name not in keys:
+        if name not in keys or name == "source":
             continue
         value = keys[name]
         if option.table:
             required = [key for key, part in declared(option.table).items() if part.required]
             with within(f"[{name}]"):
                 parts = _checked(value, _keys_of(option.table), *required)
-                value = option.table(**_arguments(parts, option.table, folder))
-        elif option.value_type.is_path and option.value_type.several:
-            value = [_beside(folder, path) for path in value]
+                value = option.table(
+                    _source(parts, folder), **_arguments(parts, option.table, folder)
+                )
         elif option.value_type.is_path:
             value = _beside(folder, value)
         elif option.is_condition:

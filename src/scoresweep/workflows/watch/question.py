@@ -44,7 +44,7 @@ def read_question(
     check_supported(arguments)
     check_level("confidence", confidence, above=0.5)
     options = read_options(source, arguments, by)
-    if source is None:
+    if options.source is None:
         raise InputError("watch needs a source. For arrays, give a mapping of them by name.")
     if not options.score or not isinstance(options.time, str):
         raise InputError("watch needs score (--score) and time (--time): two columns' names.")

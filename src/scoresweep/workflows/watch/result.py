@@ -30,7 +30,7 @@ from scoresweep.workflows.watch.settings import CONFIDENCE, LAST
 
 
 def watch(
-    source: Any,
+    source: Any = None,
     *,
     score: str,
     time: str,

@@ -1,0 +1,1 @@
+"""Queries as sources: the drivers that run them, and their rows."""
