@@ -279,8 +279,8 @@ def test_a_baseline_of_another_query_gets_a_warning(uri, tmp_path):
 
 
 def test_duckdbs_days_begin_when_the_windows_do(tmp_path):
-    times = pa.array(["2026-03-15T23:30Z", "2026-03-16T00:30Z", "2026-03-25T23:30Z"])
+    times = pa.array(["2026-03-15T14:30Z", "2026-03-15T15:30Z", "2026-03-25T14:30Z"])
     log = {"day": times.cast(pa.timestamp("us", "UTC")), "s": [0.1, 0.2, 0.3], "y": [1, 0, 1]}
     parquet_file(tmp_path / "log.parquet", pa.table(log))
-    result = ss.evaluate(sql=DUCKDB_VIEW + IN_WINDOW, **COLUMNS, **WINDOW)
+    result = ss.evaluate(sql=DUCKDB_VIEW + IN_WINDOW, **COLUMNS, **WINDOW, timezone="Asia/Tokyo")
     assert (result.rows, result.to_dict()["left_out"]) == (2, {})

@@ -22,12 +22,14 @@ from scoresweep.io.column_paths import top_field
 from scoresweep.io.source import ReadOptions
 from scoresweep.io.streams import quoted, summary
 
-_BATCH_ROWS = 1 << 16
-"""SQLite's driver takes each column's type from the first batch, so a batch must not be small."""
+_SQLITE_ROWS = 1 << 15
+"""SQLite's driver takes each column's type from the first batch, so that is as large as the least
+memory limit allows for rows of 1 KB."""
+_DUCKDB_ROWS = 1 << 17
 _DUCKDB_ROWS_OF_TEXT = 1 << 12
 """A batch with text has fewer rows, since the text may be long."""
 _STATEMENT_OPTIONS = {
-    "sqlite": {"adbc.sqlite.query.batch_rows": _BATCH_ROWS},
+    "sqlite": {"adbc.sqlite.query.batch_rows": _SQLITE_ROWS},
     "postgresql": {"adbc.postgresql.batch_size_hint_bytes": 4 << 20},
 }
 _DRIVER_OF_SCHEME = {"grpc": "flightsql", "grpc+tcp": "flightsql", "grpc+tls": "flightsql"}
@@ -169,7 +171,7 @@ def _run_in_duckdb(
         )
         needed = relation.project(", ".join(quoted(field, '"') for field in fields))
         has_text = any(kind in str(needed.types) for kind in ("VARCHAR", "BLOB"))
-        with needed.to_arrow_reader(_DUCKDB_ROWS_OF_TEXT if has_text else _BATCH_ROWS) as reader:
+        with needed.to_arrow_reader(_DUCKDB_ROWS_OF_TEXT if has_text else _DUCKDB_ROWS) as reader:
             yield reader
 
 
@@ -192,4 +194,4 @@ def _check_search_path(folder: str, sql: str, name: str) -> None:
 
 
 def _zone_name(options: ReadOptions) -> str:
-    return "UTC"
+    return options.zone.key if options.zone else "UTC"
