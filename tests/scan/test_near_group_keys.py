@@ -13,7 +13,7 @@ def warnings_of(cities):
     return [warning for warning in groups.warnings if "letter case" in warning]
 
 
-@pytest.mark.parametrize("other", ["évry", "Évry ", " ÉVRY"])
+@pytest.mark.parametrize("other", ["évry", "Évry ", " ÉVRY", "E\u0301vry"])
 def test_two_spellings_of_a_key(other):
     for cities in (["Évry", None, other], pa.array(["Évry", "Paris", other]).dictionary_encode()):
         [warning] = warnings_of(cities)

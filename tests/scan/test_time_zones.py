@@ -1,6 +1,7 @@
 """Days in a time zone are those that Python's `zoneinfo` gives each row, whatever the storage."""
 
 import json
+import pickle
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -12,8 +13,9 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.cli import execute
+from scoresweep.scan.conditions.exclusion import exclude_each_other
 from scoresweep.scan.scanner import Scanner
-from tests.scan.reading import read, refusal, says, select
+from tests.scan.reading import drain, read, refusal, says, select
 
 NEW_YORK = "America/New_York"
 # Each zone has a day near which its clocks change: at 02:00, at midnight, or by half an hour.
@@ -126,6 +128,19 @@ def test_instants_keep_their_order_in_the_repeated_hour(tmp_path, where, kept):
     log = log_of([start + timedelta(minutes=30 * step) for step in range(5)])
     pq.write_table(log, tmp_path / "log.parquet", row_group_size=2)
     assert read(tmp_path, where=where, timezone=NEW_YORK).scores == kept
+
+
+def test_conditions_that_overlap_in_the_repeated_hour_are_not_taken_to_be_apart():
+    zone = ZoneInfo(NEW_YORK)
+    assert not exclude_each_other(["ts<2026-11-01T06:10Z"], ["ts>=2026-11-01T05:30Z"], zone)
+    assert not exclude_each_other(["ts<=2026-03-01"], ["ts>=2026-03-02T00:00Z"], zone)
+    assert exclude_each_other(["ts<=2026-03-01"], ["ts>=2026-03-02T05:00Z"], zone)
+
+
+def test_a_workers_copy_of_a_scan_has_the_zone(tmp_path):
+    pq.write_table(log_of(instants_around(date(2026, 3, 8))), tmp_path / "log.parquet")
+    scan = Scanner(select(tmp_path, time="ts", where="ts=2026-03-08", timezone=NEW_YORK))
+    assert len(drain(pickle.loads(pickle.dumps(scan))).scores) == 23 * 8
 
 
 def test_a_clock_time_is_compared_with_an_instant_in_the_zone():

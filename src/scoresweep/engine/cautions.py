@@ -45,14 +45,17 @@ def implausible_auc(roc_auc: float) -> list[str]:
 
 
 def near_keys(keys: pa.Table) -> list[str]:
-    """Warn of each column of `by` that has two values which differ only in case or spaces."""
+    """Warn of each column of `by` that has two values which differ only in their spelling."""
     pc = compute()
     warnings = []
     for name, column in zip(keys.column_names, keys.columns, strict=True):
         if kind_of(column.type) != "text":
             continue
         values = column.unique().drop_null().cast(pa.large_string())
-        folded = pc.utf8_lower(pc.utf8_trim_whitespace(values)).dictionary_encode()
+        bare = pc.utf8_trim_whitespace(values)
+        if pc.string_is_ascii(bare).false_count:
+            bare = pc.utf8_normalize(bare, "NFKD")
+        folded = pc.utf8_lower(bare).dictionary_encode()
         if len(folded.dictionary) == len(values):
             continue
         codes = to_numpy(folded.indices)
@@ -60,7 +63,7 @@ def near_keys(keys: pa.Table) -> list[str]:
         first, second = values.take(wrap(alike[:2])).to_pylist()
         warnings.append(
             f"{first!r} and {second!r} in column {name!r} are two groups, though they differ only "
-            "in letter case or spaces. If they mean the same, spell them alike."
+            "in letter case, spaces or Unicode form. If they mean the same, spell them alike."
         )
     return warnings
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from scoresweep.core.time_zone import Zone
 from scoresweep.io.arrow.text import fold
+from scoresweep.scan.columns.temporal import DAY_NANOS
 from scoresweep.scan.conditions.operands import Operand
 from scoresweep.scan.conditions.predicates import Predicate, parse_condition
 
@@ -35,6 +36,8 @@ def exclude_each_other(first: Sequence[str], second: Sequence[str], zone: Zone =
 
 def _bars(barring: Predicate, other: Predicate) -> bool:
     """Tell whether one condition fails for every value that meets the other."""
+    if _clocks_change_between([*barring.operands, *other.operands]):
+        return False
     limits = list(map(_values_of, barring.operands))
     values = list(map(_values_of, other.operands))
     if len({named.kind for named in (*limits, *values)}) > 1:
@@ -60,6 +63,16 @@ def _bars(barring: Predicate, other: Predicate) -> bool:
         case ">=", "=":
             return all(value.high < limits[0].low for value in values)
     return False
+
+
+def _clocks_change_between(operands: Sequence[Operand]) -> bool:
+    """Tell whether two times of one day have different offsets, and so no sure order."""
+    offsets = {
+        (operand.day, (operand.clock.nanos - operand.utc.nanos) % DAY_NANOS)
+        for operand in operands
+        if operand.clock and operand.utc
+    }
+    return len(offsets) > len({day for day, _ in offsets})
 
 
 def _values_of(operand: Operand) -> _Values:
