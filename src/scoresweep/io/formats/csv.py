@@ -3,9 +3,11 @@
 import codecs
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from scoresweep.core.errors import InputError
 from scoresweep.io.filesystem import DataFile
@@ -25,6 +27,8 @@ from scoresweep.kernels.csv_rows import last_row_end
 BLOCK_BYTES = 1 << 22
 _TAIL_BYTES = 1 << 12
 _NO_ESCAPE = -1
+
+_Text = NDArray[np.uint8]
 
 
 class CsvFormat:
@@ -72,62 +76,82 @@ class CsvFormat:
             )
 
     def _blocks(self, file: DataFile, header: CsvHeader) -> Iterator[Block]:
-        """Yield the rows below the header as UTF-8. Each block starts with a line end."""
-        pieces = self._pieces(file)
-        text = _skip_header(pieces, header)
-        if text is None:
-            return
-        for piece in pieces:
-            has_quotes = b'"' in text
-            if end := _last_row_end(text, header.delimiter, has_quotes, self._options.escape):
-                yield Block(memoryview(text)[: end + 1], has_quotes)
-            elif len(text) > LONGEST_ROW_BYTES:
-                raise row_too_long(file, text)
-            text = text[end:] + piece
-        yield Block(memoryview(text), b'"' in text)
+        """Yield the rows below the header as UTF-8. Each block starts with a line end.
 
-    def _pieces(self, file: DataFile) -> Iterator[bytes]:
-        """Yield the file as UTF-8, in pieces that end anywhere."""
+        One thread does this for all the others, so it copies little, and leaves Python's lock free.
+        """
+        with self._open_as_utf8(file) as stream:
+            first_text = _skip_header(stream, header)
+            if first_text is None:
+                return
+            text = np.frombuffer(first_text, np.uint8)
+            while True:
+                has_quotes = _holds(text, '"')
+                end = _last_row_end(text, header.delimiter, has_quotes, self._options.escape)
+                next_text = _continued(text[end:], stream)
+                if next_text is None:
+                    yield Block(text.data, has_quotes)
+                    return
+                if end:
+                    yield Block(text[: end + 1].data, has_quotes)
+                elif len(text) > LONGEST_ROW_BYTES:
+                    raise row_too_long(file, text.tobytes())
+                text = next_text
+
+    @contextmanager
+    def _open_as_utf8(self, file: DataFile) -> Iterator[pa.NativeFile]:
         encoding = self._options.encoding
         with open_bytes(file) as stream:
             if codecs.lookup(encoding).name != "utf-8":
                 stream = pa.transcoding_input_stream(stream, encoding, "utf-8")
             try:
-                while piece := stream.read(BLOCK_BYTES):
-                    yield piece
+                yield stream
             except UnicodeError:
                 raise wrong_encoding(file, encoding) from None
 
 
-def _skip_header(pieces: Iterator[bytes], header: CsvHeader) -> bytes | None:
+def _skip_header(stream: pa.NativeFile, header: CsvHeader) -> bytes | None:
     """Read past the header, and return the text from its line end on. None if it has no end."""
+    text: bytes = stream.read(BLOCK_BYTES)
     if not header.lines:
-        return b"\n" + next(pieces, b"").removeprefix(codecs.BOM_UTF8)
+        return b"\n" + text.removeprefix(codecs.BOM_UTF8)
     header_lines = re.compile(rb"(?:[^\r\n]*+(?:\r\n?+|\n)){%d}" % header.lines)
-    text = b""
-    for piece in pieces:
+    while not (match := header_lines.match(text)):
+        piece = stream.read(BLOCK_BYTES)
+        if not piece:
+            return None
         text += piece
-        if match := header_lines.match(text):
-            return text[match.end() - 1 :]
-    return None
+    return text[match.end() - 1 :]
 
 
-def _last_row_end(text: bytes, delimiter: str, has_quotes: bool, escape: str | None) -> int:
+def _continued(rest: _Text, stream: pa.NativeFile) -> _Text | None:
+    """Return the rest of a block and then the stream's next bytes, or None at the stream's end."""
+    text = np.frombuffer(pa.allocate_buffer(len(rest) + BLOCK_BYTES), np.uint8)
+    text[: len(rest)] = rest
+    size = stream.readinto(text[len(rest) :])
+    return text[: len(rest) + size] if size else None
+
+
+def _holds(text: _Text, letter: str) -> bool:
+    return bool((text == ord(letter)).any())
+
+
+def _last_row_end(text: _Text, delimiter: str, has_quotes: bool, escape: str | None) -> int:
     """Return the index of the last line end that is not in a cell, or 0 if there is no other."""
-    codes = np.frombuffer(text, np.uint8)
-    if escape and escape.encode() in text:
-        return last_row_end(codes, ord(delimiter), ord(escape))
-    if not has_quotes:
-        newline = text.rfind(b"\n")
-        return max(newline, text.rfind(b"\r", max(newline, 0)))
+    if escape and _holds(text, escape):
+        return last_row_end(text, ord(delimiter), ord(escape))
+    tail_start = max(0, len(text) - _TAIL_BYTES)
+    tail = text[tail_start:].tobytes()
+    if not has_quotes and (end := max(tail.rfind(b"\n"), tail.rfind(b"\r"))) >= 0:
+        return tail_start + end
     # No cell is open after a lone quote that follows a letter, whatever came before it. If the
     # tail has such a quote, the search can start there.
     lone_quote = re.compile(rb'[^"\r\n%b]("[^"])' % re.escape(delimiter.encode()))
-    if match := lone_quote.search(text, max(0, len(text) - _TAIL_BYTES)):
-        start = match.start(1)
-        if end := last_row_end(codes[start:], ord(delimiter), _NO_ESCAPE):
+    if match := lone_quote.search(tail):
+        start = tail_start + match.start(1)
+        if end := last_row_end(text[start:], ord(delimiter), _NO_ESCAPE):
             return start + end
-    return last_row_end(codes, ord(delimiter), _NO_ESCAPE)
+    return last_row_end(text, ord(delimiter), _NO_ESCAPE)
 
 
 def _is_left_open(cell: bytes, header: CsvHeader) -> bool:
