@@ -19,6 +19,7 @@ from scoresweep.kernels.jit import (
     intrinsic,
     kernel,
     load_vector,
+    store_vector,
 )
 from scoresweep.kernels.signatures import FLOATS
 
@@ -26,6 +27,10 @@ BLOCK = U(128)
 """The corners that `areas` adds up side by side. Its scratch has seven rows of BLOCK + 1."""
 
 _LANES = U(16)
+_STEP = U(4)
+"""The negatives that a block of positives is compared with at a time."""
+_FEW_NEGATIVES = U(64)
+"""A block of positives with no more negatives among them is compared with each of those."""
 
 
 def _emit_count_above(builder: Any, scores: Any, start: Any, score: Any) -> Any:
@@ -44,6 +49,26 @@ def _count_above(scores: Array, start: Any, score: Any) -> Any:
     return U(np.count_nonzero(scores[start : start + _LANES] > score))
 
 
+def _emit_add_above(
+    builder: Any, positives: Any, start: Any, negatives: Any, first: Any, counts: Any
+) -> None:
+    lanes = int(_LANES)
+    scores = load_vector(builder, positives, start, lanes)
+    sums = load_vector(builder, counts, start, lanes)
+    for step in range(int(_STEP)):
+        negative = builder.load(builder.gep(negatives, [builder.add(first, first.type(step))]))
+        is_above = builder.fcmp_ordered(">", broadcast(builder, negative, lanes), scores)
+        sums = builder.add(sums, builder.zext(is_above, sums.type))
+    store_vector(builder, sums, counts, start)
+
+
+@intrinsic(_emit_add_above)
+def _add_above(positives: Array, start: Any, negatives: Array, first: Any, counts: Array) -> None:
+    """Add, for each of _LANES positives, how many of _STEP negatives are above it."""
+    for i in range(start, start + _LANES):
+        counts[i] += np.count_nonzero(negatives[first : first + _STEP] > positives[i])
+
+
 @kernel("{score}[], {score}[], int64[], int64[], out int64[]", score=FLOATS)
 def search_sorted(
     positives: Array, negatives: Array, positive_ends: Array, negative_ends: Array, above: Array
@@ -52,6 +77,7 @@ def search_sorted(
 
     A merge would read every negative, and wait on each comparison for the next. Here a block of
     positives gallops to its range of negatives, and takes each step of a binary search together.
+    Where that range is short, the block is compared with all of it, in vector registers.
     """
     start = first = ZERO
     for group in range(U(positive_ends.size)):
@@ -59,8 +85,19 @@ def search_sorted(
         while start < positive_end:
             stop = start + _LANES if start + _LANES < positive_end else positive_end
             remaining = negative_end - first
+            lowest = positives[stop - ONE]
+            fills_vectors = stop - start == _LANES and remaining > _FEW_NEGATIVES
+            if fills_vectors and negatives[first + _FEW_NEGATIVES] <= lowest:
+                for i in range(_LANES):
+                    above[start + i] = first
+                while negatives[first] > lowest:
+                    _add_above(positives, start, negatives, first, above)
+                    first += _STEP
+                first = U(above[stop - ONE])
+                start = stop
+                continue
             length = _LANES
-            while length < remaining and negatives[first + length - ONE] > positives[stop - ONE]:
+            while length < remaining and negatives[first + length - ONE] > lowest:
                 length *= TWO
             # Until the last step, `above` holds the number of a window of `length` negatives.
             for i in range(start, stop):
