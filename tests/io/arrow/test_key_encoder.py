@@ -47,6 +47,18 @@ def test_keys_come_back_as_they_were_stored(tmp_path, keys):
         assert len(rows.scan.groups) == len(set(keys.to_pylist()))
 
 
+@pytest.mark.parametrize("coded", [False, True])
+def test_only_the_values_that_rows_have_become_groups(coded):
+    values = pa.array(["a", "b", None, "d", "e", "f"]) if coded else pa.array(range(6))
+    encoder = KeyEncoder({"g": values.type})
+    for used in ([4, 0], [5, 2, 0]):
+        indices = pa.array(used * 50)
+        keys = pa.DictionaryArray.from_arrays(indices, values) if coded else indices
+        codes = encoder.encode_columns([keys])
+        assert encoder.keys()["g"].take(codes).to_pylist() == keys.to_pylist()
+    assert len(encoder) == 4
+
+
 def test_float_keys_that_mean_the_same_are_one_group():
     assert len(read(log(g=np.array([0.0, -0.0, np.nan, -np.nan])), by=("g",)).scan.groups) == 2
 

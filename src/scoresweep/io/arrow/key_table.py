@@ -23,6 +23,7 @@ _FREE_SLOT = np.iinfo(np.uint32).max
 # Both are powers of two.
 _SLOTS_PER_KEY = 4
 _FIRST_CAPACITY = 1 << 12
+_LEAST_REPEATS = 4
 
 
 class FewValues(NamedTuple):
@@ -52,6 +53,20 @@ def few_values(array: pa.Array) -> FewValues | None:
     whole_range = np.arange(high - low + 1) + low
     values = wrap(whole_range.astype(np.int32), None, array.type) if is_date else wrap(whole_range)
     return FewValues(values, numbers, low)
+
+
+def _recoded(few: FewValues, value_codes: Codes) -> Codes:
+    """Return each row's code, given that of each value. Arrow's pool spares fresh pages."""
+    codes = np.frombuffer(pa.allocate_buffer(4 * len(few.indices)), np.int32)
+    hashing.recode(value_codes, few.indices, few.first_index, codes)
+    return codes
+
+
+def _used_values(few: FewValues) -> pa.Array:
+    """Return those of the values that some row has."""
+    is_used = np.zeros(len(few.values), bool)
+    hashing.mark(is_used, _recoded(few, np.arange(len(few.values), dtype=np.int32)))
+    return few.values.take(wrap(np.flatnonzero(is_used)))
 
 
 class KeyTable:
@@ -111,24 +126,26 @@ class KeyTable:
     def codes(self, array: pa.Array, add: bool = False) -> Codes:
         """Return each row's code. A new value gets the next one with `add`, and else ABSENT."""
         if (few := few_values(array)) is not None:
-            codes = self._codes_of_few(few)
-            # New values are added from the rows, since the list may hold some that no row has.
-            if not add or codes.min() != ABSENT:
+            value_codes = self._codes_of_list(few.values)
+            codes = _recoded(few, value_codes)
+            if not add or ABSENT not in value_codes or codes.min() != ABSENT:
                 return codes
+            # Adding holds the lock, so where values repeat, each is added once, and not by row.
+            if len(few.values) * _LEAST_REPEATS <= len(array):
+                self.codes(_used_values(few), add=True)
+                return _recoded(few, self._codes_of_list(few.values))
         keys, null = as_keys(array, self._type)
         keys = keys._replace(offsets=keys.offsets.astype(np.int64, copy=False))
         return self._codes_of_keys(keys, null, add)
 
-    def _codes_of_few(self, few: FewValues) -> Codes:
+    def _codes_of_list(self, values: pa.Array) -> Codes:
         last_values, value_codes = self._last_dictionary
-        if not few.values.equals(last_values):
-            value_codes = self.codes(few.values)
+        if not values.equals(last_values):
+            value_codes = self.codes(values)
             # A code never changes, but an absent value may get one later.
             if ABSENT not in value_codes:
-                self._last_dictionary = (few.values, value_codes)
-        codes = np.empty(len(few.indices), np.int32)
-        hashing.recode(value_codes, few.indices, few.first_index, codes)
-        return codes
+                self._last_dictionary = (values, value_codes)
+        return value_codes
 
     def _codes_of_keys(self, keys: Keys, null: Mask | None, add: bool) -> Codes:
         codes = np.full(len(keys.words), ABSENT, np.int32)
