@@ -62,8 +62,8 @@ def test_awkward_scores(race, shape):
     assert answers.of_curve(result) == pytest.approx(answers.of_curve(peers.polars(path)), rel=1e-9)
 
 
-@pytest.mark.parametrize("rows", [logs.ROWS, 10 * logs.ROWS])
-def test_the_share_of_pythons_lock(benchmark, rows):
+@pytest.mark.parametrize(("rows", "most"), [(logs.ROWS, 0.05), (10 * logs.ROWS, 0.03)])
+def test_the_share_of_pythons_lock(benchmark, rows, most):
     """A share s of one thread's time caps the speed-up on any number of cores at 1 / s."""
 
     def work():
@@ -74,4 +74,6 @@ def test_the_share_of_pythons_lock(benchmark, rows):
     work()
     share = benchmark.pedantic(lock_share, [work])
     assert 0 < share < 1
-    benchmark.extra_info.update(work=f"evaluate, {rows // 10**6}M rows", lock_share=share)
+    benchmark.extra_info.update(
+        work=f"evaluate, {rows // 10**6}M rows", lock_share=share, most=most
+    )

@@ -51,8 +51,11 @@ def peaks(benchmarks):
 
 def lock_shares(benchmarks):
     infos = [run["extra_info"] for run in benchmarks if "lock_share" in run["extra_info"]]
-    rows = [[info["work"], f"{info['lock_share']:.1%}"] for info in infos]
-    return markdown(["work, on one thread", "time with Python's lock held"], rows)
+    rows = []
+    for info in infos:
+        share, most = info["lock_share"], info["most"]
+        rows.append([info["work"], f"{share:.1%}", _target(f"at most {most:.0%}", share <= most)])
+    return markdown(["work, on one thread", "time with Python's lock held", "target"], rows)
 
 
 def gate(benchmarks):
