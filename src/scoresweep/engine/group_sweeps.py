@@ -14,11 +14,14 @@ from scoresweep.engine.areas import Summary, partial_areas, summarise
 from scoresweep.engine.budget import Workspace
 from scoresweep.engine.partition import batch_edges, edges_of
 from scoresweep.engine.runs import Runs
-from scoresweep.engine.span import Ends, Tally, leading
+from scoresweep.engine.span import Ends, Tally, leading, starts_of
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.threads import parallel_map
 
 T = TypeVar("T")
+
+_SPANS_PER_FIGURES_TASK = 4
+"""Fewer tasks spend less time in Python, which runs on one thread at a time."""
 
 
 class Figures(NamedTuple):
@@ -44,11 +47,17 @@ class GroupBatch(NamedTuple):
 class GroupSweeps(Protocol):
     """The sorted rows of groups, by number, wherever they are kept. No group is empty."""
 
-    def map(self, of_batch: Callable[[GroupBatch], T], of_sweep: Callable[[Sweep, int], T]) -> T:
+    def map(
+        self,
+        of_batch: Callable[[GroupBatch], T],
+        of_sweep: Callable[[Sweep, int], T],
+        spans: int = 1,
+    ) -> T:
         """Return arrays, or named tuples of them, with one value for each group.
 
         Small groups go to `of_batch` together, and one that needs several spans to `of_sweep`
-        with its number. Both run where the rows are, which may be a Dask worker.
+        with its number. Both run where the rows are, which may be a Dask worker. A batch of rows
+        that are in memory is as long as up to so many `spans`.
         """
         ...
 
@@ -63,7 +72,7 @@ class GroupSweeps(Protocol):
 
 def figures(groups: GroupSweeps) -> Figures:
     """Return each group's counts and areas."""
-    return groups.map(figures_of_batch, _figures_of_sweep)
+    return groups.map(figures_of_batch, _figures_of_sweep, _SPANS_PER_FIGURES_TASK)
 
 
 def tallies(groups: GroupSweeps, threshold: float) -> Tally:
@@ -76,7 +85,7 @@ def figures_of_batch(batch: GroupBatch) -> Figures:
     runs, ends, _ = batch
     total = leading(runs, entries=ends, ends=ends)
     summary = summarise([partial_areas(runs, ends, Tally(0, 0), total)], total)
-    rows = [np.diff(class_ends, prepend=0) for class_ends in ends]
+    rows = [class_ends - starts_of(class_ends) for class_ends in ends]
     unknown = rows[2] if len(rows) > 2 else np.zeros_like(rows[0])
     return Figures(rows[0], rows[1], unknown, total, summary)
 
@@ -107,7 +116,7 @@ class LocalGroups:
         self._runs = runs
         self._workspace = workspace
         self._starts = [edges_of(class_sizes) for class_sizes in sizes]
-        self._batches = list(pairwise(batch_edges(np.sum(sizes, axis=0), span_store.SPAN_ROWS)))
+        self._entries = np.sum(sizes, axis=0)
 
     def __sizeof__(self) -> int:
         """Let Dask see what the groups weigh."""
@@ -129,30 +138,35 @@ class LocalGroups:
         self,
         of_batch: Callable[[GroupBatch], T],
         of_sweep: Callable[[Sweep, int], T],
+        spans: int = 1,
         offset: int = 0,
     ) -> T:
         """See `GroupSweeps`. `offset` is the number, in the whole log, of the first group here."""
 
         def visit(batch: tuple[int, int], workspace: Workspace) -> T:
             first, stop = batch
-            runs = self.runs(first, stop)
-            if runs.entries > span_store.SPAN_ROWS:  # Only a batch of one group is this large.
-                return of_sweep(Sweep.of(runs, workspace), offset + first)
+            if self._entries[first] > span_store.SPAN_ROWS:
+                return of_sweep(Sweep.of(self.runs(first, stop), workspace), offset + first)
             return of_batch(self.batch(first, stop, offset))
 
         # A group with more than a thread's share would leave the others idle, so it gets them all.
         threads = self._workspace.threads
-        starts = self._starts[0] + self._starts[1]
-        share = max(span_store.SPAN_ROWS, starts[-1] // threads)
-        large = [
-            (first, stop) for first, stop in self._batches if starts[stop] - starts[first] > share
-        ]
+        share = max(span_store.SPAN_ROWS, self._entries.sum() // threads)
+        batches = self._batches(spans)
+        large = [(first, stop) for first, stop in batches if self._entries[first] > share]
         with progress.silenced():
             results = {batch: visit(batch, self._workspace) for batch in large}
-        small = [batch for batch in self._batches if batch not in results]
+        small = [batch for batch in batches if batch not in results]
         visit_on_one_thread = partial(visit, workspace=self._workspace.of_one_thread())
         results.update(zip(small, parallel_map(visit_on_one_thread, small, threads), strict=True))
-        return concatenated(results[batch] for batch in self._batches)
+        return concatenated(results[batch] for batch in batches)
+
+    def _batches(self, spans: int) -> list[tuple[int, int]]:
+        """Return the bounds of each batch. A group that needs several spans is one by itself."""
+        in_memory = all(run.in_memory for run in self._runs)
+        most = span_store.SPAN_ROWS * (spans if in_memory else 1)
+        sizes = np.where(self._entries > span_store.SPAN_ROWS, most + 1, self._entries)
+        return list(pairwise(batch_edges(sizes, most)))
 
 
 def concatenated(parts: Iterable[T]) -> T:

@@ -62,6 +62,9 @@ class Tally(NamedTuple):
         return Tally(*(None if sums is None else 0 * sums for sums in self))
 
 
+_NOTHING = Tally(0, 0, 0, 0, 0, 0)
+
+
 class Corners(NamedTuple):
     """Indices into a pair of runs for each distinct score of a positive, group after group."""
 
@@ -174,6 +177,13 @@ def _count_steps(runs: Runs, origins: tuple[int, int]) -> tuple[Array, Array, Ar
     return scores, first, second
 
 
+def starts_of(ends: Array) -> Array:
+    """Return where neighbouring groups start, given where they end."""
+    starts = np.zeros(len(ends), ends.dtype)
+    starts[1:] = ends[:-1]
+    return starts
+
+
 def leading(
     runs: Runs, entries: Sequence[Any], ends: Ends | None = None, above: Tally | None = None
 ) -> Tally:
@@ -182,7 +192,7 @@ def leading(
     With `ends`, there is one index for each group, and its tally starts where the group does.
     Given no index for the unknown rows, the tally has only the labelled ones.
     """
-    origin = Tally(*(0 if sums is None else sums for sums in above or Tally(0, 0)))
+    origin = _NOTHING if above is None else Tally(*(0 if sums is None else sums for sums in above))
 
     def sum_of(side: int, name: str, start: Any) -> Any:
         """Return `start` plus the sum of a measure over the leading entries of one run."""
@@ -192,7 +202,7 @@ def leading(
             return None
         values = run.measure(name)
         if values is None:
-            count = index if group_ends is None else index - np.append(0, group_ends[:-1])
+            count = index if group_ends is None else index - starts_of(group_ends)
             return start + count
         # Each group's running sums begin with a zero, which moves the later groups up by one.
         places = index if group_ends is None else index + np.arange(len(group_ends))

@@ -15,14 +15,14 @@ from scoresweep.engine.areas import PartialAreas, Summary, partial_areas, summar
 from scoresweep.engine.budget import Workspace
 from scoresweep.engine.partition import batch_edges
 from scoresweep.engine.runs import Run, Runs
-from scoresweep.engine.span import Span, Tally, leading
+from scoresweep.engine.span import Span, Tally, leading, starts_of
 from scoresweep.engine.span_store import LocalSpans, SpanStore, cut_into_spans, end_scores
 from scoresweep.engine.units.ids import has_ids
 from scoresweep.engine.units.row_store import LocalRows, RowStore
 
 T = TypeVar("T")
 
-_SPANS_PER_AREAS_TASK = 4
+_SPANS_PER_AREAS_TASK = 8
 
 
 class _Extent(NamedTuple):
@@ -117,7 +117,8 @@ class Sweep:
         """Like `map`, for a task that uses only scores and counts, and may get spans joined.
 
         Up to `most` spans come as one, where their rows are in memory and have no weights. Fewer
-        calls spend less time in Python, which runs on one thread at a time.
+        calls spend less time in Python, which runs on one thread at a time. A positive counts as
+        two rows, since it takes more time and memory.
         """
         if self._unweighted is None or self._store is None or len(self) == 1:
             return self.map(task)
@@ -132,14 +133,14 @@ class Sweep:
                 return _visit(task, first_span, above)
             span_ends = tp[first + 1 : stop + 1] - tp[first], fp[first + 1 : stop + 1] - fp[first]
             joined = Span(
-                positives[tp[first] : tp[stop]].load(),
-                negatives[fp[first] : fp[stop]].load(),
+                positives[tp[first] : tp[stop]],
+                negatives[fp[first] : fp[stop]],
                 above,
                 parts=span_ends,
             )
             return task(joined)
 
-        edges = batch_edges(np.diff(tp + fp), most * span_store.SPAN_ROWS)
+        edges = batch_edges(np.diff(2 * tp + fp), most * span_store.SPAN_ROWS)
         return self._store.map(visit, ((first, (first, stop)) for first, stop in pairwise(edges)))
 
     def at(self, threshold: float) -> Tally:
@@ -196,7 +197,6 @@ def _partial_areas(total: Tally, span: Span) -> PartialAreas:
     # Each span is summed apart, as if a group, so that joining them changes no digit.
     positive_ends, negative_ends = span.parts
     above_each_span = Tally(
-        span.above.tp + np.append(0, positive_ends[:-1]),
-        span.above.fp + np.append(0, negative_ends[:-1]),
+        span.above.tp + starts_of(positive_ends), span.above.fp + starts_of(negative_ends)
     )
     return partial_areas(span.runs, span.parts, above_each_span, total)

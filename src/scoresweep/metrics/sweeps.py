@@ -1,5 +1,6 @@
 """Sweep plain arrays, and count the flagged rows at each of their distinct scores."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget, Workspace
 from scoresweep.engine.sorting.rows import Rows, aggregated, unify_layouts
 from scoresweep.engine.sorting.sort import sort
-from scoresweep.engine.span import Span
+from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
 from scoresweep.engine.threads import parallel_map
 from scoresweep.metrics.arguments import read_scores, read_weights
@@ -73,13 +74,18 @@ class ArraySweep:
 
     def counts(self) -> Counts:
         """Return the counts, with thresholds in the type that the scores were given in."""
-        size = self.sweep.summary.distinct_scores
+        steps: Iterable[tuple[Array, Tally]] = self.sweep.map(Span.steps)
+        if len(self.sweep) == 1:  # For few rows, the summary would take a third of the time.
+            steps = list(steps)
+            size = sum(len(scores) for scores, _ in steps)
+        else:
+            size = self.sweep.summary.distinct_scores
         is_ranked = self._scores_by_rank is not None
         thresholds = alloc.empty(size, np.intp if is_ranked else self._score_type)
         tp = alloc.empty(size, np.float64)
         fp = alloc.empty(size, np.float64)
         start = 0
-        for scores, flagged in self.sweep.map(Span.steps):
+        for scores, flagged in steps:
             stop = start + len(scores)
             thresholds[start:stop] = scores
             tp[start:stop] = flagged.tp

@@ -211,9 +211,14 @@ class DaskGroups:
             for batch in range(len(self._edges) - 1)
         ]
 
-    def map(self, of_batch: Callable[[GroupBatch], T], of_sweep: Callable[[Sweep, int], T]) -> T:
+    def map(
+        self,
+        of_batch: Callable[[GroupBatch], T],
+        of_sweep: Callable[[Sweep, int], T],
+        spans: int = 1,
+    ) -> T:
         futures = [
-            self._workers.submit(LocalGroups.map, batch, of_batch, of_sweep, first)
+            self._workers.submit(LocalGroups.map, batch, of_batch, of_sweep, spans, first)
             for batch, first in zip(self._batches, self._edges.tolist(), strict=False)
         ]
         parts: Iterable[T] = self._workers.gather("grouping", futures)

@@ -57,7 +57,9 @@ class Ranges(NamedTuple):
     @property
     def single_score(self) -> Array:
         """Whether each range has room for only one score."""
-        single: Array = np.diff(self.splitters, prepend=U(0)) == 1
+        widths = self.splitters.copy()
+        widths[1:] -= self.splitters[:-1]
+        single: Array = widths == 1
         return single
 
 

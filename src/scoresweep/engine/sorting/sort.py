@@ -6,7 +6,7 @@ carry a weight along.
 """
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def sort(batches: list[Rows], threads: int, allocate: Allocator = alloc.empty) -
     def locate(task: list[Rows]) -> tuple[list[Array], Array]:
         located = [ranges.locate(batch.scores, batch.positive) for batch in task]
         buckets, counts = zip(*located, strict=True)
-        return list(buckets) if keeps_buckets else [], np.sum(counts, axis=0)
+        return list(buckets) if keeps_buckets else [], reduce(np.add, counts)
 
     kept_buckets, task_counts = zip(*parallel_map(locate, tasks, threads), strict=True)
     starts, ends, cursors = _lay_out(np.array(task_counts))
@@ -67,7 +67,7 @@ def sort(batches: list[Rows], threads: int, allocate: Allocator = alloc.empty) -
     for done, _ in enumerate(stream(partial(_sort_segments, out), sorts, threads), 1):
         progress.report("sorting", done, len(sorts))
     positives = int(ends[0, -1])
-    return Runs(out[:positives], out[positives:]).load()
+    return Runs(out[:positives], out[positives:])
 
 
 def _batch_tasks(batches: list[Rows]) -> Iterator[list[Rows]]:
@@ -91,12 +91,14 @@ def _lay_out(counts: Array) -> tuple[Array, Array, Array]:
     the negatives'; and where each task starts to write each bucket, which is after earlier tasks.
     """
     # Buckets alternate between the negatives and the positives of a range.
-    bucket_sizes = counts.sum(axis=0)
-    sizes = np.stack([bucket_sizes[1::2], bucket_sizes[0::2]])
-    ends = np.cumsum(sizes).reshape(sizes.shape)
+    counts_so_far = counts.cumsum(axis=0)
+    sizes = np.array([counts_so_far[-1, 1::2], counts_so_far[-1, 0::2]])
+    ends = sizes.cumsum().reshape(sizes.shape)
     starts = ends - sizes
-    bucket_starts = np.column_stack([starts[1], starts[0]]).ravel()
-    return starts, ends, bucket_starts + (np.cumsum(counts, axis=0) - counts)
+    cursors = counts_so_far - counts
+    cursors[:, 1::2] += starts[0]
+    cursors[:, 0::2] += starts[1]
+    return starts, ends, cursors
 
 
 def scatter(entries: Run, buckets: Array, cursors: Array, out: Run) -> Array:
