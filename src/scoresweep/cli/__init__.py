@@ -10,7 +10,19 @@ from typing import NoReturn
 import click
 
 from scoresweep import __version__
-from scoresweep.cli import approve, choose, classes, compare, demo, eval, explain, merge, run, watch
+from scoresweep.cli import (
+    approve,
+    choose,
+    classes,
+    compare,
+    demo,
+    eval,
+    explain,
+    init,
+    merge,
+    run,
+    watch,
+)
 from scoresweep.cli.process import drop_unwritable_output, exit_code, show_progress
 
 
@@ -25,7 +37,19 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         module.command
-        for module in (demo, eval, choose, compare, explain, classes, merge, run, approve, watch)
+        for module in (
+            demo,
+            eval,
+            choose,
+            compare,
+            explain,
+            classes,
+            merge,
+            init,
+            run,
+            approve,
+            watch,
+        )
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -38,6 +62,7 @@ def commands(ctx: click.Context) -> None:
     Start with:
       scoresweep demo
       scoresweep eval log.parquet --score p_fraud --label is_fraud
+      scoresweep init logs/ --events chargebacks.parquet
 
     \b
     Exit codes:

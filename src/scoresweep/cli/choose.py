@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from scoresweep.cli import flags
-from scoresweep.cli.command import Command, flag
+from scoresweep.cli.command import flag
+from scoresweep.cli.job_flag import JobCommand
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import finish, json_option, reports_option
 from scoresweep.core.errors import Infeasible
@@ -24,7 +25,7 @@ _QUESTION = (
 _choice = partial(flag, "Choice")
 
 
-@click.command("choose", cls=Command)
+@click.command("choose", cls=JobCommand)
 @flags.log(
     _choice(
         "--best",

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from scoresweep.cli import flags
-from scoresweep.cli.command import Command
+from scoresweep.cli.job_flag import JobCommand, with_champion
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
     at_option,
@@ -29,7 +29,7 @@ _require_option = figure_flag(
 )
 
 
-@click.command("compare", cls=Command)
+@click.command("compare", cls=JobCommand)
 @flags.log(
     at_option,
     metrics_option,
@@ -66,6 +66,8 @@ def command(
           --label is_fraud --time ts --at 'alerts_per_day<=500' --by country \\
           --require 'change(recall) >= -0.02'
     """
+    for name in ("score", "predicted"):
+        given[name] = with_champion(name, given[name])
     check_targets({"--report": reports}, paths_read(flags.options(sources, given, by, models=True)))
 
     from scoresweep.workflows.compare.result import compare

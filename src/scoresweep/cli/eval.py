@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from scoresweep.cli import flags
-from scoresweep.cli.command import Command, flag
+from scoresweep.cli.command import flag
 from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_question
+from scoresweep.cli.job_flag import JobCommand
 from scoresweep.cli.results import by_option
 from scoresweep.core.options import paths_read
 
@@ -25,7 +26,7 @@ _keep = flag(
 )
 
 
-@click.command("eval", cls=Command)
+@click.command("eval", cls=JobCommand)
 @flags.log(evaluation_flags(by_option), _outcomes, _keep)
 def command(
     sources: tuple[str, ...],

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from scoresweep.cli import flags
-from scoresweep.cli.command import Command, flag
+from scoresweep.cli.command import flag
+from scoresweep.cli.job_flag import JobCommand
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import finish, json_option, reports_option
 from scoresweep.core.options import paths_read
@@ -57,7 +58,7 @@ _search_flags = (
 )
 
 
-@click.command("explain", cls=Command)
+@click.command("explain", cls=JobCommand)
 @flags.log(*_search_flags, reports_option, json_option)
 def command(
     sources: tuple[str, ...],

@@ -69,8 +69,11 @@ def options(
     return read_options(list(sources), arguments(flags), list(by), models=models)
 
 
-def arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the flags that were given, as keyword arguments of `evaluate`."""
+def arguments(flags: Mapping[str, Any], may_lack: Iterable[str] = ()) -> dict[str, Any]:
+    """Return the flags that were given, as keyword arguments of `evaluate`.
+
+    A table's parts that are in `may_lack` are None if they were not given.
+    """
     given = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in flags.items()
@@ -87,12 +90,36 @@ def arguments(flags: Mapping[str, Any]) -> dict[str, Any]:
             if parameter in table_flags
         }
         if "source" in values or "sql" in values:
-            given[name] = _table(table, values)
+            given[name] = _table(table, dict.fromkeys(may_lack) | values)
             used.update(parameters.values())
     for parameter in table_flags:
         if parameter not in used:
             raise _part_without_table(parameter, tables.values())
     return given
+
+
+def values_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return keyword arguments as the values of their flags, by click's names for those."""
+    values: dict[str, Any] = {}
+    for name, value in arguments.items():
+        table = OPTIONS[name].table if name in OPTIONS else None
+        if table is not None:
+            parameters = _parameters_of(table).items()
+            values |= {parameter: getattr(value, part) for part, parameter in parameters}
+        elif isinstance(value, Mapping):
+            values[name] = ",".join(f"{key}={number}" for key, number in value.items())
+        else:
+            values[name] = value
+    return {name: value for name, value in values.items() if value is not None and value != ()}
+
+
+def options_among(parameters: Iterable[str]) -> set[str]:
+    """Return click's names for some flags, with the option of each table whose source is there."""
+    names = set(parameters)
+    tables = {name: option.table for name, option in OPTIONS.items() if option.table}
+    return names | {
+        name for name, table in tables.items() if _parameters_of(table)["source"] in names
+    }
 
 
 def _flag(name: str, option: Option, parameter: str, models: bool) -> Decorator:

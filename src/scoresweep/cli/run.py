@@ -27,7 +27,8 @@ def command(
 
     It writes result.json, report.html, junit.xml and summary.md, and needs the `report`
     extra. The keys are the arguments of `evaluate`, with by, thresholds, at, metrics,
-    require, strict, baseline, out, sweeps, [watch] and [[gate]]. Paths are relative to the file.
+    require, strict, baseline, out, history, currency, sweeps, [watch], [explain] and [[gate]].
+    Paths are relative to the file. `scoresweep init` writes a first one.
 
     \b
     Example:

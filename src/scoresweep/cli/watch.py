@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from scoresweep.cli import flags
-from scoresweep.cli.command import Command, flag
+from scoresweep.cli.command import flag
+from scoresweep.cli.job_flag import JobCommand
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
     finish,
@@ -20,7 +21,7 @@ _DECLARED_HERE = ("score", "time", "as_of", "last")
 """These options mean something a little different to `watch`, so their help is its own."""
 
 
-@click.command("watch", cls=Command)
+@click.command("watch", cls=JobCommand)
 @flags.sources_argument
 @flag(_HEADING, "--score", metavar="COL", required=True, help="Rows with none are counted.")
 @flag(_HEADING, "--time", metavar="COL", required=True, help="Each row's time.")

@@ -85,6 +85,11 @@ class Uri:
         query = f"?{self._query}" if self._query else ""
         return f"{self.scheme}://{user}{self.host}/{key}{query}"
 
+    @property
+    def has_secrets(self) -> bool:
+        """Whether it holds a user, or a setting that is not known to be public."""
+        return bool(self.user or self._secrets)
+
     def below(self, name: str) -> str:
         """Return the URI of a path within this folder, with the same credentials and settings."""
         user = f"{self.user}@" if self.user else ""

@@ -54,6 +54,8 @@ class ColumnPath(NamedTuple):
 class NoSuchColumn(InputError):
     name = ""
     """The name that was not found."""
+    fields: Sequence[str] = ()
+    """The names that there are, unless they may be the values of a row."""
 
 
 def no_such_column(name: str, fields: Sequence[str] | None, source_name: str) -> NoSuchColumn:
@@ -63,6 +65,7 @@ def no_such_column(name: str, fields: Sequence[str] | None, source_name: str) ->
     object may be keyed by card. No message shows such names.
     """
     if fields is None or any(map(_VALUE_AS_NAME.search, fields)):
+        fields = ()
         hint = " The names of its columns are not shown, since they may be the values of a row."
     else:
         listed = ", ".join(map(repr, fields[:_LISTED_NAMES])) or "none"
@@ -71,6 +74,7 @@ def no_such_column(name: str, fields: Sequence[str] | None, source_name: str) ->
         hint = f"{did_you_mean(name, fields)} Its columns are: {listed}."
     error = NoSuchColumn(f"There is no column {name!r} in {source_name}.{hint}")
     error.name = name
+    error.fields = fields
     return error
 
 

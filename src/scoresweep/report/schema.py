@@ -120,6 +120,7 @@ class EvaluationExtras(TypedDict, total=False):
     """Only a job has this key, and those below."""
     currency: str
     days: list[dict[str, Any]]
+    explanation: "ExplanationDocument"
 
 
 class EvaluationDocument(RowCounts, EvaluationExtras, Judged):

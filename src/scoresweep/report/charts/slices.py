@@ -38,7 +38,12 @@ def add_slices(drawing: Drawing, document: ExplanationDocument) -> None:
     bars = layer("slices", {"type": "bar", "color": COLOURS[0]}, encoding)
     title = "Errors beyond those expected"
     drawing.charts["slices"] = Chart(bars | {"title": title, "height": _BAR_HEIGHT * len(slices)})
-    for number, entry in enumerate(slices):
+    add_slice_days(drawing, document)
+
+
+def add_slice_days(drawing: Drawing, document: ExplanationDocument) -> None:
+    """Add a chart of each slice's metric by day."""
+    for number, entry in enumerate(document["slices"]):
         if len(entry["days"]) > 1:
             _add_days(drawing, f"slice{number}", entry, document["metric"])
 

@@ -17,6 +17,8 @@ from scoresweep.report.text import figure, p_value, signed, slice_name, threshol
 from scoresweep.report.views.rows import rows_section
 from scoresweep.report.views.view import View, warning_sections
 
+OUTCOMES_FILE = "rows.csv"
+
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
     *("October", "November", "December"),
@@ -54,31 +56,33 @@ class ExplanationView(View):
         return drawing
 
 
-def slice_sentence(entry: SliceEntry, document: ExplanationDocument) -> str:
+def slice_sentence(
+    entry: SliceEntry, document: ExplanationDocument, currency: str | None = None
+) -> str:
     """Say what happened in a slice, since when, and what it costs. There is no full stop."""
     metric = document["metric"]
-    value, expected = _rates(metric, entry["value"], entry["expected"])
+    value, expected = rates_apart(metric, entry["value"], entry["expected"])
     subject = f"{metric} in {slice_name(entry['conditions'])}"
     if (since := document["since"]) is not None:
         verb = "rose" if entry["value"] > entry["expected"] else "fell"
         change = f"{subject} {verb} from {expected} to {value}"
         if entry["onset"] is None:
-            change += f" since {_day(since)}"
+            change += f" since {day_in_words(since)}"
         elif entry["onset"] == since:
-            change += f" on {_day(since)}"
+            change += f" on {day_in_words(since)}"
         else:  # The figures are those before and from `since`, whatever the onset.
-            change += f" since {_day(since)}, most likely on {_day(entry['onset'])}"
+            change += f" since {day_in_words(since)}, most likely on {day_in_words(entry['onset'])}"
     else:
         change = f"{subject} is {value}, against {expected} in the other rows"
         if entry["onset"] is not None:
-            change += f", and changed on {_day(entry['onset'])}"
+            change += f", and changed on {day_in_words(entry['onset'])}"
     one, many = _ERRORS[metric]
     count = round(abs(entry["excess"]))
     more = "more" if entry["excess"] > 0 else "fewer"
     cost = f"{count:,} {more} {one if count == 1 else many}"
     amount = entry["excess_amount"]
     if amount is not None and amount * entry["excess"] > 0:
-        cost += f", worth {_money(abs(amount))}"
+        cost += f", worth {_money(abs(amount), currency)}"
     return f"{change}: {cost}"
 
 
@@ -89,7 +93,7 @@ def rows_command(entry: SliceEntry, document: ExplanationDocument) -> str | None
     words = ["scoresweep", "eval", *document["eval_arguments"]]
     for condition in entry["conditions"]:
         words += ["--where", condition]
-    words += ["--outcomes", "rows.csv"]
+    words += ["--outcomes", OUTCOMES_FILE]
     for column in document["over"]:
         words += ["--keep", column]
     return shlex.join(words)
@@ -112,7 +116,7 @@ def findings_section(document: ExplanationDocument) -> Section:
     return Section(f"{stand_out} out in {document['metric']}", parts, "summary")
 
 
-def slices_section(document: ExplanationDocument) -> Section:
+def slices_section(document: ExplanationDocument, currency: str | None = None) -> Section:
     """Return the figures of each slice, and what was searched."""
     metric = document["metric"]
     rows = [
@@ -123,7 +127,7 @@ def slices_section(document: ExplanationDocument) -> Section:
             figure(metric, entry["value"]),
             figure(metric, entry["expected"]),
             f"{entry['excess']:,.1f}",
-            "" if entry["excess_amount"] is None else _money(entry["excess_amount"]),
+            "" if entry["excess_amount"] is None else _money(entry["excess_amount"], currency),
             p_value(entry["p_value"]),
             entry["onset"] or "",
         ]
@@ -152,9 +156,10 @@ def _overall_sentences(document: ExplanationDocument) -> Iterator[str]:
     if change is None or since is None:
         yield f"In all rows, {metric} is {figure(metric, value)}."
         return
-    later, earlier = _rates(metric, value, value - change)
+    later, earlier = rates_apart(metric, value, value - change)
     if all(entry["conditions"] for entry in document["slices"]):
-        yield f"In all rows, {metric} was {earlier} before {_day(since)}, and {later} from then on."
+        day = day_in_words(since)
+        yield f"In all rows, {metric} was {earlier} before {day}, and {later} from then on."
     if mix is not None and change and mix / change >= _NOTABLE_MIX:
         sentence = (
             f"Of that change of {signed(metric, change)}, {signed(metric, mix)} comes from traffic "
@@ -164,7 +169,7 @@ def _overall_sentences(document: ExplanationDocument) -> Iterator[str]:
         yield f"{sentence}, above all {condition}." if condition else f"{sentence}."
 
 
-def _rates(metric: str, first: float, second: float) -> tuple[str, str]:
+def rates_apart(metric: str, first: float, second: float) -> tuple[str, str]:
     """Write two rates with two places, or with as many more as tell them apart."""
     for places in range(2, 9):
         texts = figure(metric, first, places), figure(metric, second, places)
@@ -176,10 +181,12 @@ def _rates(metric: str, first: float, second: float) -> tuple[str, str]:
     return texts
 
 
-def _day(iso_day: str) -> str:
+def day_in_words(iso_day: str) -> str:
+    """Return a day as in "14 March"."""
     day = date.fromisoformat(iso_day)
     return f"{day.day} {_MONTHS[day.month - 1]}"
 
 
-def _money(amount: float) -> str:
-    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:,.2f}"
+def _money(amount: float, currency: str | None) -> str:
+    text = f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:,.2f}"
+    return f"{text} {currency}" if currency else text

@@ -9,6 +9,7 @@ from scoresweep.report.baseline import ALL_ROWS, Figures, ShownBaseline, figures
 from scoresweep.report.charts.curves import curve_drawing
 from scoresweep.report.charts.daily import add_signals
 from scoresweep.report.charts.drawing import Drawing
+from scoresweep.report.charts.slices import add_slice_days
 from scoresweep.report.charts.trends import add_trends
 from scoresweep.report.layout import Part, Section, Table
 from scoresweep.report.schema import (
@@ -27,6 +28,8 @@ from scoresweep.report.views.checks import (
     verdict,
 )
 from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.report.views.explain import slices_section
+from scoresweep.report.views.failure import failure_parts
 from scoresweep.report.views.operating_point import point_section
 from scoresweep.report.views.watch import days_section
 
@@ -44,21 +47,34 @@ class JobView(EvaluationView):
     baseline: ShownBaseline | None = None
     watched: WatchDocument | None = None
     job_name: str = "job"
+    eval_arguments: Sequence[str] | None = None
+    """What makes `scoresweep eval` read the rows of the worst gate that failed."""
 
     @property
     def name(self) -> str:
         return self.job_name
 
+    @property
+    def findings(self) -> Sequence[str]:
+        return [part for part in self._failure_parts() if isinstance(part, str)]
+
+    def sections(self, most: int) -> Iterator[Section]:
+        if self.checks:
+            yield self._verdict_section(checks_section(self.checks, most))
+        yield from self._sections_after_checks(most)
+        yield from self._explanation_sections()
+
     def page_sections(self, most: int) -> Iterator[Section]:
         checks = self.document["requirements"]
         gate_checks = [check for check in checks if "baseline" in check]
         if gate_checks:
-            yield checks_section(
-                checks, _GROUPS_IN_THE_VERDICT, "The tables below and the JSON have"
-            )
+            rest_are_in = "The tables below and the JSON have"
+            yield self._verdict_section(checks_section(checks, _GROUPS_IN_THE_VERDICT, rest_are_in))
         elif checks:
-            yield checks_section(checks, most)
+            yield self._verdict_section(checks_section(checks, most))
         yield from self._sections_after_checks(most)
+        for section in self._explanation_sections():
+            yield replace(section, style="gates")
         yield from gate_sections(gate_checks, _MOST_GATE_ROWS)
         if self.baseline:
             yield _baseline_section(self.document, self.baseline)
@@ -74,8 +90,23 @@ class JobView(EvaluationView):
     def drawing(self, data: ChartData) -> Drawing:
         drawing = curve_drawing(data.models, [self.document["points"]], self.baseline)
         add_signals(drawing, data.signals)
+        if explanation := self.document.get("explanation"):
+            of_slices = Drawing(rows=drawing.rows)
+            add_slice_days(of_slices, explanation)
+            drawing.trends = of_slices.charts
         add_trends(drawing, data.trends)
         return drawing
+
+    def _failure_parts(self) -> list[Part]:
+        return failure_parts(self.document, self.eval_arguments)
+
+    def _verdict_section(self, checks: Section) -> Section:
+        return replace(checks, parts=[*self._failure_parts(), *checks.parts])
+
+    def _explanation_sections(self) -> Iterator[Section]:
+        if explanation := self.document.get("explanation"):
+            section = slices_section(explanation, self.document.get("currency"))
+            yield replace(section, parts=[*section.parts, *explanation["warnings"]])
 
 
 def gate_sections(checks: Sequence[RequirementEntry], most: int) -> Iterator[Section]:

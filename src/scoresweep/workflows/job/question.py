@@ -46,6 +46,7 @@ from scoresweep.stats.metrics.parser import (
     parse_metric,
     parse_requirement,
 )
+from scoresweep.workflows.explain.question import read_question as read_explain_question
 from scoresweep.workflows.job.gates import Gate
 from scoresweep.workflows.job.manifest import spelling
 from scoresweep.workflows.watch.question import WatchQuestion, is_period_of, read_question
@@ -72,6 +73,7 @@ TOP = {
     "sweeps": SWITCH,
     "strict": SWITCH,
     "watch": ValueType((dict,), "a table, under [watch]"),
+    "explain": ValueType((dict,), "a table, under [explain]"),
     "gate": ValueType((dict,), "tables, each under [[gate]]", several=True),
 }
 EVENTS = _keys_of(Events)
@@ -86,6 +88,7 @@ GATE = {
     "min_positives": WHOLE,
 }
 WATCH = {"last": OF_EVALUATE["last"], "confidence": NUMBER}
+EXPLAIN = {"over": TEXTS}
 
 _TOML_NAMES = {str: "text", int: "whole number", float: "number", bool: "boolean", dict: "table"}
 _MOST_BYTES = 1 << 20
@@ -97,7 +100,8 @@ AS_OF = "{as_of}"
 class Job:
     """A job file's keys, parsed and checked."""
 
-    name: str
+    path: str
+    """The file, as typed."""
     query: Query
     thresholds: list[float]
     budget: Constraint | None
@@ -108,6 +112,8 @@ class Job:
     """`require`, parsed."""
     gates: list[Gate]
     watch: WatchQuestion | None
+    over: tuple[str, ...]
+    """The columns in which a failure is explained, if any."""
     sweeps: bool
     strict: bool
     baseline: Path | None
@@ -118,6 +124,10 @@ class Job:
     history: str | None
     """A folder or a URI."""
     currency: str | None
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).stem
 
     @property
     def sides(self) -> list[Side]:
@@ -148,6 +158,38 @@ def read_job(
     the file's own are relative to the file.
     """
     table = _read_toml(path)
+    return parse_job(table, path, as_of=as_of, out=out, baseline=baseline, strict=strict)
+
+
+def job_arguments(path: str, monitoring: bool = False) -> dict[str, Any]:
+    """Return what other commands take of a job: its log, groups, thresholds and columns to search.
+
+    With `monitoring`, the window, the groups and the confidence are those of its [watch].
+    """
+    table = _read_toml(path)
+    options = parse_job(table, path).query.options
+    keys = _checked(table, TOP)
+    arguments = _arguments(keys, Options, os.path.dirname(local_path(path)))
+    arguments |= {key: keys[key] for key in ("by", "thresholds", "at") if key in keys}
+    arguments |= {"sources": options.source, **keys.get("explain", {})}
+    if monitoring:
+        arguments["by"] = [
+            name for name in options.by if not is_period_of(options.time or "", name)
+        ]
+        arguments |= {"last": None, **keys.get("watch", {})}
+    return arguments
+
+
+def parse_job(
+    table: Mapping[str, Any],
+    path: str,
+    *,
+    as_of: str | date | None = None,
+    out: str | None = None,
+    baseline: str | None = None,
+    strict: bool = False,
+) -> Job:
+    """Return the job that a file at `path` would give, if it held this table."""
     folder = os.path.dirname(local_path(path))
     with within(path):
         keys = _checked(table, TOP)
@@ -170,6 +212,8 @@ def read_job(
         query = Query(query.options, rereads=any(metric.rereads for metric in measured))
         with within("[watch]"):
             watch = _watch(keys, query.options, strict) if "watch" in keys else None
+        with within("[explain]"):
+            over = _searched_columns(keys["explain"], query.options) if "explain" in keys else ()
         _check_placeholders("out", (out or keys.get("out", "")).replace(AS_OF, ""))
         _check_placeholders("baseline", baseline or keys.get("baseline", ""))
         if baseline is None and "baseline" in keys:
@@ -179,7 +223,7 @@ def read_job(
         out_pattern = os.fspath(_local_folder("out", out))
         run_day = day_of_run(query.options)
         return Job(
-            name=Path(path).stem,
+            path=path,
             query=query,
             thresholds=keys.get("thresholds", []),
             budget=budget,
@@ -188,6 +232,7 @@ def read_job(
             requirements=requirements,
             gates=_with_all_rows_once(gates),
             watch=watch,
+            over=over,
             sweeps=keys.get("sweeps", False),
             strict=strict,
             baseline=None if baseline is None else _local_folder("baseline", baseline),
@@ -358,6 +403,13 @@ def _watch(keys: Mapping[str, Any], options: Options, strict: bool) -> WatchQues
         strict=strict,
         allow_unused=True,  # the job's CSV options may be for its events alone
     )
+
+
+def _searched_columns(table: Mapping[str, Any], options: Options) -> tuple[str, ...]:
+    over = _checked(table, EXPLAIN, "over")["over"]
+    if source := one_shot_source(options):
+        raise read_twice(source, "an explanation")
+    return read_explain_question(options, over=over, metric="alert_rate").over
 
 
 # Gates

@@ -17,7 +17,7 @@ from scoresweep.stats.cannot_fail import why_met_by_flagging
 from scoresweep.stats.checks import Check, Verdict, judge, requirement_checks, worst_first
 from scoresweep.stats.metrics.cautions import budgets_in_groups
 from scoresweep.workflows.evaluate.chart_data import model_curves
-from scoresweep.workflows.job import folder, over_time
+from scoresweep.workflows.job import causes, folder, over_time
 from scoresweep.workflows.job.baseline import Baseline
 from scoresweep.workflows.job.document import job_document, provenance_entry
 from scoresweep.workflows.job.gates import (
@@ -81,12 +81,15 @@ def run_job(
             over_time.note_failing_series(history, checks)
             figures = over_time.run_figures(job, document, entries, shown_baseline)
             trends[:0] = over_time.history_trends(job, history, checks, figures)
+        if job.over and (explained := causes.explanation(job, document, overall, baseline, pins)):
+            document["explanation"] = explained
 
         view = JobView(
             document,
             baseline=shown_baseline,
             watched=watch_document(monitored, days_of_groups=False) if monitored else None,
             job_name=job.name,
+            eval_arguments=causes.group_arguments(job, document, groups),
         )
         signals = signal_histories(monitored) if monitored else ()
         chart_data = ChartData(overall.provenance, [curve], signals=signals, trends=trends)

@@ -1,0 +1,58 @@
+"""`--job`, with which a job file's keys become the defaults of a command's flags."""
+
+from itertools import chain
+from typing import Any
+
+import click
+
+from scoresweep.cli import flags
+from scoresweep.cli.command import Command
+
+_ALTERNATIVES = (
+    (("score",), ("predicted",)),
+    (("threshold", "thresholds"), ("at",)),
+    (("label", "label_from", "positive", "negative", "one_vs_rest"), ("events",), ("no_labels",)),
+)
+"""Ways to say one thing. A flag of one way replaces the job's keys of the others."""
+
+
+class JobCommand(Command):
+    """A command that takes --job."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        help_text = "Take the log, its columns and its window from this job. A flag replaces a key."
+        self.params.append(
+            click.Option(["--job"], metavar="JOB.toml", expose_value=False, help=help_text)
+        )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        typed, _, given = self.make_parser(ctx).parse_args(list(args))
+        names = {str(flag.name) for flag in given if isinstance(flag, click.Option)}
+        if "job" in names and "help" not in names:
+            ctx.default_map = self._defaults(typed["job"], flags.options_among(names))
+        return super().parse_args(ctx, args)
+
+    def _defaults(self, path: str, given: set[str]) -> dict[str, Any]:
+        from scoresweep.workflows.job.question import job_arguments
+
+        arguments = job_arguments(path, monitoring=self.name == "watch")
+        if arguments.get("thresholds") and "at" not in arguments:  # A budget's comes first.
+            arguments["threshold"] = arguments["thresholds"][0]
+        for ways in _ALTERNATIVES:
+            other_ways = [way for way in ways if given.isdisjoint(way)]
+            if len(other_ways) < len(ways):
+                for key in chain.from_iterable(other_ways):
+                    arguments.pop(key, None)
+        values = flags.values_of(arguments)
+        for flag in self.params:
+            if flag.multiple and flag.name in values and not isinstance(values[flag.name], list):
+                values[flag.name] = [values[flag.name]]
+        return values
+
+
+def with_champion(name: str, models: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the models of a flag such as --score, after the job's own if there is a job."""
+    defaults = click.get_current_context().default_map or {}
+    champion = defaults.get(name, [])
+    return (*champion, *(model for model in models if model not in champion))

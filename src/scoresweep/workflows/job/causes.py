@@ -1,0 +1,224 @@
+"""Why a run failed: the slices that account for it, and how to list the rows of what broke."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from scoresweep.core.days import days_in
+from scoresweep.core.errors import InputError
+from scoresweep.core.options import Options, split_period
+from scoresweep.core.scalars import listed
+from scoresweep.engine.grouped_result import GroupedResult
+from scoresweep.engine.result import Result
+from scoresweep.io.arrow.convert import compute
+from scoresweep.io.open import one_shot_source
+from scoresweep.io.pins import Pins
+from scoresweep.report.schema import (
+    EvaluationDocument,
+    ExplanationDocument,
+    RequirementEntry,
+    typed_thresholds,
+)
+from scoresweep.report.views.failure import broken_checks
+from scoresweep.scan.conditions.predicates import can_name_column, condition_for
+from scoresweep.stats.metric import Metric
+from scoresweep.stats.metrics.operating_points import At
+from scoresweep.workflows.evaluate.document import json_keys
+from scoresweep.workflows.explain.document import explanation_document
+from scoresweep.workflows.explain.question import ExplainQuestion, read_question
+from scoresweep.workflows.explain.runner import ExplainResult, find_slices
+from scoresweep.workflows.job.baseline import Baseline
+from scoresweep.workflows.job.question import Job
+
+_EXPLAINED_BY = {
+    **dict.fromkeys(("recall", "amount_recall", "tp", "fn", "fnr", "npv"), ("recall",)),
+    **dict.fromkeys(("precision", "amount_precision", "lift"), ("precision",)),
+    **dict.fromkeys(("fpr", "fp", "tn", "specificity"), ("fpr",)),
+    **dict.fromkeys(("alerts", "alert_rate", "alerts_per_day", "psi"), ("alert_rate",)),
+}
+_BOTH_ERRORS = ("recall", "fpr")
+"""What explains any other metric of the model, such as an area or a cost."""
+_MOST_SEARCHES = 3
+
+
+class _Search(NamedTuple):
+    """What to explain for one failed check."""
+
+    metric: str
+    threshold: float
+    alarm_day: date | None = None
+    """For an alarm of monitoring, the day that it judged."""
+
+
+def explanation(
+    job: Job, document: EvaluationDocument, overall: Result, baseline: Baseline | None, pins: Pins
+) -> ExplanationDocument | None:
+    """Explain the worst failures in turn, until one has a slice. A passing run reads nothing.
+
+    A refusal becomes a warning, since it must not take the place of the run's verdict.
+    """
+    first = None
+    for search in list(dict.fromkeys(_searches(job, document)))[:_MOST_SEARCHES]:
+        try:
+            explained = _explain(job, search, overall, baseline, pins)
+        except InputError as error:
+            document["warnings"].append(f"The failure's {search.metric} is not explained. {error}")
+            continue
+        if explained["slices"]:
+            return explained
+        first = first or explained
+    return first
+
+
+def group_arguments(
+    job: Job, document: EvaluationDocument, groups: GroupedResult | None
+) -> list[str] | None:
+    """Return what makes `eval` read the rows of the worst gate that failed, if anything can."""
+    failed = [check for check in broken_checks(document["requirements"]) if "baseline" in check]
+    options = job.query.options
+    if not failed or options.per or one_shot_source(options):
+        return None
+    threshold = _threshold_of(_metric_of(job, failed[0]), document)
+    if threshold is None:
+        return None
+    conditions = []
+    if groups is not None and (key := failed[0].get("key")):
+        keys = list(json_keys(groups))
+        is_plain = all(can_name_column(name) and not split_period(name)[1] for name in key)
+        if key not in keys or not is_plain:
+            return None
+        number = keys.index(key)
+        for name, column in zip(key, groups.keys.columns, strict=True):
+            values = column.combine_chunks()
+            distinct = compute().unique(values)
+            conditions.append(condition_for(name, values[number : number + 1], distinct))
+    return _eval_arguments(job, document, threshold, conditions)
+
+
+def _searches(job: Job, document: EvaluationDocument) -> Iterator[_Search]:
+    has_labels = bool(document["positives"] or document["negatives"])
+    for check in broken_checks(document["requirements"]):
+        if "signal" in check:
+            typed = check.get("threshold")
+            threshold = _threshold_of(None, document) if typed is None else float(typed)
+            if check["signal"] in ("alert_rate", "psi") and threshold is not None:
+                yield _Search("alert_rate", threshold, date.fromisoformat(check["day"]))
+            continue
+        metric = _metric_of(job, check)
+        threshold = _threshold_of(metric, document)
+        # A metric with no interval, such as `rows`, is a fact about the log, and not the model.
+        if threshold is not None and (metric is None or metric.method):
+            for name in _EXPLAINED_BY.get(metric.name if metric else "psi", _BOTH_ERRORS):
+                if has_labels or name == "alert_rate":
+                    yield _Search(name, threshold)
+
+
+def _metric_of(job: Job, check: RequirementEntry) -> Metric | None:
+    """Return the metric of a gate or a requirement, which is None for psi."""
+    metrics = {str(gate): gate.metric for gate in job.gates}
+    metrics |= {requirement.text: requirement.metric for requirement in job.requirements}
+    return metrics[check["requirement"]]
+
+
+def _threshold_of(metric: Metric | None, document: EvaluationDocument) -> float | None:
+    """Return a metric's own threshold, or else the job's first."""
+    if isinstance(metric, At):
+        return metric.threshold
+    thresholds = typed_thresholds(document)
+    return float(thresholds[0]) if thresholds and thresholds[0] is not None else None
+
+
+def _explain(
+    job: Job, search: _Search, overall: Result, baseline: Baseline | None, pins: Pins
+) -> ExplanationDocument:
+    def question(options: Options, since: date | None) -> ExplainQuestion:
+        options = replace(options, pins=pins, allow_unused=True)
+        return read_question(
+            options, over=job.over, metric=search.metric, threshold=search.threshold, since=since
+        )
+
+    if search.alarm_day is not None:
+        assert job.watch is not None
+        options = replace(job.watch.query.options, as_of=search.alarm_day + timedelta(1))
+        return _document(find_slices(question(options, search.alarm_day)))
+
+    options = job.query.options
+    calendar = overall.provenance.calendar
+    if calendar and calendar.as_of:
+        options = replace(options, as_of=calendar.as_of)  # Midnight may have passed.
+    result = None
+    if earlier := _with_baseline_days(options, overall, baseline):
+        with suppress(InputError):  # The source no longer has those days.
+            result = _from_onset(find_slices(question(*earlier)))
+    explained = _document(result or find_slices(question(options, None)))
+    since = explained["since"]
+    conditions = [] if since is None else [f"{options.time}>={since}"]
+    explained["eval_arguments"] = _eval_arguments(job, explained, search.threshold, conditions)
+    return explained
+
+
+def _with_baseline_days(
+    options: Options, overall: Result, baseline: Baseline | None
+) -> tuple[Options, date] | None:
+    """Return options that read the baseline's days and this run's, and the first of the latter."""
+    calendar = overall.provenance.calendar
+    earlier_days = baseline.manifest.entries[0].days if baseline else None
+    if not (calendar and earlier_days and options.time and can_name_column(options.time)):
+        return None
+    window = calendar.window
+    after_baseline = max(earlier_days) + timedelta(1)
+    if after_baseline > window.end:
+        return None
+    if options.last is not None:
+        options = replace(options, last=(window.end - min(earlier_days)).days + 1)
+    if days_between := list(days_in([(after_baseline, window.start - timedelta(1))])):
+        condition = f"{options.time}!={','.join(map(str, days_between))}"
+        options = replace(options, where=[*listed(options.where), condition])
+    return options, max(after_baseline, window.start)
+
+
+def _from_onset(result: ExplainResult) -> ExplainResult:
+    """Measure the slices from the day on which the first one changed, if that names the same ones.
+
+    Healthy days between the baseline and the onset would otherwise hide how far a slice has moved.
+    The p-values stay those of the first search, which did not choose its day.
+    """
+    onset = result.slices[0].onset if result.slices else None
+    if onset is None or result.question.since is None or onset <= result.question.since:
+        return result
+    later = find_slices(replace(result.question, since=onset))
+    p_values = {tuple(named.conditions): named.p_value for named in result.slices}
+    if p_values.keys() != {tuple(named.conditions) for named in later.slices}:
+        return result
+    slices = [replace(named, p_value=p_values[tuple(named.conditions)]) for named in later.slices]
+    return replace(later, slices=slices)
+
+
+def _document(result: ExplainResult) -> ExplanationDocument:
+    """The run has warned of its own rows, and days left out on purpose need no warning."""
+    of_rows = result.provenance.all_warnings
+    warnings = [warning for warning in result.warnings if warning not in of_rows]
+    return explanation_document(replace(result, warnings=warnings))
+
+
+def _eval_arguments(
+    job: Job,
+    document: EvaluationDocument | ExplanationDocument,
+    threshold: float,
+    conditions: Sequence[str],
+) -> list[str]:
+    """Return what makes `scoresweep eval` read those of the run's rows that meet the conditions."""
+    options = job.query.options
+    arguments = ["--job", job.path]
+    if as_of := document.get("window", {"as_of": None})["as_of"]:
+        arguments += ["--as-of", as_of]
+    if job.at or job.thresholds[:1] != [threshold]:
+        arguments += ["--threshold", repr(threshold)]
+    for condition in [*listed(options.where), *conditions]:  # The flag replaces the job's key.
+        arguments += ["--where", condition]
+    if table := options.events or options.label_from:
+        for column in listed(table.log_key or table.key):
+            arguments += ["--keep", column]
+    return arguments
