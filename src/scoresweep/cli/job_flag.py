@@ -36,7 +36,7 @@ class JobCommand(Command):
     def _defaults(self, path: str, given: set[str]) -> dict[str, Any]:
         from scoresweep.workflows.job.question import job_arguments
 
-        arguments = job_arguments(path, monitoring=self.name == "watch")
+        arguments = job_arguments(path, str(self.name))
         if arguments.get("thresholds") and "at" not in arguments:  # A budget's comes first.
             arguments["threshold"] = arguments["thresholds"][0]
         for ways in _ALTERNATIVES:

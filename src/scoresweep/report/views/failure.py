@@ -61,7 +61,7 @@ def failure_parts(document: EvaluationDocument, eval_arguments: Sequence[str] | 
                 ["scoresweep", "eval", *eval_arguments, "--outcomes", OUTCOMES_FILE]
             )
     if explanation and not explanation["slices"]:
-        parts.append(f"No slice of {', '.join(explanation['over'])} stands out.")
+        parts.append(f"A search of {', '.join(explanation['over'])} did not narrow it down.")
     parts += _series_sentences(failed)
     if command:
         parts += ["To list the rows:", Code(command)]

@@ -23,6 +23,7 @@ from scoresweep.report.schema import (
 )
 from scoresweep.report.views.failure import broken_checks
 from scoresweep.scan.conditions.predicates import can_name_column, condition_for
+from scoresweep.scan.time_window import window_bounds
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.operating_points import At
 from scoresweep.workflows.evaluate.document import json_keys
@@ -73,7 +74,7 @@ def explanation(
 
 
 def group_arguments(
-    job: Job, document: EvaluationDocument, groups: GroupedResult | None
+    job: Job, document: EvaluationDocument, overall: Result, groups: GroupedResult | None
 ) -> list[str] | None:
     """Return what makes `eval` read the rows of the worst gate that failed, if anything can."""
     failed = [check for check in broken_checks(document["requirements"]) if "baseline" in check]
@@ -94,7 +95,7 @@ def group_arguments(
             values = column.combine_chunks()
             distinct = compute().unique(values)
             conditions.append(condition_for(name, values[number : number + 1], distinct))
-    return _eval_arguments(job, document, threshold, conditions)
+    return _eval_arguments(job, overall, threshold, conditions)
 
 
 def _searches(job: Job, document: EvaluationDocument) -> Iterator[_Search]:
@@ -146,16 +147,15 @@ def _explain(
 
     options = job.query.options
     calendar = overall.provenance.calendar
-    if calendar and calendar.as_of:
+    if calendar and window_bounds(options).last is not None:
         options = replace(options, as_of=calendar.as_of)  # Midnight may have passed.
     result = None
     if earlier := _with_baseline_days(options, overall, baseline):
         with suppress(InputError):  # The source no longer has those days.
-            result = _from_onset(find_slices(question(*earlier)))
+            result = _against_earlier_days(question(*earlier), max(overall.provenance.day_set))
     explained = _document(result or find_slices(question(options, None)))
-    since = explained["since"]
-    conditions = [] if since is None else [f"{options.time}>={since}"]
-    explained["eval_arguments"] = _eval_arguments(job, explained, search.threshold, conditions)
+    since = result.question.since if result else None
+    explained["eval_arguments"] = _eval_arguments(job, overall, search.threshold, since=since)
     return explained
 
 
@@ -179,14 +179,32 @@ def _with_baseline_days(
     return options, max(after_baseline, window.start)
 
 
-def _from_onset(result: ExplainResult) -> ExplainResult:
+def _against_earlier_days(question: ExplainQuestion, last_day: date) -> ExplainResult:
+    """Search all of the new days, and then, if no slice stands out, their later half.
+
+    A gate notices a break while it fills only a part of the window, where the healthy days before
+    it may hide its slice. The two searches share the chance of naming a healthy one.
+    """
+    first_day = question.since
+    assert first_day is not None
+    question = replace(question, level=(1 + question.level) / 2)
+    result = find_slices(question)
+    middle = first_day + timedelta((last_day - first_day).days // 2)
+    if not result.slices and middle > first_day:
+        with suppress(InputError):  # The later half may have no case.
+            later = find_slices(replace(question, since=middle))
+            result = later if later.slices else result
+    return _from_onset(result, first_day)
+
+
+def _from_onset(result: ExplainResult, first_day: date) -> ExplainResult:
     """Measure the slices from the day on which the first one changed, if that names the same ones.
 
     Healthy days between the baseline and the onset would otherwise hide how far a slice has moved.
-    The p-values stay those of the first search, which did not choose its day.
+    The p-values stay those of the search, which did not choose its day.
     """
     onset = result.slices[0].onset if result.slices else None
-    if onset is None or result.question.since is None or onset <= result.question.since:
+    if onset is None or onset < first_day or onset == result.question.since:
         return result
     later = find_slices(replace(result.question, since=onset))
     p_values = {tuple(named.conditions): named.p_value for named in result.slices}
@@ -205,20 +223,27 @@ def _document(result: ExplainResult) -> ExplanationDocument:
 
 def _eval_arguments(
     job: Job,
-    document: EvaluationDocument | ExplanationDocument,
+    overall: Result,
     threshold: float,
-    conditions: Sequence[str],
+    conditions: Sequence[str] = (),
+    since: date | None = None,
 ) -> list[str]:
     """Return what makes `scoresweep eval` read those of the run's rows that meet the conditions."""
     options = job.query.options
     arguments = ["--job", job.path]
-    if as_of := document.get("window", {"as_of": None})["as_of"]:
-        arguments += ["--as-of", as_of]
+    calendar = overall.provenance.calendar
+    if calendar and calendar.as_of:
+        arguments += ["--as-of", calendar.as_of.isoformat()]
+    if calendar and since and options.last is not None:
+        arguments += ["--last", f"{(calendar.window.end - since).days + 1}d"]
+    elif since:
+        conditions = [*conditions, f"{options.time}>={since}"]
     if job.at or job.thresholds[:1] != [threshold]:
         arguments += ["--threshold", repr(threshold)]
     for condition in [*listed(options.where), *conditions]:  # The flag replaces the job's key.
         arguments += ["--where", condition]
-    if table := options.events or options.label_from:
-        for column in listed(table.log_key or table.key):
-            arguments += ["--keep", column]
+    table = options.events or options.label_from
+    ids = listed(table.log_key or table.key) if table else []
+    for column in filter(None, [*ids, options.time]):
+        arguments += ["--keep", column]
     return arguments

@@ -4,6 +4,7 @@ A column on which the figures rest is taken only if its name and its values both
 column's do. Otherwise the user is asked. Every guess is listed, with the flag that replaces it.
 """
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -36,6 +37,7 @@ _ID_WORDS = {"id", "key", "hash", "token", "number", "no"}
 _GROUP_WORDS = ("country", "region", "market", "segment", "channel")
 _PLAIN_LABELS = {"1", "0", "-1", "t", "f", "y", "n"}
 _MOST_GROUPS = 60
+_CASES_PER_GROUP = 100
 _MOST_SEARCHED_VALUES = 200
 _ROWS_PER_VALUE = 20
 """A column with fewer is too like an id to be quoted in a report."""
@@ -126,18 +128,26 @@ class Guesser:
         self._note_unused("weight", {"weight"}, "holds sampling weights, give --weight")
         self._note_unused("unknown", {"decision", "blocked"}, "marks blocked rows, give --unknown")
 
-    def groups(self) -> list[str]:
-        """Return a column whose groups are worth a gate each, if there is one."""
+    def groups(self, cases: float) -> list[str]:
+        """Return the columns whose groups are worth a gate each, given the positives or alerts.
+
+        A break in one country's one channel hardly moves that country's figures. So a second column
+        is crossed with the first, if the groups stay large enough to be judged.
+        """
         few = [
             column
             for column in self._categories()
             if column.kind == "text" and len(column.distinct) <= _MOST_GROUPS
         ]
         named = [column for word in _GROUP_WORDS for column in few if word in column.words]
-        for column in (named or few)[:1]:
-            self.guesses.append(Guess("by", column.name, "--by", "it has few values"))
-            return [column.name]
-        return []
+        chosen = list(dict.fromkeys([*named, *few]))[:2]
+        groups = math.prod(len(column.distinct) for column in chosen)
+        if groups > min(_MOST_GROUPS, cases / _CASES_PER_GROUP):
+            chosen = chosen[:1]
+        names = [column.name for column in chosen]
+        if names:
+            self.guesses.append(Guess("by", ", ".join(names), "--by", "gates judge each group"))
+        return names
 
     def searched(self) -> list[str]:
         """Return the columns in which a failure's cause may be sought."""

@@ -27,7 +27,7 @@ _COMMENTS = {
     "label_from": "The table that has the label.",
     "watch": "Also judge the day before each run, with no labels.",
     "explain": "When a check fails, its cause is sought here. Reports quote these columns' values.",
-    "gate": "A gate limits the change from the baseline. With `confidence`, it must be beyond chance.",
+    "gate": "A gate fails on a change from the baseline that is past its limit, and beyond chance.",
 }
 _TABLES = ("events", "label_from", "watch", "explain")
 

@@ -169,7 +169,8 @@ def history_trends(
         runs = dict(earlier[series])
         if name in figures.get(key, {}):
             runs[job.as_of] = figures[key][name]
-        if len(runs) > 1:
+        # A figure that never moves, such as a count of empty days, needs no chart.
+        if len({figure.value for figure in runs.values()}) > 1:
             points = [_run_point(day, figure, limit) for day, figure in runs.items()]
             yield Trend(f"{name} in each run", subtitle, points)
 

@@ -161,10 +161,10 @@ def read_job(
     return parse_job(table, path, as_of=as_of, out=out, baseline=baseline, strict=strict)
 
 
-def job_arguments(path: str, monitoring: bool = False) -> dict[str, Any]:
+def job_arguments(path: str, command: str) -> dict[str, Any]:
     """Return what other commands take of a job: its log, groups, thresholds and columns to search.
 
-    With `monitoring`, the window, the groups and the confidence are those of its [watch].
+    For `watch`, the window, the groups and the confidence are those of its [watch].
     """
     table = _read_toml(path)
     options = parse_job(table, path).query.options
@@ -172,7 +172,9 @@ def job_arguments(path: str, monitoring: bool = False) -> dict[str, Any]:
     arguments = _arguments(keys, Options, os.path.dirname(local_path(path)))
     arguments |= {key: keys[key] for key in ("by", "thresholds", "at") if key in keys}
     arguments |= {"sources": options.source, **keys.get("explain", {})}
-    if monitoring:
+    if command == "explain":
+        arguments.pop("costs", None)  # It refuses them, since it counts money by `amount` alone.
+    if command == "watch":
         arguments["by"] = [
             name for name in options.by if not is_period_of(options.time or "", name)
         ]

@@ -89,7 +89,7 @@ def run_job(
             baseline=shown_baseline,
             watched=watch_document(monitored, days_of_groups=False) if monitored else None,
             job_name=job.name,
-            eval_arguments=causes.group_arguments(job, document, groups),
+            eval_arguments=causes.group_arguments(job, document, overall, groups),
         )
         signals = signal_histories(monitored) if monitored else ()
         chart_data = ChartData(overall.provenance, [curve], signals=signals, trends=trends)

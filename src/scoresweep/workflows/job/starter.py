@@ -46,7 +46,8 @@ _WINDOW_DAYS = 30
 _GATE_CONFIDENCE = 0.99
 """Each gate has an error rate of its own, and a job has several."""
 _NEAR_BEST_F1 = 0.98
-_UNLABELLED_BUDGET = "alert_rate<=0.01"
+_SHARE_FLAGGED = 0.01
+"""With no labels and no threshold, this share of the rows is taken to be flagged."""
 
 
 def write_first_job(
@@ -63,8 +64,6 @@ def write_first_job(
     arguments, guesses, doubts = guesser.arguments, guesser.guesses, guesser.doubts
     keys = {key: value for key, value in job_keys.items() if value}
     over = keys.pop("over", None)
-    if by := keys.get("by") or guesser.groups():
-        keys["by"] = by
     if "per" not in arguments and (over := over or guesser.searched()):
         keys["explain"] = {"over": over}
     first_day = _choose_window(sources, arguments, guesses) if "time" in arguments else None
@@ -75,6 +74,9 @@ def write_first_job(
     with closing(result):
         _check_direction(result)
         _choose_threshold(result, keys, guesses)
+        cases = result.sweep.positives or _SHARE_FLAGGED * result.rows
+        if by := keys.get("by") or guesser.groups(cases):
+            keys["by"] = by
         keys["gate"] = list(_gates(result, keys))
         calendar = result.provenance.calendar
         if calendar and "last" in arguments and not calendar.window.empty_days:
@@ -210,11 +212,11 @@ def _choose_threshold(result: Result, keys: dict[str, Any], guesses: list[Guess]
     best = search.best(result, Objective(Quantity("f1"), ())) if all(result.sizes) else None
     why = "near the best f1; use that of production"
     if best is None or best.threshold is None:
-        budget = parse_alert_budget(_UNLABELLED_BUDGET, result.provenance.available)
+        budget = parse_alert_budget(f"alert_rate<={_SHARE_FLAGGED}", result.provenance.available)
         threshold = typed_threshold(result, budget)
         if not math.isfinite(threshold):
             raise InputError("Cannot tell where rows are flagged. Give --threshold or --at.")
-        why = "it flags 1% of the rows; use that of production"
+        why = f"it flags {_SHARE_FLAGGED:.0%} of the rows; use that of production"
     else:
         rounded = (float(f"{best.threshold:.{digits}g}") for digits in range(1, 18))
         least_f1 = _NEAR_BEST_F1 * best.f1
