@@ -65,6 +65,19 @@ def test_the_keys_stand_for_their_flags(cli, command, more, typed):
     assert with_job == with_flags
 
 
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [
+        ('header = true\nscore = "p"\nlabel = "y"', "p,y\n1,1\n2,0\n"),
+        ('header = false\nscore = "column1"\nlabel = "column2"', "1,1\n2,0\n"),
+    ],
+)
+def test_switches_keep_their_meaning(cli, keys, text):
+    Path("log.csv").write_text(text)
+    Path("csv.toml").write_text(f'source = "log.csv"\nlower_is_positive = true\n{keys}\n')
+    assert cli("eval --job csv.toml --json").json["metrics"]["roc_auc"] == 1
+
+
 def test_a_source_replaces_the_jobs(cli):
     assert "absent.parquet" in cli("eval absent.parquet --job jobs/job.toml").refusal
 

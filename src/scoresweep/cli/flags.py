@@ -108,7 +108,7 @@ def values_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
             values |= {parameter: getattr(value, part) for part, parameter in parameters}
         elif isinstance(value, Mapping):
             values[name] = ",".join(f"{key}={number}" for key, number in value.items())
-        else:
+        elif name not in OPTIONS or value != OPTIONS[name].default:
             values[name] = value
     return {name: value for name, value in values.items() if value is not None and value != ()}
 

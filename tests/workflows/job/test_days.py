@@ -95,6 +95,20 @@ def test_a_budget_beyond_the_held_rows_is_still_exact(run, reads, monkeypatch, b
     assert len(reads) == 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("point", ["thresholds = [0.6]", 'at = "alert_rate<=0.05"'])
+def test_a_job_counts_its_days_on_dask(run, reads, point):
+    from distributed import LocalCluster
+
+    log = generated("plain")
+    pq.write_table(pa.table(log), "log.parquet", row_group_size=5000)
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
+    with LocalCluster(n_workers=1, processes=False, **settings) as cluster:
+        result = run(f'{JOB}scheduler = "{cluster.scheduler_address}"\n{point}\n').result
+    assert result["days"] == list(naive_days(log, "plain", result["points"][0]["threshold"]))
+    assert len(reads) == 1
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_the_days_of_an_evaluation(case):
     log = generated(case)

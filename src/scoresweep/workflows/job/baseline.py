@@ -260,7 +260,10 @@ class Baseline:
 
     def _run_again(self) -> str:
         as_of = self.manifest.settings.get("as_of")
-        day = f"--as-of {as_of} " if as_of else ""
+        # A job with a history records its day even if it has no times, and so takes no --as-of.
+        options = self._job.query.options
+        has_times = options.time or (options.events and options.events.time)
+        day = f"--as-of {as_of} " if as_of and has_times else ""
         return (
             f"Run the baseline's `as_of` again, with `scoresweep run JOB.toml {day}--no-baseline "
             "--out FOLDER`, and then `scoresweep approve JOB.toml --out FOLDER`"

@@ -93,7 +93,7 @@ def write_first_job(
     if job.watch and not _can_monitor(job, doubts):
         del keys["watch"]
     _write(path, job_text(keys))
-    is_today = as_of is None or job.as_of == day_of_run(Options())
+    is_today = as_of is None or job.as_of == day_of_run(replace(job.query.options, as_of=None))
     return list(_sections(path, guesses, doubts, None if is_today else job.as_of))
 
 
