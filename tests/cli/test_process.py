@@ -50,7 +50,7 @@ def test_version_and_help(cli):
     assert cli("--version").out == f"scoresweep {ss.__version__}\n"
     assert cli("").code == 2
     listed = " ".join(commands.commands)
-    assert listed == "demo eval choose compare explain classes merge run approve watch"
+    assert listed == "demo eval choose compare explain classes merge init run approve watch"
     for name in commands.commands:
         assert cli(f"{name} --help").out.startswith(f"Usage: scoresweep {name}")
 

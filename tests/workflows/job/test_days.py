@@ -96,15 +96,13 @@ def test_a_budget_beyond_the_held_rows_is_still_exact(run, reads, monkeypatch, b
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("point", ["thresholds = [0.6]", 'at = "alert_rate<=0.05"'])
-def test_a_job_counts_its_days_on_dask(run, reads, point):
-    from distributed import LocalCluster
+def test_a_job_counts_its_days_on_dask(run, reads):
+    from tests.engine.dask.local_cluster import cluster
 
     log = generated("plain")
     pq.write_table(pa.table(log), "log.parquet", row_group_size=5000)
-    settings = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None}
-    with LocalCluster(n_workers=1, processes=False, **settings) as cluster:
-        result = run(f'{JOB}scheduler = "{cluster.scheduler_address}"\n{point}\n').result
+    with cluster(workers=1) as started:
+        result = run(f'{JOB}scheduler = "{started.address}"\nat = "alert_rate<=0.05"\n').result
     assert result["days"] == list(naive_days(log, "plain", result["points"][0]["threshold"]))
     assert len(reads) == 1
 

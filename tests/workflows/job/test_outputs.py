@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 from datetime import UTC, datetime
@@ -237,6 +238,8 @@ def test_markdown_keeps_text_as_text(hostile):
     texts = [child.content for children in inline for child in children if child.type == "text"]
     assert not [text for text in texts if re.search(r"[@#]\w", text)]  # GitHub would link them
     blocks = {"heading", "paragraph", "inline", "table", "thead", "tbody", "tr", "th", "td"}
-    assert {token.type.partition("_")[0] for token in tokens} == blocks
+    (command,) = (token for token in tokens if token.type == "code_block")
+    assert shlex.split(command.content)[:4] == ["scoresweep", "eval", "--job", "job.toml"]
+    assert {token.type.partition("_")[0] for token in tokens if token is not command} == blocks
     cells = {"".join(child.content for child in children) for children in inline}
     assert cells >= {"<i>|*s*", *map(plain, HOSTILE), *(f"<i>|*s*={plain(s)}" for s in HOSTILE)}
