@@ -127,6 +127,7 @@ def test_users_text_stays_text(cli, write, columns):
         ("log.parquet --out other.toml", "other-approved, which exists"),
         ("logs --out logs/job.toml", "Name a job file outside it"),
         ("-", "not standard input"),
+        ("--sql 'SELECT 1'", "does not take `sql`"),
         ("s3://key:secret@bucket/log?endpoint_override=127.0.0.1:9", "in the environment"),
     ],
 )

@@ -78,6 +78,15 @@ def test_switches_keep_their_meaning(cli, keys, text):
     assert cli("eval --job csv.toml --json").json["metrics"]["roc_auc"] == 1
 
 
+def test_a_jobs_queries_start_from_its_folder(cli, write):
+    write("jobs/log.parquet", p=[0.9, 0.2, 0.1], txn=[1, 2, 3])
+    query = "FROM 'log.parquet'"
+    Path("jobs/sql.toml").write_text(
+        f'sql = "{query}"\nscore = "p"\n[events]\nsql = "{query} WHERE txn = 2"\nkey = "txn"\n'
+    )
+    assert cli("eval --job jobs/sql.toml --json").json["metrics"]["roc_auc"] == 0.5
+
+
 def test_a_source_replaces_the_jobs(cli):
     assert "absent.parquet" in cli("eval absent.parquet --job jobs/job.toml").refusal
 

@@ -27,7 +27,8 @@ def _check_sources(
     context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]
 ) -> tuple[str, ...]:
     """Click has read the flags that were given before it comes to the arguments."""
-    if not typed and not isinstance(context.params.get("sql"), str):
+    has_query = isinstance(context.params.get("sql"), str) or "sql" in (context.default_map or {})
+    if not typed and not has_query:
         raise click.UsageError("Missing argument 'SOURCE...'. Name the log, or give --sql.")
     return typed
 

@@ -7,6 +7,7 @@ import click
 
 from scoresweep.cli import flags
 from scoresweep.cli.command import Command
+from scoresweep.core.databases import Database
 
 _ALTERNATIVES = (
     (("score",), ("predicted",)),
@@ -29,9 +30,16 @@ class JobCommand(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         typed, _, given = self.make_parser(ctx).parse_args(list(args))
         names = {str(flag.name) for flag in given if isinstance(flag, click.Option)}
-        if "job" in names and "help" not in names:
-            ctx.default_map = self._defaults(typed["job"], flags.options_among(names))
-        return super().parse_args(ctx, args)
+        if "job" not in names or "help" in names:
+            return super().parse_args(ctx, args)
+        defaults = self._defaults(typed["job"], flags.options_among(names))
+        # A query's database knows the job's folder, which it would lose as the text of a flag.
+        databases = {name: value for name, value in defaults.items() if isinstance(value, Database)}
+        ctx.default_map = {name: defaults[name] for name in defaults.keys() - databases.keys()}
+        remaining = super().parse_args(ctx, args)
+        for name in databases.keys() & ctx.params.keys():
+            ctx.params[name] = ctx.params[name] or (databases[name],)
+        return remaining
 
     def _defaults(self, path: str, given: set[str]) -> dict[str, Any]:
         from scoresweep.workflows.job.question import job_arguments
@@ -46,8 +54,8 @@ class JobCommand(Command):
                     arguments.pop(key, None)
         values = flags.values_of(arguments)
         for flag in self.params:
-            if flag.multiple and flag.name in values and not isinstance(values[flag.name], list):
-                values[flag.name] = [values[flag.name]]
+            if flag.multiple and isinstance(values.get(str(flag.name)), str | int | float):
+                values[str(flag.name)] = [values[str(flag.name)]]
         return values
 
 

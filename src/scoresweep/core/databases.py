@@ -57,10 +57,10 @@ class Database:
     @classmethod
     def of(cls, source: Any, folder: str = "") -> "Database":
         """Return the database that the source of a query names."""
-        if isinstance(source, cls):
-            return source
         if isinstance(source, list | tuple) and len(source) <= 1:
             source = source[0] if source else None
+        if isinstance(source, cls):
+            return source
         if source is not None and not isinstance(source, str):
             raise _not_a_uri()
         return cls(source, os.path.abspath(folder))

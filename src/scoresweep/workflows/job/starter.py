@@ -107,6 +107,11 @@ def _check_place(path: str) -> None:
 
 def _check_sources(sources: Sequence[str], given: Mapping[str, Any]) -> None:
     tables = [given[name] for name, option in OPTIONS.items() if option.table and name in given]
+    if "sql" in given or any(table.sql is not None for table in tables):
+        raise InputError(
+            "init does not take `sql` (--sql, --event-sql or --label-sql). Give it files that hold "
+            "the query's rows, and then put `sql` in the place of each `source` in the job."
+        )
     for source in [*sources, *(path for table in tables for path in table.source)]:
         if source == "-":
             raise InputError("A job reads its log on every run, so name files, not standard input.")
