@@ -39,10 +39,35 @@ def test_days_are_united():
     assert not any("overlap" in warning for warning in merged.warnings)
 
 
-def test_frames_of_one_day_warn_and_count_that_day_once():
-    merged = ss.merge([day(1), day(1, rows=100)])
-    assert (merged.rows, merged.window.days) == (300, 1)
-    assert any("may overlap" in warning for warning in merged.warnings)
+def frames_of_one_day(slices, places):
+    log = fraud_log(3000, rate=0.3)
+    log["score"] = np.random.default_rng(0).random(3000).round(places)
+    log["day"] = np.full(3000, np.datetime64("2026-03-01"))
+    frames = [{name: column[rows] for name, column in log.items()} for rows in slices]
+    return [ss.evaluate(frame, **COLUMNS, time="day") for frame in frames]
+
+
+@pytest.mark.parametrize(("places", "warns"), [(15, False), (5, True), (4, True), (2, True)])
+def test_frames_of_one_day_warn_only_if_they_share_scores(places, warns):
+    merged = ss.merge(frames_of_one_day([slice(2000), slice(2000, None)], places))
+    assert (merged.rows, merged.window.days) == (3000, 1)
+    assert any("may overlap" in warning for warning in merged.warnings) == warns
+
+
+@pytest.mark.parametrize("places", [15, 5])
+def test_frames_that_share_rows_are_refused(places):
+    parts = frames_of_one_day([slice(2000), slice(1000, None)], places)
+    with pytest.raises(ss.InputError, match=r"scores are in more than one.*allow_overlap"):
+        ss.merge(parts)
+    assert ss.merge(parts, allow_overlap=True).rows == 4000
+
+
+def test_a_copy_of_a_sweep_is_refused(tmp_path):
+    log = {"s": np.linspace(0, 1, 100), "y": np.arange(100) % 2}
+    for name in ("a.parquet", "b.parquet"):
+        ss.evaluate(log, score="s", label="y").save(tmp_path / name)
+    with pytest.raises(ss.InputError, match="If it is a copy"):
+        ss.merge(sorted(tmp_path.iterdir()))
 
 
 def test_a_part_without_time_leaves_no_window():

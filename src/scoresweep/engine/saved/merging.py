@@ -16,7 +16,7 @@ from scoresweep.core.uris import without_secrets
 from scoresweep.engine.budget import MIB, Budget
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run
-from scoresweep.engine.saved.shared_rows import SharedRows
+from scoresweep.engine.saved.shared_rows import SharedRows, SharedScores
 from scoresweep.engine.saved.sweep_file import load
 from scoresweep.engine.sorting.collector import TargetCollector
 from scoresweep.engine.sorting.rows import Rows
@@ -44,6 +44,7 @@ def merge_results(
     collector = None
     overlaps = _Overlaps()
     shared_rows = SharedRows()
+    shared_scores = SharedScores()
     named: list[NamedProvenance] = []
     for number, part in enumerate(parts, 1):
         if isinstance(part, Provenance):
@@ -62,6 +63,7 @@ def merge_results(
             continue
         if not allow_overlap:
             shared_rows.check(name, provenance)
+            shared_scores.add(result.sweep)
         if collector is None:
             collector = TargetCollector(sort_budget, provenance.has_unknown)
         for span, sides in enumerate(result.sweep.map(_rows_of_span)):
@@ -70,10 +72,11 @@ def merge_results(
     if collector is None:
         raise InputError("There is nothing to merge. Give results, or files that `save` wrote.")
     whole = merged(named)
+    sweep = Sweep.of(collector.finish(), budget.workspace)
     doubt = overlaps.copy_warning or shared_rows.warning
     if doubt and not allow_overlap:
-        whole = replace(whole, warnings=(*whole.warnings, doubt))
-    return Result(Sweep.of(collector.finish(), budget.workspace), whole, budget.threads)
+        whole = replace(whole, warnings=(*whole.warnings, *shared_scores.settle(doubt, sweep)))
+    return Result(sweep, whole, budget.threads)
 
 
 class _Overlaps:
@@ -97,7 +100,8 @@ class _Overlaps:
         if original != name and self.copy_warning is None:
             self.copy_warning = (
                 f"{name} has the same options, counts and figures as {original}. If it is a copy, "
-                "its rows count twice: leave it out."
+                "its rows count twice: leave it out. If not, pass allow_overlap=True "
+                "(--allow-overlap)."
             )
 
     def check_keys_of_per(self, named: list[NamedProvenance]) -> None:

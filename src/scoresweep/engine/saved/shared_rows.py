@@ -7,7 +7,11 @@ from scoresweep.core.errors import InputError
 from scoresweep.core.origin import Origin
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.time_zone import Zone, read_zone
+from scoresweep.engine.sweep import Sweep
 from scoresweep.scan.conditions.exclusion import exclude_each_other
+
+_FEWEST_SHARED_SCORES = 20
+"""Fewer than this are no plain sign, however rare ties are."""
 
 
 class _Part(NamedTuple):
@@ -87,4 +91,32 @@ class SharedRows:
         self.warning = self.warning or (
             f"{part.name} and {earlier.name} may overlap, since {evidence}. A row that is in both "
             "counts twice. If they share none, pass allow_overlap=True (--allow-overlap)."
+        )
+
+
+class SharedScores:
+    """Settles a doubt about the parts by their scores, since a row has one score in all of them."""
+
+    def __init__(self) -> None:
+        self._parts = 0
+        self._rows = 0
+        self._distinct_scores = 0
+
+    def add(self, part: Sweep) -> None:
+        self._parts += 1
+        self._rows += sum(part.counts)
+        self._distinct_scores += int(part.summary.distinct_scores)
+
+    def settle(self, doubt: str, merged: Sweep) -> list[str]:
+        """Refuse parts that plainly share rows. Return the doubt as a warning if it remains."""
+        shared_scores = self._distinct_scores - int(merged.summary.distinct_scores)
+        if not shared_scores:
+            return []
+        # By chance, two parts tie with each other no more often than both do with themselves.
+        ties_by_chance = (self._parts - 1) * (self._rows - self._distinct_scores)
+        if shared_scores < _FEWEST_SHARED_SCORES + 2 * ties_by_chance:
+            return [doubt]
+        raise InputError(
+            f"Cannot merge the parts: {shared_scores:,} scores are in more than one of them, which "
+            f"is far more than chance explains. {doubt}"
         )
