@@ -157,6 +157,17 @@ def test_mixed_types_are_widened_exactly(tmp_path):
     says(rows.provenance.warnings[0], "'s'", "float32 in", "a.parquet", "widened")
 
 
+def test_types_that_float64_holds_as_they_were_meant_give_no_warning(tmp_path):
+    files = [
+        write(tmp_path / "a.parquet", {"y": [1], "s": [0.7]}),
+        write(tmp_path / "b.parquet", {"y": [1], "s": [1]}),
+        tmp_path / "c.csv",
+    ]
+    files[-1].write_text("y,s\n0,0.7\n")
+    rows = read(files)
+    assert (rows.scores, rows.provenance.warnings) == ([0.7, 1, 0.7], ())
+
+
 def test_a_file_that_lacks_a_column_is_named(tmp_path):
     write(tmp_path / "a.parquet")
     write(tmp_path / "b.parquet", {"s": SCORES})

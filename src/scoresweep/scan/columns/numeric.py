@@ -35,12 +35,15 @@ def float_type(name: str, role: str, source: Source) -> str:
     listed = [f"{_type_name(kind)} in {file}" for kind, file in types.items()]
     if name in source.untyped:
         listed.append("text in a CSV file")
-    if len(listed) > 1:
+    floats = [_type_name(kind) for kind in types if kind_of(kind) == "float"]
+    if len(listed) <= 1:
+        return floats[0] if floats else "float64"
+    # Only a narrow float raises a doubt: its 0.7 is not the 0.7 of the other files.
+    if any(float_name != "float64" for float_name in floats):
         source.warnings.append(
             f"Column {name!r} has mixed types ({', '.join(listed)}), so it is widened to float64."
         )
-        return "float64"
-    return next((_type_name(kind) for kind in types if kind_of(kind) == "float"), "float64")
+    return "float64"
 
 
 def dtype_of(score_type: str) -> np.dtype[Any]:
