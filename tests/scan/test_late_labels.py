@@ -65,6 +65,22 @@ def test_labels_that_are_still_arriving(steady, labels, last):
     assert str(as_they_are.window.end) == "2026-04-30"
 
 
+@pytest.mark.parametrize("last", ["10d", "14d", "21d"])
+def test_the_remedy_holds_for_a_window_that_is_shorter_than_the_delays(steady, last):
+    log, reported = steady
+    options = {"as_of": "2026-05-01", "last": last}
+    feed = events(log, reported, END)
+    maturity = re.search(r"--maturity (\d+d)", refusal(log, events=feed, **options))[1]
+    settled = evaluate(log, events=feed, maturity=maturity, **options)
+    assert settled.positives >= 0.98 * evaluate(log, maturity=maturity, **options).positives
+
+
+def test_rows_that_are_too_new_for_any_event(steady):
+    log, reported = steady
+    feed = events(log, reported, END)
+    says(refusal(log, events=feed, as_of="2026-05-01", last="1d"), "too new", "--maturity")
+
+
 def test_the_remedy_for_an_extract_that_was_taken_too_early(steady):
     log, reported = steady
     seen = log | {"y": log["y"] & (reported < END)}

@@ -11,6 +11,8 @@ from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
 _IF_COMPLETE = 'If the labels are complete, pass maturity="none" (--maturity none).'
+_USUAL_MATURITY = 60
+"""The days to suggest where the rows cannot show how long labels take."""
 
 
 def check_events(stats: ScanStats, bounds: Bounds, feed: Mapping[int, int]) -> None:
@@ -26,14 +28,15 @@ def check_events(stats: ScanStats, bounds: Bounds, feed: Mapping[int, int]) -> N
             raise InputError(
                 f"The rows' events were still arriving on {to_date(last_event_day)}, so rows whose "
                 "events are to come would count as negative. Give time (--time), the column that "
-                f"dates each row, and a maturity (--maturity) such as 60d. {_IF_COMPLETE}"
+                f"dates each row, and a maturity (--maturity) such as {_USUAL_MATURITY}d. "
+                f"{_IF_COMPLETE}"
             )
         return
     expected = late_labels.ExpectedEvents(stats.days.rows, stats.event_delays)
     if late_labels.feed_stopped(expected, stats.event_arrivals, feed, as_of):
         remedy = f"Mend the feed, or give an earlier as_of: --as-of {to_date(last_event_day + 1)}"
         if bounds.maturity is None:
-            remedy += f", with --maturity {expected.maturity(last_event_day + 1)}d"
+            remedy += f", with {_maturity_flag(expected.maturity(last_event_day + 1), bounds)}"
         raise InputError(
             f"The feed of events stopped on {to_date(last_event_day)}, before the window's labels "
             f"were mature, so rows whose events were lost would count as negative. {remedy}."
@@ -44,7 +47,7 @@ def check_events(stats: ScanStats, bounds: Bounds, feed: Mapping[int, int]) -> N
             f"The newest rows' labels are still arriving: by the delays so far, at least "
             f"{shortfall.share:.0%} more events are due after {to_date(as_of - 1)}, and their rows "
             "would count as negative. Leave out the days that are not mature, with a maturity: "
-            f"--maturity {shortfall.maturity}d. {_IF_COMPLETE}"
+            f"{_maturity_flag(shortfall.maturity, bounds)}. {_IF_COMPLETE}"
         )
 
 
@@ -65,7 +68,7 @@ def check_daily_rates(days: DailyTotals, bounds: Bounds, frequency: bool) -> lis
             f"stopped coming. Try --maturity {bounds.maturity + shortfall.maturity}d."
         ]
     # The labels are as they were just after the newest row, however long ago that was.
-    remedy = f"--maturity {shortfall.maturity}d"
+    remedy = _maturity_flag(shortfall.maturity, bounds)
     as_of = bounds.as_of or today(bounds.zone)
     if day_number(as_of) > newest + 1:
         remedy += f" --as-of {to_date(newest + 1)}"
@@ -74,3 +77,14 @@ def check_daily_rates(days: DailyTotals, bounds: Bounds, frequency: bool) -> lis
         "the positives would count as negative. Leave out the days that are not mature, with a "
         f"maturity: {remedy}. {_IF_COMPLETE}"
     )
+
+
+def _maturity_flag(days_seen: int, bounds: Bounds) -> str:
+    """Return the maturity to suggest, given the days that the window's own labels seem to take."""
+    days = days_seen
+    # Only the oldest rows can show a long delay, so a short window understates the delays.
+    if bounds.first is not None and bounds.last is not None:
+        window_days = bounds.last - bounds.first + 1
+        if window_days < 2 * days_seen:
+            days = max(days_seen, _USUAL_MATURITY)
+    return f"--maturity {days}d"

@@ -32,6 +32,15 @@ def test_a_null_key_is_a_missing_label():
     assert evaluate(keys, [1], unknown=["s>0.5", "s<0.85"]).unknown == 2
 
 
+def test_many_events_with_no_key_are_refused_and_a_few_are_not():
+    keys = list(range(1000))
+    scores = np.linspace(0, 1, 1000)
+    with pytest.raises(ss.InputError, match=r"missing in 50 of the 100 events.*--missing drop"):
+        evaluate(keys, keys[:50] + [None] * 50, scores)
+    assert evaluate(keys, keys[:50] + [None] * 50, scores, missing="drop").positives == 50
+    says(" ".join(evaluate(keys, keys[:500] + [None] * 50, scores).warnings), "label no row")
+
+
 def test_a_matched_key_in_several_rows():
     keys = [1, 1, 2, 2, 3, 4]
     with pytest.raises(ss.InputError, match=r"repeats.*: 2 of the rows.*repeated_keys"):

@@ -29,6 +29,8 @@ from scoresweep.scan.stats import ScanStats
 from scoresweep.scan.time_window import Bounds
 
 _FEW_ROWS = 30
+_LARGE_KEYLESS_SHARE = 0.1
+"""A healthy feed has a few events that nobody could tie to a row, but not this many."""
 _NEARLY_ALL = 0.95
 """If this share of the rows has an event, the events are more likely a table of labels."""
 
@@ -88,6 +90,13 @@ class EventLabels:
                 f"Column {self._time!r} is missing in {undated:,} of the events, first at "
                 f'{first_undated}. Fill it in, or leave those events out with missing="drop" '
                 "(--missing drop)."
+            )
+        keyless = self.table.keyless_rows
+        if not drop and keyless >= max(_FEW_ROWS, _LARGE_KEYLESS_SHARE * rows):
+            raise InputError(
+                f"Column {self.table.key!r} is missing in {keyless:,} of the {rows:,} events in "
+                f"{self.table.name}, so their rows would count as negative. Fill it in, or leave "
+                'those events out with missing="drop" (--missing drop).'
             )
         warnings = self.table.warnings
         if undated:
@@ -184,7 +193,10 @@ class EventLabels:
         except InputError as error:
             if stats.matched_keys or not self.feed:
                 raise
-            raise InputError(f"{error} Their feed ends on {to_date(max(self.feed))}.") from None
+            message = f"{error} Their feed ends on {to_date(max(self.feed))}."
+            if self._bounds.maturity is None and stats.days.rows:
+                message += " If the rows are too new to have events, give a maturity (--maturity)."
+            raise InputError(message) from None
         key = self.table.log_key
         if stats.rows > 1 and stats.used_matches >= _NEARLY_ALL * stats.rows and not self._time:
             warnings += self._check_they_are_events(stats)

@@ -95,10 +95,10 @@ class JoinedTable:
         """Whether both sides are text with no type, as in CSV files."""
         self._key_shape: str | None = None
         self._has_text_keys = False
+        self.keyless_rows = 0
 
     def chunks(self) -> Iterator[tuple[Chunk, pa.Array]]:
         """Yield the rows that meet the table's conditions, and their keys."""
-        keyless = 0
         stats = ScanStats()
         for fragment in self.source.fragments:
             for chunk in self.source.chunks(fragment):
@@ -108,14 +108,14 @@ class JoinedTable:
                         continue
                     chunk = chunk.only(keep, self._names)
                 keys = self._keys(chunk, self.key)
-                keyless += keys.null_count
+                self.keyless_rows += keys.null_count
                 self._key_shape = self._key_shape or _shape(keys)
                 self._has_text_keys |= kind_of(keys.type) == "text"
                 yield chunk, keys
         refuse_near_misses(stats.near_misses, self.name)
-        if keyless:
+        if self.keyless_rows:
             self.warnings.append(
-                f"{keyless:,} of the {self._noun} have no {self.key!r} and label no row."
+                f"{self.keyless_rows:,} of the {self._noun} have no {self.key!r} and label no row."
             )
 
     def load(
