@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+import scoresweep as ss
 from scoresweep.core.constraints import Limit
 from scoresweep.stats.checks import (
     Bound,
@@ -40,6 +41,7 @@ def fall(value, comparison=">=", **fields):
         (fall(0.1, why_not_judged="small"), None, "small"),
         (fall(0.39, evidence=Bound(-0.05, 100)), True, None),
         (fall(0.39, evidence=Bound(-0.09, 100)), False, "about 400 positives would show it"),
+        (fall(0.39, evidence=Bound(-0.09, 100, 0.08)), False, "about 200 positives would show it"),
         (fall(0.35, evidence=Bound(-0.09, 100)), False, "no number of positives could show it"),
         (fall(0.39, evidence=Bound(NAN, 100)), False, "the change has no bound"),
         (fall(0.39, evidence=PValue(0.001, 0.95)), True, None),
@@ -65,6 +67,15 @@ def test_only_strict_fails_one_group_that_is_too_small():
 def test_a_check_that_cannot_fail_fails():
     verdicts = judge([fall(0.4), fall(0.4, why_it_cannot_fail="why")])
     assert [verdict.passed for verdict in verdicts] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("score", "requirement"),
+    [(0.0, "fpr(threshold=0.5) <= 0.01"), (1.0, "recall(threshold=0.5) >= 0.8")],
+)
+def test_a_model_with_one_score_meets_no_limit_at_another_threshold(score, requirement):
+    result = ss.evaluate(score=[score] * 4, label=[1, 0, 1, 0], require=[requirement])
+    assert result.passed is False
 
 
 def test_a_run_with_no_checks_neither_passes_nor_fails():

@@ -65,22 +65,6 @@ metrics_option = figure_flag(
 )
 
 
-def show(view: "View", as_json: bool, written: Iterable[str | None] = ()) -> None:
-    """Print a result and the files that hold it; exit with 1 if a requirement failed."""
-    from scoresweep.report.terminal import render
-
-    hide_progress()
-    if as_json:
-        click.echo(json.dumps(view.document, allow_nan=False))
-    else:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        click.echo(render(view, colour=colour))
-        if files := [f"Wrote {plain(without_secrets(path))}" for path in written if path]:
-            click.echo("\n".join(["", *files]))
-    if view.passed is False:
-        raise click.exceptions.Exit(UNMET)
-
-
 def finish(
     result: "WorkflowResult",
     as_json: bool,

@@ -63,8 +63,8 @@ def _is_outcomes(file: IO[bytes]) -> bool:
     if parquet is None:
         cells = [row[-1] for row in _first_csv_rows(file) if row]
         return cells[:1] == ["outcome"] and _OUTCOMES.issuperset(cells[1:])
-    last_column = parquet.schema_arrow[-1]
-    if last_column.name != "outcome" or last_column.type != "string":
+    schema = parquet.schema_arrow
+    if schema.names[-1:] != ["outcome"] or schema.types[-1] != "string":
         return False
     batch = next(parquet.iter_batches(columns=["outcome"], use_threads=False), None)
     return batch is None or _OUTCOMES.issuperset(batch[0].to_pylist())

@@ -60,7 +60,7 @@ def why_it_cannot_fail(
 def threshold_beyond_scores(threshold: float, result: Result) -> str | None:
     """Say so if a threshold, as it was typed, lies outside a result's scores."""
     low, high = result.score_range
-    if not low < high or low <= result.scale.turned(result.rounded(threshold)) <= high:
+    if math.isnan(low) or low <= result.scale.turned(result.rounded(threshold)) <= high:
         return None
     return (
         f"the threshold {float(threshold):g} lies beyond the scores, which run from {low:.6g} "
@@ -135,9 +135,12 @@ class Flagged(NamedTuple):
         # A control group's estimates can put that share a little outside its range.
         false_alarm_rate = min(max(false_alarm_rate, 0.0), 1.0)
         positives, negatives = result.sizes
-        others = negatives + result.sweep.unknown
         return cls(
-            *map(float, (point.alert_rate, point.recall, false_alarm_rate, positives, others))
+            alert_rate=float(point.alert_rate),
+            recall=float(point.recall),
+            false_alarm_rate=float(false_alarm_rate),
+            positives=float(positives),
+            others=float(negatives + result.sweep.unknown),
         )
 
 
@@ -149,7 +152,9 @@ def is_one_sided(side: Side, sides: Iterable[Side]) -> bool:
     return all(_eased_by(other) in (easing, None) for other in sides)
 
 
-def why_met_by_flagging(side: Side, before: Flagged, now: Flagged) -> str | None:
+def why_met_by_flagging(
+    side: Side, before: Flagged, now: Flagged, hard_predictions: bool
+) -> str | None:
     """Say so if a model meets a one-sided limit by flagging far more rows, or far fewer.
 
     A better model is let through: far more rows count only if the false alarms have grown as much,
@@ -160,18 +165,23 @@ def why_met_by_flagging(side: Side, before: Flagged, now: Flagged) -> str | None
         is_worse = _odds_grew(before.false_alarm_rate, now.false_alarm_rate) and _beyond_chance(
             before.false_alarm_rate, before.others, now.false_alarm_rate, now.others
         )
-        direction, other_side = "more", "fpr or precision"
+        direction = "more"
+        other_side = "fpr or precision"
     else:
         moved = before.alert_rate > _FAR * now.alert_rate
         is_worse = before.recall > _FAR * now.recall and _beyond_chance(
             now.recall, now.positives, before.recall, before.positives
         )
-        direction, other_side = "fewer", "recall"
+        direction = "fewer"
+        other_side = "recall"
     if not (moved and is_worse):
         return None
+    finding = f"the model flags far {direction} rows"
+    shares = f"{100 * now.alert_rate:.3g}% against {100 * before.alert_rate:.3g}%"
+    if hard_predictions:
+        return f"{finding}, {shares}, and nothing limits that. Limit {other_side} too"
     return (
-        f"the model flags far {direction} rows at this threshold, {100 * now.alert_rate:.3g}% "
-        f"against {100 * before.alert_rate:.3g}%, and nothing limits that. Compare scores at one "
+        f"{finding} at this threshold, {shares}, and nothing limits that. Compare scores at one "
         f"budget, with `at` (--at) and a bare {side.metric.traits.name}, or limit {other_side} too"
     )
 

@@ -32,6 +32,8 @@ class Bound(NamedTuple):
     change: float
     positives: float
     """How many the bound rests on, from which to say how many more would be enough."""
+    unseen: float = 0
+    """How far the bound would lie from the change if nothing in the log varied."""
 
 
 class PValue(NamedTuple):
@@ -210,8 +212,11 @@ def _weigh_bound(bound: Bound, limit: Limit, change: float, baseline: float) -> 
     room = abs(change - limit.limit)
     margin = abs(change - bound.change)
     if room > 1e-3 * margin:
-        # The margin shrinks with the square root of the number of rows.
-        positives = bound.positives * (margin / room) ** 2
+        # As in Wilson's interval, margin² = noise² + unseen * margin. Both noise² and the unseen
+        # rows' part fall in proportion to the number of rows.
+        unseen = min(bound.unseen, margin)
+        noise_squared = margin * (margin - unseen)
+        positives = bound.positives * (noise_squared + unseen * room) / room**2
         two_digits = float(f"{positives:.2g}")
         enough = f"about {math.ceil(two_digits):,} positives would"
     else:

@@ -1,6 +1,7 @@
 """`compare` with `at`, `by` and `require`, against counts made a row at a time."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -108,9 +109,12 @@ def test_all_rows_pass_only_if_the_bound_does():
     assert -0.05 < passed["bound"] < passed["change"]
     limit = (passed["bound"] + passed["change"]) / 2
     unshown = verdicts(log, f"change(recall) >= {limit}")[None]
-    needed = f"about {round(4 * log.label.sum(), -2):,} positives"
+    # Half the margin takes four times the rows, but only twice for the three that may be unseen.
+    margin = passed["change"] - passed["bound"]
+    expected = 4 * log.label.sum() - 2 * 3 / margin
+    needed = re.search(r"about ([\d,]+) positives", unshown["reason"])[1]
     assert (unshown["passed"], unshown["reason"][:9]) == (False, "not shown")
-    assert needed in unshown["reason"]
+    assert int(needed.replace(",", "")) == pytest.approx(expected, rel=0.05)
     assert "reason" not in verdicts(log, "change(recall) >= 0.2")[None]
 
 
@@ -250,6 +254,31 @@ def test_moving_the_scores_is_no_way_to_pass(challenger, require, words):
 )
 def test_a_better_model_passes_and_so_does_one_within_both_limits(challenger, require):
     assert passes(challenger, *require) == (True, " " * (len(require) - 1))
+
+
+def test_the_remedy_for_hard_predictions_is_one_that_they_can_take():
+    log = models()
+    log = log.assign(old=log.old > 1, new=log.old > -1)
+    options = {"predicted": MODELS, "label": "label", "require": REQUIRED}
+    (entry,) = ss.compare(log, **options).to_dict()["requirements"]
+    assert entry["reason"].endswith("nothing limits that. Limit fpr or precision too")
+
+
+@pytest.mark.parametrize("metric", ["recall(threshold=0.5)", "amount_recall(threshold=0.5)"])
+def test_the_positives_that_would_show_an_equal_model_are_about_enough(metric):
+    def verdict(positives):
+        label = np.arange(5 * positives) % 5 == 0
+        score = np.random.default_rng(0).normal(size=len(label)) + 2 * label
+        log = {"old": score, "new": score, "label": label, "amount": np.ones(len(label))}
+        require = f"change({metric}) >= -0.02"
+        comparison = ss.compare(
+            log, MODELS, [metric], label="label", amount="amount", require=require
+        )
+        return comparison.to_dict()["requirements"][0]
+
+    needed = int(re.search(r"about (\d+) positives", verdict(40)["reason"])[1])
+    assert not verdict(round(0.8 * needed))["passed"]
+    assert verdict(round(1.2 * needed))["passed"]
 
 
 def test_a_group_need_not_show_a_gain():

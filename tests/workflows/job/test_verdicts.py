@@ -101,6 +101,8 @@ def test_a_day_that_has_left_the_window_has_not_vanished(run):
     outcome = run(text)
     reasons = [entry.get("reason") for entry in outcome.result["requirements"]]
     assert (outcome.code, reasons.count("its days have left the window")) == (0, 2)
+    log(SAME, start=10)
+    assert any("leave it out of `by`" in warning for warning in run(text).result["warnings"])
 
 
 @pytest.mark.parametrize(

@@ -237,11 +237,16 @@ def one_sided_bounds(
     within a few hundredths of a row of the exact Poisson bound.
     """
     low, high, _ = method.test(first, second, normal_quantile(1 - level))
-    half_unseen = -math.log(1 - level) * method.row_effect(first) / 2
+    half_unseen = unseen_margin(method.row_effect(first), level) / 2
     return (
         difference - half_unseen - math.hypot(difference - low, half_unseen),
         difference + half_unseen + math.hypot(high - difference, half_unseen),
     )
+
+
+def unseen_margin(row_effect: float, level: float) -> float:
+    """Return the margin of a one-sided bound for rows with this effect, of which a log has none."""
+    return -math.log(1 - level) * row_effect
 
 
 def _jackknife_error(values: Array) -> tuple[float, float]:

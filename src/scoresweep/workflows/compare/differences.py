@@ -9,8 +9,8 @@ import numpy as np
 
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result, check_scale
-from scoresweep.stats.checks import holm
-from scoresweep.stats.inference.bootstrap.ends import difference_test
+from scoresweep.stats.checks import Bound, holm
+from scoresweep.stats.inference.bootstrap.ends import difference_test, effects_on_difference
 from scoresweep.stats.inference.bootstrap.replicates import replicate
 from scoresweep.stats.inference.distributions import normal_quantile
 from scoresweep.stats.inference.intervals import (
@@ -20,7 +20,7 @@ from scoresweep.stats.inference.intervals import (
     odd_ends,
     undefined_replicates,
 )
-from scoresweep.stats.inference.methods import Test, one_sided_bounds
+from scoresweep.stats.inference.methods import Test, one_sided_bounds, unseen_margin
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.cautions import budgets_in_groups, metric_cautions
 from scoresweep.stats.metrics.operating_points import threshold_at
@@ -51,9 +51,9 @@ class Change(NamedTuple):
 
     metric: Metric
     overall: Difference
-    lower_bound: float
+    lower_bound: Bound
     """One-sided, like `upper_bound`. Both are NaN unless the metric has a requirement."""
-    upper_bound: float
+    upper_bound: Bound
     groups: GroupChanges | None
 
 
@@ -164,7 +164,7 @@ def _change(
         baseline_value=old,
         winner=None,
     )
-    lower_bound = upper_bound = math.nan
+    lower_bound = upper_bound = Bound(math.nan, challenger.result.sizes[0])
     is_required = any(requirement.metric == metric for requirement in question.requirements)
     if is_required and math.isfinite(old + new):
         lower_bound, upper_bound = _bounds(metric, champion, challenger, level)
@@ -201,13 +201,20 @@ def _test(metric: Metric, champion: _Model, challenger: _Model, level: float) ->
 
 def _bounds(
     metric: Metric, champion: _Model, challenger: _Model, level: float
-) -> tuple[float, float]:
+) -> tuple[Bound, Bound]:
     """Return the lower and the upper bound of the difference. Each alone holds at `level`."""
     if metric in champion.replicates:
         low, high, _ = _test(metric, champion, challenger, 2 * level - 1)
-        return low, high
-    change = challenger.values[metric] - champion.values[metric]
-    return one_sided_bounds(method_of(metric), champion.result, challenger.result, change, level)
+        effects = effects_on_difference(champion.replicates[metric], challenger.replicates[metric])
+        row_effect = float(np.abs(effects).max())
+    else:
+        method = method_of(metric)
+        change = challenger.values[metric] - champion.values[metric]
+        low, high = one_sided_bounds(method, champion.result, challenger.result, change, level)
+        row_effect = method.row_effect(champion.result)
+    positives = challenger.result.sizes[0]
+    unseen = unseen_margin(row_effect, level)
+    return Bound(low, positives, unseen), Bound(high, positives, unseen)
 
 
 def _with_winner(row: Difference, metric: Metric, level: float) -> Difference:

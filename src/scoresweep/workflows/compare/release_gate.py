@@ -16,7 +16,7 @@ from scoresweep.stats.cannot_fail import (
     why_it_cannot_fail,
     why_met_by_flagging,
 )
-from scoresweep.stats.checks import Bound, Check, PValue, Verdict, holm, judge, worst_first
+from scoresweep.stats.checks import Check, PValue, Verdict, holm, judge, worst_first
 from scoresweep.stats.metrics.operating_points import At
 from scoresweep.stats.metrics.parser import Requirement
 from scoresweep.workflows.compare.differences import Change, PairedResult
@@ -43,14 +43,13 @@ def _overall_check(paired: PairedResult, requirement: Requirement, change: Chang
     overall = change.overall
     champion = paired.models[overall.baseline]
     challenger = paired.models[overall.model]
-    bound = change.lower_bound if requirement.is_floor else change.upper_bound
     check = Check(
         requirement.text,
         overall.value,
         requirement,
         subject={"model": overall.model, "metric": requirement.name},
         baseline=overall.baseline_value,
-        evidence=Bound(bound, positives=challenger.sizes[0]),
+        evidence=change.lower_bound if requirement.is_floor else change.upper_bound,
     )
     for model, value in (
         (overall.baseline, overall.baseline_value),
@@ -67,7 +66,8 @@ def _overall_check(paired: PairedResult, requirement: Requirement, change: Chang
     side = Side(metric, requirement.is_floor)
     if isinstance(metric, At) and is_one_sided(side, sides):
         before, now = Flagged.of(champion, metric), Flagged.of(challenger, metric)
-        reasons.append(why_met_by_flagging(side, before, now))
+        hard_predictions = challenger.provenance.hard_predictions
+        reasons.append(why_met_by_flagging(side, before, now, hard_predictions))
     return check._replace(why_it_cannot_fail=". Also, ".join(filter(None, reasons)) or None)
 
 

@@ -41,6 +41,9 @@ _MOST_INDENTED_GROUPS = 1000
 _TO_GET_JUDGED = (
     "Lower `min_positives`, or approve a baseline with more rows, as from a longer `last`"
 )
+_TO_JUDGE_PERIODS = (
+    "A day, week or month is judged only against itself in the baseline, so leave it out of `by`"
+)
 
 
 def run_job(
@@ -137,7 +140,7 @@ def _judge_gates(
             before = _without_past_periods(before, overall)
         cannot_fail = why_gate_cannot_fail(gate, job.sides, overall, before)
         checks = gate_checks(gate, before, now, cannot_fail)
-        if why := _why_met_by_flagging(gate, baseline, entries[0]):
+        if why := _why_met_by_flagging(gate, baseline, entries[0], overall):
             checks[0] = checks[0]._replace(why_it_cannot_fail=why)  # The first is of all rows.
         checks_by_name.setdefault(str(gate), []).extend(checks)
 
@@ -146,16 +149,20 @@ def _judge_gates(
         gate_verdicts = judge(checks, job.strict, _TO_GET_JUDGED)
         of_groups = [verdict for verdict in gate_verdicts if verdict.check.key]
         if of_groups and all(verdict.passed is None for verdict in of_groups):
-            warnings.append(f"'{name}' judged all rows together, and no group. {_TO_GET_JUDGED}.")
+            remedy = _TO_JUDGE_PERIODS if groups is not None and groups.periods else _TO_GET_JUDGED
+            warnings.append(f"'{name}' judged all rows together, and no group. {remedy}.")
         verdicts += gate_verdicts
     return worst_first(verdicts), warnings
 
 
-def _why_met_by_flagging(gate: Gate, baseline: Baseline, overall: SweepEntry) -> str | None:
+def _why_met_by_flagging(
+    gate: Gate, baseline: Baseline, entry: SweepEntry, overall: Result
+) -> str | None:
     if gate.side is None or gate not in baseline.flagged:
         return None
-    now = overall.flagged[spelling(gate.name)]
-    return why_met_by_flagging(gate.side, baseline.flagged[gate], now)
+    before = baseline.flagged[gate]
+    now = entry.flagged[spelling(gate.name)]
+    return why_met_by_flagging(gate.side, before, now, overall.provenance.hard_predictions)
 
 
 def _without_past_periods(before: BaselineObservations, overall: Result) -> BaselineObservations:

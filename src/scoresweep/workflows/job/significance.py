@@ -4,7 +4,7 @@ import math
 from datetime import date
 from typing import NamedTuple
 
-from scoresweep.stats.inference.distributions import student_tail
+from scoresweep.stats.inference.distributions import normal_tail, student_tail
 
 
 class Uncertainty(NamedTuple):
@@ -48,7 +48,7 @@ def p_value(higher: Estimate, lower: Estimate) -> float:
         return 1.0 if gap <= 0 else 0.0
     if is_proportion and not (higher.counted and lower.counted):
         return float(student_tail(gap / error, max(trials - 2, 1)))
-    return math.erfc(gap / error / math.sqrt(2)) / 2
+    return normal_tail(gap / error)
 
 
 def _correlation(first: frozenset[date], second: frozenset[date]) -> float:

@@ -64,15 +64,11 @@ def _reach_of_optimum(
 
 
 def difference_test(old: Replicates, new: Replicates, level: float) -> tuple[float, float, float]:
-    """Return the ends of the interval of `new` less `old`, and its p-value against 0.
-
-    The unseen row has one class in both models, but each may put it in either place.
-    """
+    """Return the ends of the interval of `new` less `old`, and its p-value against 0."""
     differences = new.values - old.values
     # Models that agree may still add their rows in another order.
     differences[np.abs(differences) <= 1e-12 * np.abs(old.values)] = 0
-    effects = row_effects(new)[:, :, None] - row_effects(old)[:, None, :]
-    fall, rise = _unseen_reach(effects, len(differences))
+    fall, rise = _unseen_reach(effects_on_difference(old, new), len(differences))
     lowered, raised = differences - fall, differences + rise
     tail = (1 - level) / 2
     low, high = _quantile(lowered, tail), _quantile(raised, 1 - tail)
@@ -82,6 +78,15 @@ def difference_test(old: Replicates, new: Replicates, level: float) -> tuple[flo
     p_value = 2 * (beyond_zero + 1) / (np.count_nonzero(~np.isnan(differences)) + 1)
     widest = old.metric.range.high - old.metric.range.low
     return max(low, -widest), min(high, widest), min(float(p_value), 1.0)
+
+
+def effects_on_difference(old: Replicates, new: Replicates) -> Array:
+    """Return what each kind of unseen row adds to `new` less `old`.
+
+    The row has one class in both models, but each may put it in either place.
+    """
+    effects: Array = row_effects(new)[:, :, None] - row_effects(old)[:, None, :]
+    return effects
 
 
 def _unseen_reach(effects: Array, replicates: int) -> tuple[Array, Array]:
