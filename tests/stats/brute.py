@@ -35,7 +35,7 @@ def quantities(rows, flags, costs):
     values = {cell: cells[cell] for cell in CELLS} | {
         "alerts": tp + fp,
         "alert_rate": over(tp + fp, n),
-        "alerts_per_day": (tp + fp) / 3,
+        "alerts_per_day": (tp + fp) / min(len(rows), 3),
         "accuracy": over(tp + tn, n),
         "balanced_accuracy": (recall + specificity) / 2,
         "precision": precision,
@@ -113,14 +113,14 @@ COSTS = st.dictionaries(
 
 
 def evaluate(rows, costs=None, span_rows=4, **options):
-    """Evaluate rows in spans of a few entries, over a window of three days."""
+    """Evaluate rows in spans of a few entries, dealt in turn to three days."""
     score, label, weight, amount = zip(*rows, strict=True)
     columns = {
         "score": list(score),
         "label": list(label),
         "weight": list(map(float, weight)),
         "amount": list(map(float, amount)),
-        "day": ["2026-03-02"] * len(rows),
+        "day": [f"2026-03-0{1 + row % 3}" for row in range(len(rows))],
     }
     weighted = set(weight) != {1}
     if not weighted:

@@ -47,6 +47,14 @@ def run(
     Raises:
         InputError: The job file, the baseline or the data is wrong. The last run's files stay.
         ResourceError: The disk, the scheduler or an extra failed.
+
+    >>> import pathlib
+    >>> import scoresweep as ss
+    >>> _ = pathlib.Path("log.csv").write_text("p,y\\n0.9,1\\n0.7,0\\n0.4,1\\n0.2,0\\n")
+    >>> keys = ['source = "log.csv"', 'score = "p"', 'label = "y"', 'require = ["roc_auc >= 0.7"]']
+    >>> _ = pathlib.Path("job.toml").write_text("\\n".join(keys))
+    >>> ss.run("job.toml", out="today").passed
+    True
     """
     if no_baseline and baseline is not None:
         raise InputError("Give baseline (--baseline) or no_baseline (--no-baseline), not both.")
@@ -85,6 +93,14 @@ class JobResult(WorkflowResult):
 
     `to_dict()` is what result.json holds. It keeps no rows: with `sweeps = true`, `load` opens
     its saved sweeps.
+
+    >>> import pathlib
+    >>> import scoresweep as ss
+    >>> _ = pathlib.Path("log.csv").write_text("p,y\\n0.9,1\\n0.7,0\\n0.4,1\\n0.2,0\\n")
+    >>> keys = ['source = "log.csv"', 'score = "p"', 'label = "y"', 'require = ["roc_auc >= 0.7"]']
+    >>> _ = pathlib.Path("job.toml").write_text("\\n".join(keys))
+    >>> ss.run("job.toml", out="today").to_dict()["metrics"]["roc_auc"]
+    0.75
     """
 
     def __init__(self, view: JobView, chart_data: ChartData, out: Path) -> None:
