@@ -123,14 +123,14 @@ def test_a_full_disk(path, folder, tmp_path, monkeypatch, capsys, room):
         written.append(os.pwrite(file, buffers[0][: room - sum(written)], offset))
         return written[-1]
 
-    earlier_curve = "threshold,tp,fp,fn,tn,precision,recall,fpr\n"
+    earlier_curve = '"threshold","tp"\n0.5,1\n'
     written = []
     monkeypatch.setattr(os, "pwritev", filling)
     (older := tmp_path / "curve.csv").write_text(earlier_curve)
     with short_of_memory():
         code = execute(["eval", str(path), *FLAGS, f"--spill-dir={folder}", f"--curve={older}"])
     out, err = capsys.readouterr()
-    assert (code, out, older.read_text()) == (3, "", earlier_curve)
+    assert (code, out, older.read_text()) == (3, "", earlier_curve), err
     assert f"{folder}: No space left on device" in err
 
 
