@@ -32,6 +32,7 @@ def quantities(rows, flags, costs):
     n, determinant = tp + fp + fn + tn, tp * tn - fp * fn
     recall, specificity, precision = over(tp, tp + fn), over(tn, tn + fp), over(tp, tp + fp)
     square = over(determinant**2, (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+    by_chance = (tp + fp) * (tp + fn) + (tn + fn) * (tn + fp)
     values = {cell: cells[cell] for cell in CELLS} | {
         "alerts": tp + fp,
         "alert_rate": over(tp + fp, n),
@@ -49,6 +50,8 @@ def quantities(rows, flags, costs):
         "mcc": math.copysign(math.sqrt(square), determinant),
         "youden": recall + specificity - 1,
         "lift": precision * over(n, tp + fn),
+        "jaccard": over(tp, tp + fp + fn),
+        "kappa": over(n * (tp + tn) - by_chance, n * n - by_chance),
         "amount_recall": over(cells["tp_amount"], cells["tp_amount"] + cells["fn_amount"]),
         "amount_precision": over(cells["tp_amount"], cells["tp_amount"] + cells["fp_amount"]),
         "cost": sum(Fraction(price) * cells[cell] for cell, price in costs.items()),

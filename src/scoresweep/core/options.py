@@ -507,12 +507,12 @@ def period_of_per(settings: Mapping[str, Any]) -> tuple[str, str] | None:
 AvailableInputs = frozenset[str]
 """The names of the options that are set, on which metrics may rely.
 
-A part of a table is named as in "events.time". There are two more names: "days" says that each
-row lies in one day, and "per.day" that `per` is a column and a day.
+A part of a table is named as in "events.time". There are three more names: "by" says that there
+are groups, "days" that each row lies in one day, and "per.day" that `per` is a column and a day.
 """
 
 EVERY_INPUT = frozenset(
-    [*OPTIONS, *(f"events.{part}" for part in declared(Events)), "days", "per.day"]
+    [*OPTIONS, *(f"events.{part}" for part in declared(Events)), "by", "days", "per.day"]
 )
 
 

@@ -157,7 +157,8 @@ class Provenance:
     def available(self) -> AvailableInputs:
         # Once a result exists, events with no time have an undefined age, and not a wrong name.
         timed = {"events.time"} if self.positive == "event" else set()
-        return available_inputs(self.settings) | timed
+        # Only the result itself knows whether it still holds groups.
+        return available_inputs(self.settings) | timed | {"by"}
 
     def dated_origins(self) -> list[Origin]:
         """Return where the rows came from, each with its days if those are known."""

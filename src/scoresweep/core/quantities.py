@@ -300,6 +300,20 @@ class Formulas(Generic[N]):
         return self._ratio(self._tp * rows, positives * (self._tp + self._fp))
 
     @property
+    @_proportion(HIGHER, "tp", "fp fn")
+    def jaccard(self) -> N:
+        """The overlap of the alerts and the positives: tp / (tp + fp + fn)."""
+        return self._ratio(self._tp, self._positives + self._fp)
+
+    @property
+    @_declare(HIGHER, SIGNED_UNIT)
+    def kappa(self) -> N:
+        """The agreement of flag and label beyond chance (Cohen, 1960)."""
+        chance_false_alarms = (self._tp + self._fp) * self._factor(self._negatives)
+        chance_misses = self._unflagged * self._factor(self._positives)
+        return self._ratio(2 * self._determinant, chance_false_alarms + chance_misses)
+
+    @property
     @_proportion(HIGHER, "tp_amount", "fn_amount", needs="amount", undefined=_no_positive_amount)
     def amount_recall(self) -> N:
         """The share of the positives' amount that is flagged."""

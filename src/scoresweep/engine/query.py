@@ -11,7 +11,7 @@ from scoresweep.engine.cautions import near_keys
 from scoresweep.engine.group_sweeps import figures
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.pipeline import SortedTarget, sweep_locally
-from scoresweep.engine.result import Result
+from scoresweep.engine.result import Result, Split
 from scoresweep.engine.span import Span
 from scoresweep.engine.sweep import Sweep
 from scoresweep.io.arrow.key_map import SpillLimit
@@ -42,7 +42,7 @@ class Query:
     @property
     def available(self) -> AvailableInputs:
         """What metric names may rely on, so that they can be checked before any reading."""
-        return available_inputs(as_given(self.options))
+        return available_inputs(as_given(self.options) | {"by": self.options.by})
 
     def sharing(self, pins: Pins) -> "Query":
         """Return a query that opens the same files and versions as others with these pins."""
@@ -95,15 +95,22 @@ class Query:
     def _result(
         self, target: SortedTarget, rereading: Rereading, scan: Scanner
     ) -> tuple[Result, GroupedResult | None]:
-        provenance, sweep, keys, groups = target
-        if keys is not None and (doubts := near_keys(keys)):
+        provenance = target.provenance
+        if target.keys is not None and (doubts := near_keys(target.keys)):
             provenance = replace(provenance, warnings=(*provenance.warnings, *doubts))
-        result = Result(sweep, provenance, self._budget.threads, rereading, scan.daily_cells)
+        threads = self._budget.threads
+        split = split_of(target, scan)
+        result = Result(target.sweep, provenance, threads, rereading, scan.daily_cells, split)
         if self.options.scheduler is not None:
             _ = result.rate_fall  # This is cached now, since the cluster may be gone later.
-        if groups is None:
-            return result, None
-        return result, GroupedResult(result, keys, groups, figures(groups), scan.period_of_time)
+        return result, None if split is None else GroupedResult(result, *split)
+
+
+def split_of(target: SortedTarget, scan: Scanner) -> Split | None:
+    """Return the groups of a sorted target, if the scan has any."""
+    if target.groups is None:
+        return None
+    return Split(target.keys, target.groups, figures(target.groups), scan.period_of_time)
 
 
 def _groups_of_models(

@@ -4,10 +4,13 @@ It is immutable. Every figure is a function of it, and the public classes wrap i
 """
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from scoresweep.core.confusion import Confusion, Matrix, confusion_at
 from scoresweep.core.costs import Costs
@@ -16,6 +19,7 @@ from scoresweep.core.provenance import Provenance
 from scoresweep.core.scalars import are_probabilities, listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine import cautions
+from scoresweep.engine.group_sweeps import Figures, GroupSweeps
 from scoresweep.engine.rate_fall import RateFall, rate_fall
 from scoresweep.engine.span import Span, Tally
 from scoresweep.engine.sweep import Sweep
@@ -35,6 +39,15 @@ class Totals(NamedTuple):
         return Matrix(flagged, self.total, self.costs, self.days)
 
 
+class Split(NamedTuple):
+    """The groups of a result's rows, as `GroupedResult` takes them."""
+
+    keys: pa.Table
+    sweeps: GroupSweeps
+    figures: Figures
+    periods: Mapping[int, str]
+
+
 @dataclass(frozen=True)
 class Result:
     """The sorted rows of one target, and all else that is known of them."""
@@ -45,6 +58,8 @@ class Result:
     rereading: Rereading = field(default_factory=Rereading)
     daily_cells: DailyCells | None = None
     """What the read counted by day, if it was asked to."""
+    split: Split | None = None
+    """Its groups, if it was read with `by` and is not closed."""
 
     def __post_init__(self) -> None:
         # These are cached now, so that they are still known after `close`.
@@ -56,6 +71,7 @@ class Result:
         _ = self.rate_fall  # This is cached now, since `warnings` needs it afterwards.
         self.sweep.close()
         self.rereading.close()
+        vars(self)["split"] = None
 
     @property
     def rows(self) -> int:

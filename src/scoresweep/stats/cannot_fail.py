@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 from scoresweep.core.constraints import Limit
 from scoresweep.core.quantities import HIGHER, Range, Traits, ratio
 from scoresweep.engine.result import Result
+from scoresweep.stats.metrics.group_mean import GroupMean
 from scoresweep.stats.metrics.operating_points import At, AtAlertBudget
 
 
@@ -81,6 +82,8 @@ def _points_the_wrong_way(metric: AnyMetric, limit: Limit, sides: Collection[Sid
 
 
 def _operating_point_beyond_scores(metric: AnyMetric, result: Result) -> str | None:
+    if isinstance(metric, GroupMean):
+        metric = metric.metric
     if isinstance(metric, AtAlertBudget):
         return _budget_flags_all_or_none(metric, result)
     if isinstance(metric, At) and not result.provenance.hard_predictions:

@@ -67,7 +67,9 @@ class Metric(ABC):
 
     traits: Traits
     method: Method | None
-    """It is None for a figure that is counted, not estimated."""
+    """It is None for a figure that has no interval."""
+    why_no_interval = "is counted, not estimated"
+    """What a message says of it, if it has no method."""
     averages_precision = False
     """Whether it is a mean of precisions, all of which one high negative would lower."""
     rereads = False

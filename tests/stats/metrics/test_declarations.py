@@ -1,7 +1,6 @@
 """What each metric declares is true of it, on one log and on groups."""
 
 import math
-from dataclasses import fields
 from unittest import mock
 
 import numpy as np
@@ -18,7 +17,7 @@ from scoresweep.stats.metrics.parser import parse_metric
 from tests.logs import COLUMNS, fraud_log, shrunk
 
 STATISTICS = [
-    f"{name}(max_fpr=0.3)" if fields(form) else name
+    f"{name}(max_fpr=0.3)" if issubclass(form, whole_log.PartialAuc) else name
     for name, forms in whole_log.STATISTICS.items()
     for form in forms
     if name not in ("event_age_days", "card_precision")
@@ -26,6 +25,7 @@ STATISTICS = [
 POINTS = ["threshold=0.5", "top=2", "top=30%", "fp<=1", "alerts>=3", "precision>=0.5, fn<=2"]
 NAMES = [
     *STATISTICS,
+    "ece(bins=4)",
     *(f"{name}({point})" for name in QUANTITIES if name != "fbeta" for point in POINTS),
     *(f"fbeta(beta=2, {point})" for point in POINTS),
     *(f"best({name})" for name in QUANTITIES if name != "fbeta"),
@@ -107,7 +107,7 @@ def test_a_better_model_moves_it_in_its_direction(name):
         for scores in (log["score"], np.random.default_rng(0).permutation(log["score"]))
     )
     metric = parse_metric(name, EVERY_INPUT)
-    if metric.method is None or "alert" in name:  # the same for any model
+    if (metric.method is None and name != "ece") or "alert" in name:  # the same for any model
         assert good == bad
     else:
         assert metric.traits.better * (good - bad) > 0

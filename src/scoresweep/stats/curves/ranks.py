@@ -175,6 +175,36 @@ def partial_areas(flagged: Tally, total: Tally, max_fpr: float) -> Any:
     return ratio(area, pairs)
 
 
+def equal_error_rate(sweep: Sweep) -> float:
+    """Return the false-positive rate at which the ROC curve misses as great a share."""
+    total = sweep.total
+    if not total.tp or not total.fp:
+        return math.nan
+    has_crossed = sweep.edges.tp / total.tp + sweep.edges.fp / total.fp >= 1
+    span = int(has_crossed.argmax()) - 1
+    (rate,) = sweep.map(partial(_span_equal_error_rate, total), [span])
+    return rate
+
+
+def _span_equal_error_rate(total: Tally, span: Span) -> float:
+    _, steps = span.steps()
+    tp = np.append(span.above.tp, steps.tp)
+    fp = np.append(span.above.fp, steps.fp)
+    return float(equal_error_rates(tp[None] / total.tp, fp[None] / total.fp)[0])
+
+
+def equal_error_rates(recall: Array, fpr: Array) -> Array:
+    """Return where each curve, a row of points joined by straight lines, has fpr = 1 - recall."""
+    gap = recall + fpr - 1
+    curves = np.arange(len(gap))
+    before = np.count_nonzero(gap[:, 1:-1] < 0, axis=1)
+    gap_before, gap_after = gap[curves, before], gap[curves, before + 1]
+    fpr_before, fpr_after = fpr[curves, before], fpr[curves, before + 1]
+    share_of_step = ratio(gap_before, gap_before - gap_after)
+    rates: Array = fpr_before + share_of_step * (fpr_after - fpr_before)
+    return rates
+
+
 def _span_area(most_fp: float, span: Span) -> float:
     # The curve bends only just before each corner, and at it.
     corners = span.corners()

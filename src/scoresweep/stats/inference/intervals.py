@@ -115,7 +115,7 @@ def _chosen_methods(metrics: dict[str, Metric], area_method: str | None) -> dict
 def method_of(metric: Metric) -> Method:
     """Return the method of a metric that is estimated, and refuse any other."""
     if metric.method is None:
-        raise InputError(f"{metric.name} is counted, not estimated, so it has no interval or test.")
+        raise InputError(f"{metric.name} {metric.why_no_interval}, so it has no interval or test.")
     return metric.method
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
 from scoresweep.core.constraints import Constraint, Limit, Objective
@@ -14,6 +14,7 @@ from scoresweep.core.scalars import listed
 from scoresweep.stats.inference.intervals import method_of
 from scoresweep.stats.metric import Metric
 from scoresweep.stats.metrics.daily import TopPerDay
+from scoresweep.stats.metrics.group_mean import GroupMean
 from scoresweep.stats.metrics.operating_points import (
     BUDGET_QUANTITIES,
     At,
@@ -37,6 +38,9 @@ _NAMES_IN_OTHER_TOOLS = {
     "f1_score": "f1",
     "matthews_corrcoef": "mcc",
     "tnr": "specificity",
+    "iou": "jaccard",
+    "cohen_kappa": "kappa",
+    "gauc": "group_mean",
 }
 """These are refused, with a suggestion that their spelling alone would not give."""
 _ALIASES = {"tpr": "recall", "sensitivity": "recall", "ppv": "precision"}
@@ -80,7 +84,13 @@ def parse_metric(text: str, available: AvailableInputs, at: Constraint | None = 
     With an alert budget `at`, a bare quantity is taken at the threshold that it gives.
     """
     name, arguments = _call(text, "recall(fpr<=0.001)")
-    _check_known(name, (*STATISTICS, *QUANTITIES, "best"), available)
+    _check_known(name, (*STATISTICS, *QUANTITIES, "best", "group_mean"), available)
+    if name == "group_mean":
+        if not arguments:
+            raise InputError(f"{text!r} needs a metric, as in group_mean(roc_auc).")
+        if "by" not in available:
+            raise InputError(f"{text!r} needs groups. Name their column with `by` (--by).")
+        return GroupMean(parse_metric(", ".join(arguments), available - {"by"}, at))
     if name == "best":
         if not arguments:
             raise InputError(f"{text!r} needs a quantity, as in best(f1).")
@@ -324,8 +334,9 @@ def _statistic(text: str, name: str, arguments: list[str]) -> Metric:
     allowed = tuple(dict.fromkeys(key for keys in classes for key in keys))
     settings = _settings(text, arguments, allowed)
     keys = min((keys for keys in classes if set(settings) <= set(keys)), key=len)
-    # A setting that is left out becomes NaN, which the class refuses by saying what it needs.
-    values = {key: _number(text, settings[key]) if key in settings else math.nan for key in keys}
+    # A needed setting that is left out is NaN, which the class refuses by saying what it needs.
+    values = {field.name: math.nan for field in fields(classes[keys]) if field.default is MISSING}
+    values |= {key: _number(text, typed) for key, typed in settings.items()}
     try:
         metric: Metric = classes[keys](**values)
     except InputError as error:

@@ -32,7 +32,7 @@ from scoresweep.engine.group_sweeps import GroupBatch
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run
-from scoresweep.stats.curves import ranks
+from scoresweep.stats.curves import calibration, ranks
 from scoresweep.stats.curves.sums import Sums, block_sums, times
 from scoresweep.stats.inference.methods import Logit
 from scoresweep.stats.metric import CurveMetric, Curves, Grid, Metric, Payload
@@ -127,6 +127,27 @@ class KolmogorovSmirnov(FromSummary, CurveMetric):
         return np.asarray(np.abs(curves.matrix().youden))
 
 
+@register
+class EqualErrorRate(NeedsBothClasses, CurveMetric):
+    traits = Traits("eer", LOWER, SHARE)
+
+    def value(self, result: Result) -> float:
+        return ranks.equal_error_rate(result.sweep)
+
+    def grid(self, costs: Costs | None) -> Grid:
+        return Grid(positives=True, approaches=True)
+
+    def of_curves(self, curves: Curves) -> Any:
+        matrix = curves.matrix()
+        return ranks.equal_error_rates(matrix.recall, matrix.fpr)
+
+
+def _why_no_probabilities(result: Result) -> str:
+    if not result.distinct_scores or result.probabilities:
+        return "no labelled row has a score"
+    return "a score lies outside [0, 1]"
+
+
 class MeanLoss(CurveMetric):
     """The weighted mean of a loss that takes each score for a probability.
 
@@ -146,9 +167,7 @@ class MeanLoss(CurveMetric):
         return float(ratio(loss, weight))
 
     def why_undefined(self, result: Result) -> str:
-        if not result.distinct_scores or result.probabilities:
-            return "no labelled row has a score"
-        return "a score lies outside [0, 1]"
+        return _why_no_probabilities(result)
 
     def grid(self, costs: Costs | None) -> Grid:
         return Grid()
@@ -229,6 +248,36 @@ class LogLoss(MeanLoss):
     def loss(self, scores: Array, positive: bool) -> Any:
         with np.errstate(divide="ignore"):
             return -(np.log(scores) if positive else np.log1p(-scores))
+
+
+@register
+class CalibrationError(Metric):
+    """The expected calibration error, over the bins of the calibration table."""
+
+    bins: float = 10
+    traits = Traits("ece", LOWER, SHARE)
+    method = None
+    why_no_interval = "is overstated by any sample, and more so by its replicates"
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.bins <= calibration.MOST_BINS or self.bins % 1:
+            raise InputError(
+                f"a whole number of bins from 1 to {calibration.MOST_BINS:,}: ece(bins=10)"
+            )
+
+    def value(self, result: Result) -> float:
+        if not result.probabilities:
+            return math.nan
+        return calibration.calibration_error(result, int(self.bins))
+
+    def of_groups(self, groups: GroupedResult) -> Array:
+        return groups.map(self._of_batch, self.value)
+
+    def why_undefined(self, result: Result) -> str:
+        return _why_no_probabilities(result)
+
+    def _of_batch(self, batch: GroupBatch, provenance: Provenance, days: Array | None) -> Array:
+        return calibration.calibration_errors(batch, provenance.scale, int(self.bins))
 
 
 @register

@@ -16,6 +16,7 @@ from scoresweep.engine.cautions import dropped_volume
 from scoresweep.engine.result import Result
 from scoresweep.report.schema import ChartData, EvaluationDocument
 from scoresweep.report.views.evaluate import EvaluationView
+from scoresweep.stats.curves.calibration import MOST_BINS, calibration
 from scoresweep.stats.curves.curve import DEFAULT_COLUMNS, Columns, batches, reader
 from scoresweep.stats.curves.ranks import gains
 from scoresweep.stats.inference.intervals import Interval, IntervalSettings, intervals_of
@@ -24,8 +25,6 @@ from scoresweep.stats.metrics.operating_points import threshold_at
 from scoresweep.workflows.evaluate.document import evaluation_document, flat_evaluation
 from scoresweep.workflows.evaluate.question import Question
 from scoresweep.workflows.result import Thresholds, WorkflowResult
-
-_MOST_BINS = 100_000
 
 
 class OneModelResult(WorkflowResult):
@@ -364,7 +363,7 @@ class Evaluation(OneModelResult):
         >>> result.gains(2)["recall"].to_pylist()
         [0.5, 1.0]
         """
-        check_whole("bins", bins, 1, _MOST_BINS)
+        check_whole("bins", bins, 1, MOST_BINS)
         return gains(self._result, bins)
 
     def calibration(self, bins: int = 10) -> pa.Table:
@@ -375,9 +374,7 @@ class Evaluation(OneModelResult):
         >>> result.calibration(2)["positive_rate"].to_pylist()
         [0.5, 0.5]
         """
-        from scoresweep.stats.curves.calibration import calibration
-
-        check_whole("bins", bins, 1, _MOST_BINS)
+        check_whole("bins", bins, 1, MOST_BINS)
         return calibration(self._result, bins)
 
     def psi(self, reference: "Evaluation | StrPath", bins: int = 10) -> float:
@@ -394,7 +391,7 @@ class Evaluation(OneModelResult):
         from scoresweep.engine.saved.sweep_file import load
         from scoresweep.stats.curves.psi import Reference
 
-        check_whole("bins", bins, 1, _MOST_BINS)
+        check_whole("bins", bins, 1, MOST_BINS)
         other = unwrapped(reference)
         if not isinstance(other, Result | str | PathLike):
             raise InputError(

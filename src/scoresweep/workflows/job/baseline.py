@@ -194,7 +194,8 @@ class Baseline:
             if not self._same_budget:
                 return None
         elif not (self._same_threshold or isinstance(gate.metric, At) or gate.metric.rereads):
-            if entry.file is not None:
+            # A saved sweep holds no groups, and so cannot give a mean over them.
+            if entry.file is not None and "by" not in gate.metric.needs:
                 return None
             if gate.metric.name != "recall":  # Only the order of the failures rests on this.
                 measured = measured._replace(caught=math.nan)
