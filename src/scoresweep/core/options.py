@@ -269,6 +269,9 @@ class Options(Resources):
         _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
         "A label of the negative class; unnamed ones count as missing. Repeatable.",
         baseline="refuse")
+    ignore: Any = _meaning(
+        "ignore", _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
+        "A label whose rows are left out, such as -100. Repeatable.", ())
     one_vs_rest: bool = _option(
         _LABELS, SWITCH, None, "Every label but --positive is negative.", False, baseline="refuse")
     no_labels: bool = _meaning(
@@ -387,9 +390,11 @@ _NAMES_IN_SCIKIT_LEARN = {
     "sample_weight": "weight",
     "y_true": "label",
     "y_score": "score",
+    "ignore_index": "ignore",
 }
 MEANINGS = tuple(name for name, option in OPTIONS.items() if option.is_meaning)
 _SHARED_WITH_CLASSES = (
+    "ignore",
     "weight",
     "weight_kind",
     "missing",

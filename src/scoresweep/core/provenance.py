@@ -59,7 +59,7 @@ class Provenance:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The other options that are set and that a sweep stores, ready for JSON."""
     left_out: Mapping[str, int] = field(default_factory=dict)
-    """Rows by reason: "missing", "zero_weight", "where", "immature" and "before_window"."""
+    """Rows by reason, such as "missing", "ignored", "where" or "immature"."""
     dropped_weights: DroppedWeights | None = field(default_factory=DroppedWeights)
     """None if a saved sweep lacks it, or in a part of a log that dropped rows with no score."""
     dropped_for: tuple[str, ...] = ()

@@ -23,9 +23,9 @@ from scoresweep.io.source import (
     rows_of_text,
     text_bytes,
 )
+from scoresweep.io.tensors import from_dlpack, widened
 
 FRAGMENT_ROWS = 1 << 20
-_DLPACK_CPU = 1
 
 
 def library_of(source: object) -> str:
@@ -182,7 +182,7 @@ def _as_array(field: str, values: Any, nested: bool) -> Any:
         return values
     is_numpy_or_arrow = isinstance(values, np.ndarray) or hasattr(values, "__arrow_c_array__")
     if hasattr(values, "__dlpack__") and not is_numpy_or_arrow:
-        values = _from_dlpack(field, values)
+        values = from_dlpack(field, values)
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
         raise InputError(f"{field!r} must be an array or a list, not {type(values).__name__}.")
     try:
@@ -202,21 +202,6 @@ def _as_array(field: str, values: Any, nested: bool) -> Any:
         ) from None
 
 
-def _from_dlpack(field: str, tensor: Any) -> Any:
-    """View a tensor, or have its library copy it from a GPU."""
-    try:
-        if tensor.__dlpack_device__()[0] == _DLPACK_CPU:
-            return np.from_dlpack(tensor)
-        return np.from_dlpack(tensor, device="cpu")
-    except Exception as error:  # Each library refuses with exceptions of its own.
-        with suppress(Exception):  # DLPack has no text, and no array that spans devices.
-            return tensor.__array__()
-        raise InputError(
-            f"{field!r} cannot be read as a column ({error}). Give an array of 32 or 64 bits in "
-            "the CPU's memory, such as tensor.detach().cpu().float()."
-        ) from None
-
-
 def _from_sequence(field: str, values: Any, nested: bool) -> Any:
     """Convert a list, a tuple or anything that NumPy takes for an array."""
     if nested and isinstance(first := next(iter(values), None), dict):
@@ -227,7 +212,7 @@ def _from_sequence(field: str, values: Any, nested: bool) -> Any:
     if is_list and (nested or not values or isinstance(values[0], str)):
         return pa.array(values, from_pandas=True)  # NumPy would turn None and NaN into text.
 
-    array = values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    array = widened(values if isinstance(values, np.ma.MaskedArray) else np.asarray(values))
     if array.ndim == 2 and array.shape[1] == 1 and not nested:
         array = array[:, 0]
     if array.ndim != 1 and not (array.ndim == 2 and nested):

@@ -12,6 +12,7 @@ import numpy as np
 
 from scoresweep.core.errors import InputError
 from scoresweep.engine.alloc import Array
+from scoresweep.io.tensors import widened
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -235,6 +236,7 @@ def _classes(values: Array) -> list[Any]:
 def _numbers(name: str, values: Array, rows: int) -> Array:
     if len(values) != rows:
         raise InputError(f"y_true has {rows:,} rows and {name} has {len(values):,}.")
+    values = widened(values)
     if values.dtype == object and all(isinstance(value, Real | Decimal) for value in values.flat):
         values = np.array(values.tolist())
         if values.dtype == object:  # Decimals and huge integers are ranked as they are.

@@ -133,6 +133,8 @@ def assign_roles(options: Options, targets: Sequence[Target] = ()) -> tuple[Role
     hard = bool(options.predicted)
     models = columns.several("predicted" if hard else "score", options.predicted or options.score)
     label = columns.optional("label", options.label)
+    if label in models and options.label_from is None:
+        raise same_column("predicted" if hard else "score", label)
     key = None
     if table := options.events or options.label_from:
         if table.key is None or (table.source is None and table.sql is None):
@@ -155,6 +157,14 @@ def assign_roles(options: Options, targets: Sequence[Target] = ()) -> tuple[Role
         per={typed: split_period(typed) for typed in per},
     )
     return roles, columns.arrays if options.source is None else options.source
+
+
+def same_column(option: str, name: str) -> InputError:
+    """Return the error for a model's column that is the label's too."""
+    return InputError(
+        f"label (--label) and {option} (--{option}) are the same column, {name!r}, which would be "
+        "judged against itself. Name the column of the truth, and that of the model."
+    )
 
 
 class _ColumnNames:

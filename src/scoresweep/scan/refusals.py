@@ -6,6 +6,7 @@ from scoresweep.core.errors import InputError, counted
 from scoresweep.core.options import CSV_OPTIONS, HOW_TO_KEEP, OPTIONS, Options, flag_of
 from scoresweep.io.source import Source
 from scoresweep.scan.column_roles import Roles
+from scoresweep.scan.columns.labels import IgnoredLabels
 from scoresweep.scan.columns.temporal import to_date
 from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.stats import ScanStats
@@ -19,6 +20,8 @@ def check_options_are_used(options: Options, roles: Roles, formats: Collection[s
     reasons = {}
     if "CSV" not in formats:
         reasons = dict.fromkeys(CSV_OPTIONS, "no CSV file is read. Leave it out")
+    if roles.label is None and IgnoredLabels(options.ignore):
+        reasons["ignore"] = "there is no column of labels (--label). Leave it out"
     if roles.weight is None:
         reasons["weight_kind"] = "there is no weight (--weight). Name one, or leave it out"
     if roles.key is None:
@@ -33,7 +36,7 @@ def check_options_are_used(options: Options, roles: Roles, formats: Collection[s
     sentences = [
         f"{name} ({flag_of(name, OPTIONS[name])}) does nothing, since {reason}."
         for name, reason in reasons.items()
-        if getattr(options, name) != OPTIONS[name].default
+        if name == "ignore" or getattr(options, name) != OPTIONS[name].default
     ]
     if sentences:
         raise InputError(" ".join(sentences))
@@ -83,6 +86,7 @@ def no_rows(
         "before_window": "before the window",
         "where": f"not meeting {conditions}",
         "missing": f"with a missing {' or '.join(map(repr, stats.missing))}",
+        "ignored": "with an ignored label",
         "zero_weight": "with a weight of 0",
     }
     counts = [

@@ -89,6 +89,7 @@ class Scanner:
         self._group_parts = {typed: roles.by[typed] for typed in split_by}
         self._lowest_negative = second_read.lowest_negative if second_read else None
         self._labels = LabelReader(options)
+        self._ignored = self._labels.ignored
         self._drop = options.missing == "drop"
         self._keep_unlabelled = bool(options.missing_label)
         self._bounds = window_bounds(options)
@@ -303,6 +304,11 @@ class Scanner:
                     continue
                 chunk = chunk.only(selected, self._names)
                 times = times.only(selected) if times else None
+            if self._ignored and (kept := self._not_ignored(chunk, stats)) is not None:
+                if not kept.any():
+                    continue
+                chunk = chunk.only(kept, self._names)
+                times = times.only(kept) if times else None
             if self._shared_days and times:
                 self._shared_days.add(chunk, times)
             batch, usable = self._convert(chunk, times, stats)
@@ -336,6 +342,20 @@ class Scanner:
             columns = batch.columns | self._groups_and_clusters(chunk, times, stats)
             kept = tuple(chunk.columns[name] for name in self._kept)
             yield Batch(batch.targets, columns, kept, None if times is None else times.days)
+
+    def _not_ignored(self, chunk: Chunk, stats: ScanStats) -> Mask | None:
+        """Count the rows whose label is ignored, and return the others, or None for all."""
+        name = self._roles.label
+        if name is None:
+            return None
+        if self._label_table:
+            ignored = self._label_table.ignored_rows(chunk)
+        else:
+            ignored = self._ignored.rows(chunk.columns[name], name)
+        if not ignored.any():
+            return None
+        stats.left_out["ignored"] += int(np.count_nonzero(ignored))
+        return ~ignored
 
     def _labelled_target(self, batch: Batch) -> TargetValues | None:
         """Return the target whose labels are counted by day."""

@@ -29,6 +29,7 @@ def job_settings(options: Options) -> dict[str, Any]:
         "timezone": bounds.zone.key if bounds.zone else None,
         "positive": labels.positive,
         "negative": sorted(str(canonical(label)) for label in labels.negatives),
+        "ignore": sorted(labels.ignored.keys),
         "weight_kind": roles.weight and options.weight_kind,
         "control_rate": Outcomes(options).rate,
         "costs": charged(options.costs) if options.costs else None,

@@ -39,6 +39,8 @@ class ScanStats:
     """Each label value as it is compared, and as it was first spelt."""
     label_columns: dict[str, str] = field(default_factory=dict)
     """The column in which each of `labels` was first seen."""
+    number_spellings: set[tuple[str, str]] = field(default_factory=set)
+    """The text labels that read as whole numbers, each after its column."""
     days: DailyTotals = field(default_factory=DailyTotals)
     daily_cells: DailyCells = field(default_factory=DailyCells)
     """It is filled only if the options have `days_at`."""
@@ -109,6 +111,7 @@ def total(all_stats: Iterable[ScanStats]) -> ScanStats:
             whole.note_missing(name, count, place)
         for value, spelling in stats.labels.items():
             whole.note_label(value, spelling, stats.label_columns[value])
+        whole.number_spellings |= stats.number_spellings
         whole.days.update(stats.days)
         whole.daily_cells.update(stats.daily_cells)
         whole.unfiltered_days.update(stats.unfiltered_days)

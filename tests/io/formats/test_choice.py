@@ -96,12 +96,12 @@ def test_orc_stripes_with_nested_and_dotted_names(tmp_path):
     rows = 5000
     scores = [None if row == 4000 else row / rows for row in range(rows)]
     table = pa.table({"m": [{"p": s} for s in scores], "a.y": [0, 1] * (rows // 2), "s": scores})
-    (tmp_path / "k=1").mkdir()
-    orc.write_table(table, path := tmp_path / "k=1/a.orc", stripe_size=1024)
+    (tmp_path / "k=1/k2=1").mkdir(parents=True)
+    orc.write_table(table, path := tmp_path / "k=1/k2=1/a.orc", stripe_size=1024)
     striped = read(tmp_path, score="m.p", label="a.y", missing="drop", where="k=1")
     assert len(striped.scan.fragments) > 1
     assert striped.scores == [score for score in scores if score is not None]
-    assert len(read(tmp_path, score="k", label="k").scores) == rows
+    assert len(read(tmp_path, score="k", label="k2").scores) == rows
     says(refusal(path, label="a.y"), "row 929 of stripe 4 of")
     path.write_bytes(path.read_bytes()[:-30])
     says(refusal(path), "a.orc", "truncated")

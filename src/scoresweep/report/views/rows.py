@@ -12,6 +12,7 @@ from scoresweep.report.text import percent
 _MOST_FILES = 5
 _WHY_LEFT_OUT = {
     "missing": "with a missing value",
+    "ignored": "with an ignored label",
     "zero_weight": "of weight 0",
     "where": "failing a condition",
     "immature": "too recent to be mature",

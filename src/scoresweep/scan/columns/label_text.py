@@ -1,6 +1,7 @@
 """Which spellings of a label are the same label."""
 
 import re
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -31,6 +32,24 @@ def whole_number(text: str) -> str | None:
     if match is None:
         return None
     return "0" if match[1] == "-0" else match[1]
+
+
+def two_spellings(
+    spellings: Iterable[tuple[str, str]], key: Callable[[str], str | None]
+) -> str | None:
+    """Say so if a column has two texts that are one label only as numbers, which codes are not.
+
+    `spellings` are pairs of a column and a text in it, and `key` gives the label of a text.
+    """
+    first_spellings: dict[tuple[str, str | None], str] = {}
+    for column, text in sorted(spellings):
+        first = first_spellings.setdefault((column, key(text)), text)
+        if first != text:
+            return (
+                f"Column {column!r} holds the texts {first!r} and {text!r}, which are one number "
+                "but may be two codes."
+            )
+    return None
 
 
 def as_spelt(value: Any) -> str:

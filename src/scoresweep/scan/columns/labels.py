@@ -1,7 +1,7 @@
 """Which label values are positive, which negative, and whether they make sense together."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scoresweep.io.arrow.convert import Mask, either, factorize, nans, nulls, sp
 from scoresweep.io.arrow.text import NULL_WORDS, decoding
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.source import Source
-from scoresweep.scan.columns.label_text import as_spelt, canonical
+from scoresweep.scan.columns.label_text import as_spelt, canonical, two_spellings, whole_number
 from scoresweep.scan.stats import LISTED_LABELS, ScanStats
 
 _NEGATIVE, _POSITIVE, _MISSING = 0, 1, 2
@@ -32,6 +32,34 @@ def check_label_type(name: str, source: Source) -> None:
                 f"Column {name!r} of {file} holds {kind}, which cannot be a label. "
                 "Name a column of booleans, numbers or text."
             )
+
+
+class IgnoredLabels:
+    """The label values of `ignore`, whose rows are left out."""
+
+    def __init__(self, ignore: Any, key: Callable[[Any], str | None] = canonical) -> None:
+        """`key` spells a label one way."""
+        values = [] if ignore is None else ignore
+        self._key = key
+        self.keys: set[str] = set()
+        for value in values if _is_many(values) else [values]:
+            text = None if _is_many(value) else key(value)
+            if text is None:
+                raise InputError(f"ignore must be a label value, or a list of them, not {value!r}.")
+            self.keys.add(text)
+
+    def __bool__(self) -> bool:
+        return bool(self.keys)
+
+    def __contains__(self, value: Any) -> bool:
+        return self._key(value) in self.keys
+
+    def rows(self, array: pa.Array, name: str) -> Mask:
+        """Return which rows of a column of labels have one of them."""
+        with decoding(f"Column {name!r}"):
+            distinct, indices, used = factorize(array)
+            values = distinct.to_pylist()
+        return spread(np.array([value in self for value in values], bool), indices, used)
 
 
 class LabelReader:
@@ -61,6 +89,14 @@ class LabelReader:
                 f"The label {self._negatives[self.positive]!r} cannot be both positive and "
                 "negative. Name the positive one with positive (--positive)."
             )
+        self.ignored = IgnoredLabels(options.ignore)
+        for value in (self._named_positive, *self.negatives):
+            if value in self.ignored:
+                raise InputError(
+                    f"The label {value!r} names a class, so its rows cannot be left out with "
+                    "ignore (--ignore). Name it once."
+                )
+        self._is_positive_a_text = isinstance(positive, str)
         self._one_is_positive = (
             self._class_of("1") == _POSITIVE and self._class_of("0") == _NEGATIVE
         )
@@ -72,9 +108,7 @@ class LabelReader:
     @property
     def null_words(self) -> tuple[str, ...]:
         """The cells of a CSV file that are missing labels: "NA" and the like, unless named."""
-        if self._named_positive is None and not self._negatives:
-            return NULL_WORDS
-        named = {self.positive, *self._negatives}
+        named = {self.positive, *self._negatives, *self.ignored.keys}
         return tuple(word for word in NULL_WORDS if word.casefold() not in named)
 
     def read(
@@ -107,6 +141,8 @@ class LabelReader:
             classes[place] = self._class_of(value)
             if value is None or not matters[place]:
                 continue
+            if value == self.positive and isinstance(stored, str) and self._may_be_a_code(stored):
+                stats.number_spellings.add((name, stored.strip()))
             is_named = value == self.positive or value in self._negatives
             if is_named or len(stats.labels) <= LISTED_LABELS:
                 stats.note_label(value, as_spelt(stored), name)
@@ -114,6 +150,10 @@ class LabelReader:
                 self._refuse_if_unclear(stats, None)  # no later row can make sense of so many
         row_classes = spread(classes, indices, used)
         return row_classes, (row_classes == _MISSING if _MISSING in classes else None)
+
+    def _may_be_a_code(self, text: str) -> bool:
+        """Whether a spelling of the positive label could be another code. 0 and 1 have many."""
+        return self._is_positive_a_text and whole_number(text.strip()) not in (None, "0", "1", "-1")
 
     @property
     def _allows_many(self) -> bool:
@@ -132,6 +172,10 @@ class LabelReader:
     def check(self, stats: ScanStats, source: str) -> list[str]:
         """Refuse label values whose meaning is unclear, and return any warnings."""
         self._refuse_if_unclear(stats, source)
+        if doubt := two_spellings(stats.number_spellings, canonical):
+            raise InputError(
+                f"{doubt} If they are one label, spell it one way. If not, rename one of them."
+            )
         if not self.unnamed(stats):  # No label was left out, so none can have been misspelt.
             return []
         unseen = [text for value, text in self._negatives.items() if value not in stats.labels]
@@ -159,7 +203,8 @@ class LabelReader:
             if not is_plain or true_is_named_negative:
                 raise InputError(
                     "It is not clear which label is the positive one: "
-                    f"{_describe_labels(stats, source)}. Name it with positive (--positive)."
+                    f"{_describe_labels(stats, source)}. Name it with positive (--positive)"
+                    + (", or leave -100 out with ignore (--ignore)." if "-100" in values else ".")
                 )
         elif len(others) > 1 and self.positive not in values:
             raise InputError(

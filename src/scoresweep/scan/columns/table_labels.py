@@ -18,7 +18,7 @@ from scoresweep.scan.columns.labels import LabelReader, check_label_type
 from scoresweep.scan.stats import ScanStats
 
 # One bit for each, so that a key's labels combine by "or". A null label has none.
-_NEGATIVE, _POSITIVE, _UNNAMED = np.uint8(1), np.uint8(2), np.uint8(4)
+_NEGATIVE, _POSITIVE, _UNNAMED, _IGNORED = np.array([1, 2, 4, 8], np.uint8)
 
 
 class TableLabels:
@@ -59,13 +59,23 @@ class TableLabels:
         """Yield the table's keys, each with the bit of its label."""
         for chunk, keys in self.table.chunks():
             column = chunk.columns[self._name]
-            positive, gap = reader.read(column, self._name, self._table_stats)
+            ignored = reader.ignored.rows(column, self._name) if reader.ignored else None
+            positive, gap = reader.read(column, self._name, self._table_stats, ignored)
             bits = positive + _NEGATIVE  # 0 becomes _NEGATIVE, and 1 becomes _POSITIVE
             if gap is not None and gap.any():
                 values, indices, used = factorize(column.filter(wrap(gap)))
                 unnamed = np.array([canonical(value) is not None for value in values.to_pylist()])
                 bits[gap] = np.where(spread(unnamed, indices, used), _UNNAMED, 0)
+            if ignored is not None:
+                bits[ignored] = _IGNORED
             yield keys, bits
+
+    def ignored_rows(self, chunk: Chunk) -> Mask:
+        """Return which of the log's rows have a label that is to be ignored."""
+        joined = self.table.find(chunk, ScanStats())
+        ignored = np.zeros(chunk.rows, bool)
+        ignored[joined.rows] = joined.values == _IGNORED
+        return ignored
 
     def read(
         self, chunk: Chunk, joined: JoinedRows, stats: ScanStats

@@ -28,6 +28,7 @@ _OPTIONS_TAKEN = (
     "lower_is_positive",
     "positive",
     "negative",
+    "ignore",
     "one_vs_rest",
     "weight_kind",
     "costs",

@@ -43,6 +43,7 @@ def evaluate(
     lower_is_positive: bool = False,
     positive: Any = None,
     negative: Any = None,
+    ignore: Any = (),
     one_vs_rest: bool = False,
     no_labels: bool = False,
     unknown: str | Sequence[str] = (),
@@ -100,6 +101,7 @@ def evaluate(
         lower_is_positive: Flag a row when `score <= threshold`, as with credit scores.
         positive: The label of the positive class.
         negative: The labels of the negative class; any others then count as missing.
+        ignore: Labels whose rows are left out, and counted in `left_out`, such as -100.
         one_vs_rest: Take every label but `positive` as negative.
         no_labels: In place of `label` and `events`: every row is unknown.
         unknown: Conditions for rows whose outcome cannot be known, such as "decision=block". They
