@@ -80,6 +80,11 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
+def listed_columns(names: Sequence[str]) -> str:
+    """Name a key in a message: 'txn', or ('shop', 'txn')."""
+    return repr(names[0] if len(names) == 1 else tuple(names))
+
+
 def plural(count: float, one: str, many: str | None = None) -> str:
     """Return the form of a word that goes with a count. By default the plural adds an "s"."""
     if count == 1:

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.databases import Database
-from scoresweep.core.errors import InputError, typo_of
+from scoresweep.core.errors import InputError, counted, typo_of
 
 
 class ValueType(NamedTuple):
@@ -134,11 +134,13 @@ def declared(table: type) -> dict[str, Option]:
 
 # fmt: off
 def _key() -> Any:
-    return _option(_LABELS, TEXT, "COL", "The column that both tables share.", required=True)
+    return _option(
+        _LABELS, TEXTS, "COL", "The column that both tables share. Repeat it for several.",
+        required=True)
 
 
 def _log_key() -> Any:
-    return _option(_LABELS, TEXT, "COL", "The key's name in the log, where it differs.")
+    return _option(_LABELS, TEXTS, "COL", "The key's names in the log, where they differ.")
 
 
 def _format(of: str, flag: str) -> Any:
@@ -157,10 +159,10 @@ def _sql(source_flag: str, flag: str) -> Any:
 class Events:
     """Labels that live in another table: a row is positive when its key has an event.
 
-    `key` is the column that both tables share, `time` is when the event became known, and `where`
-    holds conditions on the events. `log_key` is the key's name in the log, where it differs, and
-    `format` is that of the events' files, where their names do not tell. With `sql`, the events are
-    a query's rows, as for the log.
+    `key` is the column that both tables share, or a list of them. `time` is when the event became
+    known, and `where` holds conditions on the events. `log_key` is the key's name in the log, where
+    it differs, and `format` is that of the events' files, where their names do not tell. With
+    `sql`, the events are a query's rows, as for the log.
 
     >>> import scoresweep as ss
     >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
@@ -172,13 +174,13 @@ class Events:
         _LABELS, PATHS, "SOURCE",
         "In place of --label: a row is positive if its key is here, as in chargebacks.",
         flag="--events", stored="never")
-    key: str = _key()
+    key: str | Sequence[str] = _key()
     time: str | None = _option(
         _LABELS, TEXT, "COL", "When each event became known.", flag="--event-time")
     where: str | Sequence[str] = _option(
         _LABELS, TEXTS, "CONDITION", "Keep only these events. Repeatable.", (),
         flag="--event-where")
-    log_key: str | None = _log_key()
+    log_key: str | Sequence[str] | None = _log_key()
     format: str | None = _format("--events", "--event-format")
     sql: str | None = _sql("--events", "--event-sql")
 
@@ -187,9 +189,9 @@ class Events:
 class LabelTable:
     """The table that has the `label` column. A row whose key is not there has a missing label.
 
-    `key` is the column that both tables share, `log_key` is its name in the log where it differs,
-    `where` holds conditions on the table's rows, and `format` is that of its files, where their
-    names do not tell. With `sql`, the table is a query's rows, as for the log.
+    `key` is the column that both tables share, or a list of them, and `log_key` is its name in the
+    log where it differs. `where` holds conditions on the table's rows, and `format` is that of its
+    files, where their names do not tell. With `sql`, the table is a query's rows, as for the log.
 
     >>> import scoresweep as ss
     >>> log = {"txn": [1, 2, 3], "p": [0.9, 0.5, 0.1]}
@@ -201,8 +203,8 @@ class LabelTable:
     source: Any = _option(
         _LABELS, PATHS, "SOURCE", "The table that has the --label column, if the log has not.",
         flag="--label-from", stored="never")
-    key: str = _key()
-    log_key: str | None = _log_key()
+    key: str | Sequence[str] = _key()
+    log_key: str | Sequence[str] | None = _log_key()
     where: str | Sequence[str] = _option(
         _LABELS, TEXTS, "CONDITION", "Keep only these rows of --label-from. Repeatable.", (),
         flag="--label-where")
@@ -447,10 +449,7 @@ def as_given(table: Any) -> dict[str, Any]:
     for name, option in declared(type(table)).items():
         value = getattr(table, name)
         if option.table and isinstance(value, option.table):
-            value = as_given(value)
-            # A `log_key` that changes nothing must not make two runs' settings differ.
-            if value["log_key"] in (None, value["key"]):
-                del value["log_key"]
+            value = _table_as_given(value)
         elif option.value_type.several and option.default == ():
             if isinstance(value, list | tuple):
                 value = list(value)
@@ -461,6 +460,40 @@ def as_given(table: Any) -> dict[str, Any]:
         if option.stored != "never":
             settings[name] = value
     return settings
+
+
+def _table_as_given(table: Any) -> dict[str, Any]:
+    """Record a key in one way, so that two runs' settings differ only if their joins do."""
+    pairs = sorted(zip(*key_columns(table), strict=True))
+    key: Any = [name for name, _ in pairs]
+    log_key: Any = [log_name for _, log_name in pairs]
+    if len(pairs) == 1:
+        ((key, log_key),) = pairs
+    settings = as_given(table) | {"key": key, "log_key": log_key}
+    if log_key == key:
+        del settings["log_key"]
+    return settings
+
+
+def key_columns(table: Events | LabelTable) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the key's columns in a joined table, and their names in the log."""
+    names = _column_names("key", table.key)
+    log_names = names if table.log_key is None else _column_names("log_key", table.log_key)
+    if len(log_names) != len(names):
+        raise InputError(
+            f"key (--key) has {counted(len(names), 'column')}, and log_key (--log-key) has "
+            f"{len(log_names)}. Name each of the key's columns in the log, in the same order."
+        )
+    return names, log_names
+
+
+def _column_names(option: str, given: Any) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{option} is the name of a column, or a list of names. Give one.")
+    if len(set(names)) < len(names):
+        raise InputError(f"{option} names a column twice: {', '.join(names)}. Name each once.")
+    return names
 
 
 def paths_read(options: Options) -> list[str]:

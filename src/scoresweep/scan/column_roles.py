@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import Events, LabelTable, Options, period_of_per, split_period
+from scoresweep.core.options import (
+    Events,
+    LabelTable,
+    Options,
+    key_columns,
+    period_of_per,
+    split_period,
+)
 from scoresweep.io.arrow.text import fold
 
 
@@ -26,8 +33,8 @@ class Roles:
     label: str | None
     joined_label: str | None
     """The label column, if it is not in the log."""
-    key: str | None
-    """The log's column that joins it to events or to a table of labels."""
+    key: tuple[str, ...]
+    """The log's columns that join it to events or to a table of labels."""
     weight: str | None
     amount: str | None
     cluster: str | None
@@ -63,9 +70,9 @@ class Roles:
         return list(dict.fromkeys(labels))
 
     @property
-    def event_key(self) -> str | None:
-        """The log's column that joins it to events. Where it is null, the label is missing."""
-        return None if self.joined_label else self.key
+    def event_key(self) -> tuple[str, ...]:
+        """The log's columns that join it to events. Where one is null, the label is missing."""
+        return () if self.joined_label else self.key
 
     @property
     def key_is_a_unit(self) -> bool:
@@ -73,12 +80,11 @@ class Roles:
         units = [name for name, period in self.per.values() if period is None]
         if self.cluster is not None:
             units.append(self.cluster)
-        return self.key is not None and fold(self.key) in map(fold, units)
+        return bool(self.key) and set(map(fold, self.key)) <= set(map(fold, units))
 
     def lacking(self, columns: Container[str]) -> tuple[str, ...]:
         """Return which of "label" and "score" are among some columns that have missing values."""
-        event_keys = [self.event_key] if self.event_key else []
-        roles = {"label": [*self.label_columns, *event_keys], "score": self.models}
+        roles = {"label": [*self.label_columns, *self.event_key], "score": self.models}
         return tuple(
             role for role, names in roles.items() if any(name in columns for name in names)
         )
@@ -90,7 +96,14 @@ class Roles:
     @property
     def names(self) -> tuple[str, ...]:
         """Every column of the log that has a role."""
-        others = (*self._labels_in_log, self.key, self.weight, self.amount, self.cluster, self.time)
+        others = (
+            *self._labels_in_log,
+            *self.key,
+            self.weight,
+            self.amount,
+            self.cluster,
+            self.time,
+        )
         columns = (*self.models, *others, *(column for column, _ in self.key_parts))
         return tuple(dict.fromkeys(name for name in columns if name is not None))
 
@@ -109,7 +122,7 @@ class Roles:
     @property
     def convertible(self) -> frozenset[str]:
         """The columns of numbers or labels that play no other part."""
-        return (self.numbers ^ self.labels) - {self.key, self.time, *self.key_names}
+        return (self.numbers ^ self.labels) - {*self.key, self.time, *self.key_names}
 
     @property
     def labels(self) -> frozenset[str]:
@@ -135,12 +148,11 @@ def assign_roles(options: Options, targets: Sequence[Target] = ()) -> tuple[Role
     label = columns.optional("label", options.label)
     if label in models and options.label_from is None:
         raise same_column("predicted" if hard else "score", label)
-    key = None
+    key: tuple[str, ...] = ()
     if table := options.events or options.label_from:
-        if table.key is None or (table.source is None and table.sql is None):
-            raise InputError(f"ss.{type(table).__name__} needs a source or sql, and a key.")
-        table_key = columns.one("key", table.key)
-        key = table_key if table.log_key is None else columns.one("log_key", table.log_key)
+        if table.source is None and table.sql is None:
+            raise InputError(f"ss.{type(table).__name__} needs a source or sql.")
+        _, key = key_columns(table)
     # Roles travel to Dask's workers, and the events' source may be a connection that cannot.
     events = replace(options.events, source=None, sql=None) if options.events else None
     roles = Roles(

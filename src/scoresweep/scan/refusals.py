@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from scoresweep.core.errors import InputError, counted
+from scoresweep.core.errors import InputError, counted, listed_columns
 from scoresweep.core.options import CSV_OPTIONS, HOW_TO_KEEP, OPTIONS, Options, flag_of
 from scoresweep.io.source import Source
 from scoresweep.scan.column_roles import Roles
@@ -24,7 +24,7 @@ def check_options_are_used(options: Options, roles: Roles, formats: Collection[s
         reasons["ignore"] = "there is no column of labels (--label). Leave it out"
     if roles.weight is None:
         reasons["weight_kind"] = "there is no weight (--weight). Name one, or leave it out"
-    if roles.key is None:
+    if not roles.key:
         reasons["repeated_keys"] = "there are no events (--events) and no label_from. Leave it out"
     has_period = any(period for _, period in roles.key_parts)
     if not (roles.time or has_period or (options.events and options.events.time)):
@@ -58,10 +58,10 @@ def missing_values(stats: ScanStats, roles: Roles, unnamed: Sequence[str]) -> In
         cause = "null or NaN"
         if name in (*roles.labels, roles.joined_label) and unnamed:
             cause = f"null, or neither positive nor negative: {', '.join(map(repr, unnamed))}"
-        if name == roles.event_key:
+        if name in roles.event_key:
             cause = "a row with no key has no label"
         if name == roles.joined_label:
-            cause = f"no {roles.key!r} of label_from matches, or the label is {cause}"
+            cause = f"no {listed_columns(roles.key)} of label_from matches, or the label is {cause}"
         sentences.append(
             f"Column {name!r} has {counted(count, 'missing value')} ({cause}), first at {place}."
         )

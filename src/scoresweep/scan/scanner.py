@@ -200,7 +200,7 @@ class Scanner:
             return open_with_times(given, options, self._time_format, allows_iso)
         except NoSuchColumn as error:
             message = str(error)
-            if error.name == roles.key:
+            if error.name in roles.key:
                 message += " If the log has another name for the key, give log_key (--log-key)."
             raise InputError(message) from None
 
@@ -399,8 +399,9 @@ class Scanner:
         unknown_event = None
         if self._events and joined:
             has_event = self._events.read(chunk, joined, times, marks.unknown, stats)
-            key = self._events.table.log_key
-            unknown_event = self._unlabelled(key, joined.keyless, marks.unknown, gaps)
+            for name, keyless in joined.keyless.items():
+                unlabelled = self._unlabelled(name, keyless, marks.unknown, gaps)
+                unknown_event = either(unknown_event, unlabelled)
         targets = []
         for (name, label), dtype in zip(self._roles.targets, self.score_dtypes, strict=True):
             scores, gap = self._read_model(chunk, name, dtype, stats)

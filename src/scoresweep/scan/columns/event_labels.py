@@ -94,7 +94,7 @@ class EventLabels:
         keyless = self.table.keyless_rows
         if not drop and keyless >= max(_FEW_ROWS, _LARGE_KEYLESS_SHARE * rows):
             raise InputError(
-                f"Column {self.table.key!r} is missing in {keyless:,} of the {rows:,} events in "
+                f"Column {self.table.key} is missing in {keyless:,} of the {rows:,} events in "
                 f"{self.table.name}, so their rows would count as negative. Fill it in, or leave "
                 'those events out with missing="drop" (--missing drop).'
             )
@@ -203,7 +203,7 @@ class EventLabels:
         if count := stats.early_events:
             warnings.append(
                 f"{count:,} of the rows have an event that is dated days before them, and count as "
-                f"positive. Check that the `key` (--key) {key!r} is never used again, and the "
+                f"positive. Check that the `key` (--key) {key} is never used again, and the "
                 "`time` of the rows (--time) and of the events (--event-time)."
             )
         if count := stats.unknown_events:

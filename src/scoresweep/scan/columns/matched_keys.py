@@ -2,13 +2,13 @@
 
 import mmap
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from scoresweep.io.arrow.convert import Mask, nulls, wrap
-from scoresweep.io.arrow.key_hash import loose_hashes
+from scoresweep.io.arrow.key_hash import Words
 from scoresweep.io.arrow.key_map import KeyMap, Rows, SpillLimit, Values
 from scoresweep.io.spill_file import SpillFile
 
@@ -72,8 +72,11 @@ class MatchedKeys:
 class NearKeys:
     """Finds rows whose keys miss a table's only by letter case, spaces or leading zeros."""
 
-    def __init__(self, table: KeyMap, limit: SpillLimit | None) -> None:
+    def __init__(
+        self, table: KeyMap, loose_hashes: Callable[[pa.Array], Words], limit: SpillLimit | None
+    ) -> None:
         self._table = table
+        self._loose_hashes = loose_hashes
         self._limit = limit and limit._replace(memory=limit.memory // 4)
         self._codes: KeyMap | None = None
         """The table's codes by their keys' loose hashes. A log that matches whole needs none."""
@@ -93,11 +96,11 @@ class NearKeys:
         with _INDEXING:
             if self._codes is None:
                 self._codes = KeyMap(pa.uint64(), self._hashed_keys(), np.minimum, self._limit)
-        rows, codes, _ = self._codes.find(wrap(loose_hashes(keys)))
+        rows, codes, _ = self._codes.find(wrap(self._loose_hashes(keys)))
         return rows[missed[rows]], codes[missed[rows]]
 
     def _hashed_keys(self) -> Iterator[tuple[pa.Array, Values]]:
         first_code = 0
         for keys in self._table.keys():  # noqa: SIM118
-            yield wrap(loose_hashes(keys)), np.arange(first_code, first_code + len(keys))
+            yield wrap(self._loose_hashes(keys)), np.arange(first_code, first_code + len(keys))
             first_code += len(keys)

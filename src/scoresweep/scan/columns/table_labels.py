@@ -51,7 +51,7 @@ class TableLabels:
         if count := classes.count_where(_has_several_bits):
             raise InputError(
                 f"Column {name!r} of {table.name} has two different labels for "
-                f"{counted(count, 'key')} of {table.key!r}. Keep one row for each key, such as the "
+                f"{counted(count, 'key')} of {table.key}. Keep one row for each key, such as the "
                 "latest, or choose among them with the table's where (--label-where)."
             )
 

@@ -384,6 +384,8 @@ def _differences(names: Sequence[str], baseline: Settings, job: Settings) -> lis
 def _comparable(name: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _comparable(key, part) for key, part in value.items()}
+    if name == "log_key" and isinstance(value, list):  # Its order pairs it with the key's columns.
+        return list(map(fold, value))
     if isinstance(value, list | tuple):
         return sorted(_comparable(name, item) for item in value) or None
     # The values in a condition are matched with their case.
