@@ -88,6 +88,14 @@ def test_awkward_scores(dask, tmp_path, shape):
         assert_same(result, ss.evaluate(folder, **options))
 
 
+def test_events_from_a_query_with_a_key_of_two_columns(dask, folder):
+    sql = "FROM (VALUES (3, 'x'), (4, 'y')) AS events(shop, name)"
+    options = {"score": "score", "events": ss.Events(sql=sql, key=["shop", "name"])}
+    options |= {"repeated_keys": "keep", "missing": "drop"}
+    result = ss.evaluate(folder, scheduler=dask.client, **options)
+    assert_same(result, ss.evaluate(folder, **options))
+
+
 def test_groups_windows_and_events(dask, folder):
     events = ss.Events({"shop": [2, 5, 5]}, key="shop")
     options = {"score": "score", "events": events, "time": "day", "where": "day>=2026-03-05"}

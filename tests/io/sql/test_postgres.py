@@ -10,9 +10,10 @@ import scoresweep as ss
 from benchmarks.processes import measure
 from scoresweep.cli import execute
 from scoresweep.engine.budget import LEAST_LIMIT
+from scoresweep.scan.scanner import Scanner
 from tests.io.sql import postgres
 from tests.io.sql.databases import COLUMNS, LOG, WINDOW, figures, sqlite_database
-from tests.scan.reading import says
+from tests.scan.reading import drain, says, select
 
 pytestmark = pytest.mark.slow
 
@@ -83,6 +84,15 @@ def test_a_lost_connection_gives_no_result(uri, tmp_path, capsys):
     assert execute(["eval", uri, "--sql", sql, "--score=s", "--label=y", f"--save={saved}"]) == 3
     assert capsys.readouterr().out == ""
     assert not saved.exists()
+
+
+def test_a_server_that_dies_does_not_look_like_the_end_of_the_rows():
+    with postgres.server() as uri:
+        endless = "SELECT generate_series(1, 1e15::bigint) AS s, 1 AS y"
+        scan = Scanner(select(uri, sql=endless))
+    with pytest.raises(ss.ResourceError, match=r"after [\d,]+ rows.*Try again"):
+        drain(scan)
+    says(refusal(uri, endless, ss.ResourceError), "Connection refused")
 
 
 def test_a_refused_row_ends_an_endless_query(uri):

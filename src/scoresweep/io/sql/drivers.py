@@ -71,7 +71,7 @@ def query_batches(
         raise
     except Exception as error:  # Each driver has its own exceptions.
         hidden = scrubbed(str(error), [*address.secrets, *secrets_in_query(sql)])
-        cause = " ".join(_DRIVER_PREFIX.sub("", summary(hidden)).split()).rstrip(".")
+        cause = " ".join(_DRIVER_PREFIX.sub("", summary(hidden)).split()).rstrip(".!")
     else:
         return
     # This is raised outside the handler, so that it does not carry the driver's own message.
