@@ -206,7 +206,9 @@ def test_parts_of_one_query_do_not_count_twice(uri, tmp_path):
         ss.merge([part(), part(as_of="2026-03-22")])
     with pytest.raises(ss.InputError, match="same log"):
         ss.merge([ss.evaluate(uri, sql=ALL, **COLUMNS) for _ in range(2)])
-    assert ss.merge([part(), part(sqlite_database(tmp_path / "other.db", log=LOG))]).rows == 2000
+    other_log = LOG.set_column(1, "s", pc.multiply(LOG["s"], 0.9))
+    other_database = sqlite_database(tmp_path / "other.db", log=other_log)
+    assert ss.merge([part(), part(other_database)]).rows == 2000
 
 
 def job_file(path, keys):
