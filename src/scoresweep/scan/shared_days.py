@@ -1,7 +1,7 @@
 """Checks that two reads of one query, each with its own window, agree on the days that they share.
 
-A job's monitoring and its evaluation are such reads. Files are pinned for them (`io.pins`), but a
-database may change between the two.
+A job's monitoring, evaluation and explanation are such reads. Files are pinned for them
+(`io.pins`), but a database may change between them.
 """
 
 from collections import Counter

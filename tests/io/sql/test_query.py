@@ -268,6 +268,24 @@ def test_monitoring_and_evaluation_see_the_same_days(
         assert ss.run(job).to_dict()["rows"] == 1000
 
 
+def test_a_failure_is_not_explained_by_other_rows(uri, tmp_path, monkeypatch):
+    keys = f'label = "y"\nsource = "{uri}"\nsql = "{IN_WINDOW}"\n'
+    keys += "require = 'recall(threshold=0.5) >= 0.99'\n[explain]\nover = 'country'"
+    job = job_file(tmp_path / "job.toml", keys)
+    assert "explanation" in ss.run(job).to_dict()
+    explanation = runner.causes.explanation
+
+    def change_and_explain(*arguments):
+        change("UPDATE log SET s = s / 2 WHERE txn = 25")
+        return explanation(*arguments)
+
+    monkeypatch.setattr(runner.causes, "explanation", change_and_explain)
+    result = ss.run(job)
+    assert not result.passed
+    assert "explanation" not in result.to_dict()
+    says(str(result.warnings), "not explained", "other rows for 2026-03-26")
+
+
 def test_a_baseline_of_another_query_gets_a_warning(uri, tmp_path):
     def run(sql, **arguments):
         gate = "[[gate]]\nmetric = 'roc_auc'\nmax_drop = 0.1"

@@ -135,8 +135,8 @@ def _explain(
     job: Job, search: _Search, overall: Result, baseline: Baseline | None, pins: Pins
 ) -> ExplanationDocument:
     def question(options: Options, since: date | None) -> ExplainQuestion:
-        # It opens the run's own files. A query is run again, for other days than the run's.
-        options = replace(options, pins=replace(pins, query_days=None), allow_unused=True)
+        # It opens the run's own files. A query must give the run's rows on the run's days.
+        options = replace(options, pins=pins, allow_unused=True)
         return read_question(
             options, over=job.over, metric=search.metric, threshold=search.threshold, since=since
         )

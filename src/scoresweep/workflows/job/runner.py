@@ -51,7 +51,7 @@ def run_job(
 ) -> tuple[JobView, ChartData]:
     """Write a job's outputs in the folder `draft`, and return what its reports show."""
     # Monitoring goes first, since its result holds no rows.
-    pins = Pins(query_days={} if job.watch else None)
+    pins = Pins(query_days={} if job.watch or job.over else None)
     monitored = None
     if job.watch:
         with within("In monitoring"):
