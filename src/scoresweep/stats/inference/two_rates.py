@@ -48,10 +48,10 @@ def log_likelihood_ratio(counts: Array) -> Array:
     return signed
 
 
-def fisher_p_value(counts: Array) -> float:
+def fisher_p_value(counts: Array, mid: bool = False) -> float:
     """Return Fisher's one-sided p-value, or 1 if the second side errs no more than the first.
 
-    The counts need not be whole.
+    The counts need not be whole. A `mid` p-value takes only half of the observed counts' chance.
     """
     (other_right, other_errors), (right, errors) = counts.tolist()
     excess, variance = excess_and_variance(counts)
@@ -64,7 +64,8 @@ def fisher_p_value(counts: Array) -> float:
     steps = np.arange(math.ceil(min(right, other_errors, 10 * math.sqrt(variance) + 50)))
     ratios = (right - steps) * (other_errors - steps)
     ratios /= (errors + steps + 1) * (other_right + steps + 1)
-    return min(1.0, math.exp(log_first) * (1 + float(np.cumprod(ratios).sum())))
+    first_share = 0.5 if mid else 1.0
+    return min(1.0, math.exp(log_first) * (first_share + float(np.cumprod(ratios).sum())))
 
 
 def excess_and_variance(counts: Array) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from scoresweep.workflows.explain.passes import Passes
 from scoresweep.workflows.explain.settings import LEAST_CASES, MOST_SLICES
 from scoresweep.workflows.explain.tables import Tables, bucket_sums, slice_at, slice_sums
 
-_SHARES_OF_CHANCE = np.array([1.0, 3.0, 6.0])
+_SHARES_OF_CHANCE = np.array([1.0, 4.0, 15.0])
 """Those of the slices with no condition, one and two."""
 _MOST_REJECTED = 30
 """Each slice that turns out to be only mix, or a few bursts, costs a pass over the cases."""
@@ -91,29 +91,47 @@ class Search:
         for parts, comparison in self._candidates():
             if len(self._rejected) == _MOST_REJECTED:
                 break
-            correction = self._corrections[len(parts)]
-            counts, sign = self._counts(comparison)
-            if parts in self._rejected or correction * _p_value(counts, sign) > self._chance:
+            counts = comparison[self._measures.weight] / self._row_weights(comparison)
+            if parts in self._rejected or self._p_value(parts, counts) > self._chance:
                 continue
-            without = [finding.parts for finding in self._findings]
-            sums = self._passes.total(partial(self._tables.count, parts, without))
-            row_weights = self._row_weights(comparison)
-            buckets = None
-            if self._is_clustered:
-                buckets = self._passes.total(partial(bucket_sums, parts, without, self._since))
-                row_weights = row_weights * self._design_effect(buckets, comparison)
-            counts = comparison[self._measures.weight] / row_weights
-            z_score = self._strata.least_z_score(sums, row_weights, sign) if self._strata else None
-            p_value = correction * _p_value(counts, sign, z_score)
-            if p_value > self._chance:
-                self._rejected.add(parts)
-                continue
-            self._findings.append(Finding(parts, float(p_value)))
-            self._remaining = self._tables.less(self._remaining, sums)
-            if self._remaining_buckets is not None and buckets is not None:
-                self._remaining_buckets = self._remaining_buckets - buckets[1]
-            return True
+            if self._take_if_confirmed(parts, comparison):
+                return True
+            self._rejected.add(parts)
         return False
+
+    def _take_if_confirmed(self, parts: Slice, comparison: Array) -> bool:
+        """Test a slice again, allowing for clusters and mix. If it passes, take out its rows."""
+        without = [finding.parts for finding in self._findings]
+        weights = comparison[self._measures.weight]
+        row_weights = self._row_weights(comparison)
+        if self._is_clustered:
+            buckets = self._passes.total(partial(bucket_sums, parts, without, self._since))
+            row_weights = row_weights * self._design_effect(buckets, comparison)
+            if self._p_value(parts, weights / row_weights) > self._chance:
+                return False
+        sums = self._passes.total(partial(self._tables.count, parts, without))
+        counts = weights / row_weights
+        z_score = math.inf
+        if self._strata is not None:
+            z_score = self._strata.least_z_score(sums, row_weights, _direction(counts))
+        p_value = self._p_value(parts, counts, z_score)
+        if p_value > self._chance:
+            return False
+        self._findings.append(Finding(parts, p_value))
+        self._remaining = self._tables.less(self._remaining, sums)
+        if self._remaining_buckets is not None:
+            self._remaining_buckets = self._remaining_buckets - buckets[1]
+        return True
+
+    def _p_value(self, parts: Slice, counts: Array, z_score: float = math.inf) -> float:
+        """Return the adjusted p-value, with no more evidence than a z-score within strata gives."""
+        if _direction(counts) < 0:
+            counts = counts[:, ::-1]
+        if z_score < math.inf:
+            counts = two_rates.with_z_score(counts, z_score)
+        # Where both sides are small, as a slice's two periods are, Fisher's own is too cautious.
+        p_value = two_rates.fisher_p_value(counts, mid=self._since is not None)
+        return p_value * float(self._corrections[len(parts)])
 
     def _compare(self) -> _Comparisons:
         """Set each slice of the remaining cases against its earlier cases, or against the rest."""
@@ -201,12 +219,6 @@ class Search:
     def _row_weights(self, sums: Array) -> Array:
         return two_rates.row_weights(sums[self._measures.weight], sums[self._measures.squares])
 
-    def _counts(self, comparison: Array) -> tuple[Array, int]:
-        """Return a slice's effective counts, and 1 if it has more errors than its due, or -1."""
-        counts = comparison[self._measures.weight] / self._row_weights(comparison)
-        excess, _ = two_rates.excess_and_variance(counts)
-        return counts, 1 if excess > 0 else -1
-
     def _design_effect(self, buckets: Array, comparison: Array) -> float:
         if self._since is None:
             if self._remaining_buckets is None:
@@ -215,10 +227,7 @@ class Search:
         return two_rates.design_effect(buckets, comparison[self._measures.squares])
 
 
-def _p_value(counts: Array, sign: int, z_score: float | None = None) -> float:
-    """Return the p-value in one direction, with no more evidence than a z-score within strata."""
-    if sign < 0:
-        counts = counts[:, ::-1]
-    if z_score is not None and z_score < math.inf:
-        counts = two_rates.with_z_score(counts, z_score)
-    return two_rates.fisher_p_value(counts)
+def _direction(counts: Array) -> int:
+    """Return 1 if a slice has more errors than its reference, and otherwise -1."""
+    excess, _ = two_rates.excess_and_variance(counts)
+    return 1 if excess > 0 else -1
