@@ -17,9 +17,11 @@ def positives(log, over, threshold):
     )
 
 
-def counts_of(frame, values):
+def figures_of(log, frame, values):
+    """Return a slice's recall and its counts. Its rows take another scan, of its own columns."""
     inside = frame.filter(**values)
-    return {"positives": len(inside), "value": 1 - inside["missed"].mean()}
+    rows = pl.scan_parquet(f"{log}/**/*.parquet").filter(**values).select(pl.len()).collect().item()
+    return {"slice's rows": rows, "positives": len(inside), "value": 1 - inside["missed"].mean()}
 
 
 def by_polars(log, over, threshold):
@@ -32,7 +34,7 @@ def by_polars(log, over, threshold):
         frame.lazy().group_by(key).agg(z=z_score).top_k(1, by="z") for key in keys
     )
     best = max(tops, key=lambda top: top["z"][0])
-    return counts_of(frame, best.drop("z").row(0, named=True))
+    return figures_of(log, frame, best.drop("z").row(0, named=True))
 
 
 def by_sliceline(log, over, threshold):
@@ -45,4 +47,4 @@ def by_sliceline(log, over, threshold):
     finder.fit(columns.to_numpy(), frame["missed"].to_numpy().astype(np.float64))
     top = zip(over, finder.top_slices_[0], strict=True)
     values = {name: value for name, value in top if value is not None}
-    return counts_of(columns.with_columns(frame["missed"]), values)
+    return figures_of(log, columns.with_columns(frame["missed"]), values)

@@ -69,7 +69,8 @@ def by_scoresweep(log, metric="recall", **options):
 def figures(document):
     first = document["slices"][0]
     assert first["conditions"] == BROKEN
-    return {"rows": document["rows"], "positives": first["positives"], "value": first["value"]}
+    of_slice = {name: first[name] for name in ("positives", "value")}
+    return {"rows": document["rows"], "slice's rows": first["rows"], **of_slice}
 
 
 CONTENDERS = {

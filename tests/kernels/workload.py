@@ -72,7 +72,8 @@ def figures():
     results.append(
         ss.evaluate_classes(label=numbers[:300] % 3, scores=scores).to_dict("accuracy(k=2)")
     )
-    slices = ss.explain(table, over=["shop", "amount"], threshold=0.1, threads=1, **sized)
+    with shrunk(span_rows=400):
+        slices = ss.explain(table, over=["shop", "amount"], threshold=0.1, threads=1, **sized)
     results.append(slices.to_flat())
     many = fraud_log(17_000, places=1)
     results.append(curve(None, score=many["score"], label=many["label"]))

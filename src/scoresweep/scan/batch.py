@@ -52,7 +52,8 @@ class Batch(NamedTuple):
     @property
     def nbytes(self) -> int:
         arrays = [array for target in self.targets for array in target if array is not None]
-        return sum(array.nbytes for array in (*arrays, *self.columns.values(), *self.kept))
+        kept_bytes: int = sum(column.get_total_buffer_size() for column in self.kept)
+        return kept_bytes + sum(array.nbytes for array in (*arrays, *self.columns.values()))
 
     def only(self, keep: Mask) -> "Batch":
         """Return some of the rows, without the `kept` columns and the days."""

@@ -23,7 +23,7 @@ def broken_log(rows=24_000, seed=0):
         "amount": rng.lognormal(4, 1, rows).round(2),
         "label": rng.random(rows) < 0.3,
         "weight": rng.uniform(1, 3, rows),
-        "copies": rng.integers(1, 4, rows),
+        "copies": rng.choice([1, 2], rows, p=[0.95, 0.05]),
         "card": rng.integers(0, rows // 2, rows),
         "decision": rng.choice(["pass", "block", "control"], rows, p=[0.8, 0.1, 0.1]),
     }

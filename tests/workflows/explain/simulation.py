@@ -1,4 +1,4 @@
-"""Generated logs of positives, healthy and broken, and how often `explain` names a slice in them."""
+"""Generated logs of positives, healthy and broken, and how often `explain` names a slice."""
 
 from datetime import date
 from functools import partial

@@ -205,7 +205,8 @@ def folder(tmp_path):
 @pytest.mark.parametrize("metric", ["recall", "fpr"])
 def test_threads_and_spilling_change_nothing(folder, metric, monkeypatch):
     monkeypatch.setattr(columns, "MOST_VALUES", 5000)  # The cards pass this in the second file.
-    expected = ss.explain(folder, metric=metric, threads=1, **QUESTION)
+    with shrunk(span_rows=4000):
+        expected = ss.explain(folder, metric=metric, threads=1, **QUESTION)
     files = []
     open_file = kept_rows.ColumnFile
     monkeypatch.setattr(

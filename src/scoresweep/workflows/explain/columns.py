@@ -1,5 +1,6 @@
 """The columns that are searched, as compact arrays: a code for each value, or else the numbers."""
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -14,12 +15,17 @@ from scoresweep.io.arrow.key_hash import casting_keys, key_type
 from scoresweep.io.arrow.key_table import KeyTable
 from scoresweep.io.arrow.text import EXACT_INTEGERS, decoding, without_null_words
 from scoresweep.io.arrow.types import kind_of, value_type
+from scoresweep.kernels import tabulating
 from scoresweep.scan.columns.numeric import unscaled
 from scoresweep.workflows.explain.settings import MOST_VALUES
 
 NO_CODE = 0
 """The code of a row that is held as a number. The values' codes start at 1."""
 _TRIED_FOR_FRACTIONS = 1000
+_DIRECT_TYPES = (pa.int64(), pa.bool_(), pa.date32())
+_WIDEST_LOOKUP = 1 << 20
+_RECENT_DICTIONARIES = 4
+"""The batches of a row group share a dictionary, and each thread reads another row group."""
 
 
 class Coded(NamedTuple):
@@ -28,6 +34,18 @@ class Coded(NamedTuple):
     codes: Array | None
     numbers: Array | None = None
     """NaN where the row has no number, and then has a code."""
+
+
+class _Lookup(NamedTuple):
+    """The codes of some neighbouring whole numbers, and then NO_CODE for all others."""
+
+    first: int
+    codes: Array
+
+    @classmethod
+    def of(cls, first: int, codes: Array) -> "_Lookup":
+        codes = np.append(codes, NO_CODE)
+        return cls(first, codes.astype(np.min_scalar_type(codes.max())))
 
 
 class ColumnCoder:
@@ -52,6 +70,9 @@ class ColumnCoder:
         self.may_be_numbers = numeric or (is_untyped and self.is_text)
         self.only_ranges = False
         self.table = KeyTable(self.type)
+        self._recent: deque[tuple[pa.Array, _Lookup]] = deque(maxlen=_RECENT_DICTIONARIES)
+        self._direct: tuple[int, _Lookup | None] = (0, None)
+        """The last `_direct_lookup`, after the number of values that it was made for."""
 
     def encode(self, array: pa.Array) -> Coded:
         """Return a batch of the column."""
@@ -113,11 +134,74 @@ class ColumnCoder:
         )
 
     def _codes(self, array: pa.Array) -> Array:
+        """Return the rows' codes, in the narrowest type that holds them."""
+        codes = self._known_codes(array)
+        if codes is None:
+            return self._added_codes(array)
+        if codes.min() != NO_CODE:
+            return codes
+        new_rows = np.flatnonzero(codes == NO_CODE)
+        new_codes = self._added_codes(array.take(wrap(new_rows)))
+        codes = codes.astype(new_codes.dtype, copy=False)
+        codes[new_rows] = new_codes
+        return codes
+
+    def _added_codes(self, array: pa.Array) -> Array:
         with casting_keys(repr(self.name)):
             codes = self.table.codes(array, add=True)
         narrow: Array = codes.astype(np.min_scalar_type(len(self.table)))
         narrow += 1
         return narrow
+
+    def _known_codes(self, array: pa.Array) -> Array | None:
+        """Look up the rows with no hashing, where that can be done. Some may get NO_CODE."""
+        if not len(self.table) or array.null_count == len(array):
+            return None
+        if isinstance(array, pa.DictionaryArray) and len(array.dictionary) <= len(array):
+            lookup = self._dictionary_lookup(array.dictionary)
+            array = array.indices
+        elif self.type in _DIRECT_TYPES and kind_of(array.type) in ("integer", "bool", "date"):
+            is_plain = pa.types.is_primitive(array.type) and array.type != pa.date64()
+            if not is_plain or (direct := self._direct_lookup()) is None:
+                return None
+            lookup = direct
+        else:
+            return None
+        indices = to_numpy(array)
+        codes = np.empty(len(array), lookup.codes.dtype)
+        indices = indices.view(np.uint8) if indices.dtype == bool else indices
+        tabulating.narrow_codes(lookup.codes, indices, lookup.first, codes)
+        if (null := nulls(array)) is not None:
+            codes[null] = NO_CODE
+        return codes
+
+    def _dictionary_lookup(self, dictionary: pa.Array) -> _Lookup:
+        for recent, lookup in list(self._recent):  # Other threads may add to it.
+            if recent.equals(dictionary):
+                return lookup
+        with casting_keys(repr(self.name)):
+            codes = self.table.codes(dictionary) + 1
+        lookup = _Lookup.of(0, codes)
+        if codes.all():  # A code never changes, but a value that has none may get one later.
+            self._recent.appendleft((dictionary, lookup))
+        return lookup
+
+    def _direct_lookup(self) -> _Lookup | None:
+        """Return the codes of the whole numbers so far, if those lie close together."""
+        count, lookup = self._direct
+        if count != len(self.table):
+            values = self.table.values()
+            null = nulls(values)
+            places = np.arange(len(values)) if null is None else np.flatnonzero(~null)
+            numbers = to_numpy(values)[places].astype(np.int64)
+            lookup = None
+            if len(numbers) and int(numbers.max()) - int(numbers.min()) < _WIDEST_LOOKUP:
+                first = int(numbers.min())
+                codes = np.full(int(numbers.max()) - first + 1, NO_CODE)
+                codes[numbers - first] = places + 1
+                lookup = _Lookup.of(first, codes)
+            self._direct = (len(values), lookup)
+        return lookup
 
 
 def has_fraction(numbers: Array) -> bool:

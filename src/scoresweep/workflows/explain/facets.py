@@ -3,8 +3,7 @@
 A facet gives each row a level. Its last level holds the rows that are in none of its slices.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -15,19 +14,18 @@ import pyarrow as pa
 from scoresweep.engine.alloc import Array
 from scoresweep.io.arrow.convert import Mask, compute, to_numpy, wrap
 from scoresweep.io.arrow.key_table import KeyTable
-from scoresweep.kernels import hashing
+from scoresweep.kernels import tabulating
 from scoresweep.kernels.hashing import ABSENT
 from scoresweep.scan.conditions.predicates import condition_for
-from scoresweep.workflows.explain.columns import Coded, ColumnCoder, has_fraction
+from scoresweep.workflows.explain.columns import NO_CODE, ColumnCoder, has_fraction
 from scoresweep.workflows.explain.kept_rows import Block, ColumnSummary, coded_column
 from scoresweep.workflows.explain.settings import LEAST_CASES, MOST_VALUES
 
 _NEAR_A_DECILE = 0.03
 """A cut may leave this much more or less of the cases below it, for the sake of a round number."""
+_MOST_DIGITS = 16
 _FEW_VALUES = 100
 """Text with so few values keeps them, even if they look like fractions, as versions do."""
-
-Leveller = Callable[[Coded], Array]
 
 
 class Part(NamedTuple):
@@ -67,20 +65,12 @@ class Values:
     def condition(self, first: int, stop: int) -> str:
         return condition_for(self.name, self.values[first:stop], self.all_values)
 
-    def leveller(self, coder: ColumnCoder) -> Leveller:
-        rest = len(self.values)
-        level_of_code = np.full(len(coder.table) + 1, rest, np.int32)
+    def level_of_code(self, coder: ColumnCoder) -> Array:
+        level_of_code = np.full(len(coder.table) + 1, len(self.values), np.int32)
         codes = coder.table.codes(self.values)
         levels = np.flatnonzero(codes != ABSENT)
         level_of_code[codes[levels] + 1] = levels
-
-        def levels_of(column: Coded) -> Array:
-            if column.codes is None:
-                assert column.numbers is not None
-                return np.full(len(column.numbers), rest, np.int32)
-            return _looked_up(level_of_code, column.codes)
-
-        return levels_of
+        return level_of_code
 
 
 @dataclass(frozen=True)
@@ -110,26 +100,28 @@ class Ranges:
             return f"{self.name}<{_number_text(self.cuts[stop - 1])}"
         return f"{self.name}>={_number_text(self.cuts[first - 1])}"
 
-    def leveller(self, coder: ColumnCoder) -> Leveller:
+    def level_of_code(self, coder: ColumnCoder) -> Array:
         value_numbers = coder.numbers_of(coder.values())
         assert value_numbers is not None
-        level_of_code = self._levels(np.append(np.nan, value_numbers))
+        return self.levels_of(np.append(np.nan, value_numbers)).astype(np.int32)
 
-        def levels_of(column: Coded) -> Array:
-            if column.numbers is not None:
-                return self._levels(column.numbers)
-            assert column.codes is not None
-            return _looked_up(level_of_code, column.codes)
-
-        return levels_of
-
-    def _levels(self, numbers: Array) -> Array:
+    def levels_of(self, numbers: Array) -> Array:
         levels = np.zeros(len(numbers), np.uint8)
-        with np.errstate(over="ignore"):  # As in a condition, a cut takes the column's type.
-            for cut in np.array(self.cuts).astype(numbers.dtype):
-                levels += (numbers >= cut).view(np.uint8)
+        for cut in self._cuts_like(numbers):
+            levels += (numbers >= cut).view(np.uint8)
         levels[np.isnan(numbers)] = self.levels - 1
-        return levels.astype(np.int32)
+        return levels
+
+    def holds(self, numbers: Array, first: int, stop: int) -> Mask:
+        """Return which numbers are in a slice."""
+        cuts = self._cuts_like(numbers)
+        inside: Mask = numbers < cuts[stop - 1] if first == 0 else numbers >= cuts[first - 1]
+        return inside
+
+    def _cuts_like(self, numbers: Array) -> Array:
+        """As in a condition, a cut takes the column's type."""
+        with np.errstate(over="ignore"):
+            return np.array(self.cuts).astype(numbers.dtype)
 
 
 Facet = Values | Ranges
@@ -139,21 +131,38 @@ class Levels:
     """Tells the levels of the rows that one set of coders has coded."""
 
     def __init__(self, facets: Sequence[Facet], coders: Sequence[ColumnCoder]) -> None:
-        self._columns = [facet.column for facet in facets]
-        self._levellers = [facet.leveller(coders[facet.column]) for facet in facets]
+        self._facets = facets
+        self._level_of_code = [facet.level_of_code(coders[facet.column]) for facet in facets]
 
-    def __len__(self) -> int:
-        return len(self._columns)
-
-    def of(self, block: Block, facet: int) -> Array:
-        return self._levellers[facet](coded_column(block, self._columns[facet]))
+    def coded(self, block: Block, number: int) -> tuple[Array, Array]:
+        """Return a code for each row, and each code's level in a facet."""
+        facet = self._facets[number]
+        codes, numbers = coded_column(block, facet.column)
+        if isinstance(facet, Ranges) and numbers is not None:
+            return facet.levels_of(numbers), np.arange(facet.levels, dtype=np.int32)
+        if codes is None:
+            codes = np.full(len(block["tally"]), NO_CODE, np.uint8)
+        return codes, self._level_of_code[number]
 
     def in_slice(self, block: Block, parts: Slice) -> Mask:
         inside = np.ones(len(block["tally"]), bool)
-        for facet, first, stop in parts:
-            levels = self.of(block, facet)
-            inside &= (levels >= first) & (levels < stop)
+        for part in parts:
+            inside &= self._in_part(block, part)
         return inside
+
+    def _in_part(self, block: Block, part: Part) -> Mask:
+        facet = self._facets[part.facet]
+        numbers = block.get(f"numbers{facet.column}")
+        if isinstance(facet, Ranges) and numbers is not None:
+            return facet.holds(np.asarray(numbers), part.first, part.stop)
+        codes, level_of_code = self.coded(block, part.facet)
+        is_wanted = (level_of_code >= part.first) & (level_of_code < part.stop)
+        if np.count_nonzero(is_wanted) == 1:
+            has_code: Mask = codes == int(is_wanted.argmax())
+            return has_code
+        inside = np.empty(len(codes), np.uint8)
+        tabulating.narrow_codes(is_wanted.view(np.uint8), codes, 0, inside)
+        return inside.view(bool)
 
 
 def conditions(parts: Slice, facets: Sequence[Facet]) -> list[str]:
@@ -213,46 +222,44 @@ def _round_deciles(sample: Array, weights: Array) -> tuple[float, ...]:
     numbers, places = np.unique(sample[is_finite], return_inverse=True)
     running_totals = np.cumsum(np.bincount(places, weights[is_finite]))
     shares = running_totals / running_totals[-1]
-    cut_by_place = {}
+    # A cut lies above the number at one place, and at most at that of another.
+    spans = []
     for decile in np.arange(1, 10) / 10:
         near = [decile - _NEAR_A_DECILE, decile, decile + _NEAR_A_DECILE]
-        low, middle, high = numbers[np.searchsorted(shares, near, "right")].tolist()
-        cut = _roundest(low, middle, high)
-        place = int(np.searchsorted(numbers, cut))
-        if place == 0 and len(numbers) > 1:  # The least number is frequent, as 0 often is.
-            least, second = numbers[:2].tolist()
-            cut = _roundest((least + second) / 2, second, second)
-            place = 1
-        if place > 0:
-            cut_by_place[place] = cut
-    return tuple(sorted(cut_by_place.values()))
+        low, middle, high = np.searchsorted(shares, near, "right").tolist()
+        if low < high:
+            spans.append((low, middle, high))
+        else:  # One number holds the decile, as 0 often does, so there is a cut on either side.
+            spans += [(low - 1, low, low), (low, low + 1, low + 1)]
+    cut_by_place = {}
+    for low, middle, high in spans:
+        if low >= 0 and high < len(numbers):
+            cut = _roundest(float(numbers[low]), float(numbers[middle]), float(numbers[high]))
+            cut_by_place[int(np.searchsorted(numbers, min(cut, numbers[high])))] = cut
+    return tuple(sorted(set(cut_by_place.values())))
 
 
 def _roundest(low: float, middle: float, high: float) -> float:
-    """Return the number from `low` to `high` with the fewest digits, and then nearest `middle`."""
-    if low <= 0 <= high:
+    """Return the roundest number above `low` and up to `high`; of two, that nearest `middle`."""
+    if low < 0 <= high:
         return 0.0
-    for exponent in range(Decimal(max(abs(low), abs(high))).adjusted(), -330, -1):
+    largest_exponent = Decimal(max(abs(low), abs(high))).adjusted()
+    for exponent in range(largest_exponent, largest_exponent - _MOST_DIGITS, -1):
         for step in (Decimal(1).scaleb(exponent), Decimal(5).scaleb(exponent - 1)):
-            steps = Decimal(middle) / step
-            around = [float(math.floor(steps) * step), float(math.ceil(steps) * step)]
+            nearest = round(Decimal(middle) / step)
+            around = [float((nearest + offset) * step) for offset in (-1, 0, 1)]
             inside = [cut for cut in around if _is_between(low, cut, high)]
             if inside:
                 return min(inside, key=lambda cut: abs(cut - middle))
-    return middle
+    return high
 
 
 def _is_between(low: float, cut: float, high: float) -> bool:
     """A float32 such as 0.1 is not round as a float64, but a cut takes the column's type."""
     with np.errstate(over="ignore"):
-        return low <= cut <= high or float(np.float32(cut)) == high
+        as_float32 = float(np.float32(cut))
+    return as_float32 == high or (low < cut <= high and as_float32 != low)
 
 
 def _number_text(number: float) -> str:
     return repr(number).removesuffix(".0")
-
-
-def _looked_up(level_of_code: Array, codes: Array) -> Array:
-    levels = np.empty(len(codes), np.int32)
-    hashing.recode(level_of_code, codes, 0, levels)
-    return levels

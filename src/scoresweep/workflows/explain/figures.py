@@ -127,7 +127,7 @@ def _sums_by_day(
     block: Block,
 ) -> Array:
     """Return the weight, its variance and the amount of some cases, by day and outcome."""
-    block = selected(within, without, levels, block)
+    block = selected(within, without, levels, block, ("slot", "day", "weight", "amount"))
     cells = (np.asarray(block["slot"]) & 1).astype(np.intp)
     if len(days):
         cells += 2 * np.searchsorted(days, np.asarray(block["day"]))
@@ -145,8 +145,9 @@ def _sums_by_day(
 
 def _rows_and_positives(slices: Sequence[Slice], levels: Levels, block: Block) -> Array:
     tally = np.asarray(block["tally"])
+    is_counted, is_positive = tally > 0, tally == 2
     counts = []
     for parts in slices:
-        inside = tally * levels.in_slice(block, parts)
-        counts.append([np.count_nonzero(inside), np.count_nonzero(inside == 2)])
+        inside = levels.in_slice(block, parts)
+        counts.append([np.count_nonzero(inside & rows) for rows in (is_counted, is_positive)])
     return np.array(counts)

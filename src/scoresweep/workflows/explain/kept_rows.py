@@ -21,7 +21,8 @@ from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.reading import read
 from scoresweep.engine.spill import ColumnFile
-from scoresweep.io.arrow.convert import wrap
+from scoresweep.io.arrow.convert import Mask, wrap
+from scoresweep.kernels import tabulating
 from scoresweep.scan.batch import Batch
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
@@ -40,8 +41,8 @@ errors that a cluster has in a batch.
 
 BUCKETS = 1 << 15
 """Clusters are hashed into so many buckets. Those are independent too, and need no shuffle."""
-_SAMPLED_CASES = 512
-"""The cases of each batch that stand for it in the deciles."""
+_SPREAD = np.sort(np.arange(1000) * (math.sqrt(5) - 1) / 2 % 1)
+"""Where in a batch the cases lie that stand for it in the deciles."""
 _LEAST_BLOCK_ROWS = 1 << 16
 
 
@@ -62,9 +63,23 @@ def coded_column(block: Block, column: int) -> Coded:
     )
 
 
-def taken(block: Block, rows: Array) -> Block:
-    """Return the rows at these indices."""
-    return {name: np.asarray(array).take(rows) for name, array in block.items()}
+def only(block: Block, wanted: Mask) -> Block:
+    """Return some rows of a block, in any order."""
+    count = int(np.count_nonzero(wanted))
+    if count == len(wanted):
+        return block
+    if 2 * count < len(wanted):
+        rows = np.flatnonzero(wanted)
+        return {name: np.asarray(array).take(rows) for name, array in block.items()}
+    # Where most rows stay, it is far faster to fill the gaps with the last ones.
+    gaps = np.flatnonzero(~wanted[:count])
+    last_rows = count + np.flatnonzero(wanted[count:])
+    kept = {}
+    for name, array in block.items():
+        values = np.asarray(array)
+        kept[name] = values[:count].copy()
+        kept[name][gaps] = values[last_rows]
+    return kept
 
 
 @dataclass(frozen=True)
@@ -173,7 +188,7 @@ class KeptRows:
             block["tally"] *= is_late
 
         of_cases = block | _sizes(batch, rule.metric) | {"slot": is_error.view(np.uint8)}
-        cases = of_cases if is_case.all() else taken(of_cases, np.flatnonzero(is_case))
+        cases = only(of_cases, is_case)
         if "day" in cases:
             cases["day"] = cases["day"].astype(np.int32)
         if is_late is not None:
@@ -185,7 +200,7 @@ class KeptRows:
 
         others = block | {"tally": block["tally"] * ~is_case}
         if 2 * np.count_nonzero(others["tally"]) < batch.rows:  # Copying the rest would cost more.
-            others = taken(others, np.flatnonzero(others["tally"]))
+            others = only(others, others["tally"] > 0)
         return _SplitBatch(cases, others, _sample(cases, block.keys()), classes)
 
     def _hold(self, block: Block, blocks: list[Block]) -> None:
@@ -287,9 +302,11 @@ def _discounts(clusters: Array, slots: Array) -> Array:
 
 
 def _sample(cases: Block, names: Iterable[str]) -> Block:
-    step = max(1, math.ceil(len(cases["slot"]) / _SAMPLED_CASES))
-    sample = {name: cases[name][::step].copy() for name in names}
-    return sample | {"stands_for": np.full(len(sample["tally"]), step, np.float32)}
+    """Return evenly spread cases. Every nth one could fall in step with a pattern in the log."""
+    count = len(cases["slot"])
+    rows = np.arange(count) if count <= len(_SPREAD) else (_SPREAD * count).astype(np.intp)
+    sample = {name: cases[name][rows] for name in names}
+    return sample | {"stands_for": np.full(len(rows), max(1, count / len(_SPREAD)), np.float32)}
 
 
 def _can_join(blocks: list[Block], block: Block) -> bool:
@@ -312,8 +329,11 @@ def _cases_by_code(column: int, size: int, weights_are_counts: bool, block: Bloc
     codes = block.get(f"codes{column}")
     if codes is None:
         return np.zeros(size)
-    weights = np.asarray(block["weight"]) if weights_are_counts else None
-    return np.bincount(np.asarray(codes), weights, size)
+    if weights_are_counts:
+        return np.bincount(np.asarray(codes), np.asarray(block["weight"]), size)
+    counts = np.zeros(size, np.int64)
+    tabulating.count_codes(np.asarray(codes), counts)
+    return counts
 
 
 def _numbers(column: Coded, value_numbers: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -85,7 +84,7 @@ def find_slices(question: ExplainQuestion) -> ExplainResult:
     since = None if question.since is None else day_number(question.since)
     measures = Measures.of(provenance.weight_kind, provenance.clustered)
     tables = Tables(passes.facets, measures, periods=1 if since is None else 2)
-    sums = passes.total(partial(tables.count, (), []))
+    sums = tables.sums(passes)
     _check_cases(sums, measures, question, provenance)
     either_way = question.metric == "alert_rate"
     search = Search(passes, tables, sums, since=since, either_way=either_way, level=question.level)
@@ -146,11 +145,11 @@ def _read(
 
 
 def _check_cases(
-    sums: Array | int, measures: Measures, question: ExplainQuestion, provenance: Provenance
+    sums: Array, measures: Measures, question: ExplainQuestion, provenance: Provenance
 ) -> None:
     """Refuse a log in which the metric is undefined, on the whole or on one side of `since`."""
     metric = question.metric
-    if isinstance(sums, int):
+    if not sums[..., 0].any():
         raise InputError(f"The log has no {_CASES[metric]}, so it has no {metric} to explain.")
     if not np.isfinite(sums[..., 0]).all():
         raise InputError("The weights are too large to be squared. Divide them by a constant.")

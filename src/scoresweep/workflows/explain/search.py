@@ -109,7 +109,7 @@ class Search:
             row_weights = row_weights * self._design_effect(buckets, comparison)
             if self._p_value(parts, weights / row_weights) > self._chance:
                 return False
-        sums = self._passes.total(partial(self._tables.count, parts, without))
+        sums = self._tables.sums(self._passes, parts, without)
         counts = weights / row_weights
         z_score = math.inf
         if self._strata is not None:

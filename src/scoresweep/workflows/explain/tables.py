@@ -1,16 +1,19 @@
 """The sums of the cases in every cell of every facet, and of every pair of facets."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from scoresweep.engine.alloc import Array
-from scoresweep.kernels import tabulating
+from scoresweep.workflows.explain.bundles import Axis, Bundles
 from scoresweep.workflows.explain.facets import Facet, Levels, Part, Slice, Values
-from scoresweep.workflows.explain.kept_rows import BUCKETS, Block, taken
+from scoresweep.workflows.explain.kept_rows import BUCKETS, Block, only
+from scoresweep.workflows.explain.passes import Passes
 
 _MOST_PAIR_CELLS = 1 << 17
 """Past this, the rarer values of the widest columns are searched only on their own."""
@@ -54,57 +57,47 @@ class Tables:
     def __init__(self, facets: Sequence[Facet], measures: Measures, periods: int) -> None:
         self.measures = measures
         self.periods = periods
-        self._levels = [facet.levels for facet in facets]
+        axes = [Axis(number, facet.levels) for number, facet in enumerate(facets)]
+        paired = _paired_axes(facets)
+        self._bundles = Bundles(paired, lone=[axis for axis in axes if axis not in paired])
         pairs = [
             (first, second)
-            for first, second in combinations(range(len(facets)), 2)
-            if facets[first].column != facets[second].column
+            for first, second in combinations(paired, 2)
+            if facets[first.facet].column != facets[second.facet].column
         ]
-        paired_levels = self._paired_levels(pairs)
+        self._axes: list[tuple[Axis, ...]] = [(), *((axis,) for axis in axes), *pairs]
         self.tables: list[Table] = []
-        self._size = 0
-        self._add((), ())
-        for number, levels in enumerate(self._levels):
-            self._add((number,), (levels,))
-        for first, second in pairs:
-            self._add((first, second), (paired_levels[first], paired_levels[second]))
+        start = 0
+        for table_axes in self._axes:
+            shape = tuple(axis.levels for axis in table_axes)
+            cells = slice(start, start + math.prod(shape))
+            self.tables.append(Table(tuple(axis.facet for axis in table_axes), shape, cells))
+            start = cells.stop
         self.partly_paired = [
-            (facet.name, levels - 1)
-            for facet, levels in zip(facets, paired_levels, strict=True)
-            if isinstance(facet, Values) and levels < facet.levels
+            (facets[axis.facet].name, axis.levels - 1) for axis in paired if axis not in axes
         ]
         """The columns of which only so many values are searched in pairs."""
 
-    def _paired_levels(self, pairs: Sequence[tuple[int, int]]) -> list[int]:
-        def cells(most: int) -> int:
-            levels = [min(most, count) for count in self._levels]
-            return sum(levels[first] * levels[second] for first, second in pairs)
+    def sums(self, passes: Passes, within: Slice = (), without: Sequence[Slice] = ()) -> Array:
+        """Return the sums of the cases that are in one slice, and in none of some others."""
+        bundled = np.zeros(self._bundled_shape) + passes.total(
+            partial(self._count, within, without)
+        )
+        return np.concatenate([self._bundles.table(bundled, axes) for axes in self._axes], axis=-1)
 
-        limits = range(max(self._levels, default=0) + 1)
-        most = max(_LEAST_PAIRED_LEVELS, bisect_right(limits, _MOST_PAIR_CELLS, key=cells) - 1)
-        return [min(most, count) for count in self._levels]
+    @property
+    def _bundled_shape(self) -> tuple[int, ...]:
+        return max(self.measures) + 1, self.periods, 2, self._bundles.size
 
-    def _add(self, facets: tuple[int, ...], shape: tuple[int, ...]) -> None:
-        start = self._size
-        self._size += int(np.prod(shape))
-        self.tables.append(Table(facets, shape, slice(start, self._size)))
-
-    def count(self, within: Slice, without: Sequence[Slice], levels: Levels, block: Block) -> Array:
-        """Return the sums of a block's cases that are in one slice, and in none of some others."""
-        block = selected(within, without, levels, block)
-        rows = len(block["slot"])
-        sums = np.zeros((max(self.measures) + 1, self.periods, 2, self._size))
-        if not rows:
-            return sums
-        # The last line is of zeros, and stands in for a facet that a table lacks.
-        all_levels = np.zeros((len(levels) + 1, rows), np.int32)
-        for facet in range(len(levels)):
-            all_levels[facet] = levels.of(block, facet)
-        layout = np.array([_layout_line(table, len(levels)) for table in self.tables], np.int64)
+    def _count(
+        self, within: Slice, without: Sequence[Slice], levels: Levels, block: Block
+    ) -> Array:
+        block = selected(within, without, levels, block, block.keys())
+        sums = np.zeros(self._bundled_shape)
+        lines = self._bundles.lines(levels, block)
         slots = np.asarray(block["slot"])
         for measure, weights in self._weights(block).items():
-            by_slot = sums[measure].reshape(2 * self.periods, self._size)
-            tabulating.add_to_cells(all_levels, slots, weights, layout, by_slot)
+            self._bundles.add(lines, slots, weights, sums[measure].reshape(2 * self.periods, -1))
         return sums
 
     def _weights(self, block: Block) -> dict[int, Array | None]:
@@ -127,10 +120,21 @@ class Tables:
         return np.where(rest[self.measures.rows] > 0, rest, 0)
 
 
-def _layout_line(table: Table, absent_facet: int) -> list[int]:
-    facets = [*table.facets, absent_facet, absent_facet]
-    shape = [*table.shape, 1, 1]
-    return [facets[0], facets[1], shape[0], shape[1], table.cells.start]
+def _paired_axes(facets: Sequence[Facet]) -> list[Axis]:
+    """Return the facets with as many of their values as the tables of pairs have room for."""
+
+    def cut_off(most: int) -> list[int]:
+        return [
+            min(most, facet.levels) if isinstance(facet, Values) else facet.levels
+            for facet in facets
+        ]
+
+    def cells(most: int) -> int:
+        return sum(first * second for first, second in combinations(cut_off(most), 2))
+
+    limits = range(max((facet.levels for facet in facets), default=0) + 1)
+    most = max(_LEAST_PAIRED_LEVELS, bisect_right(limits, _MOST_PAIR_CELLS, key=cells) - 1)
+    return [Axis(number, levels) for number, levels in enumerate(cut_off(most))]
 
 
 def slice_sums(sums: Array, table: Table, facets: Sequence[Facet]) -> Array:
@@ -149,14 +153,16 @@ def slice_at(table: Table, place: Sequence[int], facets: Sequence[Facet]) -> Sli
     )
 
 
-def selected(within: Slice, without: Sequence[Slice], levels: Levels, block: Block) -> Block:
-    """Return a block's rows that are in one slice, and in none of some others."""
+def selected(
+    within: Slice, without: Sequence[Slice], levels: Levels, block: Block, names: Iterable[str]
+) -> Block:
+    """Return some arrays of a block's rows that are in one slice, and in none of some others."""
     if not within and not without:
         return block
     wanted = levels.in_slice(block, within)
     for other in without:
         wanted &= ~levels.in_slice(block, other)
-    return taken(block, np.flatnonzero(wanted))
+    return only({name: block[name] for name in names if name in block}, wanted)
 
 
 def bucket_sums(
@@ -166,7 +172,7 @@ def bucket_sums(
 
     The second side holds the days from `since` on, or all days if that is None.
     """
-    block = selected(within, without, levels, block)
+    block = selected(within, without, levels, block, ("slot", "day", "weight", "bucket"))
     is_late = True if since is None else np.asarray(block["day"]) >= since
     slots = np.where(is_late, 2, 0) + (np.asarray(block["slot"]) & 1).astype(np.intp)
     weights = np.asarray(block["weight"]) if "weight" in block else None
