@@ -318,6 +318,8 @@ class ExplanationDocument(RowCounts):
     mix_condition: str | None
     slices: list[SliceEntry]
     slices_tested: int
+    complete: bool
+    """False if the search stopped at one of its limits."""
     values_in_pairs: dict[str, int]
     """The columns of which only so many values were searched in pairs."""
     eval_arguments: list[str] | None

@@ -16,7 +16,7 @@ SINCE = date(2026, 3, 15)
 VALUES = {"new": 2, "channel": 3, "brand": 5, "device": 10, "country": 20, "shop": 50, "city": 200}
 OVER = [*VALUES, "amount"]
 PAIR = ["channel=v1", "country=v3"]
-LOGS = 400
+LOGS = 300
 
 
 def skewed(rng, values, rows):

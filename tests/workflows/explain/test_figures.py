@@ -132,6 +132,26 @@ def test_two_causes_are_each_named_with_the_larger_excess_first():
     assert result.slices["onset"].to_pylist() == [None, None]
 
 
+def test_the_search_says_when_it_stops_at_its_limit():
+    shops = np.arange(4000) % 40
+    for broken, is_complete in ((3, True), (12, False)):
+        log = {"shop": shops.astype(str), "score": 1.0 * (shops >= broken), "label": shops >= 0}
+        document = ss.explain(log, over="shop", **MODEL).to_dict()
+        assert (len(document["slices"]), document["complete"]) == (min(broken, 10), is_complete)
+
+
+def test_wide_columns_are_paired_by_their_frequent_values_and_searched_whole():
+    rng = np.random.default_rng(0)
+    log = {name: rng.integers(0, 600, 30_000) for name in ("shop", "city")}
+    rarest = np.bincount(log["shop"]).argmin()
+    log["score"] = np.where(log["shop"] == rarest, 0, rng.random(30_000))
+    result = ss.explain(
+        log | {"label": log["shop"] >= 0}, over=list(log)[:2], threshold=0.2, **MODEL
+    )
+    assert conditions(result) == [[f"shop={rarest}"]]
+    assert list(result.to_dict()["values_in_pairs"]) == ["shop", "city"]
+
+
 def test_alerts_that_stop_are_found_with_no_labels():
     silent = (LOG["country"] == "FR") & (LOG["day"] >= np.datetime64(SINCE))
     log = LOG | {"score": np.where(silent, 0, LOG["weight"] / 4)}
@@ -196,7 +216,8 @@ def assert_same_slices(actual, expected):
 
 @pytest.fixture
 def folder(tmp_path):
-    table = pa.table(LOG)
+    places = np.arange(len(LOG["score"]))
+    table = pa.table(LOG | {"kept": np.where(places < 8000, 2 * (places % 2), 1)})
     for number in range(6):
         write(tmp_path / f"{number}.parquet", table[number * 4000 :][:4000])
     return tmp_path
@@ -224,6 +245,7 @@ def test_dask_changes_nothing(folder, monkeypatch):
 
     monkeypatch.setattr(driver, "PART_ROWS", 6000)
     questions = [{"metric": "fpr", "weight": "weight"}, {"at": "alerts_per_day<=280"}]
+    questions.append({"where": "kept=1"})  # This leaves a worker with no rows.
     with cluster() as dask:
         for question in questions:
             on_dask = ss.explain(folder, scheduler=dask.client, **question, **QUESTION)

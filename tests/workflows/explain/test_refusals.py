@@ -21,6 +21,7 @@ LOG |= {"never": np.zeros(2000, bool)}
         ({"costs": {"fp": 1}}, "does not take `costs`"),
         ({"over": []}, "needs over"),
         ({"over": [f"c{number}" for number in range(50)]}, "at most 20 columns"),
+        ({"over": list("abcdefghij"), "memory_limit": "320MiB"}, "needs 360MiB"),
         ({"over": ["hour", "Hour"]}, "twice"),
         ({"over": "a=b"}, "No condition can name"),
         ({"over": "ts"}, "cannot search the column 'ts'"),

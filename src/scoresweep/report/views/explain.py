@@ -140,6 +140,8 @@ def slices_section(document: ExplanationDocument, currency: str | None = None) -
         f"Tested: {counted(document['slices_tested'], 'slice')} of {columns}. A healthy log has "
         f"one named at most {100 * (1 - document['level']):.3g}% of the time."
     )
+    if not document["complete"]:
+        parts.append("The search stopped at its limit, so there may be weaker slices too.")
     for column, count in document["values_in_pairs"].items():
         parts.append(f"Only the {count:,} most frequent values of {column} were searched in pairs.")
     title = f"Slices at threshold {threshold(document['threshold'])}"

@@ -38,6 +38,7 @@ def explanation_document(result: ExplainResult) -> ExplanationDocument:
         "mix_condition": None,
         "slices": [_slice_entry(named, question.metric) for named in result.slices],
         "slices_tested": result.slices_tested,
+        "complete": result.is_complete,
         "values_in_pairs": dict(result.partly_paired),
         "rows": positives + negatives + unknown,
         "positives": positives,

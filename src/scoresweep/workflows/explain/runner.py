@@ -1,7 +1,7 @@
 """Answer a question: find the threshold, read the log, search it and measure the slices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,14 @@ from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
 from scoresweep.core.provenance import Provenance
 from scoresweep.engine.alloc import Array
-from scoresweep.engine.budget import Budget
+from scoresweep.engine.budget import (
+    LEAST_LIMIT,
+    MIB,
+    PROCESS_BYTES,
+    THREAD_BYTES,
+    Budget,
+    size_text,
+)
 from scoresweep.engine.query import Query
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.scan.columns.temporal import day_number
@@ -28,6 +35,9 @@ from scoresweep.workflows.explain.settings import LEAST_CASES
 from scoresweep.workflows.explain.tables import Measures, Tables
 
 _DEFAULT_THRESHOLD = 0.5
+_COLUMNS_IN_LEAST_LIMIT = 8
+_BYTES_PER_COLUMN = 20 * MIB
+"""What a further column takes while it is decoded, and in the tables of its pairs."""
 _CASES = {
     "recall": "positives",
     "precision": "labelled alerts",
@@ -57,6 +67,7 @@ class ExplainResult:
     """Of all cases. With `since`, before it and then from it on."""
     slices: list[NamedSlice]
     slices_tested: int
+    is_complete: bool
     partly_paired: list[tuple[str, int]]
     mix: MixFigures | None
     warnings: list[str]
@@ -88,6 +99,7 @@ def find_slices(question: ExplainQuestion) -> ExplainResult:
     _check_cases(sums, measures, question, provenance)
     either_way = question.metric == "alert_rate"
     search = Search(passes, tables, sums, since=since, either_way=either_way, level=question.level)
+    findings = search.run()
     weights = sums[measures.weight, :, :, 0]
     warnings = provenance.all_warnings
     if not search.slices_tested:
@@ -101,8 +113,9 @@ def find_slices(question: ExplainQuestion) -> ExplainResult:
         threshold=typed,
         classes=np.sum([part.classes for part in summaries], axis=0).tolist(),
         error_rates=(weights[:, 1] / weights.sum(axis=1)).tolist(),
-        slices=named_slices(search.run(), passes, question, provenance),
+        slices=named_slices(findings, passes, question, provenance),
         slices_tested=search.slices_tested,
+        is_complete=search.is_complete,
         partly_paired=tables.partly_paired,
         mix=None if since is None else _mix_figures(sums, tables, passes.facets),
         warnings=warnings,
@@ -125,7 +138,7 @@ def _read(
     question: ExplainQuestion, options: Options, threshold: float, is_second: bool
 ) -> tuple[Scanner, Passes]:
     second_read = SecondRead() if is_second else None
-    budget = Budget.of(options)
+    budget = _for_wide_rows(Budget.of(options), len(question.over))
     if options.scheduler is None:
         key_limit = SpillLimit(budget.row_bytes // 4, budget.spill_folder)
         scan = Scanner(options, (), budget.threads, key_limit, question.over, second_read)
@@ -142,6 +155,21 @@ def _read(
     if options.scheduler is None:
         return scan, LocalPasses(scan, question.over, rule, budget)
     return scan, DaskPasses(scan, question.over, rule, options.scheduler)
+
+
+def _for_wide_rows(budget: Budget, columns: int) -> Budget:
+    """Set memory aside for many columns, and give each thread twice its usual memory."""
+    reserved = max(0, columns - _COLUMNS_IN_LEAST_LIMIT) * _BYTES_PER_COLUMN
+    if budget.limit - reserved < LEAST_LIMIT:
+        raise InputError(
+            f"A search of {columns} columns needs {size_text(LEAST_LIMIT + reserved)} of memory. "
+            "Give that as memory_limit (--memory-limit), or fewer columns in over (--over)."
+        )
+    budget = replace(budget, limit=budget.limit - reserved)
+    threads = min(budget.threads, (budget.limit - PROCESS_BYTES) // (3 * THREAD_BYTES))
+    if threads <= 1:
+        return replace(budget, threads=1)
+    return replace(budget, threads=threads, limit=budget.limit - threads * THREAD_BYTES)
 
 
 def _check_cases(

@@ -81,6 +81,11 @@ class Search:
         self._corrections = np.maximum(tests, 1) / shares * (2 if either_way else 1)
         """What a p-value is multiplied by, for a slice with so many conditions."""
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether the search ended for want of slices, and not at one of its limits."""
+        return len(self._findings) < MOST_SLICES and len(self._rejected) < _MOST_REJECTED
+
     def run(self) -> list[Finding]:
         """Return the slices in the order in which they were found."""
         while len(self._findings) < MOST_SLICES and self._find_next():
