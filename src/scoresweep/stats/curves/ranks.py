@@ -44,13 +44,12 @@ def _top_of_sweep(sweep: Sweep, alerts: Array) -> tuple[Array, Tally]:
 def _cut_span(cuts: dict[float, list[float]], span: Span) -> tuple[Array, Tally]:
     alerts = np.array(cuts[span.above.alerts])
     scores, steps = span.steps()
-    fields = [
-        None if above is None else np.append(above, inside)
+    index = np.searchsorted(steps.alerts[:-1], alerts)
+    before = Tally._make(
+        None if above is None else np.where(index > 0, inside[index - 1], above)
         for above, inside in zip(span.above, steps, strict=True)
-    ]
-    flagged = Tally._make(fields)
-    index = np.searchsorted(flagged.alerts[1:-1], alerts)
-    return scores[index], between(flagged.pick(index), flagged.pick(index + 1), alerts)
+    )
+    return scores[index], between(before, steps.pick(index), alerts)
 
 
 def top_of_groups(groups: GroupedResult, alerts: float) -> Tally:

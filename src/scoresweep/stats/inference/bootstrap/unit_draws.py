@@ -81,6 +81,17 @@ class _SliceBlocks(NamedTuple):
     """Where each of its blocks ends, in each run."""
 
 
+class _DrawnSlice(NamedTuple):
+    """One slice's part in some replicates. The arrays are by field and replicate."""
+
+    points: slice
+    """The points of a tally from its first one up to the next slice's."""
+    above: Array
+    """The sums of all earlier slices."""
+    sums: Array
+    """Its own running sums, for each block."""
+
+
 class ByUnits:
     """Draws for units. The same seed gives a unit the same draws in any model."""
 
@@ -102,37 +113,49 @@ class ByUnits:
         fields, _, points = self._never_drawn.shape
         pass_size = min(replicates, self._replicates_per_pass(8 * fields * points))
         chunk_size = math.ceil(2 * CHUNK_CELLS / points)
-        room = alloc.empty(fields * pass_size * points, np.float64).reshape(fields, -1, points)
 
-        def run_chunk(sums: Array, start: int) -> T:
-            return task(self._tally(sums[:, start : start + chunk_size]))
+        def run_chunk(drawn: list[_DrawnSlice], start: int) -> T:
+            return task(self._tally(self._joined(drawn, slice(start, start + chunk_size))))
 
         for start in range(0, replicates, pass_size):
             count = min(pass_size, replicates - start)
-            sums = room[:, :count]
             pass_salts = salts[start // LANES : math.ceil((start + count) / LANES)]
-            self._fill(sums, pass_salts, start % LANES)
-            chunk_starts = range(0, count, chunk_size)
-            yield from stream(partial(run_chunk, sums), chunk_starts, self._threads)
+            drawn = self._draw_slices(pass_salts, start % LANES, count)
+            yield from stream(partial(run_chunk, drawn), range(0, count, chunk_size), self._threads)
+            del drawn  # This frees the sums before the next pass.
 
-    def _fill(self, sums: Array, salts: Array, first_lane: int) -> None:
-        """Write the running sums of some replicates, by field, replicate and point."""
-        draw = partial(_draw, self._measures, salts, first_lane, sums.shape[1])
-        drawn = self._store.map(draw, enumerate(self._slices))
-        filled = 0
-        above = np.zeros_like(sums[..., :1])
-        for blocks, slice_sums in zip(self._slices, drawn, strict=True):
-            sums[..., filled : blocks.points.start] = above
-            np.add(above, slice_sums, out=sums[..., blocks.points])
-            filled = blocks.points.stop
-            above = sums[..., filled - 1 : filled].copy()
-        sums[..., filled:] = above
+    def _draw_slices(self, salts: Array, first_lane: int, count: int) -> list[_DrawnSlice]:
+        """Draw so many replicates. Return the slices in which some point of a tally lies."""
+        draw = partial(_draw, self._measures, salts, first_lane, count)
+        all_sums = self._store.map(draw, enumerate(self._slices))
+        next_starts = [blocks.points.start for blocks in self._slices[1:]]
+        next_starts.append(self._never_drawn.shape[-1])
+        above = np.zeros((len(self._measures.fields), count, 1))
+        drawn = []
+        for blocks, next_start, sums in zip(self._slices, next_starts, all_sums, strict=True):
+            if blocks.points.start < next_start:
+                drawn.append(_DrawnSlice(slice(blocks.points.start, next_start), above, sums))
+            above = above + sums[..., -1:]
+        return drawn
+
+    def _joined(self, drawn: list[_DrawnSlice], replicates: slice) -> Array:
+        """Return the running sums of a few replicates, by field, replicate and point."""
+        fields, count, _ = drawn[0].above[:, replicates].shape
+        joined = np.empty((fields, count, self._never_drawn.shape[-1]))
+        joined[..., : drawn[0].points.start] = 0
+        for points, above, sums in drawn:
+            out = joined[..., points]
+            known = min(out.shape[-1], sums.shape[-1])
+            np.add(above[:, replicates], sums[:, replicates, :known], out=out[..., :known])
+            if known < out.shape[-1]:  # These points lie between this slice and the next.
+                out[..., known:] = out[..., known - 1 : known]
         if self._never_drawn.any():
-            sums += self._never_drawn
+            joined += self._never_drawn
+        return joined
 
     def _replicates_per_pass(self, replicate_bytes: int) -> int:
         """Return how many replicates to draw in one pass over the rows."""
-        room = max(_LEAST_PASS_BYTES, self._store.memory // 2)  # the slices' sums take the rest
+        room = max(_LEAST_PASS_BYTES, self._store.memory // 2)  # the tasks take the rest
         if room < LANES * replicate_bytes:  # a power of two, which divides LANES
             return 1 << (max(1, room // replicate_bytes).bit_length() - 1)
         windows = min(room, _AMPLE_PASS_BYTES) // (LANES * replicate_bytes)
