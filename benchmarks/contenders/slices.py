@@ -13,7 +13,7 @@ def positives(log, over, threshold):
         .filter("is_fraud")
         .select(*over, missed=pl.col("champion") < threshold)
         .collect()
-        .with_columns(pl.col("amount").qcut(10, allow_duplicates=True))
+        .with_columns(amount=10 * (pl.col("amount").rank("min") - 1) // pl.len())
     )
 
 
