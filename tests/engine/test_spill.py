@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +18,9 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.cli import execute
+from scoresweep.core.options import Resources
+from scoresweep.engine import threads
+from scoresweep.engine.budget import Budget
 from tests.logs import (
     COLUMNS,
     assert_same,
@@ -90,18 +94,29 @@ def test_the_command_writes_the_same_from_spill_files(path, tmp_path, capsys):
 
 
 @linux
+def let_the_workers_finish():
+    """A task that the caller took over stays in the pool's queue until a worker discards it."""
+    workers = Budget.of(Resources()).threads - 1
+    if workers:
+        barrier = threading.Barrier(workers)
+        list(threads._pool(workers).map(lambda _: barrier.wait(30), range(workers)))
+
+
 def test_spill_files_are_nameless_private_and_freed(path, folder):
     with short_of_memory():
         closed, dropped = (ss.evaluate(path, spill_dir=folder, **COLUMNS) for _ in range(2))
+    let_the_workers_finish()
     assert not list(folder.iterdir())
     assert [stat.S_IMODE(link.stat().st_mode) for link in open_in(folder)] == [0o600, 0o600]
     with closed:
         pass
+    let_the_workers_finish()
     assert len(open_in(folder)) == 1
     assert closed.roc_auc == dropped.roc_auc
     with pytest.raises(ss.InputError, match="has been closed"):
         closed.curve()
     del dropped
+    let_the_workers_finish()
     gc.collect()
     assert not open_in(folder)
 
