@@ -36,7 +36,7 @@ def quantities(rows, flags, costs):
     values = {cell: cells[cell] for cell in CELLS} | {
         "alerts": tp + fp,
         "alert_rate": over(tp + fp, n),
-        "alerts_per_day": (tp + fp) / min(len(rows), 3),
+        "alerts_per_day": over(tp + fp, min(len(rows), 3)),
         "accuracy": over(tp + tn, n),
         "balanced_accuracy": (recall + specificity) / 2,
         "precision": precision,

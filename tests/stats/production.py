@@ -83,7 +83,7 @@ class Log(NamedTuple):
         return brute.quantities(self.cells(), known, COSTS) | {
             "alerts": float(alerts),
             "alert_rate": float(alerts / sum(map(self.volume, self.rows))),
-            "alerts_per_day": float(alerts / 3),
+            "alerts_per_day": float(alerts),  # Only one of the window's three days has rows.
             "unknown_alerts": float(
                 sum(self.volume(r) * f for r, f in pairs if self.is_unknown(r))
             ),
