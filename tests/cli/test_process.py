@@ -1,12 +1,14 @@
 """How the process starts and ends."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import click
 import pytest
 
 import scoresweep as ss
@@ -53,6 +55,26 @@ def test_version_and_help(cli):
     assert listed == "demo eval choose compare explain classes merge init run approve watch"
     for name in commands.commands:
         assert cli(f"{name} --help").out.startswith(f"Usage: scoresweep {name}")
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_help_starts_with_an_example_and_the_common_flags_and_lists_each_flag_once(cli, name):
+    _, summary, example, *_ = cli(f"{name} --help").out.split("\n\n")
+    assert summary.count("\n") == 0
+    assert example.lstrip().startswith("Example")
+    assert f"scoresweep {name} " in example
+
+    command = commands.commands[name]
+    context = click.Context(command)
+    sections = command.sections(context)
+    assert next(iter(sections)) == "Common options"
+    assert len(sections["Common options"]) <= 8
+    listed = [flag for section in sections.values() for flag in section]
+    declared = [flag for flag in command.get_params(context) if isinstance(flag, click.Option)]
+    assert sorted(flag.name for flag in listed) == sorted(flag.name for flag in declared)
+    for flag in listed:
+        assert re.fullmatch(r"[A-Z].+\.", flag.help), flag.name
+        assert not flag.help.startswith("Default"), flag.name
 
 
 @pytest.mark.parametrize(

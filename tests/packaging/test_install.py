@@ -136,7 +136,10 @@ COMMANDS = [
     f"choose {SCORED} --best recall --subject-to precision>=0.5 --confidence 0.9",
     f"compare {SCORED} --score p_challenger --amount amount --cluster card --report compare.html",
     "classes classes.csv --label kind --score a --score b --score c",
+    f"explain {SCORED} --over channel --over amount --time ts --report explain.html",
+    f"init {SCORED} --out first.toml",
     "run job.toml --out out",
+    "approve job.toml --out out --baseline approved",
     f"watch {LOG} --score p_fraud --time ts --by channel --threshold 0.3 --as-of 2026-04-01",
 ]
 

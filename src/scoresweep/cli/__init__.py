@@ -64,12 +64,14 @@ def commands(ctx: click.Context) -> None:
       scoresweep eval log.parquet --score p_fraud --label is_fraud
       scoresweep init logs/ --events chargebacks.parquet
 
+    Each command has its own --help, with examples.
+
     \b
     Exit codes:
       0  done
       1  a requirement failed, an alarm was raised, or no threshold meets the constraints
       2  bad input or usage
-      3  the environment failed (disk, memory, scheduler, an extra), or we did
+      3  the environment failed (disk, memory, network, a missing package), or scoresweep did
     """
     show_progress(ctx)
 

@@ -6,20 +6,27 @@ from scoresweep.cli.command import Command
 from scoresweep.cli.process import hide_progress
 
 
-@click.command("approve", cls=Command)
+@click.command("approve", cls=Command, common=("--out", "--baseline", "--accept-failures"))
 @click.argument("path", metavar="JOB.toml")
-@click.option("--out", metavar="FOLDER", help="Approve this run, in place of the job's `out`.")
-@click.option("--baseline", metavar="FOLDER", help="Write here, in place of the job's `baseline`.")
+@click.option(
+    "--out", metavar="FOLDER", help="Approve the run in this folder, in place of the job's `out`."
+)
+@click.option(
+    "--baseline",
+    metavar="FOLDER",
+    help="Write the baseline to this folder, in place of the job's `baseline`.",
+)
 @click.option("--accept-failures", is_flag=True, help="Approve the run even if it failed.")
 def command(path: str, out: str | None, baseline: str | None, accept_failures: bool) -> None:
-    """Make a job's last run its baseline, and show what changes.
-
-    The baseline's files all change in one step. With {as_of} in `out`, the newest run is taken.
+    """Make a job's last run the baseline for later runs.
 
     \b
     Example:
       scoresweep run job.toml --no-baseline
       scoresweep approve job.toml
+
+    It shows how the new baseline differs from the old, and replaces all of its files in one step.
+    If the job's `out` has {as_of} in it, the newest run is approved.
     """
     from scoresweep.report.terminal import render_sections
     from scoresweep.workflows.job.approval import approve

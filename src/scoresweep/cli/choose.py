@@ -22,55 +22,66 @@ _QUESTION = (
     "holdout_last",
     "require_holdout",
 )
-_choice = partial(flag, "Choice")
+_choice = partial(flag, "Choosing and testing the threshold")
 
 
-@click.command("choose", cls=JobCommand)
+@click.command(
+    "choose",
+    cls=JobCommand,
+    common=("--score", "--label", "--best", "--subject-to", "--time", "--report"),
+)
 @flags.log(
     _choice(
         "--best",
         metavar="METRIC",
         required=True,
-        help="What to make best: recall, precision, f1, cost, amount_recall...",
+        help="The metric to optimise, such as recall, precision, f1, cost or amount_recall.",
     ),
     _choice(
         "--subject-to",
         metavar="CONSTRAINT",
         multiple=True,
-        help="What must hold, as in 'precision>=0.9' or 'alerts_per_day<=500'. Repeatable.",
+        help="A constraint that the threshold must meet, such as 'precision>=0.9' or "
+        "'alerts_per_day<=500'. Repeatable.",
     ),
     _choice(
         "--confidence",
         type=float,
         metavar="LEVEL",
-        help="A safety margin: constraints on rates must hold at this one-sided bound, as in 0.95.",
+        help="Leave a safety margin: a constraint on a rate must hold with this one-sided "
+        "confidence, such as 0.95.",
     ),
     _choice(
         "--day-quantile",
         type=float,
         metavar="SHARE",
-        help="A limit on alerts_per_day must also hold on this share of the days, as in 0.9.",
+        help="Keep a limit on alerts_per_day on this share of the days, such as 0.9, and not only "
+        "on average.",
     ),
     _choice(
         "--declined-at",
         type=float,
         metavar="T",
-        help="Rows from this score on are already declined: choose a review band under it. "
-        "Limits on alerts, alert_rate, alerts_per_day and precision are the band's own.",
+        help="Choose a threshold for manual review, when rows with score >= T are already "
+        "declined. Limits on alerts, alert_rate, alerts_per_day and precision then apply to the "
+        "reviewed rows.",
     ),
     _choice(
         "--holdout",
         metavar="SOURCE",
         multiple=True,
-        help="Try the chosen threshold on these other rows, read with the same flags.",
+        help="Test the chosen threshold on this other log, which is read with the same flags.",
     ),
     _choice(
         "--holdout-last",
         metavar="DAYS",
-        help="Choose without the window's last days, as in 14d, and try it on them. Needs --time.",
+        help="Set aside the last days, such as 14d, and test the chosen threshold on them. It "
+        "needs --time.",
     ),
     _choice(
-        "--require-holdout", is_flag=True, help="Exit with 1 if a constraint breaks on the holdout."
+        "--require-holdout",
+        is_flag=True,
+        help="Exit with 1 if the holdout does not meet a constraint.",
     ),
     reports_option,
     json_option,
@@ -84,9 +95,6 @@ def command(
 ) -> None:
     """Choose the best threshold that meets your constraints.
 
-    Every distinct score is a candidate. A threshold looks too good on the rows that chose it, so
-    try it on a holdout before you deploy it.
-
     \b
     Examples:
       scoresweep choose logs/ --score p_fraud --label is_fraud \\
@@ -97,6 +105,10 @@ def command(
       scoresweep choose logs/ --score p_fraud --label is_fraud --time ts \\
           --declined-at 0.9 --best recall \\
           --subject-to 'alerts_per_day<=500' --day-quantile 0.9
+
+    SOURCE is the log of scores, as for `scoresweep eval`. Every distinct score is a candidate. A
+    threshold looks too good on the rows that chose it, so test it on a holdout before you deploy
+    it. If no threshold meets the constraints, the exit code is 1.
     """
     from scoresweep.report.files import write_report
     from scoresweep.report.views.choose import InfeasibleView

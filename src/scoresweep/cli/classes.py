@@ -9,51 +9,65 @@ import click
 from scoresweep.cli import flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
-from scoresweep.cli.results import figure_flag, finish, json_option, reports_option, strict_option
-from scoresweep.core.options import CLASS_OPTIONS
+from scoresweep.cli.results import (
+    figure_flag,
+    finish,
+    json_option,
+    reports_option,
+    require_flag,
+    strict_option,
+)
+from scoresweep.core.options import CLASS_OPTIONS, OPTIONS
 
-_column = partial(flag, "Columns", metavar="COL")
+_column = partial(flag, OPTIONS["score"].heading, metavar="COL")
 _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=1]
 
 
-@click.command("classes", cls=Command)
+@click.command(
+    "classes",
+    cls=Command,
+    common=("--label", "--predicted", "--score", "--metric", "--require", "--report"),
+)
 @flags.sources_argument
-@_column("--label", required=True, help="The true class; or a list of them, for several labels.")
+@_column(
+    "--label",
+    required=True,
+    help="The column of true classes. It holds lists if a row can have several.",
+)
 @_column(
     "--score",
     "scores",
     metavar="[CLASS=]COL",
     multiple=True,
-    help="The score of a class, in a column named after it or as CLASS=COL. Repeat it for each; "
-    "or give it once, for a column of lists or maps.",
+    help="The column of one class's scores. Write CLASS=COL unless the column has the class's "
+    "name, and repeat it for each class. Or name one column of lists or maps that holds them all.",
 )
 @_column(
     "--class",
     "classes",
     metavar="CLASS",
     multiple=True,
-    help="The classes, in the order of a list's scores. Repeatable. Default: 0, 1, 2...",
+    help="Name a class. Repeat it for each, in the order of the scores in a column of lists. "
+    "Default: 0, 1, 2 and so on.",
 )
-@_column("--predicted", help="The predicted class. Default: the one with the highest score.")
+@_column(
+    "--predicted",
+    help="The column of predicted classes. Default: the class with the highest score.",
+)
 @figure_flag(
     "--metric",
     "metrics",
     metavar="NAME",
     multiple=True,
-    help="A metric to show, such as log_loss, 'accuracy(k=3)' or 'macro(recall(fpr<=0.01))'. "
+    help="Show this metric, such as log_loss, 'accuracy(k=3)' or 'macro(recall(fpr<=0.01))'. "
     "Repeatable.",
 )
-@figure_flag(
-    "--require",
-    metavar="REQUIREMENT",
-    multiple=True,
-    help="Exit with 1 unless this holds, as in 'macro(f1) >= 0.8'. Repeatable.",
-)
+@require_flag(help="Exit with 1 unless this holds, such as 'macro(f1) >= 0.8'. Repeatable.")
 @figure_flag(
     "--threshold",
     type=float,
     metavar="T",
-    help="With several labels, flag each class at score >= T. Default: 0.5.",
+    help="If a row can have several classes, predict each one with score >= T. Default: 0.5.",
 )
 @strict_option
 @reports_option
@@ -69,16 +83,17 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Evaluate a model of many classes.
-
-    It shows the confusion matrix, the pairs that are most confused, and each class against the
-    rest. It needs scores, predicted classes, or both.
+    """Evaluate a multiclass or multilabel model.
 
     \b
     Examples:
       scoresweep classes log.parquet --label kind --predicted guess
       scoresweep classes log.parquet --label kind --score stolen=p_stolen \\
           --score takeover=p_takeover --score clean=p_clean --require 'macro(f1) >= 0.8'
+
+    SOURCE is the log of scores, as for `scoresweep eval`. It needs scores, predicted classes, or
+    both. The result has the confusion matrix, the most confused pairs, and each class's metrics
+    against the rest.
     """
     from scoresweep.workflows.classes.result import evaluate_classes
 

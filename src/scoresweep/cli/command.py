@@ -1,10 +1,20 @@
-"""What our commands add to click's: headings in the help, and no silently ignored flag."""
+"""What our commands add to click's: a help in sections, and no silently ignored flag."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
+
+from scoresweep.core.options import HEADINGS
+
+COMMON = "Common options"
+FIGURES = "Metrics and thresholds"
+CHECKS = "Passing and failing"
+OUTPUT = "Output"
+_OTHER = "Other options"
+_SHARED_HEADINGS = (FIGURES, CHECKS, OUTPUT, *HEADINGS, _OTHER)
+"""These follow the common options and any heading of the command's own, in this order."""
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -16,6 +26,12 @@ class _Flag(click.Option):
 
 
 class Command(click.Command):
+    """A command whose help starts with the flags in `common`, and groups the rest by purpose."""
+
+    def __init__(self, *arguments: Any, common: Sequence[str] = (), **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.common = common
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Click would keep the last of `--score a --score b`, and the result would not say so.
         *_, given = self.make_parser(ctx).parse_args(list(args))
@@ -27,14 +43,25 @@ class Command(click.Command):
                 raise click.UsageError(message, ctx)
         return super().parse_args(ctx, args)
 
+    def sections(self, ctx: click.Context) -> dict[str, list[click.Option]]:
+        """Return the flags under each heading of the help, in order."""
+        flags = {
+            param.opts[0]: param
+            for param in self.get_params(ctx)
+            if isinstance(param, click.Option)
+        }
+        sections = {COMMON: [flags.pop(name) for name in self.common]}
+        for option in flags.values():
+            sections.setdefault(getattr(option, "heading", _OTHER), []).append(option)
+        order = [heading for heading in sections if heading not in _SHARED_HEADINGS]
+        order += _SHARED_HEADINGS
+        return {heading: sections[heading] for heading in order if sections.get(heading)}
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        headings: dict[str, list[tuple[str, str]]] = {}
-        for param in self.get_params(ctx):
-            if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
-                headings.setdefault(getattr(param, "heading", "Options"), []).append(record)
-        for heading, records in headings.items():
+        for heading, options in self.sections(ctx).items():
+            records = [option.get_help_record(ctx) for option in options]
             with formatter.section(heading):
-                formatter.write_dl(records)
+                formatter.write_dl([record for record in records if record], col_max=24)
 
 
 def flag(heading: str, *names: str, **settings: Any) -> Decorator:

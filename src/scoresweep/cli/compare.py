@@ -10,26 +10,27 @@ from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
     at_option,
     by_option,
-    figure_flag,
     finish,
     json_option,
     metrics_option,
     reports_option,
+    require_flag,
     strict_option,
     thresholds_option,
 )
 from scoresweep.core.options import paths_read
 
-_require_option = figure_flag(
-    "--require",
-    metavar="REQUIREMENT",
-    multiple=True,
-    help="Exit with 1 unless each later model is shown to meet this, as in "
-    "'change(recall) >= -0.02', or if a group is shown to break it. Repeatable.",
+_require_option = require_flag(
+    help="Exit with 1 unless the data shows that each challenger meets this, such as "
+    "'change(recall) >= -0.02'. With --by, also if it shows that a group does not. Repeatable.",
 )
 
 
-@click.command("compare", cls=JobCommand)
+@click.command(
+    "compare",
+    cls=JobCommand,
+    common=("--score", "--label", "--metric", "--at", "--by", "--require", "--report"),
+)
 @flags.log(
     at_option,
     metrics_option,
@@ -55,9 +56,6 @@ def command(
 ) -> None:
     """Compare models on the same rows, and say which wins.
 
-    Each difference from the first model comes with an interval and a p-value. With --amount, the
-    money caught is compared too, at equal numbers of alerts.
-
     \b
     Examples:
       scoresweep compare logs/ --score p_fraud --score p_challenger \\
@@ -65,6 +63,10 @@ def command(
       scoresweep compare logs/ --score p_fraud --score p_challenger \\
           --label is_fraud --time ts --at 'alerts_per_day<=500' --by country \\
           --require 'change(recall) >= -0.02'
+
+    SOURCE is the log of scores, as for `scoresweep eval`. The first model is the baseline, and the
+    others are challengers. Each difference comes with a confidence interval and a p-value. With
+    --amount, the money caught is compared too, at equal numbers of alerts.
     """
     for name in ("score", "predicted"):
         given[name] = with_champion(name, given[name])

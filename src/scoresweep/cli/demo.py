@@ -15,11 +15,16 @@ This is a generated log of card payments. In a clone of scoresweep, the same is:
 """
 
 
-@click.command("demo", cls=Command)
+@click.command("demo", cls=Command, common=("--report", "--json"))
 @reports_option
 @json_option
 def command(reports: tuple[str, ...], as_json: bool) -> None:
-    """Evaluate a generated fraud log, to see what you get."""
+    """Evaluate a generated fraud log, to see what you get.
+
+    \b
+    Example:
+      scoresweep demo --report demo.html
+    """
     check_targets({"--report": reports}, ())
     if not as_json:
         click.echo(_INTRODUCTION)

@@ -5,28 +5,33 @@ from typing import Any
 import click
 
 from scoresweep.cli import flags
-from scoresweep.cli.command import flag
+from scoresweep.cli.command import OUTPUT, flag
 from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_question
 from scoresweep.cli.job_flag import JobCommand
 from scoresweep.cli.results import by_option
 from scoresweep.core.options import paths_read
 
 _outcomes = flag(
-    "Output",
+    OUTPUT,
     "--outcomes",
     metavar="FILE",
-    help="Write the rows that the first threshold flags or misses, as .parquet or .csv.",
+    help="Write the alerts and the missed positives at the first threshold to a .parquet or .csv "
+    "file.",
 )
 _keep = flag(
-    "Output",
+    OUTPUT,
     "--keep",
     metavar="COL",
     multiple=True,
-    help="A column of the log to add to --outcomes, such as its id. Repeatable.",
+    help="Copy this column of the log, such as its id, into the --outcomes file. Repeatable.",
 )
 
 
-@click.command("eval", cls=JobCommand)
+@click.command(
+    "eval",
+    cls=JobCommand,
+    common=("--score", "--label", "--threshold", "--metric", "--by", "--require", "--report"),
+)
 @flags.log(evaluation_flags(by_option), _outcomes, _keep)
 def command(
     sources: tuple[str, ...],
@@ -41,10 +46,6 @@ def command(
 ) -> None:
     """Evaluate one model at every threshold.
 
-    A SOURCE is a file, a folder, a glob, a URI, a Delta or Iceberg table, or - for standard input.
-    With --sql, it is a database's URI, or is left out. A row is flagged when its score is at or
-    above the threshold.
-
     \b
     Examples:
       scoresweep eval logs/ --score p_fraud --label is_fraud
@@ -52,6 +53,10 @@ def command(
           --threshold 0.3 --require 'recall(fpr<=0.01) >= 0.6'
       scoresweep eval logs/ --score p_fraud --time ts --maturity 60d \\
           --last 30d --events chargebacks.parquet --key txn_id
+
+    SOURCE is the log of scores: a file, a folder, a glob, a URI, a Delta or Iceberg table, or - for
+    standard input. A row is flagged, and counts as an alert, when its score is at or above the
+    threshold.
     """
     from scoresweep.workflows.evaluate.functions import evaluate
 

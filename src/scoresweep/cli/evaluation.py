@@ -16,6 +16,7 @@ from scoresweep.cli.results import (
     json_option,
     metrics_option,
     reports_option,
+    require_flag,
     strict_option,
     thresholds_option,
 )
@@ -35,21 +36,24 @@ def evaluation_flags(*more_figures: Decorator) -> Decorator:
         at_option,
         metrics_option,
         *more_figures,
-        figure_flag("--intervals", is_flag=True, help="Give each metric a 95% interval."),
+        figure_flag(
+            "--intervals", is_flag=True, help="Give each metric a 95% confidence interval."
+        ),
         figure_flag(
             "--interval-method",
             type=click.Choice(AREA_METHODS),
-            help="Give intervals, this way for roc_auc and gini. The default is logit.",
+            help="Give intervals, and use this method for roc_auc and gini. Default: logit.",
         ),
-        figure_flag(
-            "--require",
-            metavar="REQUIREMENT",
-            multiple=True,
-            help="Exit with 1 unless this holds, as in 'roc_auc >= 0.9'. Repeatable.",
-        ),
+        require_flag(help="Exit with 1 unless this holds, such as 'roc_auc >= 0.9'. Repeatable."),
         strict_option,
-        file_flag("--curve", help="Write the counts at every threshold, as .parquet or .csv."),
-        file_flag("--save", help="Save the sweep, for `scoresweep merge`."),
+        file_flag(
+            "--curve",
+            help="Write the confusion counts at every threshold to a .parquet or .csv file.",
+        ),
+        file_flag(
+            "--save",
+            help="Save the result to a .parquet file, which `scoresweep merge` can combine.",
+        ),
         reports_option,
         json_option,
     )

@@ -12,40 +12,41 @@ from scoresweep.cli.results import finish, json_option, reports_option
 from scoresweep.core.options import paths_read
 from scoresweep.workflows.explain.settings import LEVEL, METRICS
 
-_HEADING = "Search"
+_HEADING = "The search"
 _search_flags = (
     flag(
         _HEADING,
         "--over",
         metavar="COL",
         multiple=True,
-        help="A column to search, on its own and paired with each other one. Repeatable.",
+        help="Search this column for slices, alone and paired with each other one. Repeatable.",
     ),
     flag(
         _HEADING,
         "--metric",
         metavar="NAME",
         default=METRICS[0],
-        help=f"One of {', '.join(METRICS)}. Default: {METRICS[0]}.",
+        help=f"The metric to explain: {', '.join(METRICS)}. Default: {METRICS[0]}.",
     ),
     flag(
         _HEADING,
         "--threshold",
         type=float,
         metavar="T",
-        help="Flag rows with score >= T. Default: 0.5, if all scores lie in [0, 1].",
+        help="Flag the rows with score >= T. Default: 0.5, if all scores lie in [0, 1].",
     ),
     flag(
         _HEADING,
         "--at",
         metavar="BUDGET",
-        help="Take the lowest threshold that meets this, as in 'alerts_per_day<=500'.",
+        help="Use the lowest threshold that keeps to this budget, such as 'alerts_per_day<=500'.",
     ),
     flag(
         _HEADING,
         "--since",
         metavar="DATE",
-        help="Set each slice from this day on against its earlier rows, not the other rows.",
+        help="Explain a change: compare each slice from this date on with its own earlier rows. "
+        "Without it, a slice is compared with the other rows.",
     ),
     flag(
         _HEADING,
@@ -53,12 +54,26 @@ _search_flags = (
         type=float,
         metavar="LEVEL",
         default=LEVEL,
-        help=f"The chance that a healthy log has no slice named. Default: {LEVEL}.",
+        help="The confidence level: the chance that no slice is reported when none really differs. "
+        f"Default: {LEVEL}.",
     ),
 )
 
 
-@click.command("explain", cls=JobCommand)
+@click.command(
+    "explain",
+    cls=JobCommand,
+    common=(
+        "--score",
+        "--label",
+        "--over",
+        "--metric",
+        "--threshold",
+        "--time",
+        "--since",
+        "--report",
+    ),
+)
 @flags.log(*_search_flags, reports_option, json_option)
 def command(
     sources: tuple[str, ...],
@@ -72,15 +87,16 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Find the slices that account for a metric's errors.
-
-    A slice is a value or a range of one column, or of each of two. Each comes with exact counts,
-    its excess of errors in rows and in money, and the day on which it changed.
+    """Find the slices of a log in which the model does worst.
 
     \b
     Example:
       scoresweep explain logs/ --score p_fraud --label is_fraud --threshold 0.3 \\
           --over country --over channel --over amount --time ts --since 2026-03-14
+
+    SOURCE is the log of scores, as for `scoresweep eval`. A slice is the rows with some value or
+    range of one or two columns, such as country=DE and amount>=500. Each is reported with its extra
+    errors, in rows and in money, and the day on which it changed.
     """
     check_targets({"--report": reports}, paths_read(flags.options(sources, given)))
 

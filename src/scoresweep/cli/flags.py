@@ -10,7 +10,6 @@ import click
 
 from scoresweep.cli.command import Decorator, flag, together
 from scoresweep.core.options import (
-    HEADINGS,
     OPTIONS,
     Option,
     Options,
@@ -39,15 +38,11 @@ sources_argument = click.argument(
 
 
 def log(*command_flags: Decorator, models: bool = False) -> Decorator:
-    """Declare the sources and every option of `evaluate`, around a command's own flags.
+    """Declare the sources and every option of `evaluate`, beside a command's own flags.
 
     With `models`, the score can be repeated.
     """
-    columns, *other_headings = (
-        named((name for name in OPTIONS if OPTIONS[name].heading == heading), models)
-        for heading in HEADINGS
-    )
-    return together(sources_argument, columns, *command_flags, *other_headings)
+    return together(sources_argument, *command_flags, named(OPTIONS, models))
 
 
 def named(names: Iterable[str], models: bool = False) -> Decorator:
@@ -130,7 +125,7 @@ def _flag(name: str, option: Option, parameter: str, models: bool) -> Decorator:
         "multiple": option.value_type.several or (models and option.per_model),
     }
     if models and name == "score":
-        settings["help"] += " Repeat for each model; the first is the baseline."
+        settings["help"] += " Repeat it for each model; the first is the baseline."
     value_type = option.value_type.types[0]
     if value_type is bool:
         settings |= {"is_flag": True, "flag_value": not option.default, "default": None}

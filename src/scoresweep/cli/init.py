@@ -13,6 +13,7 @@ from scoresweep.cli.results import (
     figure_flag,
     file_flag,
     metrics_option,
+    require_flag,
     strict_option,
     thresholds_option,
 )
@@ -20,39 +21,39 @@ from scoresweep.cli.results import (
 _JOB_KEYS = ("currency", "by", "thresholds", "at", "metrics", "require", "strict", "over")
 
 
-@click.command("init", cls=Command)
+@click.command(
+    "init", cls=Command, common=("--score", "--label", "--events", "--time", "--at", "--out")
+)
 @flags.log(
     thresholds_option,
     at_option,
     by_option,
     metrics_option,
-    figure_flag(
-        "--require",
-        metavar="REQUIREMENT",
-        multiple=True,
-        help="A fixed limit for each run, as in 'roc_auc >= 0.9'. Repeatable.",
+    require_flag(
+        help="Make each run fail unless this holds, such as 'roc_auc >= 0.9'. Repeatable."
     ),
     figure_flag(
         "--over",
         metavar="COL",
         multiple=True,
-        help="A column in which to seek the cause of a failure. Repeatable.",
+        help="When a run fails, search this column for the cause. Repeatable.",
     ),
-    figure_flag("--currency", metavar="TEXT", help="The label of sums of money, such as EUR."),
+    figure_flag("--currency", metavar="TEXT", help="Label sums of money with this, such as EUR."),
     strict_option,
-    file_flag("--out", default="job.toml", help="The file to write. Default: job.toml."),
+    file_flag("--out", default="job.toml", help="The job file to write. Default: job.toml."),
 )
 def command(sources: tuple[str, ...], out: str, **given: Any) -> None:
-    """Write a first job file for a log, and say what was guessed.
-
-    A flag takes the place of a guess, and one is asked for where no guess is safe. The log is read,
-    to choose the window, the threshold and the gates. No file is ever replaced.
+    """Write a first job file, for scheduled runs on a log.
 
     \b
     Example:
       scoresweep init logs/ --events chargebacks.parquet
       scoresweep run job.toml --no-baseline
       scoresweep approve job.toml
+
+    SOURCE is the log of scores, as for `scoresweep eval`. It is read to guess the columns, the days
+    to evaluate, the threshold and the checks, and each guess is shown. Give a flag to settle one
+    yourself. An existing file is never replaced.
     """
     from scoresweep.report.terminal import render_sections
     from scoresweep.workflows.job.starter import write_first_job

@@ -22,7 +22,10 @@ class JobCommand(Command):
 
     def __init__(self, *arguments: Any, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
-        help_text = "Take the log, its columns and its window from this job. A flag replaces a key."
+        help_text = (
+            "Take the log, its columns and its days from this job file. A flag that you also give "
+            "replaces the job's setting."
+        )
         self.params.append(
             click.Option(["--job"], metavar="JOB.toml", expose_value=False, help=help_text)
         )

@@ -10,13 +10,13 @@ from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_qu
 from scoresweep.core.options import Resources, declared
 
 
-@click.command("merge", cls=Command)
+@click.command("merge", cls=Command, common=("--threshold", "--metric", "--require", "--report"))
 @click.argument("saved", metavar="SAVED...", nargs=-1, required=True)
 @flags.named(["costs"])
 @click.option(
     "--allow-overlap",
     is_flag=True,
-    help="Merge parts of one log even if their days and conditions overlap.",
+    help="Merge results from one log even if their days and conditions suggest shared rows.",
 )
 @evaluation_flags()
 @flags.named(name for name in declared(Resources) if name != "scheduler")
@@ -28,14 +28,15 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Merge saved sweeps, without rereading a log.
-
-    The result is exactly that of all their rows together. The parts must not share rows.
+    """Combine saved results, without reading the logs again.
 
     \b
     Example:
       scoresweep eval today/ --score p --label y --save days/03-31.parquet
       scoresweep merge days/03-*.parquet --threshold 0.3
+
+    SAVED is a file that --save wrote. The result is exactly that of all their rows together, so no
+    row may be in two of them.
     """
     from scoresweep.workflows.evaluate.functions import merge
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from scoresweep.cli.command import flag
+from scoresweep.cli.command import CHECKS, FIGURES, OUTPUT, flag
 from scoresweep.cli.process import UNMET, hide_progress
 from scoresweep.core.uris import without_secrets
 from scoresweep.report.text import plain
@@ -18,22 +18,28 @@ if TYPE_CHECKING:
     from scoresweep.report.views.view import View
     from scoresweep.workflows.result import WorkflowResult
 
-figure_flag = partial(flag, "Figures")
-file_flag = partial(flag, "Output", metavar="FILE")
+figure_flag = partial(flag, FIGURES)
+file_flag = partial(flag, OUTPUT, metavar="FILE")
+require_flag = partial(flag, CHECKS, "--require", metavar="REQUIREMENT", multiple=True)
 
-json_option = flag("Output", "--json", "as_json", is_flag=True, help="Print one JSON object.")
+json_option = flag(
+    OUTPUT,
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print the result as one JSON object, for scripts.",
+)
 strict_option = flag(
-    "Output",
+    CHECKS,
     "--strict",
     is_flag=True,
-    help="Also exit with 1 if any group or signal has too little data to be judged.",
+    help="Also exit with 1 if a check cannot be made for lack of data, as in a small group.",
 )
 reports_option = file_flag(
     "--report",
     "reports",
     multiple=True,
-    help="Write a report: .html (needs the `report` extra), .md for a pull request, or .xml for "
-    "JUnit. Repeatable.",
+    help="Write a report: a web page (.html), Markdown (.md) or JUnit (.xml). Repeatable.",
 )
 thresholds_option = figure_flag(
     "--threshold",
@@ -41,26 +47,28 @@ thresholds_option = figure_flag(
     type=float,
     metavar="T",
     multiple=True,
-    help="Flag rows with score >= T. Repeatable. Default: 0.5, if all scores lie in [0, 1].",
+    help="Show the confusion matrix when rows with score >= T are flagged. Repeatable. "
+    "Default: 0.5, if all scores lie in [0, 1].",
 )
 at_option = figure_flag(
     "--at",
     metavar="BUDGET",
-    help="Take the lowest threshold that meets this, as in 'alerts_per_day<=500'. A bare quantity, "
-    "such as recall, is taken there.",
+    help="Use the lowest threshold that keeps to this budget, such as 'alerts_per_day<=500'. "
+    "Metrics that name no threshold, such as recall, are measured there.",
 )
 by_option = figure_flag(
     "--by",
     metavar="COL",
     multiple=True,
-    help="Also evaluate each group: a column, or 'day(ts)', 'week(ts)' or 'month(ts)'. Repeatable.",
+    help="Also evaluate the rows of each value of this column, or of each 'day(ts)', 'week(ts)' "
+    "or 'month(ts)'. Repeat it to group by several columns.",
 )
 metrics_option = figure_flag(
     "--metric",
     "metrics",
     metavar="NAME",
     multiple=True,
-    help="A metric to show, such as brier, 'recall(fpr<=0.001)' or 'precision(top=1%)'. "
+    help="Show this metric, such as brier, 'recall(fpr<=0.001)' or 'precision(top=1%)'. "
     "Repeatable.",
 )
 

@@ -21,11 +21,27 @@ _DECLARED_HERE = ("score", "time", "as_of", "last")
 """These options mean something a little different to `watch`, so their help is its own."""
 
 
-@click.command("watch", cls=JobCommand)
+@click.command(
+    "watch", cls=JobCommand, common=("--score", "--time", "--by", "--threshold", "--report")
+)
 @flags.sources_argument
-@flag(_HEADING, "--score", metavar="COL", required=True, help="Rows with none are counted.")
-@flag(_HEADING, "--time", metavar="COL", required=True, help="Each row's time.")
-@flag(_HEADING, "--by", metavar="COL", multiple=True, help="Judge each group too. Repeatable.")
+@flag(
+    _HEADING,
+    "--score",
+    metavar="COL",
+    required=True,
+    help="The column of scores. The share of rows with no score is checked too.",
+)
+@flag(
+    _HEADING, "--time", metavar="COL", required=True, help="The column of each row's date or time."
+)
+@flag(
+    _HEADING,
+    "--by",
+    metavar="COL",
+    multiple=True,
+    help="Also check the rows of each value of this column. Repeatable.",
+)
 @flag(
     _HEADING,
     "--threshold",
@@ -33,17 +49,24 @@ _DECLARED_HERE = ("score", "time", "as_of", "last")
     type=float,
     metavar="T",
     multiple=True,
-    help="Watch the alert rate here. Repeatable. Default: the earlier days' top 1% and 0.1%.",
+    help="Check the share of rows with score >= T. Repeatable. Default: the thresholds that flag "
+    "1% and 0.1% of the earlier days' rows.",
 )
-@flag(_HEADING, "--as-of", metavar="DATE", help="Judge the day before this. Default: today.")
-@flag(_HEADING, "--last", metavar="DAYS", help=f"How many days to read. Default: {LAST}.")
+@flag(_HEADING, "--as-of", metavar="DATE", help="Check the day before this date. Default: today.")
+@flag(
+    _HEADING,
+    "--last",
+    metavar="DAYS",
+    help=f"Read this many days, including the one that is checked. Default: {LAST}.",
+)
 @flag(
     _HEADING,
     "--confidence",
     type=float,
     metavar="LEVEL",
     default=CONFIDENCE,
-    help=f"The chance that a healthy day has no alarm at all. Default: {CONFIDENCE}.",
+    help="The confidence level: the chance that a normal day raises no alarm. "
+    f"Default: {CONFIDENCE}.",
 )
 @strict_option
 @reports_option
@@ -59,14 +82,15 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Check yesterday against the days before it, with no labels.
-
-    It judges the volume, the share of missing scores, the alert rates and the distribution of
-    scores (psi), of all rows and of each group. An alarm exits with 1.
+    """Monitor yesterday's volume and scores, with no labels.
 
     \b
     Example:
       scoresweep watch logs/ --score p_fraud --time ts --by country --threshold 0.3
+
+    SOURCE is the log of scores, as for `scoresweep eval`. Yesterday is compared with the days
+    before it: the number of rows, the share of missing scores, the alert rates, and the
+    distribution of scores (psi). If any is unusual, that is an alarm, and the exit code is 1.
     """
     check_targets({"--report": reports}, sources if given["sql"] is None else ())
 

@@ -40,13 +40,16 @@ NUMBER = ValueType((float, int), "a number, such as 0.05")
 _DAYS = ValueType((str, int), 'a number of days, such as "60d"')
 _LABEL = (str, int, float, bool)
 
-_COLUMNS = "Columns"
+_COLUMNS = "Scores"
 _LABELS = "Labels"
-_ROWS = "Rows and windows"
-_FILES = "Files and tables"
-_CSV = "CSV"
-_RESOURCES = "Resources"
-HEADINGS = (_COLUMNS, _LABELS, _ROWS, _FILES, _CSV, _RESOURCES)
+_JOINED = "Labels from another table"
+_ROWS = "Which rows and days to read"
+_GAPS = "Blocked rows and missing values"
+_WEIGHTS = "Weights and money"
+_FILES = "Files and databases"
+_CSV = "CSV files"
+_RESOURCES = "Threads, memory and clusters"
+HEADINGS = (_COLUMNS, _LABELS, _JOINED, _ROWS, _GAPS, _WEIGHTS, _FILES, _CSV, _RESOURCES)
 """The sections of `--help`, in order."""
 
 FORMAT_CHOICES = ("parquet", "csv", "jsonl", "arrow", "orc", "delta", "iceberg")
@@ -135,23 +138,27 @@ def declared(table: type) -> dict[str, Option]:
 # fmt: off
 def _key() -> Any:
     return _option(
-        _LABELS, TEXTS, "COL", "The column that both tables share. Repeat it for several.",
-        required=True)
+        _JOINED, TEXTS, "COL",
+        "The column that joins the other table to the log, such as a payment's id. Repeat it for a "
+        "key of several columns.", required=True)
 
 
 def _log_key() -> Any:
-    return _option(_LABELS, TEXTS, "COL", "The key's names in the log, where they differ.")
+    return _option(
+        _JOINED, TEXTS, "COL", "The name of each --key column in the log, if the names differ.")
 
 
 def _format(of: str, flag: str) -> Any:
     return _option(
-        _FILES, TEXT, "NAME", f"As --format, for {of}.", choices=FORMAT_CHOICES, flag=flag,
-        stored="never")
+        _JOINED, TEXT, "NAME", f"The format of the {of} files, if their names do not tell.",
+        choices=FORMAT_CHOICES, flag=flag, stored="never")
 
 
 def _sql(source_flag: str, flag: str) -> Any:
     return _option(
-        _FILES, TEXT, "QUERY", f"As --sql, with {source_flag} as its database, or with none.",
+        _JOINED, TEXT, "QUERY",
+        f"Read the {source_flag} table with this query. {source_flag} is then a database's URI; "
+        "without it, DuckDB runs the query.",
         flag=flag, stored="never")
 
 
@@ -171,14 +178,17 @@ class Events:
     """
 
     source: Any = _option(
-        _LABELS, PATHS, "SOURCE",
-        "In place of --label: a row is positive if its key is here, as in chargebacks.",
+        _JOINED, PATHS, "SOURCE",
+        "Take labels from a table of events, such as chargebacks, in place of --label. A row is "
+        "positive if its --key is in that table, and negative if not.",
         flag="--events", stored="never")
     key: str | Sequence[str] = _key()
     time: str | None = _option(
-        _LABELS, TEXT, "COL", "When each event became known.", flag="--event-time")
+        _JOINED, TEXT, "COL", "The column of --events that says when each event became known.",
+        flag="--event-time")
     where: str | Sequence[str] = _option(
-        _LABELS, TEXTS, "CONDITION", "Keep only these events. Repeatable.", (),
+        _JOINED, TEXTS, "CONDITION",
+        "Use only the events that meet this condition, such as reason=fraud. Repeatable.", (),
         flag="--event-where")
     log_key: str | Sequence[str] | None = _log_key()
     format: str | None = _format("--events", "--event-format")
@@ -201,12 +211,14 @@ class LabelTable:
     """
 
     source: Any = _option(
-        _LABELS, PATHS, "SOURCE", "The table that has the --label column, if the log has not.",
+        _JOINED, PATHS, "SOURCE",
+        "Read the --label column from this table, which is joined to the log by --key.",
         flag="--label-from", stored="never")
     key: str | Sequence[str] = _key()
     log_key: str | Sequence[str] | None = _log_key()
     where: str | Sequence[str] = _option(
-        _LABELS, TEXTS, "CONDITION", "Keep only these rows of --label-from. Repeatable.", (),
+        _JOINED, TEXTS, "CONDITION",
+        "Use only the rows of --label-from that meet this condition. Repeatable.", (),
         flag="--label-where")
     format: str | None = _format("--label-from", "--label-format")
     sql: str | None = _sql("--label-from", "--label-sql")
@@ -217,16 +229,20 @@ class Resources:
     """Where the work runs. None of it changes a result."""
 
     threads: int | None = _option(
-        _RESOURCES, WHOLE, "N", "Default: all of the container's cores.", stored="never")
+        _RESOURCES, WHOLE, "N",
+        "The number of threads. Default: one for each core that the process may use.",
+        stored="never")
     memory_limit: int | str | None = _option(
         _RESOURCES, ValueType((str, int), 'a size, such as "2GiB"'), "SIZE",
-        "Spill to disk past this, as in 2GiB. Default: half of the container's memory.",
+        "Use temporary files to stay under this much memory, such as 2GiB. Default: half of the "
+        "machine's or container's memory.",
         stored="never")
     spill_dir: str | PathLike[str] | None = _option(
         _RESOURCES, TEXT._replace(is_path=True), "FOLDER",
-        "Default: the system's temporary folder.", stored="never")
+        "The folder for those temporary files. Default: the system's.", stored="never")
     scheduler: Any = _option(
-        _RESOURCES, TEXT, "ADDRESS", "Run on this Dask cluster.", stored="never")
+        _RESOURCES, TEXT, "ADDRESS", "Run on the Dask cluster whose scheduler has this address.",
+        stored="never")
 
 
 class DaysAt(NamedTuple):
@@ -252,125 +268,154 @@ class Options(Resources):
     """The `io.pins.Pins` that it shares with other reads, which must open the same files."""
     days_at: DaysAt | None = None
     score: tuple[Any, ...] = _option(
-        _COLUMNS, TEXT, "COL", "The score; higher means positive.", (), per_model=True,
-        stored="job")
+        _COLUMNS, TEXT, "COL", "The column of scores. A higher score means more likely positive.",
+        (), per_model=True, stored="job")
     predicted: tuple[Any, ...] = _option(
-        _COLUMNS, TEXT, "COL", "Hard predictions, in place of --score.", (), per_model=True,
-        stored="job",
+        _COLUMNS, TEXT, "COL", "The column of predicted labels, for a model that gives no scores.",
+        (), per_model=True, stored="job",
         merge=MustAgree("what they score", lambda hard: "hard predictions" if hard else "scores"))
     lower_is_positive: bool = _meaning(
         "lower_is_positive", _COLUMNS, SWITCH, None,
-        "Flag rows with score <= threshold, as with credit scores.", False)
+        "Take a lower score as more likely positive, as with credit scores. A row is then flagged "
+        "when score <= threshold.", False)
     label: Any = _option(
-        _COLUMNS, TEXT, "COL", "The truth: booleans, 0/1, or any values with --positive.",
+        _LABELS, TEXT, "COL",
+        "The column of true labels: booleans, 0 and 1, or other values with --positive.",
         baseline="refuse")
     positive: Any = _option(
-        _LABELS, ValueType(_LABEL, "one label"), "VALUE", "The label of the positive class.",
+        _LABELS, ValueType(_LABEL, "one label"), "VALUE",
+        "The label of the positive class, such as fraud.",
         stored="job", baseline="refuse", merge=MustAgree("the positive label"))
     negative: Any = _option(
         _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
-        "A label of the negative class; unnamed ones count as missing. Repeatable.",
+        "A label of the negative class. Labels that are neither this nor --positive then count as "
+        "missing. Repeatable.",
         baseline="refuse")
     ignore: Any = _meaning(
         "ignore", _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
-        "A label whose rows are left out, such as -100. Repeatable.", ())
+        "Leave out the rows with this label, such as -100. Repeatable.", ())
     one_vs_rest: bool = _option(
-        _LABELS, SWITCH, None, "Every label but --positive is negative.", False, baseline="refuse")
+        _LABELS, SWITCH, None, "Count every label other than --positive as negative.", False,
+        baseline="refuse")
     no_labels: bool = _meaning(
-        "no_labels", _LABELS, SWITCH, None, "In place of --label: every row is unknown.", False)
+        "no_labels", _LABELS, SWITCH, None,
+        "Read a log that has no labels, to count its alerts.", False)
     unknown: str | Sequence[str] = _meaning(
-        "unknown", _LABELS, TEXTS, "CONDITION",
-        "Rows whose outcome cannot be known, as in decision=block. They count as alerts, and in "
-        "no cell. Repeatable.", ())
+        "unknown", _GAPS, TEXTS, "CONDITION",
+        "Mark the rows whose outcome cannot be known, such as decision=block. They count towards "
+        "the number of alerts, but stay out of the confusion matrix. Repeatable.", ())
     control: str | Sequence[str] = _meaning(
-        "control", _LABELS, TEXTS, "CONDITION",
-        "Rows that would have been unknown, and were let through at random. Repeatable.", ())
+        "control", _GAPS, TEXTS, "CONDITION",
+        "Mark the control group: rows that would have been blocked, but were let through at "
+        "random. They are weighted to stand for the --unknown rows. Repeatable.", ())
     control_rate: float | str | None = _option(
-        _LABELS, ValueType((str, float, int), "a number, such as 0.05, or a column"), "RATE",
-        "The chance of that: a number, or a column.")
+        _GAPS, ValueType((str, float, int), "a number, such as 0.05, or a column"), "RATE",
+        "The chance that a row to be blocked went to the control group: a number such as 0.05, "
+        "or a column.")
     missing_label: str | None = _meaning(
-        "missing_label", _ROWS, TEXT, None, "Keep a row with no label, as an unknown one.",
+        "missing_label", _GAPS, TEXT, None,
+        "Keep the rows that have no label, and count them as --unknown rows.",
         choices=("unknown",))
     missing: str = _option(
-        _ROWS, TEXT, None, "What to do with a null or NaN. Default: error.", "error",
+        _GAPS, TEXT, None,
+        "Stop with an error at a null or NaN, or drop its row. Default: error.", "error",
         choices=("error", "drop"))
     missing_score: str | None = _meaning(
-        "missing_score", _ROWS, TEXT, None,
-        "Keep a row with no score, and do with it what production does.",
+        "missing_score", _GAPS, TEXT, None,
+        "Keep the rows that have no score, and flag none or all of them, as production does.",
         choices=("never_flag", "always_flag"))
     weight: Any = _option(
-        _COLUMNS, TEXT, "COL", "Row weights, as after downsampling.", baseline="refuse")
+        _WEIGHTS, TEXT, "COL", "The column of row weights, such as those that undo downsampling.",
+        baseline="refuse")
     weight_kind: str = _option(
-        _COLUMNS, TEXT, None, "What a weight means to intervals. Default: sampling.", "sampling",
+        _WEIGHTS, TEXT, None,
+        "Tell intervals and tests whether a weight is the inverse of the row's chance of being "
+        "sampled, or a count of identical rows. Default: sampling.", "sampling",
         choices=("sampling", "frequency"), stored="job", baseline="refuse",
         merge=MustAgree("weights", lambda kind: f"{kind} weights" if kind else "none"))
     amount: Any = _option(
-        _COLUMNS, TEXT, "COL", "The money at stake in each row.", baseline="if_used",
+        _WEIGHTS, TEXT, "COL", "The column of the money at stake in each row.", baseline="if_used",
         merge=MustAgree("amounts", lambda amount: "with amounts" if amount else "none"))
     costs: Costs | None = _option(
-        _COLUMNS, ValueType((str, dict), "a table, such as { fp = 5, fn_amount = 1 }"), "COSTS",
-        "The cost of a row in each cell, and the share of its amount: tp=5,fp=5,fn_amount=1.",
+        _WEIGHTS, ValueType((str, dict), "a table, such as { fp = 5, fn_amount = 1 }"), "COSTS",
+        "What each outcome (tp, fp, fn, tn) costs. With tp=5,fp=5,fn_amount=1, an alert costs 5 "
+        "and a missed positive costs its whole --amount.",
         stored="job", baseline="if_used")
     cluster: Any = _option(
-        _COLUMNS, TEXT, "COL", "Rows that intervals must resample together, such as a card's.",
+        _WEIGHTS, TEXT, "COL",
+        "The column that marks related rows, such as a customer's id. Intervals and tests then "
+        "allow for their correlation.",
         baseline="if_used")
     per: Any = _meaning(
         "per", _COLUMNS, TEXTS, "COL",
-        "First turn the rows of each key into one, with their highest score: a card, or also "
-        "'day(ts)'. Repeatable.", ())
+        "Count the rows that share a value of this column, such as an account's id, as one case "
+        "with their highest score. Add --per 'day(ts)' for one case per account and day.", ())
     where: str | Sequence[str] = _option(
         _ROWS, TEXTS, "CONDITION",
-        "Keep only these rows: country=DE,FR or 'day>=2026-01-01'. Repeatable.", (),
+        "Keep only the rows that meet this condition, such as country=DE,FR or 'amount>=100'. "
+        "Repeatable.", (),
         baseline="warn")
-    time: str | None = _option(_ROWS, TEXT, "COL", "Each row's time.")
+    time: str | None = _option(_ROWS, TEXT, "COL", "The column of each row's date or time.")
     timezone: str | ZoneInfo | None = _meaning(
-        "timezone", _ROWS, TEXT, "ZONE", "Where days begin, as in Asia/Tokyo. Default: UTC.",
+        "timezone", _ROWS, TEXT, "ZONE",
+        "The time zone in which days begin and end, such as Asia/Tokyo. Default: UTC.",
         merge=MustAgree("timezone", lambda zone: zone or "UTC"))
     time_format: str | None = _option(
         _ROWS, TEXT, "FORMAT",
-        "For times that are not ISO: epoch_s, epoch_ms, epoch_us, epoch_ns, or as in %d/%m/%Y.",
+        "How times are written, if not in ISO 8601: epoch_s, epoch_ms, epoch_us, epoch_ns, or a "
+        "pattern such as %d/%m/%Y.",
         stored="job")
     as_of: str | date | None = _option(
         _ROWS, ValueType((str, date), "a date, such as 2026-03-31"), "DATE",
-        "The day of the evaluation. Default: today.", stored="job")
+        "Evaluate as if today were this date, such as 2026-03-31. Default: today.", stored="job")
     maturity: str | int | timedelta | None = _option(
         _ROWS, _DAYS, "DAYS",
-        "Leave out days younger than this, as in 60d; none takes labels as they are.",
+        "How long labels take to arrive, such as 60d. More recent days are left out. Give none to "
+        "take the labels as they are.",
         stored="job", baseline="refuse", merge=MustAgree("maturity", lambda days: days or "none"))
     last: str | int | timedelta | None = _option(
-        _ROWS, _DAYS, "DAYS", "Keep only the last mature days, as in 30d.")
+        _ROWS, _DAYS, "DAYS",
+        "Keep only this many days, such as 30d, ending with the newest that --maturity allows.")
     events: Events | None = _option(
-        _LABELS, ValueType((dict,), "a table, under [events]"), None, "", table=Events,
+        _JOINED, ValueType((dict,), "a table, under [events]"), None, "", table=Events,
         baseline="refuse")
     label_from: LabelTable | None = _meaning(
-        "label_from", _LABELS, ValueType((dict,), "a table, under [label_from]"), None, "",
+        "label_from", _JOINED, ValueType((dict,), "a table, under [label_from]"), None, "",
         table=LabelTable,
         merge=MustAgree(
             "the key of label_from", lambda table: repr(table["key"]) if table else "none"))
     repeated_keys: str = _option(
-        _LABELS, TEXT, None,
-        "What to do if several rows of the log have one key of --events or --label-from. "
-        "Default: error.", "error", choices=("error", "keep"))
+        _JOINED, TEXT, None,
+        "Stop with an error if several rows of the log have the same joined --key, or keep them "
+        "all, with that key's label. Default: error.", "error", choices=("error", "keep"))
     format: str | None = _option(
-        _FILES, TEXT, "NAME", f"One of {', '.join(FORMAT_CHOICES)}. Default: by the files' names.",
+        _FILES, TEXT, "NAME",
+        f"The log's format, if the files' names do not tell: {', '.join(FORMAT_CHOICES)}.",
         choices=FORMAT_CHOICES, stored="job")
     table_version: int | None = _option(
-        _FILES, WHOLE, "N", "The Delta version or Iceberg snapshot. Default: the current one.",
-        stored="job")
+        _FILES, WHOLE, "N",
+        "Read this version of a Delta table, or this snapshot of an Iceberg table. Default: the "
+        "current one.", stored="job")
     sql: str | None = _option(
         _FILES, TEXT, "QUERY",
-        "Read this query's rows. SOURCE is then a database's URI; with none, DuckDB runs it. "
-        "'{start}' and '{end}' become the window's dates.", stored="never")
+        "Read the log with this query. SOURCE is then a database's URI; without it, DuckDB runs "
+        "the query. '{start}' and '{end}' in it become the dates of the days to read.",
+        stored="never")
     header: bool = _option(
-        _CSV, SWITCH, None, "The log has no header: its columns are column1, column2...", True,
+        _CSV, SWITCH, None,
+        "Read a file that has no header. Its columns are named column1, column2 and so on.", True,
         flag="--no-header", stored="job")
     escape: str | None = _option(
-        _CSV, TEXT, "CHAR", "The escape character, such as Spark's backslash.", stored="job")
+        _CSV, TEXT, "CHAR", "The character that escapes a quote, such as Spark's backslash.",
+        stored="job")
     delimiter: str | None = _option(
-        _CSV, TEXT, "CHAR", "Default: found from the file.", stored="job")
+        _CSV, TEXT, "CHAR", "The character between fields. Default: detected in the file.",
+        stored="job")
     decimal: str = _option(
         _CSV, TEXT, "CHAR", "The decimal mark. Default: a point.", ".", stored="job")
-    encoding: str = _option(_CSV, TEXT, "NAME", "Default: utf-8.", "utf-8", stored="job")
+    encoding: str = _option(
+        _CSV, TEXT, "NAME", "The text's encoding, such as cp1252. Default: utf-8.", "utf-8",
+        stored="job")
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():
