@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from scoresweep.workflows.evaluate.functions import evaluate, evaluate_by, load, merge
     from scoresweep.workflows.evaluate.groups import Groups
     from scoresweep.workflows.evaluate.result import Evaluation
-    from scoresweep.workflows.evaluate.scorer import scorer
     from scoresweep.workflows.explain.result import Explanation, explain
     from scoresweep.workflows.job.result import JobResult, run
+    from scoresweep.workflows.scorer import scorer
     from scoresweep.workflows.watch.result import Watch, watch
 
 __version__ = "0.2.0"
@@ -57,7 +57,7 @@ __all__ = [
 _HOMES = {
     "workflows.evaluate.functions": ("evaluate", "evaluate_by", "load", "merge"),
     "workflows.evaluate.accumulator": ("Accumulator",),
-    "workflows.evaluate.scorer": ("scorer",),
+    "workflows.scorer": ("scorer",),
     "workflows.choose.result": ("Choice", "choose"),
     "workflows.classes.result": ("Classes", "evaluate_classes"),
     "workflows.compare.result": ("Comparison", "compare"),

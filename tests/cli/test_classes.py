@@ -44,3 +44,19 @@ def test_refusals(cli):
     assert "macro(f1)" in cli(f"{LINE} --metric f1").refusal
     assert "twice" in cli(f"{LINE} --score stolen=ok").refusal
     assert "limits nothing" in cli(f"{LINE} --require 'accuracy<=90'").refusal
+
+
+def test_groups_and_an_ignored_label(cli):
+    done = cli(f"{LINE} --by p --ignore ok --require 'group_mean(accuracy) >= 0.7' --json")
+    assert (done.code, done.json["left_out"]) == (1, {"ignored": 80})
+    assert [group["metrics"]["accuracy"] for group in done.json["groups"]] == [0, 1, 1]
+    assert "5 groups" in cli(f"{LINE} --by p").lines
+
+
+def test_columns_of_labels_with_a_threshold_each(cli, write):
+    write(a=[1, 0, 1], b=[1, 1, 0], pa=[0.3, 0.1, 0.4], pb=[0.9, 0.8, 0.6])
+    line = "classes log.parquet --label a --label b --score pa --score pb"
+    done = cli(f"{line} --threshold a=0.2 --threshold b=0.7 --json")
+    assert (done.json["metrics"]["accuracy"], done.json["threshold"]) == (1, {"a": 0.2, "b": 0.7})
+    assert cli(f"{line} --threshold 0.2 --json").json["metrics"]["accuracy"] == 2 / 3
+    assert "CLASS=NUMBER" in cli(f"{line} --threshold a=high").refusal

@@ -10,6 +10,7 @@ from scoresweep.cli import flags
 from scoresweep.cli.command import Command, flag
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import (
+    by_option,
     figure_flag,
     finish,
     json_option,
@@ -31,8 +32,11 @@ _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=
 @flags.sources_argument
 @_column(
     "--label",
+    "labels",
     required=True,
-    help="The column of true classes. It holds lists if a row can have several.",
+    multiple=True,
+    help="The column of true classes. If a row can have several, it holds lists; or repeat the "
+    "flag, with a column of 0 and 1 for each.",
 )
 @_column(
     "--score",
@@ -52,8 +56,11 @@ _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=
 )
 @_column(
     "--predicted",
-    help="The column of predicted classes. Default: the class with the highest score.",
+    multiple=True,
+    help="The column of predicted classes, which repeats as --label does. Default: the class "
+    "with the highest score.",
 )
+@by_option
 @figure_flag(
     "--metric",
     "metrics",
@@ -65,9 +72,11 @@ _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=
 @require_flag(help="Exit with 1 unless this holds, such as 'macro(f1) >= 0.8'. Repeatable.")
 @figure_flag(
     "--threshold",
-    type=float,
-    metavar="T",
-    help="If a row can have several classes, predict each one with score >= T. Default: 0.5.",
+    "thresholds",
+    metavar="[CLASS=]T",
+    multiple=True,
+    help="If a row can have several classes, predict each one with score >= T. Repeat it as "
+    "CLASS=T to give each its own. Default: 0.5.",
 )
 @strict_option
 @reports_option
@@ -75,7 +84,11 @@ _NAMED = re.compile(r"([^=\[]+)=(.+)", re.DOTALL)  # not the one in probs[class=
 @flags.named(CLASS_OPTIONS)
 def command(
     sources: tuple[str, ...],
+    labels: tuple[str, ...],
     scores: tuple[str, ...],
+    predicted: tuple[str, ...],
+    thresholds: tuple[str, ...],
+    by: tuple[str, ...],
     metrics: tuple[str, ...],
     require: tuple[str, ...],
     strict: bool,
@@ -100,7 +113,11 @@ def command(
     check_targets({"--report": reports}, sources if given["sql"] is None else ())
     result = evaluate_classes(
         list(sources),
-        scores=_scores(scores),
+        label=_columns("--label", labels),
+        scores=_columns("--score", scores),
+        predicted=_columns("--predicted", predicted),
+        threshold=_threshold(thresholds),
+        by=list(by) or None,
         metrics=metrics,
         require=require,
         strict=strict,
@@ -109,15 +126,35 @@ def command(
     finish(result, as_json, reports)
 
 
-def _scores(typed: tuple[str, ...]) -> Any:
-    """Return the --score flags as the `scores` of `evaluate_classes`."""
-    matches = [_NAMED.fullmatch(text) for text in typed]
-    if not any(matches):
+def _columns(flag_name: str, typed: tuple[str, ...]) -> Any:
+    """Return a repeated flag as one column, a list of them, or a mapping from each class."""
+    if len(typed) == 1 and flag_name != "--score":
+        return typed[0]
+    if not any(map(_NAMED.fullmatch, typed)):
         return typed[0] if len(typed) == 1 else list(typed) or None
-    scores: dict[str, str] = {}
-    for text, match in zip(typed, matches, strict=True):
-        name, column = match.groups() if match else (text, text)
-        if name in scores:
-            raise click.UsageError(f"--score names the class {name!r} twice. Name each once.")
-        scores[name] = column
-    return scores
+    return _by_class(flag_name, typed)
+
+
+def _threshold(typed: tuple[str, ...]) -> float | dict[str, float] | None:
+    if not typed:
+        return None
+    try:
+        if len(typed) == 1 and "=" not in typed[0]:
+            return float(typed[0])
+        return {name: float(text) for name, text in _by_class("--threshold", typed).items()}
+    except ValueError:
+        raise click.UsageError(
+            "--threshold takes one number, such as 0.5, or CLASS=NUMBER for each class."
+        ) from None
+
+
+def _by_class(flag_name: str, typed: tuple[str, ...]) -> dict[str, str]:
+    """Read texts of the form CLASS=VALUE. One that has no class is its own."""
+    values: dict[str, str] = {}
+    for text in typed:
+        match = _NAMED.fullmatch(text)
+        name, value = match.groups() if match else (text, text)
+        if name in values:
+            raise click.UsageError(f"{flag_name} names the class {name!r} twice. Name each once.")
+        values[name] = value
+    return values

@@ -445,6 +445,7 @@ _SHARED_WITH_CLASSES = (
     "weight",
     "weight_kind",
     "missing",
+    "missing_label",
     "where",
     "time",
     "timezone",

@@ -87,14 +87,7 @@ class GroupedResult:
     @cached_property
     def key_tuples(self) -> list[tuple[Any, ...]]:
         """Each group's key, as Python values."""
-        try:
-            return list(zip(*(column.to_pylist() for column in self.keys.columns), strict=True))
-        except OverflowError as error:
-            raise InputError(
-                f"Cannot group by {', '.join(map(repr, self.keys.column_names))}: a date or a "
-                "time is out of range. Check the column's unit, or leave those rows out with "
-                "`where`."
-            ) from error
+        return key_tuples(self.keys)
 
     @property
     def provenances(self) -> Sequence[Provenance]:
@@ -162,20 +155,38 @@ class GroupedResult:
 
     @cached_property
     def _sliced_provenances(self) -> tuple[list[Provenance], Array]:
-        whole = self.overall.provenance
-        if whole.calendar is None or not self.periods:
-            return [whole.sliced()], np.zeros(len(self), np.intp)
-        periods = self.periods.values()
-        spans: dict[tuple[Any, ...], Span] = {}
-        for day in whole.calendar.days_with_rows:
-            key = tuple(period_key(day, period) for period in periods)
-            starts, ends = zip(*(period_span(day, period) for period in periods), strict=True)
-            spans[key] = (max(starts), min(ends))
-        period_numbers = {period: number for number, period in enumerate(spans)}
-        numbers = [
-            period_numbers[tuple(key[part] for part in self.periods)] for key in self.key_tuples
-        ]
-        return [whole.sliced(span) for span in spans.values()], np.array(numbers)
+        return sliced_provenances(self.overall.provenance, self.keys, self.periods)
+
+
+def key_tuples(keys: pa.Table) -> list[tuple[Any, ...]]:
+    """Return each group's key, as Python values."""
+    try:
+        return list(zip(*(column.to_pylist() for column in keys.columns), strict=True))
+    except OverflowError as error:
+        raise InputError(
+            f"Cannot group by {', '.join(map(repr, keys.column_names))}: a date or a "
+            "time is out of range. Check the column's unit, or leave those rows out with "
+            "`where`."
+        ) from error
+
+
+def sliced_provenances(
+    whole: Provenance, keys: pa.Table, period_parts: Mapping[int, str]
+) -> tuple[list[Provenance], Array]:
+    """Return the groups' distinct provenances, and each group's place among them."""
+    if whole.calendar is None or not period_parts:
+        return [whole.sliced()], np.zeros(len(keys), np.intp)
+    periods = period_parts.values()
+    spans: dict[tuple[Any, ...], Span] = {}
+    for day in whole.calendar.days_with_rows:
+        key = tuple(period_key(day, period) for period in periods)
+        starts, ends = zip(*(period_span(day, period) for period in periods), strict=True)
+        spans[key] = (max(starts), min(ends))
+    period_numbers = {period: number for number, period in enumerate(spans)}
+    numbers = [
+        period_numbers[tuple(key[part] for part in period_parts)] for key in key_tuples(keys)
+    ]
+    return [whole.sliced(span) for span in spans.values()], np.array(numbers)
 
 
 def _of_batch(

@@ -265,6 +265,13 @@ class ConfusedEntry(TypedDict):
     """Of the true class."""
 
 
+class ClassesGroupEntry(TypedDict):
+    key: dict[str, Any]
+    rows: int
+    metrics: dict[str, Number]
+    classes: list[ClassEntry]
+
+
 class ClassesDocument(Judged):
     """What `classes` prints. Rows with several labels have no `matrix` and no `confused`."""
 
@@ -276,12 +283,13 @@ class ClassesDocument(Judged):
     table_version: NotRequired[int]
     window: NotRequired[WindowEntry]
     multilabel: bool
-    threshold: NotRequired[Number]
+    threshold: NotRequired[Number | dict[str, Number]]
     metrics: dict[str, Number]
     undefined: NotRequired[dict[str, str]]
     classes: list[ClassEntry]
     matrix: NotRequired[list[list[float]]]
     confused: NotRequired[list[ConfusedEntry]]
+    groups: NotRequired[list[ClassesGroupEntry]]
 
 
 def typed_thresholds(document: Mapping[str, Any]) -> list[Any]:

@@ -495,20 +495,24 @@ class Scanner:
         roles = self._roles
         codes: dict[str, Any] = {}
         if self.groups is not None:
-            keys: list[pa.Array] = []
-            for name, period in self._group_parts.values():
-                if period is None:
-                    keys.append(chunk.columns[name])
-                elif times and name == roles.time:
-                    keys.append(periods(times, period))
-                else:
-                    keys.append(periods(read_times(chunk, name, self._bounds.zone), period))
-            codes["group"] = self.groups.encode_columns(keys)
+            codes["group"] = self.groups.encode_columns(self._group_keys(chunk, times))
         if roles.cluster is not None:
             column = chunk.columns[roles.cluster]
             stats.null_clusters += column.null_count
             codes["cluster"] = key_ids(roles.cluster, column, self._cluster_type)
         return codes
+
+    def _group_keys(self, chunk: Chunk, times: Times | None) -> list[pa.Array]:
+        """Return each part of the rows' keys."""
+        keys = []
+        for name, period in self._group_parts.values():
+            if period is None:
+                keys.append(chunk.columns[name])
+            elif times and name == self._roles.time:
+                keys.append(periods(times, period))
+            else:
+                keys.append(periods(read_times(chunk, name, self._bounds.zone), period))
+        return keys
 
     def check_so_far(self, stats: ScanStats) -> list[str]:
         """Refuse what no later row could make right, and return the source's warnings."""

@@ -1,15 +1,22 @@
 """The view of `classes`: the metrics of all, the matrix, the confused pairs, and each class."""
 
+import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import fsum
 
-from scoresweep.core.errors import counted
+from scoresweep.core.errors import counted, some_of
 from scoresweep.report.charts.classes import add_class_curves, add_matrix
 from scoresweep.report.charts.drawing import Drawing
 from scoresweep.report.layout import Part, Section, Table
-from scoresweep.report.schema import ChartData, ClassEntry, ClassesDocument, Number
-from scoresweep.report.text import figure, key_value, percent, threshold
+from scoresweep.report.schema import (
+    ChartData,
+    ClassEntry,
+    ClassesDocument,
+    ClassesGroupEntry,
+    Number,
+)
+from scoresweep.report.text import EVERY_GROUP, figure, key_value, percent, threshold
 from scoresweep.report.views.checks import checks_section
 from scoresweep.report.views.rows import inputs_section, row_notes
 from scoresweep.report.views.view import View, warning_sections
@@ -53,6 +60,8 @@ class ClassesView(View):
         if "matrix" in document:
             yield from _confusion_sections(document)
         yield _classes_section(document, max(most, LEAST_SHOWN))
+        if "groups" in document:
+            yield _groups_section(document, most)
         if self.precisions:
             yield _curves_section(document, self.precisions)
 
@@ -130,8 +139,16 @@ def _rows_section(document: ClassesDocument) -> Section:
     if document["multilabel"]:
         title += ", with a list of labels each"
     notes = list(row_notes(document, [document["classes"][0]["point"]]))
-    if "threshold" in document:
-        notes.append(f"Each class is flagged at threshold {threshold(document['threshold'])}.")
+    if unknown := sum(entry["point"].get("unknown", 0) for entry in document["classes"]):
+        notes.append(f"Each class is judged where its label is known: all but {unknown:,} labels.")
+    typed = document.get("threshold")
+    if isinstance(typed, dict):
+        listed = [f"{_class_name(name)} at {threshold(value)}" for name, value in typed.items()]
+        notes.append(
+            f"The classes are flagged at these thresholds: {some_of(listed, LEAST_SHOWN)}."
+        )
+    elif typed is not None:
+        notes.append(f"Each class is flagged at threshold {threshold(typed)}.")
     return Section(title, notes, "rows")
 
 
@@ -215,6 +232,39 @@ def _classes_section(document: ClassesDocument, most: int) -> Section:
 def _class_figures(entry: ClassEntry) -> dict[str, Number]:
     errors = {name: entry["point"][name] for name in ("fn", "fp")}
     return {"positives": entry["positives"], **errors, **entry["metrics"]}
+
+
+def _groups_section(document: ClassesDocument, most: int) -> Section:
+    """Return the groups in the order of their keys; or if they are many, the least accurate."""
+    groups = document["groups"]
+    title = counted(len(groups), "group")
+    notes = []
+    if len(groups) > most:
+        title = f"The {most:,} groups with the most errors beyond the overall rate"
+        notes.append(f"The JSON has all {len(groups):,} groups.")
+        accuracy = float(document["metrics"]["accuracy"] or 0)
+        groups = heapq.nlargest(
+            most,
+            groups,
+            key=lambda group: group["rows"] * (accuracy - float(group["metrics"]["accuracy"] or 0)),
+        )
+    key_columns = list(groups[0]["key"])
+
+    def figures(part: ClassesGroupEntry | ClassesDocument) -> list[str]:
+        metrics = (figure(name, value) for name, value in part["metrics"].items())
+        return [figure("rows", part["rows"]), *metrics]
+
+    rows = [[*map(key_value, group["key"].values()), *figures(group)] for group in groups]
+    rows.append([*(EVERY_GROUP for _ in key_columns), *figures(document)])
+    headings = ["rows", *document["metrics"]]
+    table = Table(
+        "l" * len(key_columns) + "r" * len(headings),
+        rows,
+        [*key_columns, *headings],
+        has_total=True,
+        key_figures=("accuracy", "macro(f1)"),
+    )
+    return Section(title, [table, *notes], "groups", "Groups")
 
 
 def _curves_section(document: ClassesDocument, precisions: Mapping[int, list[Number]]) -> Section:

@@ -1,14 +1,17 @@
 """The arguments of `evaluate_classes`, checked and reduced to the names of columns."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from scoresweep.core.databases import Database
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import CLASS_OPTIONS, OPTIONS, Options, read_options
-from scoresweep.scan.classes.codes import ClassCodes, class_key, listing
+from scoresweep.core.scalars import listed
+from scoresweep.scan.classes.codes import ClassCodes, listing
+from scoresweep.scan.column_roles import same_column
 
 _INSTEAD = {
     "score": "Give `scores`, one for each class.",
@@ -16,16 +19,27 @@ _INSTEAD = {
 }
 
 
+Names = list[str] | str
+"""A column for each class, or one column for them all."""
+
+
 class ClassColumns(NamedTuple):
     """The classes, and the names of the columns that are about them."""
 
     classes: list[Any] | None
     """None where the data must tell."""
-    scores: list[str] | str | None
-    """A column for each class, or one that has them all."""
-    label: str
-    predicted: str | None
+    are_classes_named: bool
+    """Whether the caller gave `classes`, and so has said which spellings are one class."""
+    scores: Names | None
+    label: Names
+    predicted: Names | None
     threshold: Any
+    keeps_unlabelled: bool
+    """Whether `missing_label` is set."""
+
+
+def column_names(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else names or []
 
 
 def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColumns, Options]:
@@ -33,50 +47,24 @@ def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColu
     given = dict(arguments)
     if given.get("sql") is not None:
         source = Database.of(source)
-    label = given.pop("label", None)
-    scores = given.pop("scores", None)
-    classes = given.pop("classes", None)
-    predicted = given.pop("predicted", None)
+    values = {option: given.pop(option, None) for option in ("scores", "label", "predicted")}
+    named_classes = _named_classes(given.pop("classes", None))
     threshold = given.pop("threshold", None)
+    by = given.pop("by", None)
     for name in given:
         if name in OPTIONS and name not in CLASS_OPTIONS:
             instead = _INSTEAD.get(name, "For that, give `evaluate` one class against the rest.")
             raise InputError(f"evaluate_classes does not take `{name}`. {instead}")
-    if label is None or (scores is None and predicted is None):
+    if values["label"] is None or (values["scores"] is None and values["predicted"] is None):
         raise InputError(
             "Give label (--label), the true classes, and scores (--score), one for each class, or "
             "predicted (--predicted), the predicted classes."
         )
-    if classes is not None:
-        if isinstance(classes, str | bytes | set | Mapping) or not isinstance(classes, Iterable):
-            raise InputError(f"classes must be a list, in the scores' order, not {classes!r}.")
-        classes = list(classes.to_pylist() if hasattr(classes, "to_pylist") else classes)
-    arrays: dict[str, Any] = {}
 
-    def column(option: str, value: Any) -> str:
-        """Return the name of a column. An array is put in `arrays`, under its option's name."""
-        if isinstance(value, str) != (source is not None):
-            raise InputError(
-                f"With a source, {option} names a column; without one, it is an array. Here it is "
-                f"{type(value).__name__}, and there is {'no' if source is None else 'a'} source."
-            )
-        if source is None:
-            arrays[option] = _by_class(value, classes)
-            return option
-        return str(value)
-
-    names: list[str] | str | None = None
-    by_class = _score_columns(source, scores, classes)
-    if by_class is not None:
-        classes, values = by_class
-        names = [
-            column(f"scores[{class_name}]", value)
-            for class_name, value in zip(classes, values, strict=True)
-        ]
-    elif scores is not None:
-        names = column("scores", scores)
-    elif classes is None and source is None and len(_frame_names(label)) > 1:
-        classes = _frame_names(label)
+    parts = {option: _parts_of(option, value, source) for option, value in values.items()}
+    classes = named_classes
+    if classes is None:
+        classes = _default_classes(parts, has_scores=values["scores"] is not None)
     if classes is not None:
         classes = ClassCodes(classes).classes
         if len(classes) < 2:
@@ -84,18 +72,80 @@ def read_arguments(source: Any, arguments: Mapping[str, Any]) -> tuple[ClassColu
                 f"There must be two or more classes, not {classes!r}. For one score, use "
                 "`evaluate` (scoresweep eval)."
             )
-    predicted = None if predicted is None else column("predicted", predicted)
-    columns = ClassColumns(classes, names, column("label", label), predicted, threshold)
-    if given.get("weight") is not None:
-        given["weight"] = column("weight", given["weight"])
-    if source is None and given.get("time") is not None:
-        given["time"] = column("time", given["time"])
-    if names is None:
-        given["predicted"] = [predicted]
+    columns = _Columns(source)
+    names: dict[str, Names] = {}
+    for option, value in values.items():
+        of_option = parts[option]
+        if of_option is not None and classes is not None:
+            names[option] = columns.by_class(option, of_option, classes)
+        elif value is not None:
+            names[option] = columns.one(option, value)
+    _check_distinct(names)
+
+    for option in ("weight", "time"):
+        if given.get(option) is not None:
+            given[option] = columns.one(option, given[option])
+    if "scores" in names:
+        given["score"] = column_names(names["scores"])
     else:
-        given["score"] = [names] if isinstance(names, str) else names
-    given |= {"label": columns.label, "one_vs_rest": True}
-    return columns, read_options(arrays if source is None else source, given, models=True)
+        given["predicted"] = column_names(names["predicted"])[:1]
+    given |= {"label": column_names(names["label"])[0], "one_vs_rest": True}
+    group_columns = columns.groups(by)
+    options = read_options(columns.source, given, group_columns, models=True)
+    class_columns = ClassColumns(
+        classes=classes,
+        are_classes_named=named_classes is not None,
+        scores=names.get("scores"),
+        label=names["label"],
+        predicted=names.get("predicted"),
+        threshold=threshold,
+        keeps_unlabelled=options.missing_label is not None,
+    )
+    return class_columns, replace(options, missing_label=None)
+
+
+def _named_classes(classes: Any) -> list[Any] | None:
+    if classes is None:
+        return None
+    if isinstance(classes, str | bytes | set | Mapping) or not isinstance(classes, Iterable):
+        raise InputError(f"classes must be a list, in the scores' order, not {classes!r}.")
+    return list(classes.to_pylist() if hasattr(classes, "to_pylist") else classes)
+
+
+def _check_distinct(names: Mapping[str, Names]) -> None:
+    labels = column_names(names["label"])
+    if len(set(labels)) < len(labels):
+        raise InputError(f"label (--label) names a column twice: {listing(labels)}.")
+    for option, flag in (("scores", "score"), ("predicted", "predicted")):
+        for name in column_names(names.get(option)):
+            if name in labels:
+                raise same_column(flag, name)
+
+
+class _Parts(NamedTuple):
+    """An argument that has a column for each class."""
+
+    form: Literal["mapping", "frame", "names", "outputs"]
+    names: list[Any]
+    values: list[Any]
+
+
+def _parts_of(option: str, value: Any, source: Any) -> _Parts | None:
+    """Take an argument apart, unless it is one column."""
+    if isinstance(value, Mapping):
+        return _Parts("mapping", list(value), list(value.values()))
+    fewest = 1 if option == "scores" else 2
+    if source is None:
+        names = _frame_names(value)
+        if len(names) >= fewest:
+            return _Parts("frame", names, [value[name] for name in names])
+        if option == "scores" and _are_outputs(value):
+            return _Parts("outputs", list(range(len(value))), _positive_columns(value))
+    elif isinstance(value, Iterable) and not isinstance(value, str):
+        names = list(value)
+        if all(isinstance(name, str) for name in names):
+            return _Parts("names", names, names)
+    return None
 
 
 def _frame_names(value: Any) -> list[Any]:
@@ -104,59 +154,98 @@ def _frame_names(value: Any) -> list[Any]:
     return [] if type(names).__name__ == "RangeIndex" else list(names)
 
 
-def _score_columns(
-    source: Any, scores: Any, classes: list[Any] | None
-) -> tuple[list[Any], list[Any]] | None:
-    """Return the classes and the column of each, unless one column has them all."""
-    if isinstance(scores, Mapping):
-        names = list(scores)
-        values = list(scores.values())
-    elif source is None and (names := _frame_names(scores)):
-        values = [scores[name] for name in names]
-    elif source is not None and isinstance(scores, Iterable) and not isinstance(scores, str):
-        names = values = list(scores)
-        if not all(isinstance(name, str) for name in names):
-            return None
-    else:
-        return None
-    if classes is None:
-        return names, values
-    order = _order(names, classes)
-    if order is not None:
-        return classes, [values[place] for place in order]
-    keys = list(map(class_key, classes))
-    for name, key in zip(names, keys, strict=False):
-        if class_key(name) in keys and class_key(name) != key:
+def _are_outputs(scores: Any) -> bool:
+    """Whether these are a table for each label, as scikit-learn gives for several outputs."""
+    if not isinstance(scores, list | tuple) or not scores:
+        return False
+    return all(len(getattr(table, "shape", ())) == 2 for table in scores)
+
+
+def _positive_columns(tables: Sequence[Any]) -> list[Any]:
+    for number, table in enumerate(tables):
+        if table.shape[1] != 2:
             raise InputError(
-                f"The scores {name!r} are named after a class, but stand in the place of {key!r}. "
-                "Give a mapping from each class to its column (--score CLASS=COL)."
+                f"scores[{number}] has the shape {tuple(table.shape)}, but a label's table needs "
+                "two columns, for 0 and for 1. If these are batches of rows, concatenate them."
             )
-    if isinstance(scores, Mapping) or len(classes) != len(names):
-        raise InputError(
-            f"There are {len(classes):,} classes (--class), and {len(names):,} scores (--score) "
-            "under other names. Name one class for each score, in one of the two."
-        )
-    return classes, values
+    return [np.asarray(table)[:, 1] for table in tables]
 
 
-def _order(names: list[Any], classes: list[Any]) -> list[int] | None:
-    """Return the place of each class among some names, if they are the same."""
-    places = {class_key(name): place for place, name in enumerate(names)}
-    keys = list(map(class_key, classes))
-    if len(names) != len(keys) or set(keys) != set(places):
+def _default_classes(parts: Mapping[str, _Parts | None], has_scores: bool) -> list[Any] | None:
+    """Return the classes that the names of the columns give, if any."""
+    scores, label = parts["scores"], parts["label"]
+    scores_name_classes = scores is not None and scores.form == "mapping"
+    if label is not None and label.form != "frame" and not scores_name_classes:
+        return label.names
+    if scores is not None:
+        return scores.names
+    labelled = label or parts["predicted"]
+    if labelled is None:
         return None
-    return [places[key] for key in keys]
+    return list(range(len(labelled.names))) if has_scores else labelled.names
 
 
-def _by_class(value: Any, classes: list[Any] | None) -> Any:
-    """Return a frame of indicators as an array, by the names of its columns if they are classes."""
-    names = _frame_names(value)
-    if not names:
-        return value
-    order = _order(names, classes or names)
-    if order is None:
+class _Columns:
+    """Checks that arguments name columns. With no source, it collects their arrays under names."""
+
+    def __init__(self, source: Any) -> None:
+        self._has_source = source is not None
+        self.source = source if self._has_source else {}
+
+    def one(self, option: str, value: Any) -> str:
+        if isinstance(value, str) != self._has_source:
+            raise InputError(
+                f"With a source, {option} names a column; without one, it is an array. Here it is "
+                f"{type(value).__name__}, and there is {'a' if self._has_source else 'no'} source."
+            )
+        if self._has_source:
+            return str(value)
+        frame_names = _frame_names(value)
+        self.source[option] = value[frame_names[0]] if len(frame_names) == 1 else value
+        return option
+
+    def by_class(self, option: str, parts: _Parts, classes: list[Any]) -> list[str]:
+        values = _in_order(option, parts, classes)
+        return [
+            self.one(f"{option}[{name}]", value)
+            for name, value in zip(classes, values, strict=True)
+        ]
+
+    def groups(self, by: Any) -> list[str]:
+        if by is None:
+            return []
+        if not self._has_source:
+            return [self.one("by", by)]
+        return [self.one("by", part) for part in listed(by)]
+
+
+def _in_order(option: str, parts: _Parts, classes: list[Any]) -> list[Any]:
+    """Return the column of each class: by its name, or where that is safe by its place."""
+    key_of = ClassCodes(classes).key
+    keys = list(map(key_of, classes))
+    by_key = dict(zip(map(key_of, parts.names), parts.values, strict=True))
+    are_as_many = len(parts.names) == len(keys)
+    if parts.form == "outputs" and are_as_many:
+        return parts.values
+    if are_as_many and set(keys) == set(by_key):
+        return [by_key[key] for key in keys]
+    if option != "scores" and parts.form == "frame":
+        if classes == list(range(len(parts.names))) and by_key.keys().isdisjoint(keys):
+            return parts.values
         raise InputError(
-            f"The columns {listing(names)} are not named after the classes "
-            f"{listing(classes or [])}. Rename them; or if they are in that order, pass an array."
+            f"The columns {listing(parts.names)} are not named after the classes "
+            f"{listing(classes)}. Rename them; or if they are in that order, pass an array."
         )
-    return np.column_stack([np.asarray(value[names[place]]) for place in order])
+    flag = f"--{option.removesuffix('s')}"
+    for name, key in zip(parts.names, keys, strict=False):
+        if parts.form != "outputs" and key_of(name) in keys and key_of(name) != key:
+            raise InputError(
+                f"In {option}, {name!r} is named after a class, but stands in the place of "
+                f"{key!r}. Give a mapping from each class to its column ({flag} CLASS=COL)."
+            )
+    if parts.form == "mapping" or not are_as_many:
+        raise InputError(
+            f"The classes are {listing(classes)}, but {option} ({flag}) has "
+            f"{listing(parts.names)}. Give one for each class, under its name ({flag} CLASS=COL)."
+        )
+    return parts.values

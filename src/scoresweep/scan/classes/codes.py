@@ -1,6 +1,7 @@
 """Which class a value names, and the number of each class."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from numbers import Real
@@ -21,6 +22,10 @@ MOST_CLASSES = 1000
 NO_CLASS = -1
 
 _LISTED_CLASSES = 12
+_PRINTED_LIST = re.compile(
+    r"""\[(.*[,'"].*|[\d.\s]*)\] | \{(.*[,'"].*)?\} | \(['"].*\)""", re.VERBOSE | re.DOTALL
+)
+"""A list as Python, NumPy, JSON, Spark or PostgreSQL print it. "[CLS]" and "(0, 5]" are none."""
 
 
 def class_key(value: Any) -> str | None:
@@ -55,12 +60,19 @@ class ClassCodes:
         self._origins: list[tuple[str, str]] = []
         """For each class that was not given, the column and the place where it was first read."""
         self._by_key: dict[str | None, int] = {None: NO_CLASS}
-        self._by_value: dict[Any, int] = {}
-        """The stored values that have been read so far."""
+        self._by_value: dict[str, dict[Any, int]] = {}
+        """The stored values that have been read so far, by column."""
+        self.number_spellings: set[tuple[str, str]] = set()
+        """The texts among them that read as whole numbers, each after its column."""
         self.is_open = given is None
         """Whether a new value becomes a new class."""
         self._advice = advice
-        for value in () if given is None else given:
+        values = [] if given is None else list(given)
+        texts_given = {value.strip() for value in values if isinstance(value, str)}
+        spellings = Counter(map(class_key, texts_given))
+        self._exact = {text for text in texts_given if spellings[class_key(text)] > 1}
+        """The given texts that are one number and different classes, as "1.0" and "1.00" are."""
+        for value in values:
             self._add(value.item() if isinstance(value, np.generic) else value)
         # Labels are matched as in `evaluate`, "Fraud" to "fraud", where that can only mean one.
         loose_keys = [self._loose_key(value) for value in self.classes]
@@ -72,12 +84,18 @@ class ClassCodes:
     def __len__(self) -> int:
         return len(self.classes)
 
+    def key(self, value: Any) -> str | None:
+        """Spell a class one way, as `class_key` does unless the given classes tell it apart."""
+        if isinstance(value, str) and value.strip() in self._exact:
+            return value.strip()
+        return class_key(value)
+
     def _loose_key(self, value: Any) -> str | None:
         """Spell a class with no regard to case. Only among two classes is "yes" the same as 1."""
         return canonical(value) if len(self) == 2 else fold(class_key(value) or "")
 
     def _add(self, value: Any) -> None:
-        key = None if isinstance(value, list | tuple | dict) else class_key(value)
+        key = None if isinstance(value, list | tuple | dict) else self.key(value)
         if key is None:
             raise InputError(f"A class must be a text or a number, not {value!r}.")
         if key in self._by_key:
@@ -89,15 +107,23 @@ class ClassCodes:
 
     def find(self, value: Any) -> int | None:
         """Return the number of a value's class, NO_CLASS if it is missing, or else None."""
-        number = self._by_key.get(class_key(value))
+        number = self._by_key.get(self.key(value))
         return self._by_loose_key.get(self._loose_key(value)) if number is None else number
 
     def number(self, value: Any, column: str, place: str) -> int:
         """Return the number of the class of a value that was read, which may be a new one."""
+        if isinstance(value, str) and whole_number(value.strip()):
+            self.number_spellings.add((column, value.strip()))
         number = self.find(value)
         if number is not None:
             return number
         held = f"Column {column!r} holds {value!r} at {place}"
+        if isinstance(value, str) and _PRINTED_LIST.fullmatch(value.strip()):
+            raise InputError(
+                f"{held}, which is a list written as text. Store lists as Parquet or JSON Lines, "
+                "or give a column of 0 and 1 for each label (--label, repeated). If each such text "
+                "is one class, name the classes (--class)."
+            )
         if not self.is_open:
             hint = did_you_mean(str(value), map(str, self.classes))
             raise InputError(
@@ -128,14 +154,15 @@ class ClassCodes:
                 values, indices, used = factorize(array)
                 first = 0
             table = np.full(used[-1] + 1, UNSEEN, np.int16)
-            if self._by_value and len(values) <= 4 * MOST_CLASSES:
-                table[used] = [self._by_value.get(value, UNSEEN) for value in values.to_pylist()]
+            seen = self._by_value.setdefault(column, {})
+            if seen and len(values) <= 4 * MOST_CLASSES:
+                table[used] = [seen.get(value, UNSEEN) for value in values.to_pylist()]
             row = 0
             # The kernel stops at each value that is new, so that its first row is known.
             while (row := look_up_codes(table, indices, first, row, codes)) < len(codes):
                 index = int(indices[row]) - first
                 value = values[int(used.searchsorted(index))].as_py()
-                table[index] = self._by_value[value] = self.number(value, column, place(row))
+                table[index] = seen[value] = self.number(value, column, place(row))
         return codes
 
     def adopt(self, other: "ClassCodes") -> list[int]:
@@ -158,11 +185,14 @@ def in_order(classes: list[Any], untyped: bool) -> tuple[list[Any], list[int]]:
         classes = [int(key) for key in keys] if all_whole else list(keys)
     else:
         classes = [value.strip() if isinstance(value, str) else value for value in classes]
-    numbers = [_as_number(value) for value in classes]
     places = range(len(classes))
-    if any(map(math.isnan, numbers)):
+    if not are_numbers(classes):
         return classes, sorted(places, key=lambda place: keys[place])
-    return classes, sorted(places, key=lambda place: (numbers[place], keys[place]))
+    return classes, sorted(places, key=lambda place: (_as_number(classes[place]), keys[place]))
+
+
+def are_numbers(classes: list[Any]) -> bool:
+    return not any(math.isnan(_as_number(value)) for value in classes)
 
 
 def _as_number(value: Any) -> Any:

@@ -7,8 +7,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.core.errors import InputError
-from scoresweep.io.arrow.convert import Mask, decoded, either, nulls, to_numpy
+from scoresweep.io.arrow.convert import Mask, compute, decoded, either, nulls, to_numpy
 from scoresweep.io.arrow.layouts import plain
+from scoresweep.io.arrow.text import NULL_WORDS
 from scoresweep.io.arrow.types import class_fields, is_list, is_spark_vector, kind_of
 from scoresweep.io.source import Chunk
 from scoresweep.kernels.classes import transpose
@@ -20,6 +21,9 @@ Array = NDArray[Any]
 
 _BLOCK_CLASSES = 64
 """Classes that share a buffer, which is freed once they are sorted."""
+
+_NUMBER = r"([+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|-?inf|nan|NaN|null|None)"
+_PRINTED_SCORES = rf"^[\[{{]\s*{_NUMBER}((\s*,\s*|\s+){_NUMBER})*\s*[\]}}]$"
 
 
 class Items(NamedTuple):
@@ -91,6 +95,8 @@ def _check_lengths(items: Items, lengths: Array, absent: Mask | None, width: int
 
 def score_types(kind: pa.DataType) -> list[pa.DataType]:
     """Return the types of the scores, if a column has several in each row."""
+    if kind_of(kind) == "text":
+        return [pa.float64()]
     if isinstance(kind, pa.MapType):
         return [kind.item_type]
     if fields := class_fields(kind):
@@ -102,8 +108,39 @@ def score_types(kind: pa.DataType) -> list[pa.DataType]:
     return [kind.value_type] if is_list(kind) else []
 
 
+def one_value_in_each_row(where: str) -> InputError:
+    """Return the error for a column of scores that has no lists. `where` starts its message."""
+    return InputError(
+        f"{where} holds one value in each row, not a list or a map. Name a column for each class "
+        "(--score, repeated); for one score, use `evaluate` (scoresweep eval)."
+    )
+
+
+def _with_lists(chunk: Chunk, name: str) -> Chunk:
+    """Return a chunk in which any texts such as "[0.1, 0.9]" have become lists of numbers."""
+    if kind_of(chunk.columns[name].type) != "text":
+        return chunk
+    functions = compute()
+    cells = functions.utf8_trim_whitespace(decoded(chunk.columns[name]).cast(pa.large_string()))
+    is_missing = functions.is_in(cells, pa.array(["", "[]", *NULL_WORDS], cells.type))
+    cells = functions.if_else(is_missing, None, cells)
+    is_printed_list = functions.match_substring_regex(cells, _PRINTED_SCORES)
+    row = functions.index(is_printed_list, False).as_py()
+    if row >= 0 and not cells[row].as_py().startswith(("[", "{")):
+        raise one_value_in_each_row(f"Column {name!r}, at {chunk.place(row)},")
+    if row >= 0:
+        raise InputError(
+            f"Column {name!r} holds {cells[row].as_py()[:60]!r} at {chunk.place(row)}, which is no "
+            'list of numbers such as "[0.1, 0.9]". Store maps as Parquet or JSON Lines.'
+        )
+    items = functions.replace_substring_regex(cells, "null|None", "nan")
+    items = functions.split_pattern_regex(functions.utf8_trim(items, "[]{} \t\r\n"), r"[\s,]+")
+    return chunk._replace(columns={name: items.cast(pa.list_(pa.float64()))})
+
+
 def first_classes(chunk: Chunk, name: str) -> list[Any] | None:
     """Return the classes of the first row that has scores: its keys, or else 0, 1, 2..."""
+    chunk = _with_lists(chunk, name)
     array = chunk.columns[name]
     if array.null_count == len(array):
         return None
@@ -127,7 +164,11 @@ def first_classes(chunk: Chunk, name: str) -> list[Any] | None:
 
 
 def read_blocks(chunk: Chunk, name: str, codes: ClassCodes, dtype: Any) -> list[Array]:
-    """Return the scores in blocks with a line for each class, and NaN where one is missing."""
+    """Return the scores in blocks with a line for each class, and NaN where one is missing.
+
+    A class that a row's entries do not name, as among its top k, has `unlisted_score`.
+    """
+    chunk = _with_lists(chunk, name)
     array = chunk.columns[name]
     width = len(codes)
     if is_spark_vector(array.type):
@@ -152,10 +193,16 @@ def read_blocks(chunk: Chunk, name: str, codes: ClassCodes, dtype: Any) -> list[
     return blocks
 
 
+def unlisted_score(dtype: Any) -> Any:
+    """Return the score that ranks a class last."""
+    return np.finfo(dtype).min
+
+
 def _read_entries(items: Items, fields: tuple[int, int], codes: ClassCodes, dtype: Any) -> Array:
     """Read lists of (class, score) entries. `fields` are the places of the two in an entry."""
     table = np.full((len(items.lengths), len(codes)), np.nan, dtype)
     keys, scores = (plain(items.values.flatten()[field]) for field in fields)
+    table[items.lengths > 0] = unlisted_score(dtype)
     rows = items.rows
     classes = codes.encode(keys, items.name, items.place)
     _check_entries(items, rows, classes, codes, range(len(codes)))
@@ -228,8 +275,8 @@ def _not_indicators(values: Array) -> Array:
     return neither
 
 
-def read_indicators(chunk: Chunk, name: str, width: int) -> tuple[Mask, Mask | None]:
-    """Return a line for each class from lists of 0 and 1, and the rows that lack a value."""
+def read_indicators(chunk: Chunk, name: str, width: int) -> tuple[Mask, Mask]:
+    """Return a line for each class from lists of 0 and 1, and likewise where values are missing."""
     items = Items.of(chunk, name)
     values = items.floats(np.float32)
     invalid = _not_indicators(values)
@@ -240,8 +287,7 @@ def read_indicators(chunk: Chunk, name: str, width: int) -> tuple[Mask, Mask | N
             "read as a 0 or a 1 for each class. Give those, or lists of classes."
         )
     table = items.table(values, width)
-    gap = np.asarray(np.isnan(table).any(axis=1))
-    return np.ascontiguousarray((table == 1).T), gap if gap.any() else None
+    return np.ascontiguousarray((table == 1).T), np.isnan(table).T
 
 
 def read_sets(chunk: Chunk, name: str, codes: ClassCodes) -> tuple[Mask, Mask | None]:

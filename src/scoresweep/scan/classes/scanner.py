@@ -1,10 +1,9 @@
 """A scan whose targets are the classes, each against the rest."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain, repeat
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,26 +14,29 @@ from scoresweep.core.options import Options
 from scoresweep.core.provenance import Provenance
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.io.arrow.convert import Mask, either, nans
+from scoresweep.io.arrow.key_encoder import KeyEncoder
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.io.arrow.text import NULL_WORDS
-from scoresweep.io.arrow.types import is_list, kind_of
+from scoresweep.io.arrow.types import class_fields, is_list, kind_of
 from scoresweep.io.source import Chunk, ReadOptions, Source, batch_rows
-from scoresweep.kernels import classes as kernels
 from scoresweep.scan import refusals
 from scoresweep.scan.batch import Batch, TargetValues
-from scoresweep.scan.classes import lists
-from scoresweep.scan.classes.arguments import ClassColumns
+from scoresweep.scan.classes import counting, doubts, lists
+from scoresweep.scan.classes.arguments import ClassColumns, Names, column_names
 from scoresweep.scan.classes.codes import (
     MOST_CLASSES,
     NO_CLASS,
     ClassCodes,
+    are_numbers,
+    class_key,
     in_order,
+    listing,
 )
-from scoresweep.scan.classes.counts import ClassCounts, ClassStats, PairCounter, PairSums
+from scoresweep.scan.classes.counts import ClassCounts, ClassStats, add_up
 from scoresweep.scan.column_roles import Target
 from scoresweep.scan.columns import numeric
 from scoresweep.scan.columns.label_text import canonical
-from scoresweep.scan.columns.labels import check_label_type
+from scoresweep.scan.columns.labels import IgnoredLabels, check_label_type
 from scoresweep.scan.columns.temporal import Times
 from scoresweep.scan.outcomes import Marks
 from scoresweep.scan.scanner import Gaps, Scanner
@@ -47,24 +49,14 @@ Answer = TypeVar("Answer")
 _DEFAULT_THRESHOLD = 0.5
 
 
-class _Ranks(NamedTuple):
-    """What each row's scores say across the classes."""
-
-    sums: Array
-    best: Array
-    """The first class with the highest score."""
-    above: Array
-    """How many classes score above the true one."""
-    level: Array
-    """How many score the same as the true one, itself included."""
-
-
 class ClassScanner(Scanner):
     """With only hard predictions it has no target, and its counts are all that there is."""
 
     counts: ClassCounts
-    """Set by `finish`, as is `provenance`."""
+    """Set by `finish`, as are `provenance` and `counted_groups`."""
     provenance: Provenance
+    counted_groups: KeyEncoder | None
+    """With `by`, the keys of the groups in `counts`."""
 
     def __init__(
         self,
@@ -74,35 +66,81 @@ class ClassScanner(Scanner):
         query_limit: SpillLimit | None = None,
     ) -> None:
         self._columns = columns
-        self._class_columns = [columns.label]
-        if columns.predicted and columns.predicted != columns.label:
-            self._class_columns.append(columns.predicted)
+        label_columns = column_names(columns.label)
+        self._class_columns = [*label_columns, *column_names(columns.predicted)]
+        self._ignored_classes = IgnoredLabels(options.ignore, class_key)
         self._peeked: tuple[list[Chunk], Iterator[Chunk]] | None = None
         """The first fragment's chunks that have been looked at, and the rest of them."""
         models = options.score or options.predicted
-        targets = [Target(model, columns.label) for model in models]
+        targets = [Target(model, label_columns[0]) for model in models]
         super().__init__(options, targets, threads, query_limit)
+        self._ignored = self._ignored_classes
         self._names = tuple(dict.fromkeys([*self._names, *self._class_columns]))
-        self._multilabel = self._has_lists(columns.label)
+        self._multilabel = self._has_several(columns.label)
         self._check_predicted()
         self._indicators = self._find_indicators()
         classes, self._score_columns = self._find_scores()
         if classes is None and self._indicators:
             classes = list(range(max(self._indicators.values())))
         self._classes = ClassCodes(classes, _advice_for_new_class(columns))
+        self._binary = ClassCodes([0, 1], "Each of several labels is a column of 0 and 1.")
         score_types = [score_type for _, score_type in self._score_columns]
         self.score_dtypes = tuple(map(numeric.dtype_of, score_types))
         self.has_ids = not self._multilabel
-        threshold = _DEFAULT_THRESHOLD if columns.threshold is None else columns.threshold
+        if not score_types:
+            self.groups = None  # The engine has no rows to put in groups.
+
+        self.threshold = self._typed_threshold()
+        """Where several labels are flagged: one number, or one for each class."""
+        typed = self.threshold if isinstance(self.threshold, list) else repeat(self.threshold)
         self._thresholds = [
-            np.float64(ScoreScale(score_type).rounded(threshold)) for score_type in score_types
+            np.float64(ScoreScale(score_type).rounded(threshold))
+            for score_type, threshold in zip(score_types, typed, strict=False)
+            if threshold is not None
         ]
-        self.threshold = float(threshold) if self._multilabel and not columns.predicted else None
-        if columns.threshold is not None and self.threshold is None:
+
+        has_indicators = isinstance(columns.label, list) or columns.label in self._indicators
+        self._check_label_options(has_indicators)
+        self._allows_unknown = has_indicators and (self._drop or columns.keeps_unlabelled)
+        recorded = {**self._provenance.options, "label": ", ".join(label_columns)}
+        if self._allows_unknown and score_types:
+            self.has_unknown = True
+            recorded["missing_label"] = "unknown"
+        self._provenance = replace(self._provenance, options=recorded)
+
+    def _typed_threshold(self) -> float | list[float] | None:
+        threshold = self._columns.threshold
+        if not self._multilabel or self._columns.predicted:
+            if threshold is not None:
+                raise InputError(
+                    "threshold (--threshold) is for the scores of rows with several labels. Here "
+                    "the predicted class is the one with the highest score, or that of predicted "
+                    "(--predicted). Leave it out."
+                )
+            return None
+        if threshold is None:
+            return _DEFAULT_THRESHOLD
+        if not isinstance(threshold, Mapping):
+            return float(ScoreScale().rounded(threshold))
+        by_number = {self._classes.find(name): value for name, value in threshold.items()}
+        numbers = range(len(self._classes))
+        if len(threshold) != len(numbers) or by_number.keys() != set(numbers):
             raise InputError(
-                "threshold (--threshold) is for the scores of rows with several labels. Here the "
-                "predicted class is the one with the highest score, or that of predicted "
-                "(--predicted). Leave it out."
+                f"threshold (--threshold) names {listing(list(threshold))}, but the classes are "
+                f"{listing(self._classes.classes)}. Give one for each class, or one for all."
+            )
+        return [float(ScoreScale().rounded(by_number[number])) for number in numbers]
+
+    def _check_label_options(self, has_indicators: bool) -> None:
+        if self._ignored and self._multilabel:
+            raise InputError(
+                "ignore (--ignore) is for rows with one label. With several, make such a value "
+                'null, and pass missing_label="unknown" (--missing-label unknown).'
+            )
+        if self._columns.keeps_unlabelled and not has_indicators:
+            raise InputError(
+                "missing_label (--missing-label) is for several labels that are each 0 or 1. To "
+                'leave out the rows that have no class, pass missing="drop" (--missing drop).'
             )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -111,13 +149,15 @@ class ClassScanner(Scanner):
     def _open(self, given: Any, options: ReadOptions) -> Source:
         labels = frozenset(self._class_columns)
         scores = self._columns.scores
-        named_classes = set(map(str, self._columns.classes or ()))
+        of_lists = {scores} if isinstance(scores, str) else set()
+        named_classes = {*map(str, self._columns.classes or ()), *self._ignored_classes.keys}
         options = replace(
             options,
             names=tuple(dict.fromkeys([*options.names, *self._class_columns])),
             labels=labels,
-            lists=labels | {scores} if isinstance(scores, str) else labels,
-            convertible=options.convertible - labels,
+            lists=labels | of_lists,
+            numbers=options.numbers - of_lists,
+            convertible=options.convertible - labels - of_lists,
             null_labels=tuple(word for word in NULL_WORDS if word not in named_classes),
         )
         return super()._open(given, options)
@@ -127,6 +167,10 @@ class ClassScanner(Scanner):
             if not self._has_lists(name):
                 check_label_type(name, self._source)
         return ("float64",) * len(self._roles.models)  # `_find_scores` gives the real types
+
+    def _has_several(self, names: Names) -> bool:
+        """Whether a label or a prediction gives each row several classes."""
+        return isinstance(names, list) or self._has_lists(names)
 
     def _has_lists(self, name: str) -> bool:
         """Whether a column holds lists of single values, in every file."""
@@ -141,14 +185,13 @@ class ClassScanner(Scanner):
 
     def _find_indicators(self) -> dict[str, int]:
         """Return the columns whose lists hold a 0 or a 1 for each class, with their lengths."""
-        if not self._multilabel:
-            return {}
+        of_lists = [name for name in self._class_columns if self._has_lists(name)]
         widths = {
             name: width
-            for name in self._class_columns
+            for name in of_lists
             if (width := self._ask_first_chunk(name, lists.indicator_width))
         }
-        if len(widths) == len(self._class_columns):
+        if len(widths) == len(of_lists):
             return widths
         # Beside a column of lists of classes, [0, 1] is a list of two classes too.
         return {
@@ -157,11 +200,11 @@ class ClassScanner(Scanner):
 
     def _check_predicted(self) -> None:
         label, predicted = self._columns.label, self._columns.predicted
-        if predicted and self._has_lists(predicted) != self._multilabel:
+        if predicted and self._has_several(predicted) != self._multilabel:
             several, one = (label, predicted) if self._multilabel else (predicted, label)
             raise InputError(
-                f"Column {several!r} holds a list in each row, and {one!r} one class. Give both in "
-                "one form. A score for each class goes in scores (--score)."
+                f"Each row has a list of classes in {several!r}, and one class in {one!r}. Give "
+                "both in one form. A score for each class goes in scores (--score)."
             )
 
     def _find_scores(self) -> tuple[list[Any] | None, list[tuple[str, str]]]:
@@ -175,12 +218,10 @@ class ClassScanner(Scanner):
         kinds = {
             kind: file for kind, file in source.types[scores].items() if kind_of(kind) != "null"
         }
-        if scores in source.untyped or not all(map(lists.score_types, kinds)):
-            raise InputError(
-                f"Column {scores!r} of {source.name} holds one value in each row, not a list or a "
-                "map. Name a column for each class (--score, repeated); for one score, use "
-                "`evaluate` (scoresweep eval)."
-            )
+        if scores in source.untyped:
+            kinds[pa.string()] = source.name
+        if not all(map(lists.score_types, kinds)):
+            raise lists.one_value_in_each_row(f"Column {scores!r} of {source.name}")
         # The items get a name of their own, so that their types are checked like a column's.
         items = f"{scores}[]"
         source.types[items] = {
@@ -231,21 +272,31 @@ class ClassScanner(Scanner):
     def _labelled_target(self, batch: Batch) -> None:
         """No class is the positive one."""
 
+    def read(self, fragment: int, stats: ScanStats) -> Iterator[Batch]:
+        own_codes = ClassCodes() if self._classes.is_open else None
+        class_stats = stats.classes = ClassStats(own_codes, self._group_encoder())
+        yield from super().read(fragment, stats)
+        if class_stats.encoder is not None and stats.rows:
+            class_stats.keys = class_stats.encoder.keys()
+        class_stats.encoder = None
+        codes = self._classes if own_codes is None else own_codes
+        stats.number_spellings |= codes.number_spellings
+
     def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
     ) -> tuple[Batch, Mask | None]:
-        if stats.classes is None:
-            stats.classes = ClassStats(ClassCodes() if self._classes.is_open else None)
         class_stats = stats.classes
+        assert class_stats is not None
         codes = self._classes if class_stats.codes is None else class_stats.codes
         gaps: Gaps = {}
         blocks = self._read_scores(chunk, gaps)
         class_scores = [line for block in blocks for line in block]
-        labels = {}
-        for name in self._class_columns:
-            labels[name], gaps[name] = self._read_classes(chunk, name, codes)
-        true = labels[self._columns.label]
-        predicted = labels[self._columns.predicted] if self._columns.predicted else None
+        true, unknown = self._read_classes(
+            chunk, self._columns.label, codes, gaps, self._allows_unknown
+        )
+        predicted = None
+        if self._columns.predicted:
+            predicted, _ = self._read_classes(chunk, self._columns.predicted, codes, gaps)
         ranks = None
         if self._multilabel:
             if predicted is None:
@@ -257,28 +308,53 @@ class ClassScanner(Scanner):
         else:
             positives = true == np.arange(len(class_scores), dtype=np.int16)[:, None]
             if blocks:
-                ranks = _rank(blocks, true)
+                ranks = counting.rank(blocks, true)
                 predicted = ranks.best if predicted is None else predicted
         assert predicted is not None
         # A missing score makes its row's sum NaN, so sums that are all numbers spare the search.
         if ranks is None or nans(ranks.sums) is not None:
             self._note_gaps_in_lists(blocks, gaps)
         columns, usable = self._shared_columns(chunk, times, gaps, Marks(), None, stats)
+        if unknown is not None:
+            usable = counting.without_unlabelled(usable, unknown, stats)
 
-        weight = _only(columns["weight"], usable) if "weight" in columns else None
-        if self._multilabel:
-            _count_sets(class_stats, _only(true, usable), _only(predicted, usable), weight)
-        else:
-            class_stats.cells.count(_only(true, usable), _only(predicted, usable), weight)
+        if usable is None or usable.any():
+            weight = counting.only(columns["weight"], usable) if "weight" in columns else None
+            rows = counting.Rows(
+                usable, weight, self._group_codes(chunk, times, usable, class_stats)
+            )
+            if self._multilabel:
+                counting.count_sets(class_stats, rows, true, predicted, unknown)
+            else:
+                counting.count_classes(class_stats, rows, true, predicted, ranks)
+            class_stats.partly_scored += self._count_partly_scored(chunk, blocks, usable)
+        if not self._multilabel:
             columns = columns | {"class": true}
-        if ranks is not None:
-            class_stats.ranks.count(_only(ranks.above, usable), _only(ranks.level, usable), weight)
-            with np.errstate(over="ignore"):
-                class_stats.off_one += float(np.abs(_only(ranks.sums, usable) - 1).sum())
-        targets = tuple(map(TargetValues, class_scores, positives.view(np.uint8)))
+        unknown_lines = repeat(None) if unknown is None else unknown
+        targets = tuple(map(TargetValues, class_scores, positives.view(np.uint8), unknown_lines))
         if not targets:
             columns = {"class": np.empty(chunk.rows, bool)}  # it only gives the batch its length
         return Batch(targets, columns), usable
+
+    def _group_codes(
+        self, chunk: Chunk, times: Times | None, usable: Mask | None, stats: ClassStats
+    ) -> Array | None:
+        """Return the group of each usable row, in the task's own numbering."""
+        if stats.encoder is None:
+            return None
+        if usable is not None:
+            chunk = chunk.only(usable, self._roles.key_names)
+            times = times.only(usable) if times else None
+        return stats.encoder.encode_columns(self._group_keys(chunk, times))
+
+    def _count_partly_scored(self, chunk: Chunk, blocks: list[Array], usable: Mask | None) -> int:
+        name = self._columns.scores
+        if not isinstance(name, str) or not class_fields(chunk.columns[name].type):
+            return 0
+        lowest = np.min([block.min(axis=0) for block in blocks], axis=0)
+        return int(
+            np.count_nonzero(counting.only(lowest, usable) == lists.unlisted_score(lowest.dtype))
+        )
 
     def _note_gaps_in_lists(self, blocks: list[Array], gaps: Gaps) -> None:
         """Where one column has all the scores, a row that lacks any of them lacks that column."""
@@ -300,27 +376,57 @@ class ClassScanner(Scanner):
         return blocks
 
     def _read_classes(
-        self, chunk: Chunk, name: str, codes: ClassCodes
+        self,
+        chunk: Chunk,
+        names: Names,
+        codes: ClassCodes,
+        gaps: Gaps,
+        may_be_unknown: bool = False,
     ) -> tuple[Array, Mask | None]:
-        """Return each row's class, or for several labels a line for each class; and the gaps."""
-        if name in self._indicators:
-            return lists.read_indicators(chunk, name, len(codes))
-        if self._multilabel:
-            return lists.read_sets(chunk, name, codes)
-        numbers = codes.encode(chunk.columns[name], name, chunk.place)
-        return numbers, numbers == NO_CLASS if numbers.min() == NO_CLASS else None
+        """Return each row's class, or for several labels a line for each class.
+
+        If they `may_be_unknown`, the missing labels come back in such lines, and not in `gaps`.
+        """
+        if isinstance(names, list):
+            lines = [self._binary.encode(chunk.columns[name], name, chunk.place) for name in names]
+            values = np.array(lines)
+            ones, missing = values == 1, values == NO_CLASS
+            lacking = dict(zip(names, missing, strict=True))
+        elif names in self._indicators:
+            ones, missing = lists.read_indicators(chunk, names, len(codes))
+            lacking = {names: missing.any(axis=0)}
+        elif self._multilabel:
+            ones, gaps[names] = lists.read_sets(chunk, names, codes)
+            return ones, None
+        else:
+            numbers = codes.encode(chunk.columns[names], names, chunk.place)
+            gaps[names] = numbers == NO_CLASS if numbers.min() == NO_CLASS else None
+            return numbers, None
+        if may_be_unknown:
+            return ones, np.ascontiguousarray(missing) if missing.any() else None
+        gaps.update({name: gap for name, gap in lacking.items() if gap.any()})
+        return ones, None
 
     def finish(self, all_stats: Sequence[ScanStats]) -> list[Provenance]:
+        stats = total(all_stats)
         if not self._drop:
-            self._refuse_missing_values(total(all_stats))
+            self._refuse_missing_values(stats)
         shared = super().finish(all_stats)[0]
-        self.counts = self._added_up(all_stats)
-        classes = self.counts.codes.classes
+        parts = [part.classes for part in all_stats if part.rows and part.classes]
+        self.counted_groups = self._group_encoder()
+        self.counts = add_up(parts, self._classes, self._multilabel, self.counted_groups)
+        warnings = list(shared.warnings)
+        if not self._columns.are_classes_named:
+            doubts.refuse_two_spellings(stats.number_spellings, self._classes)
         if self._classes.is_open:
-            shared = replace(
-                shared, warnings=(*shared.warnings, *_spelt_alike(classes, self.counts.cells))
-            )
-        self.provenance = shared
+            self.counts = self._with_sorted_classes(self.counts)
+            doubts.refuse_padding(self.counts)
+            warnings += doubts.spelt_alike(self.counts)
+        if self.threshold is not None and self._columns.threshold is None:
+            doubts.refuse_one_hot(parts)
+        warnings += doubts.partly_scored(parts)
+        self.provenance = shared = replace(shared, warnings=tuple(warnings))
+        classes = self.counts.codes.classes
         return [
             replace(shared, score=name, score_type=score_type, positive=str(canonical(value)))
             for value, (name, score_type) in zip(classes, self._score_columns, strict=False)
@@ -331,31 +437,15 @@ class ClassScanner(Scanner):
             return
         # With no targets, the message suggests no option that `evaluate_classes` lacks.
         message = str(refusals.missing_values(stats, replace(self._roles, targets=()), ()))
-        if self._source.untyped & set(self._class_columns) & stats.missing.keys():
+        if self._multilabel and stats.missing.keys() & column_names(self._columns.label):
+            message += " With labels of 0 and 1, each class then keeps the rows that have its own."
+        elif self._source.untyped & set(self._class_columns) & stats.missing.keys():
             message += " If a cell such as NA is a class, name the classes (--class)."
         raise InputError(message)
 
-    def _added_up(self, all_stats: Sequence[ScanStats]) -> ClassCounts:
-        codes = self._classes
-        cell_counter = PairCounter()
-        rank_counter = PairCounter()
-        parts = [stats.classes for stats in all_stats if stats.rows and stats.classes]
-        for part in parts:
-            cells = part.cells.total()
-            if part.codes is not None:
-                cells = cells.renumbered(codes.adopt(part.codes))
-            cell_counter.add(cells)
-            if part.ranks:
-                rank_counter.add(part.ranks.total())
-        cells = cell_counter.total()
-        if codes.is_open:
-            codes, cells = self._sorted_classes(cells)
-        ranks = rank_counter.total() if rank_counter else None
-        off_one = sum(part.off_one for part in parts) / sum(stats.rows for stats in all_stats)
-        return ClassCounts(codes, self._multilabel, cells, ranks, off_one)
-
-    def _sorted_classes(self, cells: PairSums) -> tuple[ClassCodes, PairSums]:
+    def _with_sorted_classes(self, counts: ClassCounts) -> ClassCounts:
         """Number the classes that were read in their sorted order, and the cells to match."""
+        cells = counts.cells
         # A value that only left-out rows had is no class.
         used = np.setdiff1d(np.union1d(cells.first, cells.second), [NO_CLASS])
         untyped = bool(self._source.untyped & set(self._class_columns))
@@ -364,7 +454,11 @@ class ClassScanner(Scanner):
             raise InputError(f"Every list in {self._columns.label!r} is empty: there is no class.")
         new_numbers = np.zeros(len(self._classes), np.int16)
         new_numbers[used[order]] = np.arange(len(order))
-        return ClassCodes(classes[place] for place in order), cells.renumbered(new_numbers)
+        return counts._replace(
+            codes=ClassCodes(classes[place] for place in order),
+            cells=cells.renumbered(new_numbers),
+            is_alphabetical=not are_numbers(classes),
+        )
 
 
 def _advice_for_new_class(columns: ClassColumns) -> str:
@@ -375,63 +469,4 @@ def _advice_for_new_class(columns: ClassColumns) -> str:
         remedy = "Name the classes in the order of their scores, with classes (--class)"
     else:
         remedy = "Give it a score, as in {class: column} (--score CLASS=COL)"
-    return f"{remedy}, or leave its rows out with where (--where)."
-
-
-def _only(values: Array, usable: Mask | None) -> Array:
-    """Select the usable rows, which lie along the last axis."""
-    return values if usable is None else values[..., usable]
-
-
-def _rank(blocks: list[Array], true: Array) -> _Ranks:
-    """Rank each row's true class among the scores, which come in blocks of classes."""
-    rows = len(true)
-    first_classes = np.cumsum([0, *map(len, blocks[:-1])]).tolist()
-    true_scores = np.zeros(rows)
-    for first, block in zip(first_classes, blocks, strict=True):
-        kernels.own_scores(block, first, true, true_scores)
-    floats = np.zeros((2, rows))  # the highest score, and the sum
-    floats[0] = -np.inf
-    integers = np.zeros((3, rows), np.int16)
-    for first, block in zip(first_classes, blocks, strict=True):
-        kernels.rank(block, first, true_scores, floats, integers)
-    return _Ranks(sums=floats[1], best=integers[0], above=integers[1], level=integers[2])
-
-
-def _count_sets(stats: ClassStats, true: Mask, flagged: Mask, weight: Array | None) -> None:
-    """Count rows with several labels, as `ClassCounts` describes."""
-    classes, rows = np.nonzero(true | flagged)
-    stats.cells.count(
-        np.where(true[classes, rows], classes, NO_CLASS),
-        np.where(flagged[classes, rows], classes, NO_CLASS),
-        None if weight is None else weight[rows],
-    )
-    wrong = (true != flagged).any(axis=0)
-    stats.ranks.count(wrong, np.ones(len(wrong), np.int16), weight)
-
-
-def _spelt_alike(classes: list[Any], cells: PairSums) -> list[str]:
-    """Check the classes that `evaluate` would take for one label.
-
-    Where the labels have both spellings, they may well be two classes, as among letters.
-    """
-    labelled = set(cells.first.tolist())
-    numbers_by_key = defaultdict(list)
-    for number, value in enumerate(classes):
-        numbers_by_key[canonical(value)].append(number)
-    warnings = []
-    for numbers in numbers_by_key.values():
-        if len(numbers) == 1:
-            continue
-        alike = " and ".join(repr(classes[number]) for number in numbers)
-        if labelled.issuperset(numbers):
-            warnings.append(
-                f"{alike} count as different classes. If they are one, name each class once with "
-                "classes (--class)."
-            )
-        elif labelled.intersection(numbers):
-            raise InputError(
-                f"The predictions spell a class otherwise than the labels: {alike}. Name the "
-                "classes (--class), with one of these if they are one, and else with each."
-            )
-    return warnings[:1]
+    return f"{remedy}, or leave its rows out with ignore (--ignore)."

@@ -49,10 +49,7 @@ class GroupMean(Metric):
 
     def value(self, result: Result) -> float:
         if result.split is None:
-            raise InputError(
-                f"{self.name} needs the groups of `by` (--by), and this result holds none. One "
-                "group's result does not, nor does one that is saved, merged or closed."
-            )
+            raise no_groups(self.name)
         groups = GroupedResult(result, *result.split)
         rows = groups.volume if result.frequency else groups.counts["rows"]
         return mean_where_defined(self.of_groups(groups), rows)
@@ -65,6 +62,13 @@ class GroupMean(Metric):
 
     def why_undefined(self, result: Result) -> str:
         return UNDEFINED_IN_EVERY_GROUP
+
+
+def no_groups(name: str) -> InputError:
+    return InputError(
+        f"{name} needs the groups of `by` (--by), and there are none here. A result has none if it "
+        "is one group's or one class's, or is saved, merged or closed."
+    )
 
 
 def mean_traits(traits: Traits) -> Traits:

@@ -1,11 +1,12 @@
 """The internal result of many classes: what was counted across them, and each one's own result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from scoresweep.core import progress
 from scoresweep.core.confusion import Matrix
@@ -14,6 +15,7 @@ from scoresweep.core.provenance import Provenance
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.cautions import FEW_ROWS
+from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
 from scoresweep.engine.runs import Run, Runs
 from scoresweep.engine.span import Tally
@@ -35,15 +37,28 @@ class _ClassTotals(NamedTuple):
     tn: Array
 
 
+class ClassGroups(NamedTuple):
+    """The groups of `by`, by number, in the order of their keys."""
+
+    keys: pa.Table
+    counts: ClassCounts
+    codes: Array
+    """Each group's code in `counts`."""
+    provenances: list[Provenance]
+    scored: list[GroupedResult]
+    """Each class's groups, if there are scores."""
+
+
 @dataclass(frozen=True)
 class ClassesResult:
     counts: ClassCounts
     scored: list[Result]
     """Empty where there are only hard predictions."""
     provenance: Provenance
-    threshold: float | None
-    """Where each of several labels is flagged, if scores decide that."""
+    threshold: float | list[float] | None
+    """Where several labels are flagged, if scores decide that: one for all, or one for each."""
     budget: Budget
+    groups: ClassGroups | None = None
 
     def __post_init__(self) -> None:
         if not self.counts.cells.sums[:2].sum() < 1e300:
@@ -66,6 +81,33 @@ class ClassesResult:
         """Each class's rows, whatever their weights."""
         rows: Array = (self._cells.tp[0] + self._cells.fn[0]).astype(np.int64)
         return rows
+
+    @property
+    def unknown(self) -> Array:
+        """The rows in which each of several labels is not known."""
+        rows: Array = self._unknown[0].astype(np.int64)
+        return rows
+
+    @property
+    def volume(self) -> float:
+        """The rows, with a frequency weight counted as so many."""
+        is_frequency = self.provenance.weight_kind == "frequency"
+        return float(weight_of(self._total)) if is_frequency else self.rows
+
+    def group(self, number: int) -> "ClassesResult":
+        """Return the result of one group's rows."""
+        groups = self.groups
+        assert groups is not None
+        return replace(
+            self,
+            counts=groups.counts.of_group(int(groups.codes[number])),
+            scored=[of_class[number] for of_class in groups.scored],
+            provenance=groups.provenances[number],
+            groups=None,
+        )
+
+    def each_group(self) -> Iterator["ClassesResult"]:
+        return map(self.group, range(0 if self.groups is None else len(self.groups.keys)))
 
     @cached_property
     def total(self) -> Tally:
@@ -135,7 +177,10 @@ class ClassesResult:
         rows = self.positives
         absent = rows == 0
         if absent.any():
-            warnings.append(f"No row is of {self.named(absent)}, so some figures are undefined.")
+            warnings.append(
+                f"No row is of {self.named(absent)}, so some figures are undefined, and means over "
+                "the classes leave those out."
+            )
         few = (rows > 0) & (rows < FEW_ROWS)
         if few.any():
             warnings.append(
@@ -171,6 +216,8 @@ class ClassesResult:
         vars(self).pop("pooled", None)
         for result in self.scored:
             result.sweep.close()
+        if self.groups is not None:
+            self.groups.scored[:] = [of_class.closed() for of_class in self.groups.scored]
 
     @cached_property
     def _total(self) -> Array:
@@ -179,8 +226,15 @@ class ClassesResult:
         return total
 
     @cached_property
+    def _unknown(self) -> Array:
+        sums = np.zeros((len(self._total), len(self.classes)))
+        if (unknown := self.counts.unknown) is not None:
+            sums[:, unknown.first] = unknown.sums
+        return sums
+
+    @cached_property
     def _cells(self) -> _ClassTotals:
-        true, predicted, sums = self.counts.cells
+        true, predicted, sums, _ = self.counts.cells
 
         def by_class(classes: Array, chosen: Array) -> Array:
             chosen = chosen & (classes != NO_CLASS)
@@ -192,7 +246,7 @@ class ClassesResult:
         fn = by_class(true, ~right)
         fp = by_class(predicted, ~right)
         with np.errstate(invalid="ignore"):  # squares of weights may be infinite
-            tn = np.maximum(self._total[:, None] - (tp + fn + fp), 0)
+            tn = np.maximum(self._total[:, None] - (tp + fn + fp + self._unknown), 0)
         return _ClassTotals(tp, fn, fp, np.where(tn[0] > 0, tn, 0))
 
 

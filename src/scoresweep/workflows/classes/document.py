@@ -5,16 +5,19 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from scoresweep.core import progress
 from scoresweep.core.quantities import CELLS
 from scoresweep.core.scalars import json_number
 from scoresweep.engine.alloc import Array
+from scoresweep.engine.grouped_result import key_tuples
 from scoresweep.engine.result import Result
 from scoresweep.report.schema import (
     ClassCurve,
     ClassEntry,
     ClassesDocument,
+    ClassesGroupEntry,
     ConfusedEntry,
     Number,
     typed_thresholds,
@@ -25,7 +28,7 @@ from scoresweep.stats.checks import judge, limit_check
 from scoresweep.stats.curves.downsample import downsample
 from scoresweep.workflows.checks import judged_part
 from scoresweep.workflows.classes.counts import ClassesResult
-from scoresweep.workflows.classes.metrics import Average, OfOneClass, of_classes
+from scoresweep.workflows.classes.metrics import Average, ClassesMetric, OfOneClass, of_classes
 from scoresweep.workflows.classes.question import (
     ClassesQuestion,
     parse_classes_metric,
@@ -55,10 +58,12 @@ def classes_document(result: ClassesResult, question: ClassesQuestion) -> Classe
     sides = sides_of(requirements)
     checks = []
     for requirement in requirements:
-        value, why_undefined = measured[requirement.metric]
+        value, why_undefined, _ = measured[requirement.metric]
         checks.append(limit_check(requirement, requirement.metric, sides, value, why_undefined))
     averaged = {metric.name: metric.metric for metric in metrics if isinstance(metric, Average)}
-    judged = judged_part(judge(checks, question.strict), result.warnings, question.strict)
+    cautions = dict.fromkeys(figure.warning for figure in measured.values())
+    warnings = [*result.warnings, *filter(None, cautions)]
+    judged = judged_part(judge(checks, question.strict), warnings, question.strict)
     document: ClassesDocument = {
         "schema": 1,
         "rows": result.rows,
@@ -75,18 +80,53 @@ def classes_document(result: ClassesResult, question: ClassesQuestion) -> Classe
     if undefined:
         document["undefined"] = {name: measured[shown[name]].reason for name in undefined}
     note_source(document, provenance)
-    if result.threshold is not None:
+    if isinstance(result.threshold, list):
+        thresholds = zip(result.classes, result.threshold, strict=True)
+        document["threshold"] = {str(name): json_number(value) for name, value in thresholds}
+    elif result.threshold is not None:
         document["threshold"] = json_number(result.threshold)
     if not result.multilabel:
         document["matrix"] = result.matrix().tolist()
         document["confused"] = _confused(result)
+    if result.groups is not None:
+        document["groups"] = _group_entries(result, result.groups.keys, shown)
     return document
+
+
+def _group_entries(
+    result: ClassesResult, keys: pa.Table, metrics: Mapping[str, ClassesMetric]
+) -> list[ClassesGroupEntry]:
+    return [
+        {
+            "key": dict(zip(keys.column_names, map(json_key, key), strict=True)),
+            "rows": group.rows,
+            "metrics": {
+                name: json_number(metric.in_groups().measure(group).value)
+                for name, metric in metrics.items()
+            },
+            "classes": _class_entries(group, {}),
+        }
+        for key, group in zip(key_tuples(keys), result.each_group(), strict=True)
+    ]
+
+
+def group_columns(result: ClassesResult, names: Sequence[str]) -> dict[str, Array]:
+    """Return each group's rows, its usual metrics, and some more."""
+    available = result.provenance.available
+    metrics = {name: parse_classes_metric(name, available) for name in (*_usual(result), *names)}
+    rows = []
+    values = []
+    for group in result.each_group():
+        rows.append(group.rows)
+        values.append([metric.in_groups().measure(group).value for metric in metrics.values()])
+    columns = np.ascontiguousarray(np.array(values, np.float64).T)
+    return {"rows": np.array(rows), **dict(zip(metrics, columns, strict=True))}
 
 
 def _class_entries(result: ClassesResult, more: dict[str, OfOneClass]) -> list[ClassEntry]:
     columns = class_columns(result, more)
     positives = columns.pop("positives").tolist()
-    cells = {name: columns.pop(name) for name in CELLS}
+    cells = {name: columns.pop(name) for name in (*CELLS, "unknown") if name in columns}
     return [
         {"class": json_key(name), "positives": rows, "point": point, "metrics": figures}
         for name, rows, point, figures in zip(
@@ -106,7 +146,8 @@ def class_columns(result: ClassesResult, more: dict[str, OfOneClass]) -> dict[st
     names = [*CELLS, *_RATES, *(_AREAS if result.scored else ())]
     metrics = {name: parse_of_one_class(name, result.provenance.available) for name in names}
     columns = {name: of_classes(metric, result) for name, metric in (metrics | more).items()}
-    return {"positives": result.positives} | columns
+    unknown = {} if result.counts.unknown is None else {"unknown": result.unknown}
+    return {"positives": result.positives} | unknown | columns
 
 
 def _confused(result: ClassesResult) -> list[ConfusedEntry]:
@@ -156,7 +197,7 @@ def class_curves(result: ClassesResult) -> list[ClassCurve]:
 
 def flat_classes(document: Mapping[str, Any], evaluations: Sequence[Mapping[str, Any]]) -> Flat:
     """Return the figures of all classes, and then each one's, with any evaluation's points."""
-    parts = []
+    parts: list[tuple[Mapping[str, Any] | str, Flat]] = []
     for entry, evaluation in zip_longest(document["classes"], evaluations):
         figures = [
             ("positives", entry["positives"]),
@@ -166,4 +207,5 @@ def flat_classes(document: Mapping[str, Any], evaluations: Sequence[Mapping[str,
         if evaluation:
             figures += point_figures(evaluation, typed_thresholds(evaluation))
         parts.append((str(entry["class"]), flat(figures)))
+    parts += [(group["key"], flat_classes(group, ())) for group in document.get("groups", ())]
     return flat([*top_level_figures(document), *document["metrics"].items()], parts)

@@ -14,6 +14,7 @@ from scoresweep.core.errors import InputError
 from scoresweep.core.quantities import (
     CELLS,
     HIGHER,
+    LOWER,
     QUANTITIES,
     SHARE,
     SIGNED_UNIT,
@@ -25,10 +26,17 @@ from scoresweep.core.quantities import (
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.span import Span
+from scoresweep.scan.classes.codes import listing
 from scoresweep.stats.curves.sums import times
 from scoresweep.stats.metric import Metric
+from scoresweep.stats.metrics.group_mean import (
+    UNDEFINED_IN_EVERY_GROUP,
+    mean_traits,
+    mean_where_defined,
+    no_groups,
+)
 from scoresweep.stats.metrics.pairwise import outscored_weights, pair_areas
-from scoresweep.stats.metrics.whole_log import FromSummary, LogLoss
+from scoresweep.stats.metrics.whole_log import FromSummary, LogLoss, RowCount
 from scoresweep.workflows.classes.counts import ClassesResult
 
 OfOneClass = Quantity | Metric
@@ -39,6 +47,7 @@ class Measured(NamedTuple):
     value: float
     reason: str = "it has no value"
     """Why it is NaN, if it is."""
+    warning: str | None = None
 
 
 class ClassesMetric(ABC):
@@ -52,6 +61,10 @@ class ClassesMetric(ABC):
 
     @abstractmethod
     def measure(self, result: ClassesResult) -> Measured: ...
+
+    def in_groups(self) -> "ClassesMetric":
+        """Return the metric to apply to one group alone."""
+        return self
 
 
 def of_classes(metric: OfOneClass, result: ClassesResult) -> Array:
@@ -81,7 +94,8 @@ class Average(ClassesMetric):
             return self._pooled(result)
         values = of_classes(self.metric, result)
         weights = result.total.tp if self.how == "weighted" else np.ones(len(values))
-        used = weights > 0
+        lacks_rows = np.isnan(values) & (result.positives == 0)
+        used = (weights > 0) & ~lacks_rows
         if not used.any():
             return Measured(math.nan, "no row has a class")
         undefined = np.isnan(values) & used
@@ -109,6 +123,27 @@ class Average(ClassesMetric):
 
 
 @dataclass(frozen=True)
+class MeanOfGroups(ClassesMetric):
+    """`group_mean(M)`, where M is a metric of many classes."""
+
+    metric: ClassesMetric
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        return mean_traits(self.metric.traits)
+
+    def measure(self, result: ClassesResult) -> Measured:
+        if result.groups is None:
+            raise no_groups(self.traits.name)
+        pairs = [(self.metric.measure(group).value, group.volume) for group in result.each_group()]
+        values, rows = np.array(pairs).T
+        return Measured(mean_where_defined(values, rows), UNDEFINED_IN_EVERY_GROUP)
+
+    def in_groups(self) -> ClassesMetric:
+        return self.metric
+
+
+@dataclass(frozen=True)
 class Overall(ClassesMetric):
     """A figure of all classes at once."""
 
@@ -127,6 +162,7 @@ class Overall(ClassesMetric):
         return self.function(result)
 
 
+_ALL_OF_ONE_CLASS = "every row and prediction is of one class"
 _FAR_FROM_ONE = 0.02
 """More than rounding to two places leaves."""
 
@@ -192,16 +228,44 @@ def _kappa(result: ClassesResult) -> Measured:
     shares = _agreement(result)
     chance_disagreement = math.fsum(shares.in_class * shares.not_predicted)
     value = ratio(shares.beyond_chance, chance_disagreement)
-    return Measured(float(np.clip(value, -1, 1)), "every row and prediction is of one class")
+    return Measured(float(np.clip(value, -1, 1)), _ALL_OF_ONE_CLASS)
+
+
+def _weighted_kappa(power: int, result: ClassesResult) -> Measured:
+    """Cohen's (1968) kappa, in which an error counts by how far apart the two classes stand."""
+    matrix = result.matrix()
+    shares = matrix / matrix.sum()
+    places = np.arange(len(shares))
+    distances = np.abs(places[:, None] - places) ** power
+    by_chance = np.outer(shares.sum(axis=1), shares.sum(axis=0))
+    value = 1 - ratio(float((distances * shares).sum()), float((distances * by_chance).sum()))
+    warning = None
+    if result.counts.is_alphabetical and len(places) > 2:
+        warning = (
+            f"A weighted kappa takes the classes in the order {listing(result.classes)}. If that "
+            "is not their scale, name them in order with classes (--class)."
+        )
+    return Measured(float(np.clip(value, -1, 1)), _ALL_OF_ONE_CLASS, warning)
+
+
+def _hamming_loss(result: ClassesResult) -> Measured:
+    """The share of the labels that are wrong. With one class in each row, that of the rows."""
+    if not result.multilabel:
+        cells = result.counts.cells
+        return Measured(_share(cells.weight, cells.first != cells.second))
+    point = result.point(summed=True)
+    wrong = point.fp + point.fn
+    return Measured(float(ratio(wrong, wrong + point.tp + point.tn)))
 
 
 def _log_loss(result: ClassesResult) -> Measured:
     if not result.probabilities:
         return Measured(math.nan, "a score lies outside [0, 1]")
-    if result.counts.off_one >= _FAR_FROM_ONE:  # Scores of 1 for every class would lose nothing.
+    off_one = result.counts.mean_off_one
+    if off_one >= _FAR_FROM_ONE:  # Scores of 1 for every class would lose nothing.
         return Measured(
             math.nan,
-            f"a row's scores miss a sum of 1 by {result.counts.off_one:.2g} on average; give a "
+            f"a row's scores miss a sum of 1 by {off_one:.2g} on average; give a "
             "probability for every class, or use macro(log_loss)",
         )
     losses = result.map(lambda of_class: math.fsum(of_class.sweep.map(_positives_loss)))
@@ -214,14 +278,17 @@ def _positives_loss(span: Span) -> float:
 
 
 def _pairwise(result: ClassesResult) -> Measured:
-    absent = result.positives == 0
-    if absent.any():
-        return Measured(math.nan, f"no row is of {result.named(absent)}")
-    outscored = result.map(partial(outscored_weights, len(result.classes)))
-    return Measured(float(pair_areas(outscored, result.total.tp).mean()))
+    present = np.flatnonzero(result.positives)
+    if len(present) < 2:
+        return Measured(math.nan, "every row is of one class")
+    outscored = result.map(partial(outscored_weights, len(result.classes)), present.tolist())
+    areas = pair_areas([weights[present] for weights in outscored], result.total.tp[present])
+    return Measured(float(areas.mean()))
 
 
 def _of_the_log(metric: Metric, result: ClassesResult) -> Measured:
+    if isinstance(metric, RowCount):
+        return Measured(result.rows)
     first: Result = result[0]
     return Measured(metric.value(first))
 
@@ -249,7 +316,16 @@ OVERALL = {
             QUANTITIES["balanced_accuracy"], _balanced_accuracy, with_several_labels="macro(recall)"
         ),
         Overall(QUANTITIES["mcc"], _mcc, with_several_labels="macro(mcc)"),
-        Overall(Traits("kappa", HIGHER, SIGNED_UNIT), _kappa, with_several_labels="macro(mcc)"),
+        Overall(QUANTITIES["kappa"], _kappa, with_several_labels="macro(kappa)"),
+        *(
+            Overall(
+                Traits(f"kappa(weights={weights})", HIGHER, SIGNED_UNIT),
+                partial(_weighted_kappa, power),
+                with_several_labels="macro(kappa)",
+            )
+            for weights, power in (("linear", 1), ("quadratic", 2))
+        ),
+        Overall(Traits("hamming_loss", LOWER, SHARE), _hamming_loss),
         Overall(
             LogLoss.traits, _log_loss, needs_scores=True, with_several_labels="macro(log_loss)"
         ),

@@ -12,19 +12,25 @@ from scoresweep.core.options import AvailableInputs, as_given, available_inputs
 from scoresweep.core.quantities import Quantity
 from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget
-from scoresweep.engine.pipeline import SortedTarget, sweep_locally
+from scoresweep.engine.cautions import near_keys
+from scoresweep.engine.grouped_result import GroupedResult, sliced_provenances
+from scoresweep.engine.pipeline import SortedTarget, key_order, sweep_locally
+from scoresweep.engine.query import split_of
 from scoresweep.engine.result import Result
 from scoresweep.engine.threads import parallel_map
+from scoresweep.io.arrow.convert import to_arrow
 from scoresweep.io.arrow.key_map import SpillLimit
 from scoresweep.scan.classes.arguments import read_arguments
 from scoresweep.scan.classes.scanner import ClassScanner
 from scoresweep.stats.metrics import parser
+from scoresweep.stats.metrics.group_mean import no_groups
 from scoresweep.stats.metrics.whole_log import Count
-from scoresweep.workflows.classes.counts import ClassesResult
+from scoresweep.workflows.classes.counts import ClassesResult, ClassGroups
 from scoresweep.workflows.classes.metrics import (
     OVERALL,
     Average,
     ClassesMetric,
+    MeanOfGroups,
     OfOneClass,
     of_the_log,
     top_accuracy,
@@ -33,6 +39,7 @@ from scoresweep.workflows.classes.metrics import (
 _AVERAGES = ("macro", "weighted", "micro")
 _OF_THE_LOG = ("rows", "dropped", "empty_days")
 _AVERAGE = re.compile(rf"({'|'.join(_AVERAGES)})\s*\((.+)\)", re.DOTALL | re.IGNORECASE)
+_GROUP_MEAN = re.compile(r"group_mean\s*\((.+)\)", re.DOTALL | re.IGNORECASE)
 _TOP = re.compile(r"accuracy\(k=([1-9]\d{0,8})\)")
 _NO_SCORES = "{} needs scores (--score), one for each class. Here there are only predicted classes."
 
@@ -71,13 +78,15 @@ class ClassesQuestion:
 def parse_of_one_class(text: str, available: AvailableInputs) -> OfOneClass:
     """Read what each class has against the rest: `f1`, `roc_auc` or `recall(fpr<=0.01)`."""
     # Amounts and costs are then known names, so that no message says to give them.
-    metric = _of_one_class(text, available | {"amount", "costs"})
+    metric = _of_one_class(text, available | {"amount", "costs", "by"})
     needs = {metric.traits.needs} if isinstance(metric, Quantity) else metric.needs
     if needs & {"amount", "costs"}:
         raise InputError(
             f"{text!r} needs amounts or costs, which many classes do not take. Give `evaluate` "
             "one class against the rest (scoresweep eval --one-vs-rest)."
         )
+    if "by" in needs:
+        raise InputError(f"Put group_mean outside, as in group_mean(macro(f1)), not in {text!r}.")
     if "predicted" in available and not isinstance(metric, Quantity | Count):
         raise InputError(_NO_SCORES.format(text))
     return metric
@@ -89,10 +98,20 @@ def _of_one_class(text: str, available: AvailableInputs) -> OfOneClass:
     return parser.parse_metric(text, available)
 
 
+def is_of_many_classes(text: Any) -> bool:
+    """Whether a text has the form of a name of many classes."""
+    name = "".join(str(text).lower().split())
+    return name in OVERALL or bool(_AVERAGE.fullmatch(name) or _TOP.fullmatch(name))
+
+
 def parse_classes_metric(text: Any, available: AvailableInputs) -> ClassesMetric:
     """Read a name such as `accuracy`, `macro(f1)` or `weighted(recall(fpr<=0.01))`."""
     if not isinstance(text, str):
         raise InputError(f"Expected a text such as 'macro(f1)', not {text!r}.")
+    if mean := _GROUP_MEAN.fullmatch(text.strip()):
+        if "by" not in available:
+            raise no_groups(text)
+        return MeanOfGroups(parse_classes_metric(mean[1], available - {"by"}))
     if average := _AVERAGE.fullmatch(text.strip()):
         inner = average[2].strip()
         return Average(average[1].lower(), inner, parse_of_one_class(inner, available))
@@ -133,7 +152,7 @@ class ClassQuery:
     def __init__(self, source: Any, arguments: Mapping[str, Any]) -> None:
         self._columns, self._options = read_arguments(source, arguments)
         self._budget = Budget.of(self._options)
-        self.available = available_inputs(as_given(self._options))
+        self.available = available_inputs(as_given(self._options) | {"by": self._options.by})
 
     def run(self) -> ClassesResult:
         """Read the log once, with each class as a target of the scan."""
@@ -153,7 +172,13 @@ class ClassQuery:
             return Result(target.sweep, target.provenance, budget.threads)
 
         scored = parallel_map(result, targets, budget.threads)
-        classes = ClassesResult(scan.counts, scored, scan.provenance, scan.threshold, budget)
+        provenance = scan.provenance
+        groups = _groups(scan, targets, scored)
+        if groups is not None:
+            warnings = (*provenance.warnings, *near_keys(groups.keys))
+            provenance = replace(provenance, warnings=warnings)
+        counts = scan.counts.of_all_groups()
+        classes = ClassesResult(counts, scored, provenance, scan.threshold, budget, groups)
         uses_default_threshold = scan.threshold is not None and self._columns.threshold is None
         if uses_default_threshold and not classes.probabilities:
             raise InputError(
@@ -161,3 +186,18 @@ class ClassQuery:
                 "label is flagged. Give `threshold` (--threshold): for logits, 0."
             )
         return classes
+
+
+def _groups(
+    scan: ClassScanner, targets: list[SortedTarget], scored: list[Result]
+) -> ClassGroups | None:
+    if scan.counted_groups is None:
+        return None
+    codes = key_order(scan.counted_groups)
+    keys = scan.counted_groups.keys().take(to_arrow(codes))
+    distinct, places = sliced_provenances(scan.provenance, keys, scan.period_of_time)
+    splits = (split_of(target, scan) for target in targets)
+    of_classes = [
+        GroupedResult(result, *split) for result, split in zip(scored, splits, strict=True) if split
+    ]
+    return ClassGroups(keys, scan.counts, codes, [distinct[place] for place in places], of_classes)

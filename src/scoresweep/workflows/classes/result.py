@@ -3,13 +3,16 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.core.errors import InputError
 from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
+from scoresweep.engine.grouped_result import key_tuples
 from scoresweep.io.arrow.convert import texts, to_arrow
 from scoresweep.report.schema import ChartData
 from scoresweep.report.views.classes import LEAST_SHOWN, ClassesView, shown_classes
@@ -19,6 +22,7 @@ from scoresweep.workflows.classes.document import (
     class_curves,
     classes_document,
     flat_classes,
+    group_columns,
     precisions,
 )
 from scoresweep.workflows.classes.question import (
@@ -27,7 +31,7 @@ from scoresweep.workflows.classes.question import (
     parse_classes_metric,
     parse_of_one_class,
 )
-from scoresweep.workflows.evaluate.groups import keyed_table
+from scoresweep.workflows.evaluate.groups import Key, as_key, keyed_table
 from scoresweep.workflows.evaluate.result import Evaluation
 from scoresweep.workflows.result import Thresholds, WorkflowResult
 
@@ -83,6 +87,17 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         """Whether all of `require` passed, or None if nothing was required."""
         return super().passed if self._question.require else None
 
+    @cached_property
+    def groups(self) -> Mapping[Key, "Classes"]:
+        """With `by`, a mapping from each group's key, a tuple, to the result of its rows."""
+        return _GroupsOfClasses(self._result, self._group_keys())
+
+    def group_table(self, metrics: Iterable[str] = ()) -> pa.Table:
+        """With `by`, return each group's key, its rows, the usual metrics and `metrics`."""
+        keys = self._group_keys()
+        columns = group_columns(self._result, listed(metrics))
+        return keyed_table(keys, {name: to_arrow(values) for name, values in columns.items()})
+
     def matrix(self) -> pa.Table:
         """Return a row for each true class, in `label`, and a column for each predicted one.
 
@@ -112,9 +127,10 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         (0.75, 0.8333)
         """
         metric = parse_classes_metric(name, self._available)
-        value, reason = metric.measure(self._result)
-        warning = f"{name} is undefined: {reason}."
-        if math.isnan(value) and warning not in self._raised:
+        value, reason, warning = metric.measure(self._result)
+        if math.isnan(value):
+            warning = f"{name} is undefined: {reason}."
+        if warning and warning not in self._raised:
             self._raised.append(warning)
         return float(value)
 
@@ -168,6 +184,11 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         shown = shown_classes(document, LEAST_SHOWN)
         return ClassesView(document, precisions(self._result, shown))
 
+    def _group_keys(self) -> pa.Table:
+        if self._result.groups is None:
+            raise InputError("This result has no groups. Give `by` to evaluate_classes.")
+        return self._result.groups.keys
+
     def _keys(self, name: str) -> pa.Table:
         """Return the classes as a column: of numbers or booleans if all are alike, else of text."""
         classes = self._result.classes
@@ -177,6 +198,23 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
         return pa.Table.from_arrays([texts(list(map(str, classes)))], [name])
 
 
+class _GroupsOfClasses(Mapping[Key, Classes]):
+    """Makes a group's result when it is asked for. A key of one column need not be a tuple."""
+
+    def __init__(self, result: ClassesResult, keys: pa.Table) -> None:
+        self._result = result
+        self._numbers = {key: number for number, key in enumerate(key_tuples(keys))}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._numbers)
+
+    def __getitem__(self, key: Key) -> Classes:
+        return Classes(self._result.group(self._numbers[as_key(key)]), ClassesQuestion())
+
+
 def evaluate_classes(
     source: Any = None,
     *,
@@ -184,7 +222,8 @@ def evaluate_classes(
     scores: Any = None,
     classes: Iterable[Any] | None = None,
     predicted: Any = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[Any, float] | None = None,
+    by: Any = None,
     metrics: Iterable[str] = (),
     require: Iterable[str] = (),
     strict: bool = False,
@@ -194,14 +233,16 @@ def evaluate_classes(
 
     Args:
         source: As for `evaluate`. Without one, the columns below are arrays.
-        label: The column of true classes. Lists of classes, or a 2-D array of 0 and 1, give each
-            row several labels.
+        label: The column of true classes. Lists of classes, a 2-D array of 0 and 1, or a list of
+            columns of 0 and 1, give each row several labels.
         scores: A list of columns, each named after its class; a mapping from class to column; or
             one column of lists or maps, or a 2-D array.
         classes: The classes, in the order of their scores. For lists, by default 0, 1, 2...
         predicted: The column of predicted classes. By default it is the class with the highest
             score, the first among equals.
-        threshold: Where each of several labels is flagged; by default 0.5.
+        threshold: Where each of several labels is flagged; by default 0.5. A mapping gives each
+            its own.
+        by: Columns whose groups are each evaluated too, in the same read.
         metrics: More metrics for `to_dict` and `report` to show, such as "log_loss".
         require: Requirements, such as "macro(f1) >= 0.8", which decide `passed`.
         strict: Also fail a check that could not be judged.
@@ -214,7 +255,7 @@ def evaluate_classes(
     (0.75, 1.0)
     """
     columns = {"label": label, "scores": scores, "classes": classes, "predicted": predicted}
-    query = ClassQuery(source, {**columns, "threshold": threshold, **options})
+    query = ClassQuery(source, {**columns, "threshold": threshold, "by": by, **options})
     question = ClassesQuestion(strict=strict).amended(metrics, require)
     question.check(query.available)
     return Classes(query.run(), question)

@@ -60,10 +60,10 @@ class Groups(OneModelResult, Mapping[Key, Evaluation]):
         return iter(self._numbers)
 
     def __contains__(self, key: object) -> bool:
-        return _as_tuple(key) in self._numbers
+        return as_key(key) in self._numbers
 
     def __getitem__(self, key: Key) -> Evaluation:
-        return Evaluation(self._groups[self._numbers[_as_tuple(key)]])
+        return Evaluation(self._groups[self._numbers[as_key(key)]])
 
     def table(self, threshold: float | None = None, metrics: Iterable[str] = ()) -> pa.Table:
         """Return each group's key, counts, areas, `metrics`, and confusion at `threshold`."""
@@ -104,5 +104,6 @@ def keyed_table(
     return pa.Table.from_arrays(arrays, [*before, *names, *columns])
 
 
-def _as_tuple(key: Any) -> Key:
+def as_key(key: Any) -> Key:
+    """Return a group's key as a tuple, even if it was given as one value."""
     return tuple(key) if isinstance(key, tuple | list) else (key,)
