@@ -304,11 +304,11 @@ class Scanner:
                     continue
                 chunk = chunk.only(selected, self._names)
                 times = times.only(selected) if times else None
-            if self._ignored and (kept := self._not_ignored(chunk, stats)) is not None:
-                if not kept.any():
+            if self._ignored and (wanted := self._not_ignored(chunk, stats)) is not None:
+                if not wanted.any():
                     continue
-                chunk = chunk.only(kept, self._names)
-                times = times.only(kept) if times else None
+                chunk = chunk.only(wanted, self._names)
+                times = times.only(wanted) if times else None
             if self._shared_days and times:
                 self._shared_days.add(chunk, times)
             batch, usable = self._convert(chunk, times, stats)

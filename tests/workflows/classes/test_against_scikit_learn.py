@@ -122,10 +122,12 @@ def test_public_predictions_of_four_classes():
     assert (list(result), result.warnings) == (classes, [])
 
 
-def test_a_class_with_no_value_is_named_unless_it_has_no_weight():
+def test_a_class_with_no_value_is_named_unless_it_has_no_rows():
     with warnings.catch_warnings(action="error"):
         result = ss.evaluate_classes(label=[0, 1, 1], scores=[[5, 1, 0], [1, 5, 0], [6, 4, 0]])
-    assert math.isnan(result.metric("macro(roc_auc)"))
-    assert "the class 2" in result.to_dict()["undefined"]["macro(roc_auc)"]
+    assert result.metric("macro(roc_auc)") == 0.75
+    never_predicted = ss.evaluate_classes(label=[0, 2], predicted=[0, 0])
+    document = never_predicted.to_dict(["macro(precision)"])
+    assert "the class 2" in document["undefined"]["macro(precision)"]
     assert result.metric("weighted(roc_auc)") == pytest.approx(5 / 6)
     assert math.isnan(result.metric("log_loss"))
