@@ -147,6 +147,12 @@ class Flagged(NamedTuple):
         )
 
 
+def at_typed_threshold(metric: AnyMetric | None) -> At | None:
+    """Return the quantity at a typed threshold that a metric is, or is the groups' mean of."""
+    inner = metric.metric if isinstance(metric, GroupMean) else metric
+    return inner if isinstance(inner, At) else None
+
+
 def is_one_sided(side: Side, sides: Iterable[Side]) -> bool:
     """Whether flagging more rows would meet a limit, or fewer would, and no check limits that."""
     easing = _eased_by(side)
@@ -194,9 +200,10 @@ def _eased_by(side: Side) -> Literal["more", "fewer", "neither"] | None:
 
     It is None for a limit that is not at a typed threshold, or that only bounds a gain.
     """
-    if not isinstance(side.metric, At):
+    point = at_typed_threshold(side.metric)
+    if point is None:
         return None
-    traits = side.metric.traits
+    traits = point.traits
     if not traits.is_volume and side.is_floor != (traits.better == HIGHER):
         return None
     if traits.is_volume or traits.name in _RISE_WITH_MORE_FLAGS:

@@ -124,3 +124,17 @@ def test_a_job_gates_a_group_mean(tmp_path, per_group):
     job.write_text("thresholds = [0.4]\n" + job.read_text())
     pd.DataFrame(LOG | {"p": 1 - SMOOTH}).to_parquet(tmp_path / "log.parquet")
     assert ss.run(job).passed is False
+
+
+def test_a_gate_on_a_group_mean_is_not_met_by_flagging_far_more(tmp_path):
+    job = tmp_path / "job.toml"
+    job.write_text(
+        'source = "log.parquet"\nscore = "p"\nlabel = "y"\nby = "shop"\nbaseline = "before"\n'
+        '[[gate]]\nmetric = "group_mean(recall(threshold=0.6))"\nmax_drop = 0.05\n'
+    )
+    pd.DataFrame(LOG).to_parquet(tmp_path / "log.parquet")
+    ss.run(job, out=tmp_path / "before", no_baseline=True)
+    assert ss.run(job).passed
+    pd.DataFrame(LOG | {"p": SMOOTH + 0.45}).to_parquet(tmp_path / "log.parquet")
+    (entry,) = ss.run(job).to_dict()["requirements"]
+    assert (entry["passed"], "flags far more rows" in entry["reason"]) == (False, True)

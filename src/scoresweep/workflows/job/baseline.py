@@ -19,7 +19,7 @@ from scoresweep.engine.saved.sweep_file import load
 from scoresweep.engine.threads import stream
 from scoresweep.io.arrow.text import fold
 from scoresweep.report.baseline import ShownBaseline, shown_baseline
-from scoresweep.stats.cannot_fail import Flagged, is_one_sided
+from scoresweep.stats.cannot_fail import Flagged, at_typed_threshold, is_one_sided
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.metrics.operating_points import At, AtAlertBudget
 from scoresweep.stats.metrics.parser import parse_metric
@@ -246,12 +246,13 @@ class Baseline:
         return Observation.of(measured, uncertainty, days, counted)
 
     def _flagged(self, gate: Gate) -> Flagged:
-        assert isinstance(gate.metric, At)
+        point = at_typed_threshold(gate.metric)
+        assert point is not None
         if recorded := self.manifest.entries[0].flagged.get(self._recorded_names[gate]):
             return recorded
         if NO_SWEEPS in self.manifest.requires:
             raise self._not_recorded(gate)
-        return Flagged.of(self._overall, gate.metric)
+        return Flagged.of(self._overall, point)
 
     def _not_recorded(self, gate: Gate) -> InputError:
         return InputError(

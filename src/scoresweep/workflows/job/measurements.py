@@ -11,7 +11,7 @@ from scoresweep.core import progress
 from scoresweep.core.quantities import Formulas
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
-from scoresweep.stats.cannot_fail import Flagged
+from scoresweep.stats.cannot_fail import Flagged, at_typed_threshold
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.stats.inference.intervals import IntervalSettings, intervals_of, standard_error
 from scoresweep.stats.metric import Metric
@@ -40,8 +40,8 @@ def overall_entry(job: Job, result: Result) -> SweepEntry:
             continue
         if name not in measurements:
             measurements[name] = measure(result, gate.metric, thresholds)
-        if isinstance(gate.metric, At):
-            flagged[name] = Flagged.of(result, gate.metric)
+        if point := at_typed_threshold(gate.metric):
+            flagged[name] = Flagged.of(result, point)
         needs_error = gate.confidence or _sweep_lacks_error(result, gate.metric)
         if needs_error and name not in uncertainties:
             uncertainties[name] = uncertainty_of(result, gate.metric)
