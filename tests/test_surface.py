@@ -14,7 +14,7 @@ from deltalake import write_deltalake
 
 import scoresweep as ss
 from scoresweep.cli import commands, execute
-from scoresweep.workflows.job import question as schema
+from scoresweep.workflows.job import job_file as schema
 
 HERE = Path(__file__).parent
 LOG = (

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import scoresweep as ss
-from scoresweep.workflows.job import question as schema
+from scoresweep.workflows.job import job_file as schema
 from tests.docs import pages
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -6,7 +6,7 @@ import pytest
 
 import scoresweep as ss
 from scoresweep.report import page
-from scoresweep.workflows.job import question as schema
+from scoresweep.workflows.job import job_file as schema
 from tests.workflows.job.shops import JOB, gate, log
 
 PLAIN = 'source = "log.parquet"\nscore = "score"\nlabel = "label"\n'

@@ -29,9 +29,10 @@ from scoresweep.workflows.job.gates import (
     why_gate_cannot_fail,
 )
 from scoresweep.workflows.job.history import History
+from scoresweep.workflows.job.job_file import within
 from scoresweep.workflows.job.manifest import RESULT, SweepEntry, spelling, sweep_name
 from scoresweep.workflows.job.measurements import group_entries, observe_psi, overall_entry
-from scoresweep.workflows.job.question import Job, within
+from scoresweep.workflows.job.question import Job
 from scoresweep.workflows.job.sweep_files import saving
 from scoresweep.workflows.watch.alarms import monitor
 from scoresweep.workflows.watch.document import alarms_first, signal_histories, watch_document
