@@ -272,4 +272,4 @@ def test_provenance_records_the_options_that_were_set():
         "last": "14d",
         "events": {"key": "s", "where": ["s>0"]},
     }
-    assert (rows.scan.filtered, rows.scan.period_of_time) == (True, {1: "week"})
+    assert rows.scan.period_of_time == {1: "week"}

@@ -1,18 +1,14 @@
-"""What a scan counts for each day, and which days a filtered log has."""
+"""What a scan counts for each day."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scoresweep.core.days import FEW_ROWS_A_DAY
 from scoresweep.scan.batch import TargetValues
 from scoresweep.scan.columns.temporal import Times, totals_by_day
-
-_BEYOND_CHANCE = 0.001
 
 
 @dataclass
@@ -57,24 +53,3 @@ class DailyTotals:
         self.labelled.update(other.labelled)
         self.positives.update(other.positives)
         self.positive_squares.update(other.positive_squares)
-
-
-def is_rare(selected: Mapping[int, int]) -> bool:
-    """Whether a filter keeps so few rows, or so few days, that its own days are not the log's."""
-    has_few_rows = sum(selected.values()) < FEW_ROWS_A_DAY * len(selected)
-    return has_few_rows or 2 * len(selected) < max(selected) - min(selected)
-
-
-def days_of_rare_filter(selected: Mapping[int, int], whole_log: Mapping[int, int]) -> set[int]:
-    """Return the days over which a rare filter's rows are spread, given the rows of each day.
-
-    They are the whole log's days, as for a group. But a filter such as `split=test` picks a period,
-    and then has only the days of that. It shows this by keeping most of the period's rows, or by
-    having its days closer together than chance would put them.
-    """
-    all_days = {*whole_log, *selected}
-    first, last = min(selected), max(selected)
-    period = {day for day in all_days if first <= day <= last}
-    keeps_most = 2 * sum(selected.values()) > sum(whole_log.get(day, 0) for day in period)
-    chance = len(selected) * (len(period) / len(all_days)) ** (len(selected) - 1)
-    return period if keeps_most or chance < _BEYOND_CHANCE else all_days

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresweep.core.days import Calendar
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import CSV_OPTIONS, Events, Options
-from scoresweep.core.origin import Origin, digest, digest_of_files
 from scoresweep.core.provenance import DroppedWeights, Provenance
 from scoresweep.io.arrow.convert import Mask, either
-from scoresweep.io.arrow.key_encoder import MAX_GROUPS, KeyEncoder
 from scoresweep.io.arrow.key_hash import key_ids, key_type
 from scoresweep.io.arrow.key_map import SpillLimit
-from scoresweep.io.arrow.text import fold
 from scoresweep.io.column_paths import NoSuchColumn
 from scoresweep.io.pins import Pins
 from scoresweep.io.source import Chunk, Fragment, ReadOptions, Source
@@ -30,19 +25,20 @@ from scoresweep.scan.columns.labels import LabelReader, check_label_type
 from scoresweep.scan.columns.temporal import (
     Times,
     check_time_type,
-    period_type,
-    periods,
     read_times,
     to_date,
 )
 from scoresweep.scan.columns.time_format import TimeFormat, open_with_times
 from scoresweep.scan.conditions.near_misses import refuse_near_misses
 from scoresweep.scan.conditions.predicates import parse_conditions, share_spellings
-from scoresweep.scan.conditions.row_filter import RowFilter, note_unfiltered_days
+from scoresweep.scan.conditions.row_filter import RowFilter
 from scoresweep.scan.daily_cells import DailyCells, DailyCounter
-from scoresweep.scan.daily_totals import days_of_rare_filter, is_rare
+from scoresweep.scan.gaps import Gaps, among_known, unknown_to_all, usable_rows
+from scoresweep.scan.group_keys import GroupKeys
+from scoresweep.scan.origins import digest_of_first_rows, origin_of
 from scoresweep.scan.outcomes import Marks, Outcomes
 from scoresweep.scan.per_key import PerKey
+from scoresweep.scan.rare_filter import count_days_again, days_of_rare_filter, is_rare
 from scoresweep.scan.rereading import SecondRead
 from scoresweep.scan.row_digest import RowDigest, added
 from scoresweep.scan.settings import sweep_settings
@@ -54,11 +50,6 @@ if TYPE_CHECKING:
     from scoresweep.scan.columns.event_labels import EventLabels
     from scoresweep.scan.columns.joined_table import JoinedRows
     from scoresweep.scan.columns.table_labels import TableLabels
-
-_DIGESTED_ROWS = 256
-
-Gaps = dict[str, Mask | None]
-"""For each column, the rows that lack a value that they need. None means that no row does."""
 
 
 class Scanner:
@@ -85,8 +76,6 @@ class Scanner:
         roles, given_source = assign_roles(options, targets)
         self._roles = roles
         self._kept = keep
-        split_by = roles.by if second_read is None else second_read.split_by
-        self._group_parts = {typed: roles.by[typed] for typed in split_by}
         self._lowest_negative = second_read.lowest_negative if second_read else None
         self._labels = LabelReader(options)
         self._ignored = self._labels.ignored
@@ -95,6 +84,8 @@ class Scanner:
         self._bounds = window_bounds(options)
         self._labels_are_final = takes_labels_as_they_are(options)
         zone = self._bounds.zone
+        split_by = roles.by if second_read is None else second_read.split_by
+        self._group_keys = GroupKeys(roles, split_by, zone)
         conditions = parse_conditions(options.where, zone)
         self._row_filter = RowFilter(conditions, roles.time, self._bounds)
         self._outcomes = Outcomes(options)
@@ -113,12 +104,7 @@ class Scanner:
         self.has_unknown = bool(options.unknown or options.missing_label) or any(
             target.label is None for target in roles.targets
         )
-        self.filtered = bool(self._row_filter)
-        self.period_of_time = {
-            place: period
-            for place, (name, period) in enumerate(self._group_parts.values())
-            if period and roles.time is not None and fold(name) == fold(roles.time)
-        }
+        self.period_of_time = self._group_keys.period_of_time
         """The parts of `by` that are periods of the `time` column, by their place in it."""
 
         read_options = self._read_options(options, threads, key_limit)
@@ -136,7 +122,7 @@ class Scanner:
         self.rows = sum(sizes) if len(sizes) == len(self.fragments) else None
         """The rows before any are filtered, if every fragment knows its size."""
 
-        self.groups = self._group_encoder()
+        self.groups = self._group_keys.encoder(self._source)
         if roles.cluster is not None:
             self._cluster_type = key_type(roles.cluster, source.all_types(roles.cluster))
         self.card_key = PerKey(roles, source, zone) if roles.per else None
@@ -207,18 +193,8 @@ class Scanner:
     def _days_to_compare(self, pins: Pins) -> SharedDays | None:
         if self._source.query_digest is None or pins.query_days is None:
             return None
-        where = tuple(predicate.typed for predicate in self._row_filter.predicates)
-        earlier_reads = pins.query_days.setdefault(where, [])
+        earlier_reads = pins.query_days.setdefault(self._row_filter.typed, [])
         return SharedDays(self._roles.models[0], self._source, self._bounds, earlier_reads)
-
-    def _group_encoder(self) -> KeyEncoder | None:
-        if not self._group_parts:
-            return None
-        types = {
-            typed: period_type(period) if period else key_type(name, self._source.all_types(name))
-            for typed, (name, period) in self._group_parts.items()
-        }
-        return KeyEncoder(types, MAX_GROUPS)
 
     def _load_events(
         self, options: Options, read_options: ReadOptions, key_limit: SpillLimit | None
@@ -297,7 +273,8 @@ class Scanner:
         for chunk in self._chunks(fragment):
             times = None if time is None else read_times(chunk, time, self._bounds.zone)
             if times and not (fragment or self.portable or stats.first_rows):
-                stats.first_rows = self._digest_of_first_rows(chunk, times)
+                scores = chunk.columns[self._roles.models[0]]
+                stats.first_rows = digest_of_first_rows(scores, times, self.rows)
             selected = self._row_filter.keep(chunk, times, stats) if self._row_filter else None
             if selected is not None:
                 if not selected.any():
@@ -361,29 +338,6 @@ class Scanner:
         """Return the target whose labels are counted by day."""
         return batch.targets[0]
 
-    def _digest_of_first_rows(self, chunk: Chunk, times: Times) -> str:
-        scores = chunk.columns[self._roles.models[0]][:_DIGESTED_ROWS]
-        days = times.days[:_DIGESTED_ROWS].tolist()
-        return digest(f"{self.rows} {days} {scores.to_string(window=_DIGESTED_ROWS)}")
-
-    def _origin(self, stats: ScanStats) -> Origin:
-        files = self._source.files if self.portable else ()
-        return Origin(
-            files=frozenset(map(digest, files)),
-            contents=self._digest_of_contents(files, stats),
-            where=tuple(predicate.typed for predicate in self._row_filter.predicates),
-            by=tuple(self._roles.by),
-        )
-
-    def _digest_of_contents(self, files: Sequence[str], stats: ScanStats) -> str | None:
-        if files:
-            return digest_of_files(files, self._source.version)
-        query = self._source.query_digest
-        if query is None or self._roles.time is not None:
-            return query or stats.first_rows
-        # With no days to set two reads apart, another count of rows shows that the log has changed.
-        return digest(f"{query} {stats.rows + stats.left_out.total()}")
-
     def _convert(
         self, chunk: Chunk, times: Times | None, stats: ScanStats
     ) -> tuple[Batch, Mask | None]:
@@ -413,7 +367,7 @@ class Scanner:
             else:
                 positive, unknown = labels[label]
                 targets.append(TargetValues(scores, positive, unknown))
-        unknown = _unknown_to_all(targets)
+        unknown = unknown_to_all(targets)
         columns, usable = self._shared_columns(chunk, times, gaps, marks, unknown, stats)
         if self._joined and joined:
             self._joined.note_used(joined, usable, stats)
@@ -441,7 +395,7 @@ class Scanner:
         """Return the rows whose label is not used. Any others that lack one go in `gaps`."""
         if self._keep_unlabelled:
             return either(unknown, gap)
-        gaps[name] = _among_known(gap, unknown)
+        gaps[name] = among_known(gap, unknown)
         return unknown
 
     def _read_model(
@@ -478,14 +432,14 @@ class Scanner:
             if gap is not None and unknown is not None:
                 # An unknown row is in no cell, and so needs no amount.
                 sizes["amount"] = np.where(gap, 0, sizes["amount"])
-                gap = _among_known(gap, unknown)
+                gap = among_known(gap, unknown)
             gaps[roles.amount] = either(gaps.get(roles.amount), gap)
         if roles.time is not None and times is not None:
             gaps[roles.time] = times.null
         key_words, key_gaps = self.card_key.read(chunk, times) if self.card_key else ({}, {})
         for name, gap in key_gaps.items():
             gaps[name] = either(gaps.get(name), gap)
-        usable = _usable(chunk, gaps, sizes.get("weight"), stats)
+        usable = usable_rows(chunk, gaps, sizes.get("weight"), stats)
         sizes = self._outcomes.weights(chunk, marks, unknown, usable, sizes, stats)
         return sizes | key_words, usable
 
@@ -495,24 +449,12 @@ class Scanner:
         roles = self._roles
         codes: dict[str, Any] = {}
         if self.groups is not None:
-            codes["group"] = self.groups.encode_columns(self._group_keys(chunk, times))
+            codes["group"] = self.groups.encode_columns(self._group_keys.read(chunk, times))
         if roles.cluster is not None:
             column = chunk.columns[roles.cluster]
             stats.null_clusters += column.null_count
             codes["cluster"] = key_ids(roles.cluster, column, self._cluster_type)
         return codes
-
-    def _group_keys(self, chunk: Chunk, times: Times | None) -> list[pa.Array]:
-        """Return each part of the rows' keys."""
-        keys = []
-        for name, period in self._group_parts.values():
-            if period is None:
-                keys.append(chunk.columns[name])
-            elif times and name == self._roles.time:
-                keys.append(periods(times, period))
-            else:
-                keys.append(periods(read_times(chunk, name, self._bounds.zone), period))
-        return keys
 
     def check_so_far(self, stats: ScanStats) -> list[str]:
         """Refuse what no later row could make right, and return the source's warnings."""
@@ -547,7 +489,7 @@ class Scanner:
             dropped_for=roles.lacking(stats.missing),
             files=(*self._source.files, *(self._joined.files if self._joined else ())),
             warnings=tuple(dict.fromkeys(warnings)),
-            origins=(self._origin(stats),),
+            origins=(origin_of(self._source, roles, self._row_filter.typed, stats),),
         )
         return [
             replace(
@@ -565,25 +507,10 @@ class Scanner:
         if not stats.unfiltered_days or not is_rare(selected):
             return self._bounds.calendar(selected.keys())
         if self._source.skipped_rows["where"] or self._source.skipped_files["where"]:
-            stats = self._count_days_again(time)
+            given_source, read_options = self._reopening
+            of_days = self._row_filter.of_days(time)
+            stats = count_days_again(given_source, read_options, time, self._time_format, of_days)
         return self._bounds.calendar(days_of_rare_filter(selected, stats.unfiltered_days))
-
-    def _count_days_again(self, time: str) -> ScanStats:
-        """Read the column of times alone, with the parts of the log that `where` had skipped."""
-        given_source, read_options = self._reopening
-        row_filter = self._row_filter.of_days(time)
-        read_options = replace(
-            read_options,
-            names=tuple(dict.fromkeys([time, *row_filter.names])),
-            pruner=row_filter or None,
-        )
-        source = open_with_times(given_source, read_options, self._time_format, {time: False})
-        stats = ScanStats()
-        for fragment in source.fragments:
-            for chunk in source.chunks(fragment):
-                times = read_times(chunk, time, self._bounds.zone)
-                note_unfiltered_days(times, row_filter.keep(chunk, times, stats), stats)
-        return stats
 
     def _check_all_rows(self, stats: ScanStats, left_out: dict[str, int]) -> list[str]:
         """Refuse a log that cannot be evaluated, and return the warnings about one that can."""
@@ -631,45 +558,3 @@ class Scanner:
 def _positive_or_high(target: TargetValues, lowest_score: float) -> Mask:
     is_high = target.scores >= np.float64(lowest_score)
     return is_high if target.positive is None else is_high | target.positive.view(bool)
-
-
-def _unknown_to_all(targets: Sequence[TargetValues]) -> Mask | None:
-    """Return the rows that are in no target's cells."""
-    masks = []
-    for target in targets:
-        if target.positive is not None:
-            if target.unknown is None:
-                return None
-            masks.append(target.unknown)
-    return reduce(np.logical_and, masks) if masks else np.ones(len(targets[0].scores), bool)
-
-
-def _among_known(gap: Mask | None, unknown: Mask | None) -> Mask | None:
-    """Return the missing values of the rows that are not unknown, or None if there are none."""
-    if gap is None or unknown is None:
-        return gap
-    known_gap = gap & ~unknown
-    return known_gap if known_gap.any() else None
-
-
-def _usable(
-    chunk: Chunk, gaps: Gaps, weight: numeric.Floats | None, stats: ScanStats
-) -> Mask | None:
-    """Count the rows that lack a value or weigh nothing, and return the others, or None for all."""
-    unusable = None
-    for name, gap in gaps.items():
-        if gap is not None:
-            stats.note_missing(name, int(np.count_nonzero(gap)), chunk.place(int(gap.argmax())))
-            unusable = either(unusable, gap)
-    for name, gap in {**gaps, ANY_COLUMN: unusable}.items():
-        if gap is not None:
-            dropped: Any = gap.sum() if weight is None else np.nansum(weight[gap])
-            stats.dropped_weights[name] += dropped.item()
-    missing = 0 if unusable is None else int(np.count_nonzero(unusable))
-    if weight is not None and not weight.min() > 0:  # the minimum may be NaN
-        unusable = either(unusable, weight == 0)
-    if unusable is None:
-        return None
-    stats.left_out["missing"] += missing
-    stats.left_out["zero_weight"] += int(np.count_nonzero(unusable)) - missing
-    return ~unusable

@@ -38,8 +38,9 @@ from scoresweep.scan.columns import numeric
 from scoresweep.scan.columns.label_text import canonical
 from scoresweep.scan.columns.labels import IgnoredLabels, check_label_type
 from scoresweep.scan.columns.temporal import Times
+from scoresweep.scan.gaps import Gaps
 from scoresweep.scan.outcomes import Marks
-from scoresweep.scan.scanner import Gaps, Scanner
+from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats, total
 
 Array = NDArray[Any]
@@ -274,7 +275,7 @@ class ClassScanner(Scanner):
 
     def read(self, fragment: int, stats: ScanStats) -> Iterator[Batch]:
         own_codes = ClassCodes() if self._classes.is_open else None
-        class_stats = stats.classes = ClassStats(own_codes, self._group_encoder())
+        class_stats = stats.classes = ClassStats(own_codes, self._group_keys.encoder(self._source))
         yield from super().read(fragment, stats)
         if class_stats.encoder is not None and stats.rows:
             class_stats.keys = class_stats.encoder.keys()
@@ -345,7 +346,7 @@ class ClassScanner(Scanner):
         if usable is not None:
             chunk = chunk.only(usable, self._roles.key_names)
             times = times.only(usable) if times else None
-        return stats.encoder.encode_columns(self._group_keys(chunk, times))
+        return stats.encoder.encode_columns(self._group_keys.read(chunk, times))
 
     def _count_partly_scored(self, chunk: Chunk, blocks: list[Array], usable: Mask | None) -> int:
         name = self._columns.scores
@@ -413,7 +414,7 @@ class ClassScanner(Scanner):
             self._refuse_missing_values(stats)
         shared = super().finish(all_stats)[0]
         parts = [part.classes for part in all_stats if part.rows and part.classes]
-        self.counted_groups = self._group_encoder()
+        self.counted_groups = self._group_keys.encoder(self._source)
         self.counts = add_up(parts, self._classes, self._multilabel, self.counted_groups)
         warnings = list(shared.warnings)
         if not self._columns.are_classes_named:

@@ -54,6 +54,11 @@ class RowFilter:
     def names(self) -> list[str]:
         return [predicate.name for predicate in self.predicates]
 
+    @property
+    def typed(self) -> tuple[str, ...]:
+        """Its conditions, as the user wrote them."""
+        return tuple(predicate.typed for predicate in self.predicates)
+
     def of_days(self, time: str) -> "RowFilter":
         """Return the filter without its conditions on other columns than the time."""
         return RowFilter(self._on_time, time, self._bounds)
