@@ -3,7 +3,7 @@ BIN := .venv/bin
 CONSTRAINT := --constraint requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet $(CONSTRAINT) --editable
 
-.PHONY: demo wheel test test-slow rates check test-packaging bench bench-first-runs bench-gate bench-billion bench-docs lock
+.PHONY: demo wheel test test-slow rates docs check test-packaging bench bench-first-runs bench-gate bench-billion bench-docs lock
 
 demo: .venv/.demo
 	@mkdir -p out
@@ -24,6 +24,11 @@ test-slow: .venv/.dev
 # Runs the seeded simulations, and writes their tables into docs/. ONLY=watch picks some.
 rates: .venv/.dev
 	$(BIN)/python -m tests.rates $(ONLY)
+
+# Writes the generated parts of docs/reference/, and builds the site in out/site/.
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.reference
+	$(BIN)/mkdocs build --strict
 
 check: .venv/.dev
 	$(BIN)/ruff check .

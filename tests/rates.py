@@ -61,7 +61,7 @@ def main():
     only = parser.parse_args().only
     tables = [
         (page, function)
-        for page in sorted(DOCS.glob("*.md"))
+        for page in sorted(DOCS.rglob("*.md"))
         for function in table_functions(page)
         if only in page.name or only in function
     ]

@@ -17,7 +17,7 @@ import altair as alt
 from benchmarks.tables import published, targets
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "docs" / "performance.md", ROOT / "README.md"]
+PAGES = [ROOT / "docs" / "internals" / "performance.md", ROOT / "README.md"]
 PACKAGES = ["numpy", "numba", "pyarrow", "polars", "duckdb", "rapidstats", "scikit-learn", "dask"]
 
 

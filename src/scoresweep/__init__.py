@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from scoresweep.workflows.scorer import scorer
     from scoresweep.workflows.watch.result import Watch, watch
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Accumulator",

@@ -10,7 +10,7 @@ def small_table():
 
 
 def test_every_table_names_a_function():
-    pages = list(rates.DOCS.glob("*.md"))
+    pages = list(rates.DOCS.rglob("*.md"))
     functions = [function for page in pages for function in rates.table_functions(page)]
     markers = sum(page.read_text(encoding="utf-8").count("<!-- rates:") for page in pages)
     assert len(functions) == markers > 0

@@ -1,6 +1,6 @@
 """Generated logs with nothing wrong, on which the warnings about labels must stay quiet.
 
-`python -m tests.engine.healthy_logs` prints the counts in docs/live-logs.md.
+`python -m tests.engine.healthy_logs` prints the counts in docs/internals/measured-rates.md.
 """
 
 import numpy as np

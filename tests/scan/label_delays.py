@@ -1,7 +1,7 @@
 """How often the tests for labels that have not arrived refuse generated logs.
 
 A log is generated as the daily counts that those tests see, so that thousands of trials are cheap.
-`make rates ONLY=late-labels` writes the table in docs/late-labels.md.
+`make rates ONLY=label_delays` writes the table in docs/internals/measured-rates.md.
 """
 
 from collections import Counter

@@ -2,7 +2,7 @@
 
 Where events have times, their delays show how many are still to come, or were lost when their feed
 stopped. Other labels show it only by a positive rate that falls to nothing on the newest days.
-Days are counted from 1970. docs/late-labels.md has the rates at which these tests err.
+Days are counted from 1970. docs/internals/measured-rates.md says how often these tests err.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""How well a control group recovers what blocking hides: the table of docs/live-logs.md.
+"""How well a control group recovers what blocking hides, for docs/internals/measured-rates.md.
 
 The logs are generated. A score is N(0, 1) for a negative and N(2.5, 1) for a positive, so every
 true value is known. Rows that score high are blocked and read as negative, but for a random share.

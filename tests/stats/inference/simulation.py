@@ -1,6 +1,7 @@
 """How often intervals cover the truth, and how often equal models are told apart.
 
-These are the tables of docs/uncertainty.md. A population draws logs, and knows its true values.
+These are the tables of docs/internals/measured-rates.md.
+A population draws logs, and knows its true values.
 """
 
 import math

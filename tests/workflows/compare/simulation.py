@@ -1,4 +1,4 @@
-"""How often a release gate passes and fails: the tables of docs/releases.md.
+"""How often a release gate passes and fails: the tables of docs/internals/measured-rates.md.
 
 The logs are generated. In each, the gate allows the challenger to be 2 points worse.
 """

@@ -1,6 +1,6 @@
 """Seeded runs with 30 segments, each judged against a baseline of its own.
 
-`make rates ONLY=jobs` writes their rates into docs/jobs.md.
+`make rates ONLY=job` writes their rates into docs/internals/measured-rates.md.
 """
 
 from dataclasses import replace

@@ -1,6 +1,6 @@
 """Generated daily counts, healthy and broken, for the real judging code.
 
-`make rates ONLY=watch` writes the rates that docs/watch.md gives.
+`make rates ONLY=watch` writes the rates that docs/internals/measured-rates.md gives.
 
 There are 18 segments, of 2,000 to 60,000 rows a day. A row's score is N(0, 1) plus the day's shift,
 and 1% of rows alert at the first threshold. Volume has a weekly rhythm and 5% of daily noise, of

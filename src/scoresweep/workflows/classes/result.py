@@ -121,7 +121,7 @@ class Classes(WorkflowResult, Mapping[Any, Evaluation]):
     def metric(self, name: str) -> float:
         """Return the value of a name such as "accuracy" or "macro(roc_auc)"; NaN if undefined.
 
-        docs/classes.md has every formula, and `to_dict` says why one is undefined.
+        docs/reference/metrics.md has every formula, and `to_dict` says why one is undefined.
 
         >>> result.metric("accuracy"), round(result.metric("macro(recall)"), 4)
         (0.75, 0.8333)

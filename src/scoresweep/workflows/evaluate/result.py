@@ -320,7 +320,7 @@ class Evaluation(OneModelResult):
         """Return the value of a name such as "brier" or "recall(fpr<=0.001)"; NaN if undefined.
 
         "brier" is the mean of (score - label)^2 (Brier, 1950), and "roc_auc(max_fpr=0.1)" is the
-        partial area as McClish (1989) standardises it. docs/metrics.md has every formula.
+        partial area as McClish (1989) standardises it. docs/reference/metrics.md has every formula.
 
         >>> result.metric("recall(fpr<=0.25)")
         0.5
@@ -343,7 +343,7 @@ class Evaluation(OneModelResult):
 
         The area's is a logit interval on the variance of DeLong, DeLong and Clarke-Pearson (1988);
         `method="delong"` gives their normal one. That of a proportion at a threshold is from Wilson
-        (1927). Any other comes from a Poisson bootstrap. docs/uncertainty.md has the formulas.
+        (1927). Any other comes from a Poisson bootstrap. docs/internals/methods.md has the details.
 
         >>> interval = result.interval("recall(threshold=0.5)")
         >>> interval.method, round(interval.low, 3), round(interval.high, 3)

@@ -45,7 +45,8 @@ def explain(
 ) -> "Explanation":
     """Find the slices of a log that account for a metric's errors.
 
-    A slice is a value or a range of one column, or of each of two. docs/explain.md has the method.
+    A slice is a value or a range of one column, or of each of two.
+    docs/internals/methods.md has the method.
 
     Args:
         source: As for `evaluate`.

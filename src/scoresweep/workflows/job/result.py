@@ -33,8 +33,8 @@ def run(
 ) -> "JobResult":
     """Run a job file: evaluate its log, judge it, and write its folder of results.
 
-    It needs the `report` extra. A failed check raises nothing: read `passed`. docs/jobs.md has the
-    file's keys.
+    It needs the `report` extra. A failed check raises nothing: read `passed`.
+    docs/reference/job-file.md has the file's keys.
 
     Args:
         job: The path of the TOML file.

@@ -45,7 +45,7 @@ def watch(
     """Judge the day before `as_of` against the earlier ones, with no labels and no stored state.
 
     The signals are `volume`, `missing_score_rate`, `alert_rate` and `psi`, of all rows and of each
-    group. docs/watch.md has the method.
+    group. docs/internals/methods.md has the method.
 
     Args:
         source: As for `evaluate`.
