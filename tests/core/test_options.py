@@ -44,7 +44,7 @@ def test_other_differences_warn_or_pass():
 def test_one_more_declaration_is_a_flag_a_job_key_and_a_checked_setting(tmp_path):
     package = shutil.copytree(Path(ss.__file__).parent, tmp_path / "scoresweep")
     declaration = (
-        '    currency: str = _option(_COLUMNS, TEXT, "CODE", "Of the amounts.", "EUR", '
+        '    currency: str = declare(_COLUMNS, TEXT, "CODE", "Of the amounts.", "EUR", '
         'baseline="refuse", merge=MustAgree("currency"))\n    encoding:'
     )
     source = package / "core" / "options.py"

@@ -9,14 +9,8 @@ from typing import Any
 import click
 
 from scoresweep.cli.command import Decorator, flag, together
-from scoresweep.core.options import (
-    OPTIONS,
-    Option,
-    Options,
-    declared,
-    flag_of,
-    read_options,
-)
+from scoresweep.core.declaration import Option, declared, flag_of
+from scoresweep.core.options import OPTIONS, Options, read_options
 
 _TABLE_PREFIX = "table__"
 """Click's names for the parts of tables start with this, and so differ from every option's."""

@@ -7,7 +7,8 @@ import click
 from scoresweep.cli import flags
 from scoresweep.cli.command import Command
 from scoresweep.cli.evaluation import EvaluationFiles, evaluation_flags, take_question
-from scoresweep.core.options import Resources, declared
+from scoresweep.core.declaration import declared
+from scoresweep.core.options import Resources
 
 
 @click.command("merge", cls=Command, common=("--threshold", "--metric", "--require", "--report"))

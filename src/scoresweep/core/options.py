@@ -1,42 +1,32 @@
-"""The options of `evaluate`, each declared once.
+"""The options of `evaluate`, each declared once. Each layer validates the values that it uses."""
 
-A declaration gives the option its flag, its job key, its place in stored results, and its part in
-the checks of baselines and merges. Each layer validates the values that it uses.
-"""
-
-# ruff: noqa: RUF009  (`_option` makes a field)
+# ruff: noqa: RUF009  (`declare` makes a field)
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from os import PathLike
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.databases import Database
+from scoresweep.core.declaration import (
+    PATHS,
+    SWITCH,
+    TEXT,
+    TEXTS,
+    WHOLE,
+    MustAgree,
+    ValueType,
+    declare,
+    declare_meaning,
+    declared,
+    flag_of,
+)
 from scoresweep.core.errors import InputError, counted, typo_of
 
-
-class ValueType(NamedTuple):
-    """What a flag or a job key takes."""
-
-    types: tuple[type, ...]
-    """Those that a job file may have. A flag's text is converted to the first."""
-    wanted: str
-    several: bool = False
-    """Whether it takes a list, for which one value may stand."""
-    is_path: bool = False
-    """Whether a job file gives it relative to its own folder."""
-
-
-TEXT = ValueType((str,), "a text in quotes")
-TEXTS = ValueType((str,), "a text in quotes, or a list of them", several=True)
-PATHS = TEXTS._replace(is_path=True)
-SWITCH = ValueType((bool,), "true or false")
-WHOLE = ValueType((int,), "a whole number")
-NUMBER = ValueType((float, int), "a number, such as 0.05")
 _DAYS = ValueType((str, int), 'a number of days, such as "60d"')
 _LABEL = (str, int, float, bool)
 
@@ -62,100 +52,27 @@ HOW_TO_KEEP = {
 """How messages name the option that keeps a row which lacks one of these."""
 
 
-def _described(value: Any) -> str:
-    """Word a setting. The order of conditions and the spaces around operators mean nothing."""
-    if not value:
-        return "none"
-    if isinstance(value, list):
-        return repr(sorted(re.sub(r"\s*([=!<>]+)\s*", r"\1", item.strip()) for item in value))
-    return repr(value)
-
-
-class MustAgree(NamedTuple):
-    """How a merge words a setting on which its parts differ."""
-
-    subject: str
-    describe: Callable[[Any], str] = _described
-
-
-@dataclass(frozen=True)
-class Option:
-    """The declaration of one option."""
-
-    heading: str
-    value_type: ValueType
-    metavar: str | None
-    help: str
-    default: Any = None
-    choices: tuple[str, ...] = ()
-    flag: str | None = None
-    """Its flag, if that is not its name with hyphens."""
-    table: type | None = None
-    """For an option of several parts: a dataclass whose fields are options."""
-    required: bool = False
-    """Whether a table must have it, though its default is None."""
-    per_model: bool = False
-    """Whether `compare` takes one for each model."""
-    stored: Literal["never", "job", "sweep"] = "sweep"
-    """Where it is recorded: in a job's result.json, or in saved sweeps as well."""
-    baseline: Literal["ignore", "warn", "if_used", "refuse"] = "ignore"
-    """What a job does if its baseline's differs; "if_used" refuses if a gate depends on it."""
-    merge: MustAgree | None = None
-    """Set if sweeps that differ in it cannot be merged."""
-    is_meaning: bool = False
-    """Whether a release that does not know it would misread a stored result that has it. Such a
-    result lists the option under "requires"."""
-
-    @property
-    def is_condition(self) -> bool:
-        return self.metavar == "CONDITION"
-
-
-def _option(*declaration: Any, **more: Any) -> Any:
-    """Return a dataclass field that carries an `Option` made from these arguments."""
-    option = Option(*declaration, **more)
-    # A source, a query or an address may hold a password, and a frame would show its rows.
-    is_shown = option.stored != "never"
-    return field(metadata={"option": option}, repr=is_shown, default=option.default)
-
-
-def _is_switch(value: Any) -> bool:
-    """Accept NumPy's booleans too, by their name, since `--help` must not import NumPy."""
-    return value is None or type(value).__name__ in ("bool", "bool_")
-
-
-def _meaning(subject: str, *declaration: Any, **more: Any) -> Any:
-    """Declare an option that changes what rows mean, on which baselines and merges must agree."""
-    agree = more.pop("merge", MustAgree(subject))
-    return _option(*declaration, baseline="refuse", merge=agree, is_meaning=True, **more)
-
-
-def declared(table: type) -> dict[str, Option]:
-    """Return the options among the fields of a dataclass."""
-    return {member.name: member.metadata["option"] for member in fields(table) if member.metadata}
-
-
 # fmt: off
 def _key() -> Any:
-    return _option(
+    return declare(
         _JOINED, TEXTS, "COL",
         "The column that joins the other table to the log, such as a payment's id. Repeat it for a "
         "key of several columns.", required=True)
 
 
 def _log_key() -> Any:
-    return _option(
+    return declare(
         _JOINED, TEXTS, "COL", "The name of each --key column in the log, if the names differ.")
 
 
 def _format(of: str, flag: str) -> Any:
-    return _option(
+    return declare(
         _JOINED, TEXT, "NAME", f"The format of the {of} files, if their names do not tell.",
         choices=FORMAT_CHOICES, flag=flag, stored="never")
 
 
 def _sql(source_flag: str, flag: str) -> Any:
-    return _option(
+    return declare(
         _JOINED, TEXT, "QUERY",
         f"Read the {source_flag} table with this query. {source_flag} is then a database's URI; "
         "without it, DuckDB runs the query.",
@@ -177,16 +94,16 @@ class Events:
     1
     """
 
-    source: Any = _option(
+    source: Any = declare(
         _JOINED, PATHS, "SOURCE",
         "Take labels from a table of events, such as chargebacks, in place of --label. A row is "
         "positive if its --key is in that table, and negative if not.",
         flag="--events", stored="never")
     key: str | Sequence[str] = _key()
-    time: str | None = _option(
+    time: str | None = declare(
         _JOINED, TEXT, "COL", "The column of --events that says when each event became known.",
         flag="--event-time")
-    where: str | Sequence[str] = _option(
+    where: str | Sequence[str] = declare(
         _JOINED, TEXTS, "CONDITION",
         "Use only the events that meet this condition, such as reason=fraud. Repeatable.", (),
         flag="--event-where")
@@ -210,13 +127,13 @@ class LabelTable:
     2
     """
 
-    source: Any = _option(
+    source: Any = declare(
         _JOINED, PATHS, "SOURCE",
         "Read the --label column from this table, which is joined to the log by --key.",
         flag="--label-from", stored="never")
     key: str | Sequence[str] = _key()
     log_key: str | Sequence[str] | None = _log_key()
-    where: str | Sequence[str] = _option(
+    where: str | Sequence[str] = declare(
         _JOINED, TEXTS, "CONDITION",
         "Use only the rows of --label-from that meet this condition. Repeatable.", (),
         flag="--label-where")
@@ -228,19 +145,19 @@ class LabelTable:
 class Resources:
     """Where the work runs. None of it changes a result."""
 
-    threads: int | None = _option(
+    threads: int | None = declare(
         _RESOURCES, WHOLE, "N",
         "The number of threads. Default: one for each core that the process may use.",
         stored="never")
-    memory_limit: int | str | None = _option(
+    memory_limit: int | str | None = declare(
         _RESOURCES, ValueType((str, int), 'a size, such as "2GiB"'), "SIZE",
         "Use temporary files to stay under this much memory, such as 2GiB. Default: half of the "
         "machine's or container's memory.",
         stored="never")
-    spill_dir: str | PathLike[str] | None = _option(
+    spill_dir: str | PathLike[str] | None = declare(
         _RESOURCES, TEXT._replace(is_path=True), "FOLDER",
         "The folder for those temporary files. Default: the system's.", stored="never")
-    scheduler: Any = _option(
+    scheduler: Any = declare(
         _RESOURCES, TEXT, "ADDRESS", "Run on the Dask cluster whose scheduler has this address.",
         stored="never")
 
@@ -267,153 +184,153 @@ class Options(Resources):
     pins: Any = None
     """The `io.pins.Pins` that it shares with other reads, which must open the same files."""
     days_at: DaysAt | None = None
-    score: tuple[Any, ...] = _option(
+    score: tuple[Any, ...] = declare(
         _COLUMNS, TEXT, "COL", "The column of scores. A higher score means more likely positive.",
         (), per_model=True, stored="job")
-    predicted: tuple[Any, ...] = _option(
+    predicted: tuple[Any, ...] = declare(
         _COLUMNS, TEXT, "COL", "The column of predicted labels, for a model that gives no scores.",
         (), per_model=True, stored="job",
         merge=MustAgree("what they score", lambda hard: "hard predictions" if hard else "scores"))
-    lower_is_positive: bool = _meaning(
+    lower_is_positive: bool = declare_meaning(
         "lower_is_positive", _COLUMNS, SWITCH, None,
         "Take a lower score as more likely positive, as with credit scores. A row is then flagged "
         "when score <= threshold.", False)
-    label: Any = _option(
+    label: Any = declare(
         _LABELS, TEXT, "COL",
         "The column of true labels: booleans, 0 and 1, or other values with --positive.",
         baseline="refuse")
-    positive: Any = _option(
+    positive: Any = declare(
         _LABELS, ValueType(_LABEL, "one label"), "VALUE",
         "The label of the positive class, such as fraud.",
         stored="job", baseline="refuse", merge=MustAgree("the positive label"))
-    negative: Any = _option(
+    negative: Any = declare(
         _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
         "A label of the negative class. Labels that are neither this nor --positive then count as "
         "missing. Repeatable.",
         baseline="refuse")
-    ignore: Any = _meaning(
+    ignore: Any = declare_meaning(
         "ignore", _LABELS, ValueType(_LABEL, "a label, or a list of them", several=True), "VALUE",
         "Leave out the rows with this label, such as -100. Repeatable.", ())
-    one_vs_rest: bool = _option(
+    one_vs_rest: bool = declare(
         _LABELS, SWITCH, None, "Count every label other than --positive as negative.", False,
         baseline="refuse")
-    no_labels: bool = _meaning(
+    no_labels: bool = declare_meaning(
         "no_labels", _LABELS, SWITCH, None,
         "Read a log that has no labels, to count its alerts.", False)
-    unknown: str | Sequence[str] = _meaning(
+    unknown: str | Sequence[str] = declare_meaning(
         "unknown", _GAPS, TEXTS, "CONDITION",
         "Mark the rows whose outcome cannot be known, such as decision=block. They count towards "
         "the number of alerts, but stay out of the confusion matrix. Repeatable.", ())
-    control: str | Sequence[str] = _meaning(
+    control: str | Sequence[str] = declare_meaning(
         "control", _GAPS, TEXTS, "CONDITION",
         "Mark the control group: rows that would have been blocked, but were let through at "
         "random. They are weighted to stand for the --unknown rows. Repeatable.", ())
-    control_rate: float | str | None = _option(
+    control_rate: float | str | None = declare(
         _GAPS, ValueType((str, float, int), "a number, such as 0.05, or a column"), "RATE",
         "The chance that a row to be blocked went to the control group: a number such as 0.05, "
         "or a column.")
-    missing_label: str | None = _meaning(
+    missing_label: str | None = declare_meaning(
         "missing_label", _GAPS, TEXT, None,
         "Keep the rows that have no label, and count them as --unknown rows.",
         choices=("unknown",))
-    missing: str = _option(
+    missing: str = declare(
         _GAPS, TEXT, None,
         "Stop with an error at a null or NaN, or drop its row. Default: error.", "error",
         choices=("error", "drop"))
-    missing_score: str | None = _meaning(
+    missing_score: str | None = declare_meaning(
         "missing_score", _GAPS, TEXT, None,
         "Keep the rows that have no score, and flag none or all of them, as production does.",
         choices=("never_flag", "always_flag"))
-    weight: Any = _option(
+    weight: Any = declare(
         _WEIGHTS, TEXT, "COL", "The column of row weights, such as those that undo downsampling.",
         baseline="refuse")
-    weight_kind: str = _option(
+    weight_kind: str = declare(
         _WEIGHTS, TEXT, None,
         "Tell intervals and tests whether a weight is the inverse of the row's chance of being "
         "sampled, or a count of identical rows. Default: sampling.", "sampling",
         choices=("sampling", "frequency"), stored="job", baseline="refuse",
         merge=MustAgree("weights", lambda kind: f"{kind} weights" if kind else "none"))
-    amount: Any = _option(
+    amount: Any = declare(
         _WEIGHTS, TEXT, "COL", "The column of the money at stake in each row.", baseline="if_used",
         merge=MustAgree("amounts", lambda amount: "with amounts" if amount else "none"))
-    costs: Costs | None = _option(
+    costs: Costs | None = declare(
         _WEIGHTS, ValueType((str, dict), "a table, such as { fp = 5, fn_amount = 1 }"), "COSTS",
         "What each outcome (tp, fp, fn, tn) costs. With tp=5,fp=5,fn_amount=1, an alert costs 5 "
         "and a missed positive costs its whole --amount.",
         stored="job", baseline="if_used")
-    cluster: Any = _option(
+    cluster: Any = declare(
         _WEIGHTS, TEXT, "COL",
         "The column that marks related rows, such as a customer's id. Intervals and tests then "
         "allow for their correlation.",
         baseline="if_used")
-    per: Any = _meaning(
+    per: Any = declare_meaning(
         "per", _COLUMNS, TEXTS, "COL",
         "Count the rows that share a value of this column, such as an account's id, as one case "
         "with their highest score. Add --per 'day(ts)' for one case per account and day.", ())
-    where: str | Sequence[str] = _option(
+    where: str | Sequence[str] = declare(
         _ROWS, TEXTS, "CONDITION",
         "Keep only the rows that meet this condition, such as country=DE,FR or 'amount>=100'. "
         "Repeatable.", (),
         baseline="warn")
-    time: str | None = _option(_ROWS, TEXT, "COL", "The column of each row's date or time.")
-    timezone: str | ZoneInfo | None = _meaning(
+    time: str | None = declare(_ROWS, TEXT, "COL", "The column of each row's date or time.")
+    timezone: str | ZoneInfo | None = declare_meaning(
         "timezone", _ROWS, TEXT, "ZONE",
         "The time zone in which days begin and end, such as Asia/Tokyo. Default: UTC.",
         merge=MustAgree("timezone", lambda zone: zone or "UTC"))
-    time_format: str | None = _option(
+    time_format: str | None = declare(
         _ROWS, TEXT, "FORMAT",
         "How times are written, if not in ISO 8601: epoch_s, epoch_ms, epoch_us, epoch_ns, or a "
         "pattern such as %d/%m/%Y.",
         stored="job")
-    as_of: str | date | None = _option(
+    as_of: str | date | None = declare(
         _ROWS, ValueType((str, date), "a date, such as 2026-03-31"), "DATE",
         "Evaluate as if today were this date, such as 2026-03-31. Default: today.", stored="job")
-    maturity: str | int | timedelta | None = _option(
+    maturity: str | int | timedelta | None = declare(
         _ROWS, _DAYS, "DAYS",
         "How long labels take to arrive, such as 60d. More recent days are left out. Give none to "
         "take the labels as they are.",
         stored="job", baseline="refuse", merge=MustAgree("maturity", lambda days: days or "none"))
-    last: str | int | timedelta | None = _option(
+    last: str | int | timedelta | None = declare(
         _ROWS, _DAYS, "DAYS",
         "Keep only this many days, such as 30d, ending with the newest that --maturity allows.")
-    events: Events | None = _option(
+    events: Events | None = declare(
         _JOINED, ValueType((dict,), "a table, under [events]"), None, "", table=Events,
         baseline="refuse")
-    label_from: LabelTable | None = _meaning(
+    label_from: LabelTable | None = declare_meaning(
         "label_from", _JOINED, ValueType((dict,), "a table, under [label_from]"), None, "",
         table=LabelTable,
         merge=MustAgree(
             "the key of label_from", lambda table: repr(table["key"]) if table else "none"))
-    repeated_keys: str = _option(
+    repeated_keys: str = declare(
         _JOINED, TEXT, None,
         "Stop with an error if several rows of the log have the same joined --key, or keep them "
         "all, with that key's label. Default: error.", "error", choices=("error", "keep"))
-    format: str | None = _option(
+    format: str | None = declare(
         _FILES, TEXT, "NAME",
         f"The log's format, if the files' names do not tell: {', '.join(FORMAT_CHOICES)}.",
         choices=FORMAT_CHOICES, stored="job")
-    table_version: int | None = _option(
+    table_version: int | None = declare(
         _FILES, WHOLE, "N",
         "Read this version of a Delta table, or this snapshot of an Iceberg table. Default: the "
         "current one.", stored="job")
-    sql: str | None = _option(
+    sql: str | None = declare(
         _FILES, TEXT, "QUERY",
         "Read the log with this query. SOURCE is then a database's URI; without it, DuckDB runs "
         "the query. '{start}' and '{end}' in it become the dates of the days to read.",
         stored="never")
-    header: bool = _option(
+    header: bool = declare(
         _CSV, SWITCH, None,
         "Read a file that has no header. Its columns are named column1, column2 and so on.", True,
         flag="--no-header", stored="job")
-    escape: str | None = _option(
+    escape: str | None = declare(
         _CSV, TEXT, "CHAR", "The character that escapes a quote, such as Spark's backslash.",
         stored="job")
-    delimiter: str | None = _option(
+    delimiter: str | None = declare(
         _CSV, TEXT, "CHAR", "The character between fields. Default: detected in the file.",
         stored="job")
-    decimal: str = _option(
+    decimal: str = declare(
         _CSV, TEXT, "CHAR", "The decimal mark. Default: a point.", ".", stored="job")
-    encoding: str = _option(
+    encoding: str = declare(
         _CSV, TEXT, "NAME", "The text's encoding, such as cp1252. Default: utf-8.", "utf-8",
         stored="job")
 
@@ -463,6 +380,11 @@ CLASS_OPTIONS = tuple(
     if name in _SHARED_WITH_CLASSES or option.heading in (_CSV, _RESOURCES)
 )
 """Those that `evaluate_classes` takes too."""
+
+
+def _is_switch(value: Any) -> bool:
+    """Accept NumPy's booleans too, by their name, since `--help` must not import NumPy."""
+    return value is None or type(value).__name__ in ("bool", "bool_")
 
 
 def read_options(
@@ -552,11 +474,6 @@ def log_and_tables(options: Options) -> dict[str, Options | Events | LabelTable]
     """Return all that has a `source` and an `sql`: the log, and any table that is joined to it."""
     tables = {name: getattr(options, name) for name, option in OPTIONS.items() if option.table}
     return {"log": options} | {name: table for name, table in tables.items() if table is not None}
-
-
-def flag_of(name: str, option: Option) -> str:
-    """Return an option's flag on the command line."""
-    return option.flag or f"--{name.replace('_', '-')}"
 
 
 AREA_METHODS = ("delong", "logit")

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from scoresweep.core.declaration import flag_of
 from scoresweep.core.errors import InputError, counted, listed_columns
-from scoresweep.core.options import CSV_OPTIONS, HOW_TO_KEEP, OPTIONS, Options, flag_of
+from scoresweep.core.options import CSV_OPTIONS, HOW_TO_KEEP, OPTIONS, Options
 from scoresweep.io.source import Source
 from scoresweep.scan.column_roles import Roles
 from scoresweep.scan.columns.labels import IgnoredLabels

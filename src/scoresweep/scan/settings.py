@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from scoresweep.core.costs import charged
-from scoresweep.core.options import Options, as_given, declared, log_and_tables
+from scoresweep.core.declaration import declared
+from scoresweep.core.options import Options, as_given, log_and_tables
 from scoresweep.core.origin import digest
 from scoresweep.scan.column_roles import assign_roles
 from scoresweep.scan.columns.label_text import canonical

@@ -19,8 +19,9 @@ from scoresweep.core.days import (
     spans_to_json,
     united,
 )
+from scoresweep.core.declaration import Option
 from scoresweep.core.format_version import check_format, stored_format
-from scoresweep.core.options import MEANINGS, OPTIONS, Option
+from scoresweep.core.options import MEANINGS, OPTIONS
 from scoresweep.core.origin import Origin
 from scoresweep.core.provenance import DroppedWeights, OlderEvents, Provenance
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from scoresweep.core.declaration import declared, flag_of
 from scoresweep.core.errors import InputError, listed_columns
-from scoresweep.core.options import Events, LabelTable, declared, flag_of, key_columns
+from scoresweep.core.options import Events, LabelTable, key_columns
 from scoresweep.io.arrow.convert import Mask, nulls
 from scoresweep.io.arrow.key_map import KeyMap, Rows, SpillLimit, Values
 from scoresweep.io.arrow.types import kind_of

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from scoresweep.core.options import Resources, declared, flag_of, log_and_tables
+from scoresweep.core.declaration import declared, flag_of
+from scoresweep.core.options import Resources, log_and_tables
 from scoresweep.core.scalars import json_number, listed
 from scoresweep.core.uris import without_secrets
 from scoresweep.io.open import one_shot_source

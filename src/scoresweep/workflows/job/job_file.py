@@ -6,20 +6,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from scoresweep.core.errors import InputError, typo_of
-from scoresweep.core.options import (
+from scoresweep.core.declaration import (
     NUMBER,
     PATHS,
     SWITCH,
     TEXT,
     TEXTS,
     WHOLE,
-    Events,
-    LabelTable,
-    Options,
     ValueType,
     declared,
 )
+from scoresweep.core.errors import InputError, typo_of
+from scoresweep.core.options import Events, LabelTable, Options
 from scoresweep.core.uris import local_path
 
 

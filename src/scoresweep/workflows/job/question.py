@@ -10,13 +10,9 @@ from typing import Any
 
 from scoresweep.core.constraints import Constraint
 from scoresweep.core.databases import Database
+from scoresweep.core.declaration import PATHS, declared
 from scoresweep.core.errors import InputError, read_twice
-from scoresweep.core.options import (
-    PATHS,
-    Options,
-    declared,
-    read_options,
-)
+from scoresweep.core.options import Options, read_options
 from scoresweep.core.uris import is_remote, local_path
 from scoresweep.engine.budget import parse_size
 from scoresweep.engine.query import Query

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from scoresweep.core.constraints import Objective
+from scoresweep.core.declaration import declared
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import OPTIONS, Options, declared, read_options
+from scoresweep.core.options import OPTIONS, Options, read_options
 from scoresweep.core.output_kinds import NEW_FILE
 from scoresweep.core.outputs import check_output, whole_file
 from scoresweep.core.quantities import Quantity
