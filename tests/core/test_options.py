@@ -50,7 +50,7 @@ def test_one_more_declaration_is_a_flag_a_job_key_and_a_checked_setting(tmp_path
     source = package / "core" / "options.py"
     source.write_text(source.read_text().replace("    encoding:", declaration))
     write(tmp_path / "log.parquet", fraud_log(200))
-    job = 'source = "log.parquet"\nscore = "score"\nlabel = "label"\n'
+    job = 'source = "log.parquet"\nscore = "score"\nlabel = "label"\nsweeps = true\n'
     (tmp_path / "eur.toml").write_text(job)
     (tmp_path / "usd.toml").write_text(job + 'currency = "USD"')
     lines = [

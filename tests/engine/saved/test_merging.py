@@ -13,6 +13,7 @@ from tests.logs import COLUMNS, assert_same, fraud_log, is_spilled, shrunk
 def day(number, rows=200, **options):
     log = fraud_log(rows, seed=number, rate=0.3)
     log["day"] = np.full(rows, np.datetime64(f"2026-03-{number:02}"))
+    log["flagged"] = log["score"] >= 0.5
     log["word"] = np.where(log["label"], "fraud", "fine")
     return ss.evaluate(log, **(COLUMNS | {"time": "day"} | options))
 
@@ -85,7 +86,7 @@ def test_a_part_without_time_leaves_no_window():
         ({"weight": "weight"}, {"weight": "weight", "weight_kind": "frequency"}, "weights"),
         ({"amount": "amount"}, {}, "amounts"),
         ({"maturity": "30d", "as_of": "2026-06-01"}, {}, "maturity"),
-        ({}, {"score": None, "predicted": "label"}, "what they score"),
+        ({}, {"score": None, "predicted": "flagged"}, "what they score"),
     ],
 )
 def test_parts_that_disagree(first, second, words):
