@@ -20,7 +20,8 @@ import click
 
 import scoresweep as ss
 from scoresweep.cli import commands as command_group
-from scoresweep.core.options import HEADINGS, OPTIONS, declared, flag_of
+from scoresweep.core.declaration import declared, flag_of
+from scoresweep.core.options import HEADINGS, OPTIONS
 from scoresweep.core.quantities import QUANTITIES
 from scoresweep.workflows.result import WorkflowResult
 

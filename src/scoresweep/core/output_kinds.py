@@ -12,6 +12,8 @@ from typing import IO, Any, NamedTuple
 
 MARKDOWN_MARK = "[//]: # (Written by scoresweep)"
 """The last line of a report in Markdown. It does not show when the report is rendered."""
+OUTCOME_NAMES = ("tp", "fp", "unknown", "fn")
+"""The values in the last column of a list of outcomes, in the order of their codes."""
 
 _HEAD_BYTES = 1 << 20
 _PAGE = re.compile(rb"\s*<!doctype html>.*? - scoresweep</title>", re.DOTALL)
@@ -21,7 +23,6 @@ _JUNIT = re.compile(
 )
 _UNMARKED_SUMMARY = re.compile(rb"^### [\d,]+ rows?\b.*: [\d,]+ positives? \(", re.MULTILINE)
 """A job's summary.md in format 2 has no mark, but always has this heading."""
-_OUTCOMES = {"tp", "fp", "unknown", "fn"}
 
 
 class OutputKind(NamedTuple):
@@ -62,12 +63,12 @@ def _is_outcomes(file: IO[bytes]) -> bool:
     parquet = _as_parquet(file)
     if parquet is None:
         cells = [row[-1] for row in _first_csv_rows(file) if row]
-        return cells[:1] == ["outcome"] and _OUTCOMES.issuperset(cells[1:])
+        return cells[:1] == ["outcome"] and set(OUTCOME_NAMES).issuperset(cells[1:])
     schema = parquet.schema_arrow
     if schema.names[-1:] != ["outcome"] or schema.types[-1] != "string":
         return False
     batch = next(parquet.iter_batches(columns=["outcome"], use_threads=False), None)
-    return batch is None or _OUTCOMES.issuperset(batch[0].to_pylist())
+    return batch is None or set(OUTCOME_NAMES).issuperset(batch[0].to_pylist())
 
 
 def _as_parquet(file: IO[bytes]) -> Any:

@@ -1,4 +1,4 @@
-"""Checks of single arguments, such as a confidence level, and numbers for strict JSON."""
+"""Single values: checks of arguments such as a confidence level, and numbers in strict JSON."""
 
 import math
 from collections.abc import Iterable
@@ -9,6 +9,9 @@ import numpy as np
 
 from scoresweep.core.errors import InputError
 
+DEFAULT_THRESHOLD = 0.5
+"""Where rows are flagged, if the user gives no threshold."""
+
 
 def json_number(value: Any) -> Any:
     """Return a number for strict JSON: None where undefined, and infinities as text."""
@@ -17,6 +20,11 @@ def json_number(value: Any) -> Any:
     if math.isnan(value):
         return None
     return "inf" if value > 0 else "-inf"
+
+
+def from_json_number(stored: Any) -> float:
+    """Undo `json_number`."""
+    return math.nan if stored is None else float(stored)
 
 
 def are_probabilities(lowest: Any, highest: Any) -> Any:

@@ -16,7 +16,7 @@ from scoresweep.core.confusion import Confusion, Matrix, confusion_at
 from scoresweep.core.costs import Costs
 from scoresweep.core.errors import Error, InputError
 from scoresweep.core.provenance import Provenance
-from scoresweep.core.scalars import are_probabilities, listed
+from scoresweep.core.scalars import DEFAULT_THRESHOLD, are_probabilities, listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine import cautions
 from scoresweep.engine.group_sweeps import Figures, GroupSweeps
@@ -157,7 +157,7 @@ class Result:
     def thresholds_or_default(self, thresholds: Any) -> list[Any]:
         """Return the thresholds asked for; for None, 0.5 if the scores are probabilities."""
         if thresholds is None:
-            return [0.5] if self.probabilities else []
+            return [DEFAULT_THRESHOLD] if self.probabilities else []
         return listed(thresholds)
 
     @property

@@ -20,9 +20,10 @@ from scoresweep.report.views.view import View, warning_sections
 OUTCOMES_FILE = "rows.csv"
 
 _MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July", "August", "September"),
-    *("October", "November", "December"),
-)
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
+"""In English, as the rest of a report is, whereas `strftime` follows the locale."""
 _ERRORS = {
     "recall": ("positive missed", "positives missed"),
     "precision": ("false alert", "false alerts"),

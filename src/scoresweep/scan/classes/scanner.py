@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
 from scoresweep.core.provenance import Provenance
+from scoresweep.core.scalars import DEFAULT_THRESHOLD
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.io.arrow.convert import Mask, either, nans
 from scoresweep.io.arrow.key_encoder import KeyEncoder
@@ -46,8 +47,6 @@ from scoresweep.scan.stats import ScanStats, total
 Array = NDArray[Any]
 
 Answer = TypeVar("Answer")
-
-_DEFAULT_THRESHOLD = 0.5
 
 
 class ClassScanner(Scanner):
@@ -120,7 +119,7 @@ class ClassScanner(Scanner):
                 )
             return None
         if threshold is None:
-            return _DEFAULT_THRESHOLD
+            return DEFAULT_THRESHOLD
         if not isinstance(threshold, Mapping):
             return float(ScoreScale().rounded(threshold))
         by_number = {self._classes.find(name): value for name, value in threshold.items()}

@@ -11,6 +11,7 @@ import pyarrow as pa
 from scoresweep.core import progress
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
+from scoresweep.core.output_kinds import OUTCOME_NAMES
 from scoresweep.core.scalars import listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine import threads
@@ -30,9 +31,8 @@ from scoresweep.scan.stats import ScanStats
 
 PURPOSE = "`outcomes` (--outcomes)"
 _OUTCOME = "outcome"
-_OUTCOMES = ("tp", "fp", "unknown", "fn")
-"""The first three are those of a flagged positive, negative and unknown row."""
 _POSITIVE, _NEGATIVE, _UNKNOWN = range(3)
+"""The places in `OUTCOME_NAMES` of a flagged positive, negative and unknown row."""
 
 
 class _ListedBatch(NamedTuple):
@@ -112,7 +112,7 @@ class _OutcomeRows:
             classes[unknown] = _UNKNOWN
         flagged = scores >= np.float64(np.nan if threshold is None else threshold)
         rows = np.flatnonzero(flagged | (classes == _POSITIVE))
-        codes = np.where(flagged[rows], classes[rows], _OUTCOMES.index("fn"))
+        codes = np.where(flagged[rows], classes[rows], OUTCOME_NAMES.index("fn"))
         columns = [
             _cast(column.take(wrap(rows)), field)
             for column, field in zip(batch.kept, self.schema, strict=False)
@@ -120,7 +120,7 @@ class _OutcomeRows:
         if len(columns) < len(self.schema) - 1:
             missing = None if scale.missing is None else scores[rows] == scale.missing
             columns.append(wrap(scale.turned(scores[rows]), missing))
-        columns.append(texts(_OUTCOMES).take(wrap(codes)))
+        columns.append(texts(OUTCOME_NAMES).take(wrap(codes)))
         return _ListedBatch(pa.RecordBatch.from_arrays(columns, schema=self.schema), batch.rows)
 
 

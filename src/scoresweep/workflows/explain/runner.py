@@ -8,6 +8,7 @@ import numpy as np
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import Options
 from scoresweep.core.provenance import Provenance
+from scoresweep.core.scalars import DEFAULT_THRESHOLD
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.budget import (
     LEAST_LIMIT,
@@ -34,7 +35,6 @@ from scoresweep.workflows.explain.search import Search
 from scoresweep.workflows.explain.settings import LEAST_CASES
 from scoresweep.workflows.explain.tables import Measures, Tables
 
-_DEFAULT_THRESHOLD = 0.5
 _COLUMNS_IN_LEAST_LIMIT = 8
 _BYTES_PER_COLUMN = 20 * MIB
 """What a further column takes while it is decoded, and in the tables of its pairs."""
@@ -80,7 +80,7 @@ def find_slices(question: ExplainQuestion) -> ExplainResult:
     if question.at is not None:
         threshold, rereading = _threshold_at(question.at, options)
         options = rereading.options(SECOND_READ, other_columns=True)
-    typed = _DEFAULT_THRESHOLD if threshold is None else threshold
+    typed = DEFAULT_THRESHOLD if threshold is None else threshold
     scan, passes = _read(question, options, typed, is_second=rereading is not None)
     summaries = passes.summaries
     (provenance,) = scan.finish([stats for part in summaries for stats in part.all_stats])

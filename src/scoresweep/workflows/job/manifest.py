@@ -1,7 +1,6 @@
 """What result.json says of its own run. Later releases read this, so it only ever gains keys."""
 
 import json
-import math
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +15,7 @@ from scoresweep import __version__
 from scoresweep.core.days import days_in, spans_from_json, spans_of, spans_to_json
 from scoresweep.core.errors import InputError
 from scoresweep.core.format_version import check_format, stored_format
-from scoresweep.core.scalars import json_number
+from scoresweep.core.scalars import from_json_number, json_number
 from scoresweep.stats.cannot_fail import Flagged
 from scoresweep.stats.curves.psi import Reference
 from scoresweep.workflows.job.gates import Key, Measurement
@@ -239,19 +238,21 @@ def _parsed_entry(
         days=_days_between(run_days, *stored["days"]) if "days" in stored else frozenset(),
         measurements={
             metric: Measurement(
-                value=_number(figures["value"]),
-                caught=_number(figures["caught"]),
+                value=from_json_number(figures["value"]),
+                caught=from_json_number(figures["caught"]),
                 positives=figures["positives"],
                 undefined=figures["undefined"],
             )
             for metric, figures in stored_measurements.items()
         },
         uncertainties={
-            metric: Uncertainty(_number(figures["standard_error"]), _number(figures["trials"]))
+            metric: Uncertainty(
+                from_json_number(figures["standard_error"]), from_json_number(figures["trials"])
+            )
             for metric, figures in stored.get("standard_errors", {}).items()
         },
         flagged={
-            metric: Flagged(*(_number(figures[name]) for name in Flagged._fields))
+            metric: Flagged(*(from_json_number(figures[name]) for name in Flagged._fields))
             for metric, figures in stored.get("flagged", {}).items()
         },
         psi_reference=_parsed_reference(stored.get("psi_reference")),
@@ -264,8 +265,8 @@ def _parsed_reference(stored: Mapping[str, Any] | None) -> Reference | None:
     if stored is None:
         return None
     return Reference(
-        cuts=np.array(list(map(_number, stored["cuts"])), np.float64),
-        weights=np.array(list(map(_number, stored["weights"])), np.float64),
+        cuts=np.array(list(map(from_json_number, stored["cuts"])), np.float64),
+        weights=np.array(list(map(from_json_number, stored["weights"])), np.float64),
         rows=np.float64(stored["rows"]),
         reversed=stored["reversed"],
         per=stored["per"],
@@ -276,7 +277,3 @@ def _parsed_reference(stored: Mapping[str, Any] | None) -> Reference | None:
 def _days_between(days: frozenset[date], first: str, last: str) -> frozenset[date]:
     start, end = date.fromisoformat(first), date.fromisoformat(last)
     return frozenset(day for day in days if start <= day <= end)
-
-
-def _number(value: Any) -> float:
-    return math.nan if value is None else float(value)

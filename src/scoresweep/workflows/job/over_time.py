@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from scoresweep.core.options import DaysAt
-from scoresweep.core.scalars import json_number
+from scoresweep.core.scalars import DEFAULT_THRESHOLD, from_json_number, json_number
 from scoresweep.engine.result import Result
 from scoresweep.io.open import one_shot_source
 from scoresweep.report.baseline import ALL_ROWS, GroupKey, ShownBaseline, figures_of, key_of
@@ -22,7 +22,6 @@ from scoresweep.workflows.job.history import Figure, History, SeriesId, check_id
 from scoresweep.workflows.job.manifest import SweepEntry, spelling
 from scoresweep.workflows.job.question import Job
 
-_DEFAULT_THRESHOLD = 0.5
 _MOST_GROUPS_DRAWN = 6
 
 
@@ -36,7 +35,7 @@ def days_to_count(job: Job) -> DaysAt | None:
         return None
     if job.budget is not None:
         return DaysAt(threshold=None)
-    return DaysAt(job.thresholds[0] if job.thresholds else _DEFAULT_THRESHOLD)
+    return DaysAt(job.thresholds[0] if job.thresholds else DEFAULT_THRESHOLD)
 
 
 def day_entries(job: Job, overall: Result) -> list[dict[str, Any]] | None:
@@ -62,7 +61,7 @@ def daily_trends(
     days = document.get("days", [])
     if len(days) < 2:
         return
-    first_threshold = job.thresholds[0] if job.thresholds else _DEFAULT_THRESHOLD
+    first_threshold = job.thresholds[0] if job.thresholds else DEFAULT_THRESHOLD
     place = job.at or f"threshold={float(first_threshold)}"
     before = baseline.figures.get(ALL_ROWS, {}) if baseline else {}
     for name in ("recall", "precision", "alerts", "fn_amount"):
@@ -129,9 +128,11 @@ def run_figures(
             continue
         of_part = figures[key_of(check)]
         known = of_part.get(name, Figure(math.nan, math.nan, None))
-        usual = _number(check["baseline"]) if "baseline" in check else known.baseline
+        usual = from_json_number(check["baseline"]) if "baseline" in check else known.baseline
         verdicts = {known.passed, check["passed"]} - {None}
-        of_part[name] = Figure(_number(check["value"]), usual, all(verdicts) if verdicts else None)
+        of_part[name] = Figure(
+            from_json_number(check["value"]), usual, all(verdicts) if verdicts else None
+        )
     return figures
 
 
@@ -193,7 +194,3 @@ def _metric_of(job: Job, check: RequirementEntry) -> str | None:
         return check["metric"]
     names = (limit.name.strip() for limit in job.requirements if limit.text == check["requirement"])
     return next(names, None)
-
-
-def _number(value: float | str | None) -> float:
-    return math.nan if value is None else float(value)

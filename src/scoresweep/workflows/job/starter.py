@@ -21,6 +21,7 @@ from scoresweep.core.options import OPTIONS, Options, read_options
 from scoresweep.core.output_kinds import NEW_FILE
 from scoresweep.core.outputs import check_output, whole_file
 from scoresweep.core.quantities import Quantity
+from scoresweep.core.scalars import DEFAULT_THRESHOLD
 from scoresweep.core.uris import Uri, is_remote, local_path
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.query import Query
@@ -213,7 +214,7 @@ def _choose_threshold(result: Result, keys: dict[str, Any], guesses: list[Guess]
     if "thresholds" in keys or "at" in keys:
         return
     if result.provenance.hard_predictions:
-        keys["thresholds"] = [0.5]
+        keys["thresholds"] = [DEFAULT_THRESHOLD]
         return
     best = search.best(result, Objective(Quantity("f1"), ())) if all(result.sizes) else None
     why = "near the best f1; use that of production"
