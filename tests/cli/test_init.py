@@ -127,7 +127,9 @@ def test_users_text_stays_text(cli, write, columns):
         ("log.parquet --out other.toml", "other-approved, which exists"),
         ("logs --out logs/job.toml", "Name a job file outside it"),
         ("-", "not standard input"),
-        ("--sql 'SELECT 1'", "does not take `sql`"),
+        ("postgresql://me:secret@127.0.0.1:9/db --sql 'SELECT 1'", "in the environment"),
+        ("--sql 'SELECT 1' --out logs/job.toml", "from the job's folder"),
+        ("log.parquet --by absent", "absent"),
         ("s3://key:secret@bucket/log?endpoint_override=127.0.0.1:9", "in the environment"),
     ],
 )
@@ -138,3 +140,39 @@ def test_what_a_job_could_not_use_is_refused(cli, write, columns, line, words):
     Path("other-approved").mkdir()
     assert words in cli(f"init {line}").refusal
     assert [path.read_text() for path in Path().rglob("*.toml")] == [""]
+
+
+def test_a_job_of_queries(cli):
+    month.write_until(date(2026, 3, 1))
+    log = "FROM 'logs/**/*.parquet' WHERE ts >= '{start}' AND ts < '{end}'"
+    events = "FROM 'chargebacks.parquet'"
+    result = follow(cli, cli(shlex.join(["init", "--sql", log, "--event-sql", events])))
+    job = written()
+    assert (job["sql"], job["score"], "source" in job) == (log, "risk_score", False)
+    assert job["events"] == {"sql": events, "key": "txn_id", "time": "reported_at"}
+    assert result["passed"] is True
+
+
+def test_a_job_per_card_and_day_runs_and_has_days(cli, write, columns):
+    rows = np.arange(ROWS)
+    log = pd.DataFrame(columns).assign(
+        card=rows % 97,
+        ts=pd.Timestamp("2026-03-01") + pd.to_timedelta(rows // 400, "D"),
+        country=np.where(rows % 2, "DE", "FR"),
+    )
+    log.to_parquet("log.parquet")
+    typed = "init log.parquet --per card --per 'day(ts)' --threshold 0.75"
+    assert "per" in cli(f"{typed} --over country").refusal
+    days = follow(cli, cli(typed))["days"]
+    assert "by" not in written()
+    cards = log.groupby(["ts", "card"])[["score", "label"]].max()
+    caught = (cards.label & (cards.score >= 0.75)).groupby("ts").sum()
+    assert [(day["rows"], day["tp"]) for day in days] == [(97, count) for count in caught]
+
+
+def test_a_flags_query_or_labels_replace_those_of_the_job(cli, write, columns):
+    write(score=columns["score"], label=np.where(np.arange(ROWS) < 5, -100, columns["label"]))
+    assert cli("init log.parquet --label label --ignore -100").code == 0
+    assert cli("eval --job job.toml --no-labels --json").json["rows"] == ROWS
+    query = shlex.quote("FROM 'log.parquet' LIMIT 100")
+    assert cli(f"eval --job job.toml --sql {query} --json").json["rows"] == 95

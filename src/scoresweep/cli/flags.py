@@ -104,12 +104,20 @@ def values_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def options_among(parameters: Iterable[str]) -> set[str]:
-    """Return click's names for some flags, with the option of each table whose source is there."""
+    """Return click's names for some flags, with the option of each table that they give."""
     names = set(parameters)
     tables = {name: option.table for name, option in OPTIONS.items() if option.table}
-    return names | {
-        name for name, table in tables.items() if _parameters_of(table)["source"] in names
-    }
+    for name, table in tables.items():
+        of_table = _parameters_of(table)
+        if of_table["source"] in names or of_table["sql"] in names:
+            names.add(name)
+    return names
+
+
+def sources_of_queries() -> dict[str, str]:
+    """Return click's name for each flag that gives a query, and for the source that it reads."""
+    tables = [_parameters_of(option.table) for option in OPTIONS.values() if option.table]
+    return {"sql": "sources"} | {table["sql"]: table["source"] for table in tables}
 
 
 def _flag(name: str, option: Option, parameter: str, models: bool) -> Decorator:

@@ -12,7 +12,11 @@ from scoresweep.core.databases import Database
 _ALTERNATIVES = (
     (("score",), ("predicted",)),
     (("threshold", "thresholds"), ("at",)),
-    (("label", "label_from", "positive", "negative", "one_vs_rest"), ("events",), ("no_labels",)),
+    (
+        ("label", "label_from", "positive", "negative", "ignore", "one_vs_rest"),
+        ("events",),
+        ("no_labels",),
+    ),
 )
 """Ways to say one thing. A flag of one way replaces the job's keys of the others."""
 
@@ -56,6 +60,9 @@ class JobCommand(Command):
                 for key in chain.from_iterable(other_ways):
                     arguments.pop(key, None)
         values = flags.values_of(arguments)
+        for query, source in flags.sources_of_queries().items():
+            if query in given and query not in values:  # It takes the place of the job's files.
+                values.pop(source, None)
         for flag in self.params:
             if flag.multiple and isinstance(values.get(str(flag.name)), str | int | float):
                 values[str(flag.name)] = [values[str(flag.name)]]

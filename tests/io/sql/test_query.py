@@ -304,3 +304,31 @@ def test_duckdbs_days_begin_when_the_windows_do(tmp_path):
     parquet_file(tmp_path / "log.parquet", pa.table(log))
     result = ss.evaluate(sql=DUCKDB_VIEW + IN_WINDOW, **COLUMNS, **WINDOW, timezone="Asia/Tokyo")
     assert (result.rows, result.to_dict()["left_out"]) == (2, {})
+
+
+@pytest.mark.parametrize(
+    ("times", "timezone", "is_cut"),
+    [
+        (["2026-03-15T15:30Z", "2026-03-25T14:30Z"], "Asia/Tokyo", True),
+        (["2026-03-15T20:30-05:00", "2026-03-26T08:30+09:00"], None, True),
+        (["2026-03-16 00:30", "2026-03-25 23:30"], "Asia/Tokyo", False),
+        (["2026-03-16T00:30Z", "2026-03-25T23:30+00:00"], None, False),
+    ],
+)
+def test_sqlites_days_never_cut_hours_off_the_window(tmp_path, times, timezone, is_cut):
+    log = pa.table({"day": times, "s": [0.1, 0.2], "y": [0, 1]})
+    log = pa.concat_tables(
+        [log, log.slice(0, 1).set_column(0, "day", [[f"2026-03-20{times[0][10:]}"]])]
+    )
+    options = {
+        "source": sqlite_database(tmp_path / "log.db", log=log),
+        "timezone": timezone,
+        **WINDOW,
+    }
+    sql = IN_WINDOW
+    if is_cut:
+        assert "Select a day more on each side" in refusal(sql=sql, **options)
+        sql = sql.replace("'{start}'", "date('{start}', '-1 day')")
+        assert "Select a day more on each side" in refusal(sql=sql, **options)
+        sql = sql.replace("'{end}'", "date('{end}', '+1 day')")
+    assert ss.evaluate(sql=sql, **COLUMNS, **options).rows == 3

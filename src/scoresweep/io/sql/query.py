@@ -4,13 +4,14 @@ import re
 import weakref
 from collections.abc import Iterator
 from datetime import date
+from typing import Literal
 
 import pyarrow as pa
 
 from scoresweep.core.databases import Database
 from scoresweep.core.errors import InputError
 from scoresweep.core.origin import digest
-from scoresweep.io.arrow.convert import compute
+from scoresweep.io.arrow.convert import compute, decoded
 from scoresweep.io.arrow.layouts import copied
 from scoresweep.io.arrow.types import kind_of
 from scoresweep.io.column_paths import resolve
@@ -26,6 +27,18 @@ _COMMENT_TEXT_OR_PLACEHOLDER = re.compile(
 )
 _ROUNDED_BY_SQLITE = r"^-?\d\.\d{6}e[+-]\d+$"
 """How SQLite's driver writes the numbers that come before a column's first text."""
+
+_SCHEMES_WITH_ZONE = ("postgresql", "duckdb")
+"""Those that run a query in the evaluation's zone."""
+_MOVED_PLACEHOLDER = re.compile(
+    r"""'\{(?:start|end)\}' (?: ::\w+ | \s+AS\s+\w+ )? [\s)]* [,+-] \s* (?: '?[+-]?\d | INTERVAL )
+    | \d \s*,\s* '\{(?:start|end)\}'""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""Matches date('{start}', '-1 day'), '{end}'::date + 1 and DATEADD(day, 1, '{end}')."""
+_CLOCK_TIME = r"^\d{4}-\d\d-\d\d([T ][\d:.]+)?$"
+_TIME_WITH_OFFSET = r"^\d{4}-\d\d-\d\d[T ][\d:.]+ ?[+-](0[1-9]|1\d|00:?[1-9])"
+_TIME_IN_UTC = r"^\d{4}-\d\d-\d\d[T ][\d:.]+ ?(Z|UTC|[+-]00(:?00)?)$"
 
 
 class SqlQuery(Source):
@@ -58,6 +71,8 @@ class SqlQuery(Source):
             self._find_columns(first_batch.schema, options)
             if address.scheme == "sqlite":
                 self._refuse_rounded_numbers(first_batch)
+            if address.scheme not in _SCHEMES_WITH_ZONE:
+                self._refuse_cut_days(first_batch, options)
         except InputError:
             self._close()
             raise
@@ -90,6 +105,21 @@ class SqlQuery(Source):
                     f"CAST(NULLIF({column.field}, '') AS REAL)."
                 )
 
+    def _refuse_cut_days(self, first_batch: pa.RecordBatch, options: ReadOptions) -> None:
+        """Refuse `{start}` and `{end}` as they are, if the database's days are not the window's."""
+        if not _has_placeholder(_MOVED_PLACEHOLDER.sub("", str(options.sql))):
+            return
+        kinds = {_kind_of_time(first_batch.column(column.field)) for column in self._columns}
+        # Clock times are in the zone already. With none, the times may be seconds from 1970.
+        has_same_days = kinds - {None} == {"clock"} if options.zone else "offset" not in kinds
+        if not has_same_days:
+            raise InputError(
+                f"Days begin at midnight in {options.zone or 'UTC'}, and this database's may begin "
+                f"at another hour, so the dates in {self.name} could cut hours off the window. "
+                "Select a day more on each side: in SQLite, with date('{start}', '-1 day') and "
+                "date('{end}', '+1 day'). Rows outside the window are left out."
+            )
+
     def chunks(self, fragment: Fragment) -> Iterator[Chunk]:
         try:
             chunks = to_chunks(self._all_batches(), self._columns, self.name)
@@ -107,6 +137,28 @@ class SqlQuery(Source):
         for name in self._padded:
             columns[name] = compute().ascii_rtrim(columns[name], " ")
         return chunk._replace(columns=columns)
+
+
+def _has_placeholder(sql: str) -> bool:
+    parts = _COMMENT_TEXT_OR_PLACEHOLDER.finditer(sql)
+    return any(_PLACEHOLDER.search(part[0]) for part in parts if not part["comment"])
+
+
+def _kind_of_time(values: pa.Array) -> Literal["clock", "utc", "offset"] | None:
+    """Return how a column's times are stored, or None if it has none that can be told."""
+    kind = kind_of(values.type)
+    if kind == "timestamp" and getattr(values.type, "tz", None):
+        return "utc"
+    if kind in ("timestamp", "date"):
+        return "clock"
+    if kind != "text":
+        return None
+    texts = decoded(values)
+    if compute().match_substring_regex(texts, _TIME_WITH_OFFSET).true_count:
+        return "offset"
+    if compute().match_substring_regex(texts, _TIME_IN_UTC).true_count:
+        return "utc"
+    return "clock" if compute().match_substring_regex(texts, _CLOCK_TIME).true_count else None
 
 
 def _with_dates(sql: str, start: date | None, end: date | None) -> str:

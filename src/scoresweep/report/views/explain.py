@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 
 from scoresweep.core.errors import counted
 from scoresweep.report.charts.drawing import Drawing
@@ -96,7 +97,8 @@ def rows_command(entry: SliceEntry, document: ExplanationDocument) -> str | None
         words += ["--where", condition]
     words += ["--outcomes", OUTCOMES_FILE]
     for column in document["over"]:
-        words += ["--keep", column]
+        if ("--keep", column) not in pairwise(words):
+            words += ["--keep", column]
     return shlex.join(words)
 
 

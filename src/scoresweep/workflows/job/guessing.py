@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ import pyarrow as pa
 from scoresweep.core.errors import InputError
 from scoresweep.core.options import CSV_OPTIONS
 from scoresweep.core.scalars import listed
+from scoresweep.core.time_zone import read_zone, today
 from scoresweep.engine.alloc import Array
 from scoresweep.io.arrow.convert import compute, to_numpy
 from scoresweep.io.arrow.text import fold, parse_floats, without_null_words
@@ -113,11 +115,14 @@ class Guesser:
         self.doubts: list[str] = []
         """Sentences on what was left out."""
         file_options = {name: given[name] for name in CSV_OPTIONS if name in given}
-        self._table_options = ReadOptions(names=(), **file_options)
+        zone = read_zone(given.get("timezone"))
+        every_day = (date(1970, 1, 1), today(zone))  # These fill a query's {start} and {end}.
+        self._table_options = ReadOptions(names=(), zone=zone, window=every_day, **file_options)
         log_options = replace(
             self._table_options,
             format=given.get("format"),
             table_version=given.get("table_version"),
+            sql=given.get("sql"),
         )
         self._columns = _sampled(sources, log_options)
         self._guess_score()
@@ -134,6 +139,8 @@ class Guesser:
         A break in one country's one channel hardly moves that country's figures. So a second column
         is crossed with the first, if the groups stay large enough to be judged.
         """
+        if "per" in self.arguments:  # A column may vary within a key, which no group can.
+            return []
         few = [
             column
             for column in self._categories()
@@ -151,6 +158,8 @@ class Guesser:
 
     def searched(self) -> list[str]:
         """Return the columns in which a failure's cause may be sought."""
+        if "per" in self.arguments:  # `explain` does not take it.
+            return []
         names = [column.name for column in self._categories()][:_MOST_SEARCHED_COLUMNS]
         names = list(filter(can_name_column, [*names, *listed(self.arguments.get("amount") or [])]))
         if names:
@@ -213,7 +222,7 @@ class Guesser:
 
     def _completed(self, name: str, table: Any) -> Any:
         """Return a table of events or labels with its key, and with the time of its events."""
-        options = replace(self._table_options, header=True, format=table.format)
+        options = replace(self._table_options, header=True, format=table.format, sql=table.sql)
         columns = _sampled(table.source, options)
         in_log = {fold(column.name): column for column in self._columns}
         if not table.key:

@@ -11,7 +11,8 @@ _HEAD = """\
 # `scoresweep init` guessed some of it, so read it through before you schedule it.
 """
 _COMMENTS = {
-    "source": "The log: files, folders, globs, URIs or a table.",
+    "source": "The log: files, folders, globs, URIs or a table, or the database of `sql`.",
+    "sql": "The query whose rows are the log.",
     "maturity": "How long labels take to arrive. Younger days are left out.",
     "last": "How many mature days each run judges.",
     "cluster": "Tests take the rows of one of these together, since frauds come in bursts.",

@@ -29,7 +29,7 @@ _MOST_GROUPS_DRAWN = 6
 
 
 def days_to_count(job: Job) -> DaysAt | None:
-    """Return what the job's read must count by day. With `per`, no row of the log is in a cell."""
+    """Return what the job's read must count by day. With `per`, a second read counts them."""
     options = job.query.options
     if options.time is None or options.per:
         return None
@@ -40,15 +40,16 @@ def days_to_count(job: Job) -> DaysAt | None:
 
 def day_entries(job: Job, overall: Result) -> list[dict[str, Any]] | None:
     """Return each day's figures at the job's first threshold, if it has days and a threshold."""
-    if overall.daily_cells is None:
+    if job.query.options.time is None or "days" not in job.query.available:
         return None
     if job.budget is not None:
         threshold = threshold_at(overall, job.budget)
-        if one_shot_source(job.query.options) and not overall.daily_cells.reaches(threshold):
-            return None
     elif typed := overall.thresholds_or_default(job.thresholds or None):
         threshold = overall.rounded(typed[0])
     else:
+        return None
+    is_counted = overall.daily_cells is not None and overall.daily_cells.reaches(threshold)
+    if not is_counted and one_shot_source(job.query.options):
         return None
     days = records(daily_figures(overall, threshold))
     return [day | {"day": to_date(day["day"]).isoformat()} for day in days]

@@ -162,7 +162,9 @@ def parse_job(
                 gates += read_gates(gate_table, available, budget, grouped=bool(keys.get("by")))
         measured += [check.metric for check in requirements]
         measured += [gate.metric for gate in gates if gate.metric]
-        query = Query(query.options, rereads=any(metric.rereads for metric in measured))
+        rereads_for_days = {"per", "time", "days"} <= query.available
+        rereads = rereads_for_days or any(metric.rereads for metric in measured)
+        query = Query(query.options, rereads=rereads)
         with within("[watch]"):
             watch = _watch(keys, query.options, strict) if "watch" in keys else None
         with within("[explain]"):

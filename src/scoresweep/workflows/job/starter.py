@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from scoresweep.core.constraints import Objective
+from scoresweep.core.databases import FILE_SCHEMES, Database
 from scoresweep.core.declaration import declared
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import OPTIONS, Options, read_options
+from scoresweep.core.options import Options, log_and_tables, paths_read, read_options
 from scoresweep.core.output_kinds import NEW_FILE
 from scoresweep.core.outputs import check_output, whole_file
 from scoresweep.core.quantities import Quantity
@@ -61,18 +62,18 @@ def write_first_job(
     strict, currency and over.
     """
     _check_place(path)
-    _check_sources(sources, given)
+    _check_sources(path, read_options(list(sources), given))
     guesser = Guesser(sources, given)
     arguments, guesses, doubts = guesser.arguments, guesser.guesses, guesser.doubts
     keys = {key: value for key, value in job_keys.items() if value}
-    over = keys.pop("over", None)
-    if "per" not in arguments and (over := over or guesser.searched()):
+    if over := keys.pop("over", None) or guesser.searched():
         keys["explain"] = {"over": over}
     first_day = _choose_window(sources, arguments, guesses) if "time" in arguments else None
     if first_day is not None:
         arguments["as_of"] = first_day
 
-    result, _ = Query(read_options(list(sources), arguments), rereads=False).run()
+    options = read_options(list(sources), arguments, keys.get("by", ()))
+    result, _ = Query(options, rereads=False).run()
     with closing(result):
         _check_direction(result)
         _choose_threshold(result, keys, guesses)
@@ -84,9 +85,8 @@ def write_first_job(
         if calendar and "last" in arguments and not calendar.window.empty_days:
             keys["require"] = [*keys.get("require", ()), "empty_days <= 0"]
         doubts += result.warnings
-    as_of = arguments.pop(
-        "as_of", None
-    )  # In the file, it would make every run judge the same days.
+    # In the file, it would make every run judge the same days.
+    as_of = arguments.pop("as_of", None)
     keys = _file_keys(path, sources, arguments) | keys | _folders(path)
     if "time" in arguments and "score" in arguments:
         keys["watch"] = {"last": LAST, "confidence": CONFIDENCE}
@@ -107,14 +107,11 @@ def _check_place(path: str) -> None:
     check_output(path, (), NEW_FILE)
 
 
-def _check_sources(sources: Sequence[str], given: Mapping[str, Any]) -> None:
-    tables = [given[name] for name, option in OPTIONS.items() if option.table and name in given]
-    if "sql" in given or any(table.sql is not None for table in tables):
-        raise InputError(
-            "init does not take `sql` (--sql, --event-sql or --label-sql). Give it files that hold "
-            "the query's rows, and then put `sql` in the place of each `source` in the job."
-        )
-    for source in [*sources, *(path for table in tables for path in table.source)]:
+def _check_sources(path: str, options: Options) -> None:
+    for table in log_and_tables(options).values():
+        if table.sql is not None:
+            _check_database(path, Database.of(table.source))
+    for source in paths_read(options):
         if source == "-":
             raise InputError("A job reads its log on every run, so name files, not standard input.")
         if is_remote(source) and Uri(source).has_secrets:
@@ -122,6 +119,20 @@ def _check_sources(sources: Sequence[str], given: Mapping[str, Any]) -> None:
                 f"The URI of {Uri(source).shown} may hold credentials, which would be written to "
                 "the job file. Set them in the environment instead."
             )
+
+
+def _check_database(path: str, database: Database) -> None:
+    address = database.address()
+    if any(secret in str(database.uri) for secret in address.secrets):
+        raise InputError(
+            f"The URI of {address.shown} may hold credentials, which would be written to the job "
+            "file. Keep them in the environment, as in user:${PASSWORD}@host, in single quotes."
+        )
+    job_folder = os.path.dirname(local_path(path)) or os.curdir
+    if address.scheme in FILE_SCHEMES and not os.path.samefile(job_folder, os.curdir):
+        raise InputError(
+            "A job's query looks for files beside the job, so run init from the job's folder."
+        )
 
 
 def _check_folders(job: Job) -> None:
@@ -135,7 +146,7 @@ def _check_folders(job: Job) -> None:
                 "folder, with --out."
             )
     try:
-        folder.check_apart_from_inputs(job.out, False, job.query.options.source)
+        folder.check_apart_from_inputs(job.out, False, paths_read(job.query.options))
     except InputError as error:
         raise InputError(f"{error} Name a job file outside it, with --out.") from None
 
@@ -155,8 +166,10 @@ def _write(path: str, text: str) -> None:
 def _choose_window(sources: Sequence[str], arguments: dict[str, Any], guesses: list[Guess]) -> date:
     """Add any `maturity` and `last` that were not given, and return the day of the first run."""
     options = read_options(list(sources), arguments)
-    stats = _count_days(replace(options, maturity="none", last=None))
     today = day_number(day_of_run(options))
+    has_query = any(table.sql is not None for table in log_and_tables(options).values())
+    every_day = today if has_query else None  # A query may need a date for {start}.
+    stats = _count_days(replace(options, maturity="none", last=every_day))
     days = [day for day in late_labels.without_strays(stats.days.rows) if day < today]
     if not days:
         raise InputError(f"The log has no day before {to_date(today)}. Check --time and --as-of.")
@@ -274,8 +287,8 @@ def _can_monitor(job: Job, doubts: list[str]) -> bool:
 def _file_keys(path: str, sources: Sequence[str], arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments as a job file has them, in the order of their declarations."""
     job_folder = os.path.dirname(local_path(path))
-    source = _from_folder(job_folder, sources)
-    return {"source": source} | _table_keys(job_folder, Options, arguments)
+    source = {"source": _from_folder(job_folder, sources)} if sources else {}
+    return source | _table_keys(job_folder, Options, arguments)
 
 
 def _table_keys(job_folder: str, table: type, values: Mapping[str, Any]) -> dict[str, Any]:
