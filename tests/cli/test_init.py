@@ -61,13 +61,11 @@ def test_three_commands_make_a_job_of_logs_and_chargebacks(cli):
     assert Path("history/as_of=2026-03-01/metrics.parquet").exists()
 
 
-@pytest.mark.parametrize(
-    "flags", ["", "--no-labels", "--at 'alert_rate<=0.1'", "--predicted label"]
-)
+@pytest.mark.parametrize("flags", ["", "--no-labels", "--at 'alert_rate<=0.1'", "--predicted flag"])
 def test_a_csv_file_with_no_times(cli, columns, flags):
-    pd.DataFrame(columns).to_csv("log.csv")
     if "predicted" in flags:
-        flags += " --label label"
+        columns["flag"] = columns["score"] > 0.6
+    pd.DataFrame(columns).to_csv("log.csv")
     outcome = cli(f"init log.csv {flags}")
     assert follow(cli, outcome)["passed"] is True
     assert "No column holds a time" in outcome.out

@@ -15,6 +15,8 @@ from scoresweep.core.uris import Uri, is_remote, local_path, without_secrets
 
 StrPath = str | os.PathLike[str]
 
+DRAFTS = ".scoresweep-*.tmp"
+"""The names of drafts, which only a process that is killed leaves behind."""
 _BAD_PATH_ERRORS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENAMETOOLONG, errno.ENOTDIR)
 
 
@@ -127,7 +129,7 @@ def whole_file(
 
 
 def _draft_name() -> str:
-    return f".scoresweep-{os.urandom(8).hex()}.tmp"
+    return DRAFTS.replace("*", os.urandom(8).hex())
 
 
 def _connect(uri: Uri, inputs: Iterable[StrPath], kind: OutputKind) -> tuple[Any, str]:

@@ -106,15 +106,16 @@ def test_events_and_labels_may_be_queries(query):
 
 
 def test_every_workflow_takes_a_query(query):
-    log = query("SELECT *, s * s * y AS other FROM log")
+    log = query("SELECT *, s * s * y AS other, txn % 2 AS flag FROM log")
     table = LOG.append_column("other", pc.multiply(pc.multiply(LOG["s"], LOG["s"]), LOG["y"]))
+    table = table.append_column("flag", pc.bit_wise_and(LOG["txn"], 1))
     for function, options in [
         (ss.compare, {"scores": ["s", "other"], "label": "y"}),
         (ss.choose, {**COLUMNS, **WINDOW, "best": "f1", "holdout_last": "3d"}),
         (ss.choose, {**COLUMNS, "best": "f1", "holdout": LOG.slice(100)}),
         (ss.watch, {"score": "s", "time": "day", "as_of": "2026-03-31"}),
         (ss.explain, {**COLUMNS, "over": "country", "at": "alert_rate<=0.2"}),
-        (ss.evaluate_classes, {"label": "country", "predicted": "country"}),
+        (ss.evaluate_classes, {"label": "y", "predicted": "flag"}),
     ]:
         assert function(**log, **options).to_dict() == function(table, **options).to_dict()
 
@@ -132,7 +133,8 @@ def test_the_flags(uri, tmp_path, capsys):
         assert execute(["eval", *flags, "--score=s", "--json"]) == 0
         assert json.loads(capsys.readouterr().out)["metrics"]["roc_auc"] == expected
     assert execute(["watch", *in_files, "--score=s", "--time=day", "--as-of=2026-03-31"]) == 0
-    assert execute(["classes", *in_files, "--label=y", "--predicted=y"]) == 0
+    with_flag = "SELECT y, txn % 2 AS flag FROM 'log.parquet'"
+    assert execute(["classes", "--sql", with_flag, "--label=y", "--predicted=flag"]) == 0
     assert execute(["eval", "--score=s", "--label=y"]) == 2
     says(capsys.readouterr().err, "SOURCE", "--sql")
     assert execute(["eval", *in_files, "--score=s", "--event-sql", ALL]) == 2

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from datetime import date, timedelta
 from pathlib import Path
@@ -144,3 +145,14 @@ def test_the_charts_have_the_runs_the_days_the_baseline_and_the_limit(run_on):
     days = charts["recall on each day [at threshold=0.5]"].layer[0].data["values"]
     assert [day["day"] for day in days] == [str(date(2026, 1, 1) + timedelta(n)) for n in range(10)]
     assert runs[-1]["limit"] == days[0]["limit"] == pytest.approx(0.6)
+
+
+def test_a_run_removes_the_drafts_of_killed_runs(run_on):
+    drafts = [Path(f"history/as_of=2026-02-0{day}/.scoresweep-0f.tmp") for day in (2, 3, 4)]
+    for draft in drafts:
+        draft.parent.mkdir()
+        draft.write_bytes(b"PAR1")
+    old, of_same_day, in_progress = drafts
+    os.utime(old, (0, 0))
+    assert run_on(3, HEALTHY).code == 0
+    assert (old.exists(), of_same_day.exists(), in_progress.exists()) == (False, False, True)

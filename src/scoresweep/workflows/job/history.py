@@ -8,8 +8,9 @@ without reading a row. A run's file rests on no other, so any date may be run ag
 import json
 import os
 import re
+import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -20,7 +21,7 @@ import pyarrow.parquet as pq
 
 from scoresweep.core.errors import InputError
 from scoresweep.core.output_kinds import OutputKind
-from scoresweep.core.outputs import check_output, check_outside_inputs, whole_file, writing
+from scoresweep.core.outputs import DRAFTS, check_output, check_outside_inputs, whole_file, writing
 from scoresweep.core.uris import Uri, is_remote, is_store_failure
 from scoresweep.engine.threads import stream
 from scoresweep.io.arrow.convert import compute, texts, to_arrow, wrap
@@ -41,6 +42,8 @@ _COLUMNS = ("overall", "metric", "value", "baseline", "passed", "approved_as_of"
 _MOST_RUNS_DRAWN = 90
 _MOST_GROUP_ROWS = 2_000_000
 """The earlier values of groups are sought among at most so many rows."""
+_DRAFT_SECONDS = 600
+"""Another date's draft that is younger may be that of a run in progress."""
 
 CheckId = tuple[str, GroupKey]
 """What makes two runs' checks the same one: the requirement's words, and the group."""
@@ -142,6 +145,7 @@ class History:
         if not self._files.remote:
             with writing(self._target):
                 Path(self._target).parent.mkdir(parents=True, exist_ok=True)
+            self._remove_drafts_of_killed_runs()
         overall_rows = len(figures[0])
         with (
             whole_file(self._target, (), _RUN_FILE) as draft,
@@ -150,6 +154,15 @@ class History:
             writer.write_table(table[:overall_rows])
             if len(table) > overall_rows:
                 writer.write_table(table[overall_rows:], row_group_size=len(table))
+
+    def _remove_drafts_of_killed_runs(self) -> None:
+        """Polars refuses a folder that has one, though it is hidden."""
+        run_folder = Path(self._target).parent
+        for draft in run_folder.parent.glob(f"as_of=*/{DRAFTS}"):
+            with suppress(OSError):
+                age = time.time() - draft.stat().st_mtime
+                if draft.parent == run_folder or age > _DRAFT_SECONDS:
+                    draft.unlink()
 
     def _days_with_runs(self) -> list[date]:
         files = self._files
