@@ -69,6 +69,8 @@ def load(object_file: bytes, argument_types: list[Any]) -> Any:
     """Return the entry of an object file as a function, which runs without Python's lock."""
     empty = llvm.parse_assembly("")
     engine = llvm.create_mcjit_compiler(empty, host().target_machine())
+    # An engine must start with a module. Compiling even an empty one takes longer than the rest.
+    engine.remove_module(empty)
     engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
     _engines.append(engine)
