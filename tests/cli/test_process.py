@@ -36,16 +36,37 @@ def imported(*args):
 def test_help_imports_nothing_heavy(line):
     modules = imported(*line.split())
     assert "click" in modules
-    assert not modules & {"numba", "numpy", "pyarrow"}
+    packages = {name.partition(".")[0] for name in modules}
+    assert not packages & {"scipy", "dask"}
+    assert not packages & {"numba", "numpy", "pyarrow", "pandas", "altair", "jinja2", "tqdm"}
+
+
+def workflows_among(modules):
+    """Return the packages of workflows that have loaded more than their flags' settings."""
+    paths = [name.split(".") for name in modules if name.startswith("scoresweep.workflows.")]
+    return {path[2] for path in paths if len(path) > 3 and path[3] not in ("settings", "question")}
 
 
 def test_eval_imports_only_what_it_needs():
     imported(*EVAL)  # fills the kernel cache
     modules = imported(*EVAL)
-    assert "llvmlite.binding" in modules
-    assert "numba" not in modules
-    assert not modules & {"pandas", "scipy.linalg", "pyarrow.dataset", "altair", "jinja2", "dask"}
-    assert "tqdm" not in modules
+    # Arrow and the standard library try these two, and Python lists even imports that fail.
+    packages = {name.partition(".")[0] for name in modules} - {"cloudpickle", "org"}
+    at_start = {name.partition(".")[0] for name in imported("--version")}
+    added = {name for name in packages - at_start if name not in sys.stdlib_module_names}
+    assert added == {"numpy", "pyarrow", "llvmlite"}
+    assert not modules & {"numpy.ma", "numpy.random", "asyncio", "multiprocessing", "xml"}
+    assert not modules & {"pyarrow.compute", "pyarrow.dataset", "pyarrow.csv", "pyarrow.json"}
+    assert not modules & {"scoresweep.report.page", "scoresweep.report.charts.curves"}
+    assert workflows_among(modules) == {"evaluate"}
+
+
+@pytest.mark.slow
+def test_a_job_that_passes_imports_neither_the_search_nor_monitoring(tmp_path):
+    job = tmp_path / "job.toml"
+    keys = f"source = '{LOG}'\nscore = 'p_fraud'\nlabel = 'is_fraud'\nrequire = 'roc_auc >= 0.5'\n"
+    job.write_text(f"{keys}[explain]\nover = 'channel'\n")
+    assert workflows_among(imported("run", str(job))) == {"evaluate", "job"}
 
 
 def test_version_and_help(cli):

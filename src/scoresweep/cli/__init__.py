@@ -100,9 +100,7 @@ def main() -> NoReturn:
         )
     # We use our own threads. NumPy's BLAS would start one for each core, which spin as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Importing makes many objects and no garbage; so collect seldom, and not at exit.
-    gc.set_threshold(200_000)
     code = execute(sys.argv[1:])
     drop_unwritable_output()
-    gc.freeze()
+    gc.freeze()  # This spares the collections at exit.
     sys.exit(code)

@@ -14,7 +14,8 @@ from sklearn.metrics import roc_auc_score
 import scoresweep as ss
 from scoresweep.cli import execute
 from scoresweep.io.sql import query as sql_query
-from scoresweep.workflows.job import runner
+from scoresweep.workflows.job import causes
+from scoresweep.workflows.watch import alarms
 from tests.io.sql.databases import COLUMNS, LOG, WINDOW, figures, parquet_file, sqlite_database
 from tests.scan.reading import says
 
@@ -252,14 +253,14 @@ def test_a_jobs_paths_are_beside_it_and_its_uri_is_no_path(uri, tmp_path, monkey
 def test_monitoring_and_evaluation_see_the_same_days(
     uri, tmp_path, monkeypatch, statement, is_refused
 ):
-    monitor = runner.monitor
+    monitor = alarms.monitor
 
     def monitor_and_change(question):
         monitored = monitor(question)
         change(statement)
         return monitored
 
-    monkeypatch.setattr(runner, "monitor", monitor_and_change)
+    monkeypatch.setattr(alarms, "monitor", monitor_and_change)
     keys = f'label = "y"\nsource = "{uri}"\nsql = "{IN_WINDOW} ORDER BY random()"\n[watch]'
     job = job_file(tmp_path / "job.toml", keys)
     if is_refused:
@@ -275,13 +276,13 @@ def test_a_failure_is_not_explained_by_other_rows(uri, tmp_path, monkeypatch):
     keys += "require = 'recall(threshold=0.5) >= 0.99'\n[explain]\nover = 'country'"
     job = job_file(tmp_path / "job.toml", keys)
     assert "explanation" in ss.run(job).to_dict()
-    explanation = runner.causes.explanation
+    explanation = causes.explanation
 
     def change_and_explain(*arguments):
         change("UPDATE log SET s = s / 2 WHERE txn = 25")
         return explanation(*arguments)
 
-    monkeypatch.setattr(runner.causes, "explanation", change_and_explain)
+    monkeypatch.setattr(causes, "explanation", change_and_explain)
     result = ss.run(job)
     assert not result.passed
     assert "explanation" not in result.to_dict()

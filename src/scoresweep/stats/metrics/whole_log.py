@@ -3,7 +3,7 @@
 import inspect
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -46,15 +46,23 @@ AREAS = ("roc_auc", "gini", "average_precision", "ks")
 """The names that every result reports."""
 
 
+@dataclass(frozen=True)
+class Statistic(Metric):
+    """A metric of a whole log. Two are equal if they have the same class and arguments."""
+
+
 def register(metric: M) -> M:
     """Make a class a frozen dataclass that the parser knows by the name in its traits."""
     assert hasattr(metric, "method"), f"{metric.traits.name} declares no method"
     assert not inspect.isabstract(metric), f"{metric.traits.name} leaves a part undeclared"
-    STATISTICS.setdefault(metric.traits.name, []).append(dataclass(frozen=True)(metric))
+    # Making a dataclass slows every start-up, so a class with no new field inherits the methods.
+    if inspect.get_annotations(metric) or not is_dataclass(metric):
+        dataclass(frozen=True)(metric)
+    STATISTICS.setdefault(metric.traits.name, []).append(metric)
     return metric
 
 
-class NeedsBothClasses(Metric):
+class NeedsBothClasses(Statistic):
     """A metric that is undefined only where a class has no rows."""
 
     def why_undefined(self, result: Result) -> str:
@@ -148,7 +156,7 @@ def _why_no_probabilities(result: Result) -> str:
     return "a score lies outside [0, 1]"
 
 
-class MeanLoss(CurveMetric):
+class MeanLoss(Statistic, CurveMetric):
     """The weighted mean of a loss that takes each score for a probability.
 
     With `lower_is_positive`, a score is the probability of a negative. Rows with no score are left
@@ -251,7 +259,7 @@ class LogLoss(MeanLoss):
 
 
 @register
-class CalibrationError(Metric):
+class CalibrationError(Statistic):
     """The expected calibration error, over the bins of the calibration table."""
 
     bins: float = 10
@@ -327,7 +335,7 @@ class ClassRows(NamedTuple):
     unknown: Any
 
 
-class Count(Metric):
+class Count(Statistic):
     """A figure that is counted, not estimated, and so has no interval."""
 
     method = None
@@ -416,7 +424,7 @@ class EventAge(Count):
 
 
 @register
-class MissingScoreRate(Metric):
+class MissingScoreRate(Statistic):
     """The weighted share of the selected rows that had no score, kept or dropped."""
 
     traits = Traits("missing_score_rate", LOWER, SHARE)

@@ -1,6 +1,6 @@
-"""Why a run failed: the slices that account for it, and how to list the rows of what broke."""
+"""Why a run failed: the slices that account for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
@@ -8,29 +8,22 @@ from typing import NamedTuple
 
 from scoresweep.core.days import days_in
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import Options, split_period
+from scoresweep.core.options import Options
 from scoresweep.core.scalars import listed
-from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
-from scoresweep.io.arrow.convert import compute
-from scoresweep.io.open import one_shot_source
 from scoresweep.io.pins import Pins
 from scoresweep.report.schema import (
     EvaluationDocument,
     ExplanationDocument,
-    RequirementEntry,
-    typed_thresholds,
 )
 from scoresweep.report.views.failure import broken_checks
-from scoresweep.scan.conditions.predicates import can_name_column, condition_for
+from scoresweep.scan.conditions.predicates import can_name_column
 from scoresweep.scan.time_window import window_bounds
-from scoresweep.stats.metric import Metric
-from scoresweep.stats.metrics.operating_points import At
-from scoresweep.workflows.evaluate.document import json_keys
 from scoresweep.workflows.explain.document import explanation_document
 from scoresweep.workflows.explain.question import ExplainQuestion, read_question
 from scoresweep.workflows.explain.runner import ExplainResult, find_slices
 from scoresweep.workflows.job.baseline import Baseline
+from scoresweep.workflows.job.broken_rows import eval_arguments, metric_of, threshold_of
 from scoresweep.workflows.job.question import Job
 
 _EXPLAINED_BY = {
@@ -73,62 +66,22 @@ def explanation(
     return first
 
 
-def group_arguments(
-    job: Job, document: EvaluationDocument, overall: Result, groups: GroupedResult | None
-) -> list[str] | None:
-    """Return what makes `eval` read the rows of the worst gate that failed, if anything can."""
-    failed = [check for check in broken_checks(document["requirements"]) if "baseline" in check]
-    options = job.query.options
-    if not failed or options.per or one_shot_source(options):
-        return None
-    threshold = _threshold_of(_metric_of(job, failed[0]), document)
-    if threshold is None:
-        return None
-    conditions = []
-    if groups is not None and (key := failed[0].get("key")):
-        keys = list(json_keys(groups))
-        is_plain = all(can_name_column(name) and not split_period(name)[1] for name in key)
-        if key not in keys or not is_plain:
-            return None
-        number = keys.index(key)
-        for name, column in zip(key, groups.keys.columns, strict=True):
-            values = column.combine_chunks()
-            distinct = compute().unique(values)
-            conditions.append(condition_for(name, values[number : number + 1], distinct))
-    return _eval_arguments(job, overall, threshold, conditions)
-
-
 def _searches(job: Job, document: EvaluationDocument) -> Iterator[_Search]:
     has_labels = bool(document["positives"] or document["negatives"])
     for check in broken_checks(document["requirements"]):
         if "signal" in check:
             typed = check.get("threshold")
-            threshold = _threshold_of(None, document) if typed is None else float(typed)
+            threshold = threshold_of(None, document) if typed is None else float(typed)
             if check["signal"] in ("alert_rate", "psi") and threshold is not None:
                 yield _Search("alert_rate", threshold, date.fromisoformat(check["day"]))
             continue
-        metric = _metric_of(job, check)
-        threshold = _threshold_of(metric, document)
+        metric = metric_of(job, check)
+        threshold = threshold_of(metric, document)
         # A metric with no interval, such as `rows`, is a fact about the log, and not the model.
         if threshold is not None and (metric is None or metric.method):
             for name in _EXPLAINED_BY.get(metric.name if metric else "psi", _BOTH_ERRORS):
                 if has_labels or name == "alert_rate":
                     yield _Search(name, threshold)
-
-
-def _metric_of(job: Job, check: RequirementEntry) -> Metric | None:
-    """Return the metric of a gate or a requirement, which is None for psi."""
-    metrics = {str(gate): gate.metric for gate in job.gates}
-    metrics |= {requirement.text: requirement.metric for requirement in job.requirements}
-    return metrics[check["requirement"]]
-
-
-def _threshold_of(metric: Metric | None, document: EvaluationDocument) -> float | None:
-    """Return a metric's own threshold, or else the job's first."""
-    if isinstance(metric, At):
-        return metric.threshold
-    thresholds = typed_thresholds(document)
-    return float(thresholds[0]) if thresholds and thresholds[0] is not None else None
 
 
 def _explain(
@@ -156,7 +109,7 @@ def _explain(
             result = _against_earlier_days(question(*earlier), max(overall.provenance.day_set))
     explained = _document(result or find_slices(question(options, None)))
     since = result.question.since if result else None
-    explained["eval_arguments"] = _eval_arguments(job, overall, search.threshold, since=since)
+    explained["eval_arguments"] = eval_arguments(job, overall, search.threshold, since=since)
     return explained
 
 
@@ -220,31 +173,3 @@ def _document(result: ExplainResult) -> ExplanationDocument:
     of_rows = result.provenance.all_warnings
     warnings = [warning for warning in result.warnings if warning not in of_rows]
     return explanation_document(replace(result, warnings=warnings))
-
-
-def _eval_arguments(
-    job: Job,
-    overall: Result,
-    threshold: float,
-    conditions: Sequence[str] = (),
-    since: date | None = None,
-) -> list[str]:
-    """Return what makes `scoresweep eval` read those of the run's rows that meet the conditions."""
-    options = job.query.options
-    arguments = ["--job", job.path]
-    calendar = overall.provenance.calendar
-    if calendar and calendar.as_of:
-        arguments += ["--as-of", calendar.as_of.isoformat()]
-    if calendar and since and options.last is not None:
-        arguments += ["--last", f"{(calendar.window.end - since).days + 1}d"]
-    elif since:
-        conditions = [*conditions, f"{options.time}>={since}"]
-    if job.at or job.thresholds[:1] != [threshold]:
-        arguments += ["--threshold", repr(threshold)]
-    for condition in [*listed(options.where), *conditions]:  # The flag replaces the job's key.
-        arguments += ["--where", condition]
-    table = options.events or options.label_from
-    ids = listed(table.log_key or table.key) if table else []
-    for column in filter(None, [*ids, options.time]):
-        arguments += ["--keep", column]
-    return arguments

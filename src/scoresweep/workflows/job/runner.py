@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scoresweep.core.outputs import whole_file
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result
 from scoresweep.io.pins import Pins
 from scoresweep.report.files import write_report
-from scoresweep.report.schema import ChartData, EvaluationDocument
+from scoresweep.report.schema import ChartData, EvaluationDocument, SignalHistory, WatchDocument
+from scoresweep.report.views.failure import broken_checks
 from scoresweep.report.views.job import JobView
 from scoresweep.stats.cannot_fail import why_met_by_flagging
 from scoresweep.stats.checks import Check, Verdict, judge, requirement_checks, worst_first
 from scoresweep.stats.metrics.cautions import budgets_in_groups
 from scoresweep.workflows.evaluate.chart_data import model_curves
-from scoresweep.workflows.job import causes, folder, over_time
+from scoresweep.workflows.job import folder, over_time
 from scoresweep.workflows.job.baseline import Baseline
+from scoresweep.workflows.job.broken_rows import group_arguments
 from scoresweep.workflows.job.document import job_document, provenance_entry
 from scoresweep.workflows.job.gates import (
     BaselineObservations,
@@ -34,8 +37,6 @@ from scoresweep.workflows.job.manifest import RESULT, SweepEntry, spelling, swee
 from scoresweep.workflows.job.measurements import group_entries, observe_psi, overall_entry
 from scoresweep.workflows.job.question import Job
 from scoresweep.workflows.job.sweep_files import saving
-from scoresweep.workflows.watch.alarms import monitor
-from scoresweep.workflows.watch.document import alarms_first, signal_histories, watch_document
 
 _MOST_INDENTED_GROUPS = 1000
 """Python indents JSON at a tenth of its usual speed."""
@@ -47,16 +48,22 @@ _TO_JUDGE_PERIODS = (
 )
 
 
+class _Monitored(NamedTuple):
+    """What monitoring adds to a run's outputs. It is empty for a job without `[watch]`."""
+
+    verdicts: Sequence[Verdict] = ()
+    warnings: Sequence[str] = ()
+    document: WatchDocument | None = None
+    signals: Sequence[SignalHistory] = ()
+
+
 def run_job(
     job: Job, baseline: Baseline | None, history: History | None, draft: Path
 ) -> tuple[JobView, ChartData]:
     """Write a job's outputs in the folder `draft`, and return what its reports show."""
     # Monitoring goes first, since its result holds no rows.
     pins = Pins(query_days={} if job.watch or job.over else None)
-    monitored = None
-    if job.watch:
-        with within("In monitoring"):
-            monitored = monitor(replace(job.watch, query=job.watch.query.sharing(pins)))
+    monitored = _monitor(job, pins)
     overall, groups = job.query.sharing(pins).counting(over_time.days_to_count(job)).run()
     with ExitStack() as stack:
         stack.callback(overall.close)
@@ -70,12 +77,9 @@ def run_job(
         gate_verdicts, gate_warnings = _judge_gates(job, baseline, entries, overall, groups)
         required = requirement_checks(job.requirements, overall, job.sides)
         verdicts = judge(required, job.strict) + gate_verdicts
-        if monitored:
-            verdicts += alarms_first(monitored)
+        verdicts += monitored.verdicts
         warnings = _saving_warnings(len(checksums), len(entries)) + gate_warnings
-        document = job_document(
-            job, overall, groups, verdicts, warnings, monitored.warnings if monitored else ()
-        )
+        document = job_document(job, overall, groups, verdicts, warnings, monitored.warnings)
         (curve,) = model_curves([overall])
         document["provenance"] = provenance_entry(job, baseline, curve, entries)
         shown_baseline = baseline.shown() if baseline else None
@@ -85,18 +89,22 @@ def run_job(
             over_time.note_failing_series(history, checks)
             figures = over_time.run_figures(job, document, entries, shown_baseline)
             trends[:0] = over_time.history_trends(job, history, checks, figures)
-        if job.over and (explained := causes.explanation(job, document, overall, baseline, pins)):
-            document["explanation"] = explained
+        if job.over and broken_checks(checks):
+            from scoresweep.workflows.job import causes  # A run that passes needs none of it.
+
+            if explained := causes.explanation(job, document, overall, baseline, pins):
+                document["explanation"] = explained
 
         view = JobView(
             document,
             baseline=shown_baseline,
-            watched=watch_document(monitored, days_of_groups=False) if monitored else None,
+            watched=monitored.document,
             job_name=job.name,
-            eval_arguments=causes.group_arguments(job, document, overall, groups),
+            eval_arguments=group_arguments(job, document, overall, groups),
         )
-        signals = signal_histories(monitored) if monitored else ()
-        chart_data = ChartData(overall.provenance, [curve], signals=signals, trends=trends)
+        chart_data = ChartData(
+            overall.provenance, [curve], signals=monitored.signals, trends=trends
+        )
         # The sweeps reach the disk while the page is drawn.
         write_report(draft / folder.REPORT, view, lambda: chart_data)
     for name in (folder.JUNIT, folder.SUMMARY):
@@ -106,6 +114,18 @@ def run_job(
         keys = None if groups is None else groups.keys
         history.add(list(figures.values()), keys, checks, baseline.as_of if baseline else None)
     return view, chart_data
+
+
+def _monitor(job: Job, pins: Pins) -> _Monitored:
+    if job.watch is None:
+        return _Monitored()
+    from scoresweep.workflows.watch.alarms import monitor
+    from scoresweep.workflows.watch.document import alarms_first, signal_histories, watch_document
+
+    with within("In monitoring"):
+        result = monitor(replace(job.watch, query=job.watch.query.sharing(pins)))
+    document = watch_document(result, days_of_groups=False)
+    return _Monitored(alarms_first(result), result.warnings, document, signal_histories(result))
 
 
 def _judge_gates(
