@@ -103,7 +103,10 @@ def junit_tests(path):
 
 def markdown_words(path):
     tokens = MarkdownIt("commonmark").enable("table").parse(Path(path).read_text(encoding="utf-8"))
-    texts = ("".join(child.content for child in token.children or ()) for token in tokens)
+    texts = (
+        "".join(child.content for child in token.children) if token.children else token.content
+        for token in tokens
+    )
     return " ".join(texts).split()
 
 
@@ -160,6 +163,33 @@ def test_a_choice_that_is_infeasible_replaces_its_earlier_reports(capsys):
     assert nearest_miss in unescape(Path("out.html").read_text(encoding="utf-8"))
     assert nearest_miss in " ".join(markdown_words("out.md"))
     assert junit_tests("out.xml")[1] == ["a threshold meets the constraints"]
+
+
+@pytest.mark.parametrize("command", ["eval", "compare --score q", "explain --over shop"])
+def test_a_budget_that_cannot_be_met_replaces_the_earlier_report(command):
+    Path("gaps.csv").write_text("p,q,y,shop\n,,1,a\n,,0,a\n0.9,0.8,1,b\n0.2,0.1,0,b\n")
+    command += " gaps.csv --score p --label y --missing-score always_flag --report out.xml"
+    assert run(f"{command} --at 'alerts<=3'") == 0
+    assert run(f"{command} --at 'alerts<=1'") == 1
+    assert junit_tests("out.xml")[1] == ["a threshold meets the constraints"]
+
+
+def test_a_job_whose_budget_cannot_be_met_exits_as_one_that_wrote_nothing(capsys):
+    pytest.importorskip("altair")
+    Path("gaps.csv").write_text("p,y\n,1\n,0\n0.9,1\n0.2,0\n")
+    keys = 'source = "gaps.csv"\nscore = "p"\nlabel = "y"\nmissing_score = "always_flag"\n'
+    Path("gaps.toml").write_text(keys + 'at = "alerts<=1"\n')
+    assert run("run gaps.toml --out gaps") == 2
+    assert "No threshold meets alerts<=1" in capsys.readouterr().err
+
+
+def test_an_error_keeps_the_earlier_report_and_says_so(capsys):
+    assert run(f"eval {MODEL} --report out.md") == 0
+    earlier = Path("out.md").read_bytes()
+    assert run(f"eval {MODEL} --by nowhere --report out.md --report new.xml") == 2
+    assert Path("out.md").read_bytes() == earlier
+    _, note = capsys.readouterr().err.splitlines()
+    assert note == "out.md was not replaced, so it does not describe this run."
 
 
 def test_junit_gives_the_change_that_a_comparison_judged():

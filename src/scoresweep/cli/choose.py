@@ -10,7 +10,6 @@ from scoresweep.cli.command import flag
 from scoresweep.cli.job_flag import JobCommand
 from scoresweep.cli.output_paths import check_targets
 from scoresweep.cli.results import finish, json_option, reports_option
-from scoresweep.core.errors import Infeasible
 from scoresweep.core.options import paths_read
 
 _QUESTION = (
@@ -110,19 +109,11 @@ def command(
     threshold looks too good on the rows that chose it, so test it on a holdout before you deploy
     it. If no threshold meets the constraints, the exit code is 1.
     """
-    from scoresweep.report.files import write_report
-    from scoresweep.report.views.choose import InfeasibleView
     from scoresweep.workflows.choose.result import choose
 
     question = {name: given.pop(name) for name in _QUESTION}
     check_targets({"--report": reports}, [*paths_read(flags.options(sources, given)), *holdout])
-    try:
-        choice = choose(
-            list(sources), holdout=list(holdout) or None, **question, **flags.arguments(given)
-        )
-    except Infeasible as error:
-        # An earlier run's report must not pass for this one's.
-        for path in reports:
-            write_report(path, InfeasibleView(str(error)), None)
-        raise
+    choice = choose(
+        list(sources), holdout=list(holdout) or None, **question, **flags.arguments(given)
+    )
     finish(choice, as_json, reports)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from scoresweep.cli.stale_reports import guarding_reports
 from scoresweep.core.options import HEADINGS
 
 COMMON = "Common options"
@@ -42,6 +43,10 @@ class Command(click.Command):
                     message += " For several models, use `scoresweep compare`."
                 raise click.UsageError(message, ctx)
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with guarding_reports(ctx.params.get("reports", ())):
+            return super().invoke(ctx)
 
     def sections(self, ctx: click.Context) -> dict[str, list[click.Option]]:
         """Return the flags under each heading of the help, in order."""

@@ -43,6 +43,7 @@ def exit_code(work: Callable[[], object]) -> int:
         if isinstance(error, BrokenPipeError):
             return _CLOSED_PIPE
         code, lines = _explained(error)
+        lines += getattr(error, "__notes__", [])
         with suppress(OSError):
             click.echo("\n".join(map(plain, lines)), err=True)
         return code

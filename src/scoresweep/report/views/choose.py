@@ -91,7 +91,7 @@ class ChoiceView(View):
 
 
 class InfeasibleView(View):
-    """A choice for which no threshold meets the constraints."""
+    """A run in which no threshold meets the constraints, or the budget of alerts."""
 
     def __init__(self, message: str) -> None:
         """`message` is that of the `Infeasible` error, which names the nearest miss."""

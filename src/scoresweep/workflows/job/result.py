@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 
-from scoresweep.core.errors import InputError
+from scoresweep.core.errors import Infeasible, InputError
 from scoresweep.core.options import paths_read
 from scoresweep.core.outputs import StrPath, as_path, real_place
 from scoresweep.core.scalars import listed
@@ -73,7 +73,11 @@ def run(
         folder.check_apart_from_inputs(question.out, saves_groups, paths_read(options))
         history = _open_history(question)
         with folder.drafting(question.out, saves_groups) as draft:
-            view, chart_data = run_job(question, opened_baseline, history, draft)
+            try:
+                view, chart_data = run_job(question, opened_baseline, history, draft)
+            except Infeasible as error:
+                # Exit code 1 promises this run's files, and with no threshold there are none.
+                raise InputError(f"The job's `at` cannot be met. {error}") from None
     return JobResult(view, chart_data, question.out)
 
 
