@@ -438,6 +438,71 @@ def test_many_classes(visit, report, count):
     assert page.locator("#class option").count() == (count > 7) * count
 
 
+LONG_NAME = "fraud_model_gradient_boosted_v2026_{}_calibrated_probability_of_chargeback"
+LONG_COLUMN = "merchant_category_description_as_reported_by_the_acquirer"
+
+
+def test_the_picker_of_long_class_names_fits_a_phone(visit, report):
+    names = [LONG_NAME.format(number) for number in range(8)]
+    ss.evaluate_classes(label=names, scores=np.eye(8), classes=names).report(report)
+    assert visit(390).locator("#class").bounding_box()["width"] < 390
+
+
+def test_long_names_are_whole_and_hide_no_figure(visit, report):
+    log, models = pq.read_table(LOG), [LONG_NAME.format("03"), LONG_NAME.format("04")]
+    shops = [LONG_NAME.format(country) for country in log["country"].to_pylist()]
+    columns = {models[0]: log["p_fraud"], models[1]: log["p_challenger"], LONG_COLUMN: shops}
+    columns["y"] = log["is_fraud"]
+    ss.compare(columns, models, ["roc_auc"], label="y", by=LONG_COLUMN).report(report)
+    page = visit()
+    hidden = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+    assert page.locator(".scroll").evaluate_all(hidden) == 0
+    page.locator("#groups input").fill("v2026_NL")
+    groups = column(page.locator("#groups table"), "group")
+    assert groups == [f"{LONG_COLUMN}={LONG_NAME.format('NL')}"]
+
+
+def test_each_sheet_of_a_long_table_has_its_headings(visit, report, tmp_path):
+    shops = np.repeat([f"shop{number}" for number in range(150)], 2)
+    log = {"s": np.tile([0.9, 0.1], 150), "y": np.tile([1, 0], 150), "seller": shops}
+    ss.evaluate_by(log, "seller", score="s", label="y").report(report)
+    visit().pdf(path=tmp_path / "a.pdf", format="A4")
+    sheets = [sheet.extract_text() for sheet in PdfReader(tmp_path / "a.pdf").pages]
+    has_headings = ["seller" in sheet for sheet in sheets if "shop" in sheet]
+    assert len(has_headings) > 2
+    assert all(has_headings)
+
+
+DRAWN_TEXT = """async name => {
+  const { charts, rows, theme } = JSON.parse(document.getElementById("page").textContent);
+  const holder = document.body.appendChild(document.createElement("div"));
+  const spec = { ...charts[name], width: 340, autosize: "fit-x", datasets: rows };
+  const { view } = await vegaEmbed(holder, spec, { renderer: "svg", config: theme });
+  const texts = (role) => [...holder.querySelectorAll(`.${role} text`)].map((t) => t.textContent);
+  return [view.width(), texts("role-title-subtitle"), texts("role-axis-label")];
+}"""
+
+
+def test_a_long_slice_is_named_whole_and_leaves_room_for_its_chart(visit, report):
+    log = pq.read_table(LOG).to_pandas()
+    log[LONG_COLUMN] = log["country"].astype(str)
+    options = {"score": "p_fraud", "label": "is_fraud", "time": "ts"}
+    ss.explain(log, over=[LONG_COLUMN], **options).report(report)
+    page = visit()
+    plot_width, subtitle, _ = page.evaluate(DRAWN_TEXT, "slice0")
+    assert plot_width > 250
+    assert subtitle == [f"{LONG_COLUMN}=BR"]
+    assert f"{LONG_COLUMN}=BR" in page.evaluate(DRAWN_TEXT, "slices")[2]
+
+
+def test_the_tick_at_12_percent_says_so(visit, report):
+    days = np.repeat(np.arange("2026-03-01", "2026-03-03", dtype="datetime64[D]"), 1000)
+    log = {"p": np.tile(np.arange(1000) < 115, 2) * 0.9, "ts": days}
+    ss.watch(log, score="p", time="ts", thresholds=0.5, as_of="2026-03-03").report(report)
+    *_, labels = visit().evaluate(DRAWN_TEXT, "signal2")  # the alert rate
+    assert labels[-2:] == ["10%", "12%"]
+
+
 def test_a_typed_threshold_is_rounded_only_as_the_scores_are(visit, report):
     ss.evaluate(score=[0.6, 0.5, 0.4], label=[1, 0, 1]).report(report)
     page = visit()

@@ -90,7 +90,7 @@ def test_many_failed_gates_hide_no_other_kind_of_failure(document):
 def test_a_cost_is_plainly_money():
     result = ss.evaluate(LOG, score="s", label="y", costs={"fp": 12_000, "fn": 500})
     shown = lines(result.to_dict(thresholds=[0.5, 0.3]))
-    assert "cost 12,500.00 in money, over all four cells" in shown
+    assert "cost 12,500.00 in money, over all four outcomes" in shown
     assert "cost, in money 12,500.00 12,000.00" in shown
 
 

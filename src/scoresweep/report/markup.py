@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from scoresweep.report.layout import Code, Section, Table
-from scoresweep.report.text import plain
+from scoresweep.report.text import on_page, plain
 from scoresweep.report.views.view import View
 
 _CELL_CLASSES = {"l": "name", "r": "figure", "n": "note"}
@@ -64,4 +64,4 @@ def _row(cells: Sequence[str], align: str, *, marked: bool = False) -> str:
 
 
 def _escaped(text: str) -> str:
-    return escape(plain(text))
+    return escape(plain(on_page(text)))

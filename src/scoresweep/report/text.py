@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 EVERY_GROUP = "(all)"
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
@@ -12,6 +12,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _NULL = "(null)"
 _EMPTY = "(empty)"
 _LONGEST_NAME = 41
+_LONGEST_NAME_ON_PAGE = 121
 _FLOAT_DIGITS = 17
 _SMALLEST_P_VALUE = 0.0001
 # Controls, invisible formatting (which can reverse a line), lone surrogates and line separators.
@@ -32,6 +33,23 @@ def plain(value: object) -> str:
     )
 
 
+class Name(str):
+    """A name as a terminal shows it, perhaps shortened. A page wraps text, and so shows more."""
+
+    on_page: str
+
+    @classmethod
+    def of(cls, in_terminal: str, on_page: str) -> Self:
+        name = cls(in_terminal)
+        name.on_page = on_page
+        return name
+
+
+def on_page(text: str) -> str:
+    """Return a text as a page shows it."""
+    return text.on_page if isinstance(text, Name) else text
+
+
 def key_value(value: object, longest: int = _LONGEST_NAME) -> str:
     """Return one value of a group's key, so that a null, an empty text and padding can be seen."""
     if value is None:
@@ -43,6 +61,13 @@ def key_value(value: object, longest: int = _LONGEST_NAME) -> str:
         text = f'"{text}"'
     if len(text) <= longest:
         return text
+    longest_on_page = max(longest, _LONGEST_NAME_ON_PAGE)
+    return Name.of(_shortened(text, longest), _shortened(text, longest_on_page))
+
+
+def _shortened(text: str, longest: int) -> str:
+    if len(text) <= longest:
+        return text
     # Long names tend to differ at their ends.
     kept = (longest - len("...")) // 2
     return f"{text[:kept]}...{text[-kept:]}"
@@ -50,7 +75,11 @@ def key_value(value: object, longest: int = _LONGEST_NAME) -> str:
 
 def group_name(key: Mapping[str, Any]) -> str:
     """Return a group's key as in "country=DE, channel=web"."""
-    return ", ".join(f"{plain(column)}={key_value(value)}" for column, value in key.items())
+    parts = [(plain(column), key_value(value)) for column, value in key.items()]
+    return Name.of(
+        ", ".join(f"{column}={value}" for column, value in parts),
+        ", ".join(f"{column}={on_page(value)}" for column, value in parts),
+    )
 
 
 def slice_name(conditions: Sequence[str]) -> str:

@@ -11,6 +11,8 @@ from scoresweep.report.charts.drawing import (
     FOUR_DIGITS,
     HEIGHT,
     LEGEND,
+    NUMBER_TICKS,
+    SHARE_TICKS,
     Chart,
     Drawing,
     Spec,
@@ -279,7 +281,7 @@ def _log_axis(data: CurveRows, quantity: str) -> Spec:
         "scale": {"type": "log", "domain": [10.0**first_power, 10.0**last_power]},
         "axis": {
             "values": ticks,
-            "format": "~p" if quantity in _SHARES else ",~r",
+            "format": SHARE_TICKS if quantity in _SHARES else NUMBER_TICKS,
             "labelFlush": False,
         },
     }

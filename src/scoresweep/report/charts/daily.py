@@ -10,17 +10,20 @@ from scoresweep.report.charts.drawing import (
     HEIGHT,
     INK,
     LEGEND,
+    NUMBER_TICKS,
+    SHARE_TICKS,
     Chart,
     Drawing,
     Row,
     Spec,
+    chart_title,
     drawable,
     layer,
     nominal,
     quantitative,
 )
 from scoresweep.report.schema import ChoiceDocument, SignalHistory
-from scoresweep.report.text import group_name, threshold
+from scoresweep.report.text import group_name, on_page, threshold
 
 _LINE_COLOUR = COLOURS[0]
 _BAND_COLOUR = "#d5e6f2"
@@ -91,9 +94,9 @@ def add_signals(drawing: Drawing, histories: Sequence[SignalHistory]) -> None:
     for number, history in enumerate(histories):
         name = f"signal{number}"
         group = group_name(history.key)
-        public_name = f"{history.label} [{group}]" if group else history.label
+        public_name = f"{history.label} [{on_page(group)}]" if group else history.label
         spec = {
-            "title": {"text": history.label, "subtitle": group or "all rows"},
+            "title": chart_title(history.label, on_page(group) or "all rows"),
             "layer": _signal_layers(name, history),
             "height": _SIGNAL_HEIGHT,
         }
@@ -103,7 +106,7 @@ def add_signals(drawing: Drawing, histories: Sequence[SignalHistory]) -> None:
 
 def _signal_layers(rows: str, history: SignalHistory) -> list[Spec]:
     x = day_axis([day["day"] for day in history.days])
-    y_axis = {"format": "~p" if "rate" in history.label else ",~r", "tickCount": 5}
+    y_axis = {"format": SHARE_TICKS if "rate" in history.label else NUMBER_TICKS, "tickCount": 5}
     place = {"x": x, "y": quantitative("value", title=None, axis=y_axis)}
     tooltip = [
         nominal("day"),

@@ -1,6 +1,7 @@
 """What a view draws, and the pieces of Vega-Lite that all charts share."""
 
 import json
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -21,8 +22,13 @@ FOUR_DIGITS = ",.4~r"
 """The format of a number in a tooltip."""
 COUNT = ",.2~f"
 """The format of a count, which has a fraction if the rows are weighted."""
+# With no precision, Vega infers one from the ticks, and may label the tick at 12% as 10%.
+NUMBER_TICKS = ",.12~r"
+SHARE_TICKS = ".12~p"
 LEGEND: Spec = {"orient": "bottom", "title": None, "labelLimit": 0}
 
+_TITLE_LETTERS = 38
+"""So many fit on one line of the narrowest chart."""
 _LARGEST = 1e300
 """An axis that is any longer overflows."""
 
@@ -96,6 +102,15 @@ def label_of_number(labels: Sequence[str]) -> str:
     # Vega's parser takes a text such as "if" or "constructor" for a name, so each gets a prefix.
     prefixed = json.dumps([f"_{label}" for label in labels])
     return f"slice({prefixed}[datum.value], 1)"
+
+
+def chart_title(text: str, subtitle: str) -> Spec:
+    """Return a title in lines that fit. Vega would squeeze the plot to make room for a long one."""
+    return {"text": _title_lines(text), "subtitle": _title_lines(subtitle)}
+
+
+def _title_lines(text: str) -> str | list[str]:
+    return text if len(text) <= _TITLE_LETTERS else textwrap.wrap(text, _TITLE_LETTERS)
 
 
 def share_axis() -> Spec:

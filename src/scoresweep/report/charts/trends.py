@@ -7,16 +7,19 @@ from scoresweep.report.charts.drawing import (
     COLOURS,
     FOUR_DIGITS,
     INK,
+    NUMBER_TICKS,
     Chart,
     Drawing,
     Row,
     Spec,
+    chart_title,
     drawable,
     layer,
     nominal,
     quantitative,
 )
 from scoresweep.report.schema import Trend
+from scoresweep.report.text import on_page
 
 _HEIGHT = 200
 _FIGURES = ("value", "baseline", "limit")
@@ -36,19 +39,19 @@ def add_trends(drawing: Drawing, trends: Sequence[Trend]) -> None:
             continue
         name = f"trend{number}"
         spec = {
-            "title": {"text": trend.title, "subtitle": trend.subtitle},
+            "title": chart_title(trend.title, on_page(trend.subtitle)),
             "layer": _layers(name, points),
             "height": _HEIGHT,
         }
         drawing.rows[name] = points
-        drawing.trends[name] = Chart(spec, public_name=f"{trend.title} [{trend.subtitle}]")
+        drawing.trends[name] = Chart(spec, public_name=f"{trend.title} [{on_page(trend.subtitle)}]")
 
 
 def _layers(rows: str, points: Sequence[Row]) -> list[Spec]:
     x = day_axis([point["day"] for point in points])
 
     def place(figure: str) -> Spec:
-        axis = {"format": ",~r", "tickCount": 5}
+        axis = {"format": NUMBER_TICKS, "tickCount": 5}
         return {"x": x, "y": quantitative(figure, title=None, axis=axis, scale={"zero": False})}
 
     # Vega complains of a layer with nothing in it, so the levels and the failures may be left out.

@@ -133,7 +133,7 @@ function measureForPaper(table) {
 
 function setUp(table) {
   table.parentElement.classList.toggle("long", table.rows.length > MOST_UNSCROLLED_ROWS);
-  for (const cell of table.querySelectorAll("td.name, td.note")) {
+  for (const cell of table.querySelectorAll("th, td.name, td.note")) {
     if (cell.textContent.length > LONG_TEXT) cell.classList.add("long-text");
   }
   const listsGroups = table.closest(".groups, .gates") && headings(table)[0]?.textContent;

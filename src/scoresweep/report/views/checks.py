@@ -59,7 +59,7 @@ def checked_value(check: RequirementEntry) -> str:
 def extra_missed(check: RequirementEntry) -> str:
     """Return how many more positives are missed than before, if the check counts them."""
     count = check.get("extra_missed")
-    return "" if count is None else figure("fn", count)
+    return "" if count is None else figure("fn", round(count, 1) + 0.0)  # never "-0"
 
 
 def failing_for(check: RequirementEntry) -> str:

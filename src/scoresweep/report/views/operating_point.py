@@ -16,11 +16,11 @@ _MEANINGS = {
     "f1": "harmonic mean of precision and recall",
     "accuracy": "share of the rows that are right",
     "alerts": "rows flagged",
-    "unknown_alerts": "of those, with no label and so in no cell",
+    "unknown_alerts": "of those, with no label and so not in the matrix",
     "alerts_per_day": "on average",
     "amount_recall": "share of the positives' money caught",
     "amount_precision": "share of the flagged money in positives",
-    "cost": "in money, over all four cells",
+    "cost": "in money, over all four outcomes",
 }
 
 
@@ -82,7 +82,7 @@ def _note(name: str, point: Point) -> str:
         places = len(figure(name, point[name])) - len("0.")
         return f"flagging nothing would score {_accuracy_without_alerts(point, places)}"
     if name == "precision" and "unknown_alerts" in point:
-        return "share of the flagged cells that is positive"
+        return "share of the labelled alerts that are positives"
     return _MEANINGS[name]
 
 

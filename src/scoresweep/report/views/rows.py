@@ -39,7 +39,10 @@ def rows_section(counts: RowCounts, points: Sequence[Point], subject: str = "") 
 def row_notes(counts: Mapping[str, Any], points: Sequence[Point]) -> Iterator[str]:
     """Yield what a reader must know of a document's rows, as sentences."""
     if source_rows := counts.get("source_rows"):
-        yield f"They are made from the log's {counted(source_rows, 'row')}, by the riskiest score."
+        yield (
+            f"They are made from the log's {counted(source_rows, 'row')}, and each has its rows' "
+            "riskiest score."
+        )
     if window := counts.get("window"):
         days = counted(window["days"], "day")
         if window.get("timezone"):
@@ -63,8 +66,8 @@ def row_notes(counts: Mapping[str, Any], points: Sequence[Point]) -> Iterator[st
         yield f"Left out: {'; '.join(left_out)}."
     if counts.get("control_rows"):
         yield (
-            "These count rows, and the alerts below are exact. The cells, and all figures made "
-            "from them, are estimates from the control group."
+            "These count rows, and the alerts below are exact. The confusion matrix, and all "
+            "figures made from it, are estimates from the control group."
         )
     elif any(isinstance(point["tp"], float) for point in points):
         yield "These count rows. The figures below are weighted."

@@ -27,6 +27,7 @@ from scoresweep.report.text import (
     signal_value,
     threshold,
 )
+from scoresweep.report.views.rows import inputs_section
 from scoresweep.report.views.view import View, warning_sections
 
 _LEAST_ALARMS = 30
@@ -59,6 +60,9 @@ class WatchView(View):
         drawing = Drawing(subjects=[data.provenance.score])
         add_signals(drawing, data.signals)
         return drawing
+
+    def inputs(self, data: ChartData) -> Section:
+        return inputs_section(data.provenance, hidden=("no_labels", "missing_score"))
 
 
 def _alarms_section(document: WatchDocument, most: int) -> Section:
