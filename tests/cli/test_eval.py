@@ -90,7 +90,7 @@ def test_days_are_all_shown_in_order_with_their_alerts(cli, frame):
     [
         ("recall(threshold=0.5) >= 0", "Tighten the limit"),
         ("fpr(threshold=500) <= 0.01", "Check its scale"),
-        ("fnr(threshold=0.5) >= 0.1", "Turn it around"),
+        ("fnr(threshold=0.5) >= 0.1", "Reverse the limit"),
     ],
 )
 def test_a_requirement_that_cannot_fail_fails_with_the_remedy(cli, check, remedy):

@@ -43,7 +43,7 @@ def fall(value, comparison=">=", **fields):
         (fall(0.39, evidence=Bound(-0.09, 100)), False, "about 400 positives would show it"),
         (fall(0.39, evidence=Bound(-0.09, 100, 0.08)), False, "about 200 positives would show it"),
         (fall(0.35, evidence=Bound(-0.09, 100)), False, "no number of positives could show it"),
-        (fall(0.39, evidence=Bound(NAN, 100)), False, "the change has no bound"),
+        (fall(0.39, evidence=Bound(NAN, 100)), False, "the change has no confidence bound"),
         (fall(0.39, evidence=PValue(0.001, 0.95)), True, None),
         (fall(0.3, evidence=PValue(0.04, 0.95)), False, "p = 0.04"),
         (fall(0.3, evidence=PValue(0.06, 0.95)), True, "within chance (p = 0.06)"),

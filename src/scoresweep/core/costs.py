@@ -89,7 +89,7 @@ def _parse_costs(text: str) -> dict[str, float]:
         name, _, value = part.partition("=")
         name = name.strip().lower()
         if name in costs:
-            raise InputError(f"The costs {text!r} give {name} twice.")
+            raise InputError(f"The costs {text!r} give {name} twice. Give each cost once.")
         try:
             costs[name] = float(value)
         except ValueError:

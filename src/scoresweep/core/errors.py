@@ -60,8 +60,8 @@ def _misspells_word(typed: str, word: str) -> bool:
 def missing_extra(extra: str, purpose: str) -> ResourceError:
     """Return the error for a feature whose optional packages are not installed."""
     return ResourceError(
-        f"{purpose} needs the {extra!r} extra. In a clone of scoresweep, run: "
-        f'pip install ".[{extra}]"'
+        f"{purpose} needs the {extra!r} extra, a set of optional packages. In a clone of "
+        f'scoresweep, run: pip install ".[{extra}]"'
     )
 
 

@@ -544,8 +544,8 @@ def check_days(name: str, available: AvailableInputs) -> None:
     """Refuse what goes day by day, where a key of `per` may have rows on several."""
     if "per" in available and "days" not in available:
         raise InputError(
-            f"With `per`, {name} needs a day in the key, since a card may have rows on many. "
-            'Add one, as in per=["card", "day(ts)"] (--per card --per \'day(ts)\').'
+            f"With `per`, {name} needs a day in the key, since one key may have rows on many "
+            'days. Add one, as in per=["card", "day(ts)"] (--per card --per \'day(ts)\').'
         )
 
 

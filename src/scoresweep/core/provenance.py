@@ -238,7 +238,10 @@ def merged(named: Sequence[NamedProvenance]) -> Provenance:
     calendar = _merged_calendar(named, newest.calendar, warnings)
     same_costs = all(part.costs == first.costs for part in parts)
     if not same_costs:
-        warnings.append("The parts have different costs, so none of theirs is used.")
+        warnings.append(
+            "The parts have different costs, so none of theirs is used. To count costs, give "
+            "`costs` (--costs)."
+        )
     same_type = all(part.score_type == first.score_type for part in parts)
     same_version = all(part.table_version == first.table_version for part in parts)
     source_rows = [part.source_rows for part in parts if part.source_rows is not None]
@@ -273,7 +276,10 @@ def _column_warnings(parts: Sequence[Provenance]) -> Iterator[str]:
     """Warn where the parts' columns have different names or types."""
     scores = sorted({part.score for part in parts})
     if len(scores) > 1:
-        yield f"The parts come from different columns: {', '.join(map(repr, scores))}."
+        yield (
+            f"The parts come from different columns: {', '.join(map(repr, scores))}. Check that "
+            "they are one model's scores."
+        )
     for option in ("label", "weight", "amount"):
         names = sorted({str(part.options[option]) for part in parts if option in part.options})
         if len(names) > 1:
@@ -283,7 +289,10 @@ def _column_warnings(parts: Sequence[Provenance]) -> Iterator[str]:
             )
     types = sorted({part.score_type for part in parts})
     if len(types) > 1:
-        yield f"The parts' scores are of mixed types ({', '.join(types)}), and compare as float64."
+        yield (
+            f"The parts' scores are of mixed types ({', '.join(types)}), and compare as float64, "
+            "so scores that print alike may differ."
+        )
 
 
 def _added_counts(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:

@@ -73,8 +73,8 @@ def uncosted_rows(provenance: Provenance, unknown: int) -> list[str]:
     if not unknown or not provenance.costs or provenance.has_control:
         return []
     return [
-        f"{unknown:,} unknown rows are in no cell, so `cost` takes them to be free. "
-        "To estimate their cost, give a control group (--control, --control-rate)."
+        f"{unknown:,} unknown rows are outside the confusion matrix, so `cost` takes them to be "
+        "free. To estimate their cost, give a control group (--control, --control-rate)."
     ]
 
 
@@ -112,9 +112,9 @@ def late_events(provenance: Provenance) -> list[str]:
         return []
     days = f" of {calendar.maturity_days}d" if calendar else ""
     return [
-        f"Only {older.mature:,} of the {older.all:,} events of the window's older days came within "
-        f"the `maturity`{days}. The rows of the others count as negative, so precision reads low. "
-        "Raise `maturity` (--maturity)."
+        f"Only {older.mature:,} of the {older.all:,} events of the window's older days came "
+        f"within the `maturity`{days}. Rows whose events come later count as negative, so "
+        "precision reads low. Raise `maturity` (--maturity)."
     ]
 
 

@@ -206,7 +206,7 @@ class Result:
         if self.sweep.row_store is None:
             unit = "cluster" if self.provenance.clustered else "identity"
             raise InputError(
-                f"This needs to know each row's {unit}, which a saved or merged sweep does not "
+                f"This needs to know each row's {unit}, which a saved or merged result does not "
                 "hold. Evaluate the source instead."
             )
         return self.sweep.row_store

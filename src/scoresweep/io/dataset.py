@@ -193,7 +193,7 @@ def _check_unchanged(file: DataFile, earlier: FileState | None) -> None:
     if earlier is not None and not earlier.still_holds(file):
         raise InputError(
             f"{file.shown} changed while it was being read, or between two reads of it. Run again "
-            "once it stays as it is."
+            "once nothing is writing to it."
         )
 
 

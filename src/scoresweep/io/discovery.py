@@ -89,7 +89,8 @@ def _check_tables_are_alone(files: Sequence[DataFile]) -> None:
     if tables and len(files) > 1:
         raise InputError(
             f"{tables[0].shown} is a table in the {tables[0].format} format, and must be the only "
-            "source. Name it alone; to unite tables, save a sweep of each, and merge those."
+            "source. Name it alone; to combine tables, save the result of each (--save), and "
+            "merge those."
         )
 
 

@@ -269,7 +269,10 @@ class _Pipe:
 
     def __init__(self) -> None:
         if sys.stdin is None or sys.stdin.isatty():
-            raise InputError("The source - is standard input, but nothing is piped into it.")
+            raise InputError(
+                "The source - is standard input, but nothing is piped into it. Pipe the log in, "
+                "or name a file."
+            )
         self._stream = sys.stdin.buffer
         if self._stream in _used_inputs:
             raise read_twice("Standard input")

@@ -229,7 +229,7 @@ def _wrong_shape(field: str, shape: tuple[int, ...]) -> InputError:
             "classes, give it whole to evaluate_classes, as scores."
         )
     else:
-        remedy = "Give a dense array with a row for each row."
+        remedy = "Give a dense array with one row for each example."
     return InputError(f"{field!r} has the shape {shape}, but a column has one dimension. {remedy}")
 
 

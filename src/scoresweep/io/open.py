@@ -69,7 +69,7 @@ def _without_file_options(source: Source, options: ReadOptions) -> Source:
 
 def _refuse_file_options(options: ReadOptions, name: str) -> None:
     if options.format is not None:
-        raise InputError(f"format is for files, and {name} is none. Leave it out.")
+        raise InputError(f"format is for files, and {name} is not a file. Leave it out.")
     refuse_version(options, name)
 
 

@@ -175,7 +175,8 @@ def same_column(option: str, name: str) -> InputError:
     """Return the error for a model's column that is the label's too."""
     return InputError(
         f"label (--label) and {option} (--{option}) are the same column, {name!r}, which would be "
-        "judged against itself. Name the column of the truth, and that of the model."
+        "evaluated against itself. Name one column of true labels, and another of the model's "
+        "output."
     )
 
 
@@ -227,8 +228,9 @@ def _check_combinations(options: Options) -> None:
     if _per_parts(options) and (options.weight is not None or options.control):
         name = "weight" if options.weight is not None else "control"
         raise InputError(
-            f"`per` (--per) cannot go with `{name}` (--{name}): sampling rows does not sample "
-            "cards, whose highest score may be in a row that was left out. Leave one of them out."
+            f"`per` (--per) cannot go with `{name}` (--{name}): a sample of rows is not a sample "
+            "of keys, since a key's highest score may be in a row that was left out. Leave one "
+            "of them out."
         )
     if options.lower_is_positive and options.predicted:
         raise InputError(
@@ -258,7 +260,9 @@ def _check_combinations(options: Options) -> None:
         )
     names_classes = options.positive is not None or options.negative is not None
     if options.no_labels and not options.predicted and names_classes:
-        raise InputError("With no_labels (--no-labels), positive and negative have no use.")
+        raise InputError(
+            "With no_labels (--no-labels), positive and negative have no use. Leave them out."
+        )
     if options.events is not None:
         if not isinstance(options.events, Events):
             raise InputError('events must be an ss.Events(source, key="...").')

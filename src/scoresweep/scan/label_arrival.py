@@ -34,7 +34,9 @@ def check_events(stats: ScanStats, bounds: Bounds, feed: Mapping[int, int]) -> N
         return
     expected = late_labels.ExpectedEvents(stats.days.rows, stats.event_delays)
     if late_labels.feed_stopped(expected, stats.event_arrivals, feed, as_of):
-        remedy = f"Mend the feed, or give an earlier as_of: --as-of {to_date(last_event_day + 1)}"
+        remedy = (
+            f"Restore the feed, or give an earlier as_of: --as-of {to_date(last_event_day + 1)}"
+        )
         if bounds.maturity is None:
             remedy += f", with {_maturity_flag(expected.maturity(last_event_day + 1), bounds)}"
         raise InputError(

@@ -151,17 +151,17 @@ class Outcomes:
         if lost := sums["control_lost"]:
             message = (
                 f"{lost:,} of the {sums['control']:,} control rows have no label or were dropped, "
-                "so the cells hold too little of the unknown rows. Choose days on which they all "
-                "have labels (--maturity)."
+                "so the control group stands for too few of the unknown rows. Choose days on "
+                "which they all have labels (--maturity)."
             )
             if lost >= max(_MANY_LOST, _LARGE_LOST_SHARE * sums["control"]):
                 raise InputError(message)
             warnings.append(message)
         if others := sums["not_stood_for"]:
             warnings.append(
-                f"{others:,} of the rows have no label and do not meet unknown (--unknown), so the "
-                "control group does not stand for them: they are in no cell, and cost nothing. "
-                "Choose days on which they have labels (--maturity)."
+                f"{others:,} of the rows have no label and do not meet unknown (--unknown), so "
+                "the control group does not stand for them: they are outside the confusion "
+                "matrix, and cost nothing. Choose days on which they have labels (--maturity)."
             )
         # The control group and its rate estimate how many rows would have been unknown.
         actual = sums["control_volume"] + sums["unknown_volume"]

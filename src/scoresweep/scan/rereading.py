@@ -20,7 +20,7 @@ _ONCE = (
     "this source, or its table of labels, can be read only once. Give a list of files, or a "
     "table or frame in memory."
 )
-_STORED = "a loaded, merged or unpickled result has none. Evaluate the source instead."
+_STORED = "a loaded, merged or unpickled result has none to read. Evaluate the source instead."
 _GROUP = "it lists all groups together. For one group, evaluate the source with `where`."
 _CLOSED = "this result has been closed. Use it inside its `with` block."
 

@@ -78,7 +78,9 @@ def _points_the_wrong_way(metric: AnyMetric, limit: Limit, sides: Collection[Sid
     if traits.is_volume or Side(metric, is_floor=higher_is_better) in sides:
         return None
     better, worse = ("higher", "fall") if higher_is_better else ("lower", "rise")
-    return f"{traits.name} is better when {better}, and nothing limits its {worse}. Turn it around"
+    return (
+        f"{traits.name} is better when {better}, and nothing limits its {worse}. Reverse the limit"
+    )
 
 
 def _operating_point_beyond_scores(metric: AnyMetric, result: Result) -> str | None:
@@ -191,7 +193,8 @@ def why_met_by_flagging(
         return f"{finding}, {shares}, and nothing limits that. Limit {other_side} too"
     return (
         f"{finding} at this threshold, {shares}, and nothing limits that. Compare scores at one "
-        f"budget, with `at` (--at) and a bare {side.metric.traits.name}, or limit {other_side} too"
+        f"budget, with `at` (--at) and {side.metric.traits.name} with no threshold, or limit "
+        f"{other_side} too"
     )
 
 

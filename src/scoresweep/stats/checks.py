@@ -197,7 +197,7 @@ def _weigh_p_value(p_value: PValue, limit: Limit) -> _Finding:
         if limit.met_by(0):
             reason = f"past the limit, but within chance (p = {p_value.value:.2g})"
         else:
-            reason = "short of the gain that is asked, but not shown to be worse"
+            reason = "short of the required gain, but not shown to be worse"
         return _Finding(True, reason, within_chance=True)
     size = f"= {p_value.value:.2g}" if p_value.value >= 1e-9 else "< 1e-09"
     return _Finding(False, f"{p_value.name} {size}")
@@ -208,7 +208,7 @@ def _weigh_bound(bound: Bound, limit: Limit, change: float, baseline: float) -> 
     if _change_meets(limit, bound.change, baseline):
         return _MET
     if math.isnan(bound.change):
-        return _Finding(False, "not shown: the change has no bound")
+        return _Finding(False, "not shown: the change has no confidence bound")
     room = abs(change - limit.limit)
     margin = abs(change - bound.change)
     if room > 1e-3 * margin:

@@ -28,7 +28,10 @@ def with_verdict_warnings(
     """Return a run's warnings, with those about its checks added."""
     sentences = list(warnings)
     if strict and not verdicts:
-        sentences.append("`strict` (--strict) does nothing, since nothing is judged.")
+        sentences.append(
+            "`strict` (--strict) does nothing, since nothing is judged. Add a check, such as "
+            "`require` (--require), or leave it out."
+        )
     return sentences
 
 

@@ -34,7 +34,7 @@ def test_equal_keys_of_other_types_are_one_cluster(tmp_path, first, second):
 def test_keys_that_no_type_holds_are_refused(tmp_path):
     write(tmp_path / "a.parquet", log(pa.array([-1])))
     write(tmp_path / "b.parquet", log(pa.array([2**64 - 1], pa.uint64())))
-    says(refusal(tmp_path, cluster="card"), "'card'", "cannot be united")
+    says(refusal(tmp_path, cluster="card"), "'card'", "cannot be combined")
 
 
 def test_texts_that_are_nearly_alike_have_ids_of_their_own():

@@ -285,7 +285,8 @@ def test_a_group_need_not_show_a_gain():
     entries = verdicts(models(), "change(recall) >= 0.5", by="shop")
     assert not entries.pop(None)["passed"]
     assert all(
-        entry["passed"] and "short of the gain" in entry["reason"] for entry in entries.values()
+        entry["passed"] and "short of the required gain" in entry["reason"]
+        for entry in entries.values()
     )
 
 

@@ -105,7 +105,7 @@ def test_another_placeholder_is_refused(run, flags):
         (DATED, "no run to approve"),
         (f'{JOB}out = "elsewhere"', "no run to approve"),
         (JOB.replace('baseline = "approved"', ""), "no `baseline`"),
-        (JOB + gate("roc_auc", max_drop=0.1), "cannot serve"),
+        (JOB + gate("roc_auc", max_drop=0.1), "cannot be used for the gate"),
         (JOB.replace('"label"', '"other"'), "other settings"),
     ],
 )

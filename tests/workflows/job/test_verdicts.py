@@ -301,4 +301,7 @@ def test_a_gate_on_each_days_top_is_recorded(run, per_group):
     assert [entry["p_value"] is not None for entry in outcome.gates.values()] == [True] * (
         1 + 2 * per_group
     )
-    assert "cannot serve" in run(text + gate("recall(top_per_day=9)", max_drop=0.1)).refusal
+    assert (
+        "cannot be used for the gate"
+        in run(text + gate("recall(top_per_day=9)", max_drop=0.1)).refusal
+    )

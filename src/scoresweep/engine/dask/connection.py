@@ -104,7 +104,8 @@ class Workers:
             yield
         except distributed.KilledWorker as error:
             raise ResourceError(
-                "Dask gave up on a task whose workers kept dying. They may need more memory."
+                "Dask gave up on a task whose workers kept dying. They may need more memory: "
+                "give them more, or lower memory_limit (--memory-limit)."
             ) from error
         except (OSError, CancelledError, distributed.client.ClosedClientError) as error:
             raise ResourceError(

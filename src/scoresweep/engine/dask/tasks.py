@@ -32,7 +32,9 @@ T = TypeVar("T")
 
 # Dask gives each task one thread, and moves results to disk itself.
 _WORKER = Budget(threads=1, limit=sys.maxsize)
-_INPUT_CHANGED = "The input changed while it was being read. Run again once it is whole."
+_INPUT_CHANGED = (
+    "The input changed while it was being read. Run again once nothing is writing to it."
+)
 
 
 class RunsInfo(NamedTuple):

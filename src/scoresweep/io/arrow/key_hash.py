@@ -75,8 +75,8 @@ def casting_keys(columns: str) -> Iterator[None]:
         yield
     except pa.ArrowInvalid:  # Arrow's message would show a key.
         raise InputError(
-            f"The keys in {columns} have types that differ between files and cannot be "
-            "united. Write them with one type."
+            f"The keys in {columns} have types that differ between files and cannot be combined. "
+            "Write them with one type."
         ) from None
 
 

@@ -40,7 +40,7 @@ class CsvHeader(NamedTuple):
             listed = " and ".join(
                 alias for alias, index in aliases.items() if fold(self.fields[index]) == fold(name)
             )
-            raise InputError(f"{error} By their places, they are {listed}.") from None
+            raise InputError(f"{error} By position, they are {listed}.") from None
         return aliases.get(fold(name)) if field is None else self.fields.index(field)
 
     def row_name(self, number: int) -> str:

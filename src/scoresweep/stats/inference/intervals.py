@@ -142,8 +142,8 @@ def undefined_replicates(name: str, values: Array) -> list[str]:
     if not count:
         return []
     return [
-        f"{name} is undefined in {count:,} of {len(values):,} replicates, which are left out: "
-        "the interval is optimistic."
+        f"{name} is undefined in {count:,} of {len(values):,} bootstrap replicates, which are "
+        "left out: the interval is optimistic."
     ]
 
 

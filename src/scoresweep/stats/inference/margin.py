@@ -72,7 +72,7 @@ def _check_volume(result: Result, constraints: Sequence[Constraint]) -> None:
         if constraint.quantity.traits.is_volume:
             raise InputError(
                 "With unknown rows, and weight or cluster, `confidence` cannot give "
-                f"{constraint.text} a margin. Limit alerts or alerts_per_day instead."
+                f"{constraint.text} a safety margin. Limit alerts or alerts_per_day instead."
             )
 
 

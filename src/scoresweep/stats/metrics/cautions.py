@@ -41,7 +41,8 @@ def budgets_in_groups(groups: GroupedResult, metrics: Mapping[str, Metric]) -> l
         return []
     return [
         f"In {', '.join(names)}, each group gets the whole budget, at a threshold of its own. For "
-        "one threshold from all rows, give `at` (--at) and a bare quantity, such as recall."
+        "one threshold from all rows, give `at` (--at) and a metric that names no threshold, "
+        "such as recall."
     ]
 
 
@@ -60,6 +61,7 @@ def unlabelled_alerts(result: Result, points: Iterable[Confusion]) -> list[str]:
     return [
         f"{point.unknown_alerts:,.0f} of the {point.alerts:,.0f} flagged rows{place} have no "
         f"label, so precision lies between {point.tp / point.alerts:.4f} and "
-        f"{(point.tp + point.unknown_alerts) / point.alerts:.4f}. The cells count only labelled "
-        "rows. To estimate the others, give a control group (--control, --control-rate)."
+        f"{(point.tp + point.unknown_alerts) / point.alerts:.4f}. The confusion matrix counts "
+        "only labelled rows. To estimate the others, give a control group (--control, "
+        "--control-rate)."
     ]

@@ -93,7 +93,7 @@ def parse_metric(text: str, available: AvailableInputs, at: Constraint | None = 
         return GroupMean(parse_metric(", ".join(arguments), available - {"by"}, at))
     if name == "best":
         if not arguments:
-            raise InputError(f"{text!r} needs a quantity, as in best(f1).")
+            raise InputError(f"{text!r} needs a metric to optimise, as in best(f1).")
         quantity = parse_quantity(arguments[0], available)
         return Best(quantity, parse_constraints(arguments[1:], available))
     if name in STATISTICS:
@@ -119,8 +119,8 @@ def parse_quantity(text: str, available: AvailableInputs) -> Quantity:
     _check_known(name, tuple(QUANTITIES), available)
     if any(map(_is_limit, arguments)):
         raise InputError(
-            f"Only a quantity such as {name} can stand here, not {text!r}. "
-            "Constraints go in `subject_to` (--subject-to)."
+            f"Give only the name of a quantity here, such as {name}, not {text!r}. Constraints go "
+            "in `subject_to` (--subject-to)."
         )
     settings = _settings(text, arguments, _quantity_settings(name))
     return _quantity(text, name, settings.get("beta"))
@@ -353,7 +353,10 @@ def _quantity_at_a_point(
     settings = _settings(text, others, allowed)
     quantity = _quantity(text, name, settings.pop("beta", None))
     if len(settings) > 1 or (settings and limits):
-        raise InputError(f"{text!r} may have a threshold, a top or constraints, but only one.")
+        raise InputError(
+            f"{text!r} may have a threshold, a top or constraints, but only one of the three. "
+            "Leave the others out."
+        )
     if limits:
         return Best(quantity, parse_constraints(limits, available))
     if "top" in settings:
@@ -369,8 +372,8 @@ def _quantity_at_a_point(
     opening = f"{name}(" if quantity.beta is None else f"{str(quantity).removesuffix(')')}, "
     raise InputError(
         f"{text!r} depends on the threshold. Write {opening}threshold=0.5), {opening}top=1%), "
-        f"{opening}fpr<=0.01) or best({quantity}). A job, `compare` and --at can "
-        "also take it at the threshold of a budget, `at`."
+        f"{opening}fpr<=0.01) or best({quantity}). Or give a budget of alerts as `at` (--at), to "
+        "measure it at that budget's threshold."
     )
 
 

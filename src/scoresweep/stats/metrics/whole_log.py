@@ -265,7 +265,7 @@ class CalibrationError(Statistic):
     bins: float = 10
     traits = Traits("ece", LOWER, SHARE)
     method = None
-    why_no_interval = "is overstated by any sample, and more so by its replicates"
+    why_no_interval = "is biased upwards in any sample, and more so in the bootstrap"
 
     def __post_init__(self) -> None:
         if not 1 <= self.bins <= calibration.MOST_BINS or self.bins % 1:

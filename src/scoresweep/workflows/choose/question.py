@@ -44,8 +44,8 @@ def read_policy(
     if confidence is not None:
         if not objective.constraints:
             raise InputError(
-                "confidence (--confidence) is a margin on constraints. Give subject_to "
-                "(--subject-to) too."
+                "confidence (--confidence) adds a safety margin to constraints, and there are "
+                "none. Give subject_to (--subject-to) too."
             )
         check_level("confidence", confidence, above=0.5)
     if declined_at is not None and (isinstance(declined_at, bool) or not is_finite(declined_at)):

@@ -132,7 +132,8 @@ class ClassesResult:
         """Return the weight of each true class, by line, and predicted class."""
         if self.multilabel:
             raise InputError(
-                "Rows with several labels have no one matrix. `table()` has each class's cells."
+                "Rows with several labels have no single confusion matrix. `table()` has each "
+                "class's counts."
             )
         cells = self.counts.cells
         matrix = np.zeros((len(self.classes), len(self.classes)), cells.weight.dtype)

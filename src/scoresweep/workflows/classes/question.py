@@ -82,8 +82,8 @@ def parse_of_one_class(text: str, available: AvailableInputs) -> OfOneClass:
     needs = {metric.traits.needs} if isinstance(metric, Quantity) else metric.needs
     if needs & {"amount", "costs"}:
         raise InputError(
-            f"{text!r} needs amounts or costs, which many classes do not take. Give `evaluate` "
-            "one class against the rest (scoresweep eval --one-vs-rest)."
+            f"{text!r} needs amounts or costs, which a multiclass evaluation does not take. Give "
+            "`evaluate` one class against the rest (scoresweep eval --one-vs-rest)."
         )
     if "by" in needs:
         raise InputError(f"Put group_mean outside, as in group_mean(macro(f1)), not in {text!r}.")

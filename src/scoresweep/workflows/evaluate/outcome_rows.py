@@ -50,8 +50,9 @@ class _OutcomeRows:
         roles, _ = assign_roles(options)
         if roles.per:
             raise InputError(
-                f"{PURPOSE} lists rows of the log, and with `per` (--per) only a whole card has an "
-                "outcome. Leave out `per`, and keep the card's column."
+                f"{PURPOSE} lists rows of the log, and with `per` (--per) only all the rows of a "
+                "key together have an outcome. Leave out `per`, and add the key's column to "
+                "`keep` (--keep)."
             )
         score = roles.models[self._target]
         if not all(isinstance(name, str) for name in keep):

@@ -88,7 +88,9 @@ def _total_of_partition(
 ) -> Any:
     """`classes` are the counts of the first read. Dask reads again if a worker dies."""
     if (rows.classes != classes).any():
-        raise InputError("The input changed while it was being read. Run again once it is whole.")
+        raise InputError(
+            "The input changed while it was being read. Run again once nothing is writing to it."
+        )
     return _total(rows, Levels(facets, rows.coders), task, all_rows)
 
 

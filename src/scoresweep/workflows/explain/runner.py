@@ -104,8 +104,8 @@ def find_slices(question: ExplainQuestion) -> ExplainResult:
     warnings = provenance.all_warnings
     if not search.slices_tested:
         warnings.append(
-            f"No slice could be tested: each needs {LEAST_CASES} {_CASES[question.metric]}, and as "
-            "many to be set against. Give more rows, or coarser columns."
+            f"No slice could be tested: each needs {LEAST_CASES} {_CASES[question.metric]}, and "
+            "as many to compare it with. Give more rows, or coarser columns."
         )
     return ExplainResult(
         question=question,

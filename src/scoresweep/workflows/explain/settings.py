@@ -15,7 +15,7 @@ LEAST_CASES = 10
 
 WHY_NOT_TAKEN = {
     "by": "it finds the groups itself, among the columns of `over`",
-    "per": "a card's rows may lie in several slices. To allow for cards, give `cluster`",
+    "per": "one key's rows may lie in several slices. To allow for related rows, give `cluster`",
     "costs": "it counts errors, and their money by `amount`",
 }
 """The options of `evaluate` that `explain` refuses."""

@@ -164,7 +164,7 @@ class Baseline:
             elif NO_SWEEPS in self.manifest.requires:
                 raise self._not_recorded(gate)
             elif entry.file is None:
-                observations[key] = "the baseline has no sweep of this group"
+                observations[key] = "the baseline has no saved result for this group"
             else:
                 observations[key] = "not read yet"  # This keeps the groups in order.
                 unserved.append(gate)
@@ -229,7 +229,7 @@ class Baseline:
                 # Releases 0.1 and 0.2 recorded such a gate for its groups alone, and they serve.
                 return "the baseline has no record of all rows"
             raise InputError(
-                f"The baseline {self.folder} cannot serve the gate on {gate.name}: {error} "
+                f"The baseline {self.folder} cannot be used for the gate on {gate.name}: {error} "
                 f"{self._run_again()}."
             ) from None
         return self._observation(measured, uncertainty, result.provenance.day_set, result.counted)
@@ -256,8 +256,9 @@ class Baseline:
 
     def _not_recorded(self, gate: Gate) -> InputError:
         return InputError(
-            f"The baseline {self.folder} cannot serve the gate on {gate.name}: that gate was added "
-            f"or changed after its run, which saved no sweeps. {self._run_again()}."
+            f"The baseline {self.folder} cannot be used for the gate on {gate.name}: that gate "
+            "was added or changed after its run, which had no `sweeps = true`. "
+            f"{self._run_again()}."
         )
 
     def _run_again(self) -> str:

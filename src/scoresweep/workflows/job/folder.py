@@ -107,7 +107,7 @@ def _files_to_replace(out: Path, saves_groups: bool, key: str) -> list[str]:
     for name in sorted(at_risk.difference(last_run)):
         if os.path.lexists(out / name):
             raise InputError(
-                f"{out / name} is in the way, and no {RESULT} of an earlier run claims it. "
+                f"{out / name} is in the way, and no {RESULT} says that an earlier run wrote it. "
                 f"Move it, or choose another `{key}` (--{key})."
             )
     for name in last_run:

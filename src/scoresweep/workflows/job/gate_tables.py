@@ -81,8 +81,8 @@ def _check_psi_keys(keys: Mapping[str, Any]) -> None:
     for key in ("confidence", "max_drop", "relative"):
         if keys.get(key, False) is not False:  # A limit of 0 counts as given.
             raise InputError(
-                f"A gate on psi takes no `{key}`: psi is a distance from the baseline, whose own "
-                "is 0. Give only a limit, such as max_rise = 0.1."
+                f"A gate on psi takes no `{key}`: psi is a distance from the baseline, and so is 0 "
+                "there. Give only a limit, such as max_rise = 0.1."
             )
 
 

@@ -255,8 +255,8 @@ class Guesser:
             self._take("amount", named[0], "by its name")
         elif named:
             self.doubts.append(
-                f"No money is counted, since {_names(named)} gave no one column with an amount in "
-                "every row. Name it with --amount."
+                f"No money is counted, since {_names(named)} gave no single column with an amount "
+                "in every row. Name it with --amount."
             )
 
     def _guess_cluster(self) -> None:

@@ -50,7 +50,9 @@ def read_question(
         raise InputError("watch needs score (--score) and time (--time): two columns' names.")
     for column in by:
         if is_period_of(options.time, column):
-            raise InputError(f"watch goes day by day already. Leave {column!r} out of `by`.")
+            raise InputError(
+                f"watch already checks each day on its own. Leave {column!r} out of `by`."
+            )
         if isinstance(column, str) and by.count(column) > 1:
             raise InputError(f"`by` (--by) names {column!r} twice. Give each column once.")
     typed_thresholds = None if thresholds is None else listed(thresholds)

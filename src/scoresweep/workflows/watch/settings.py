@@ -23,7 +23,7 @@ WATCH_OPTIONS = tuple(
     if name in (*_COLUMNS, *_ROWS, *_RESOURCES) or option.heading in _HEADINGS_OF_FILES
 )
 _WHY_NOT = {
-    "maturity": "it judges the day before as_of, however young",
+    "maturity": "it judges the day before as_of, and needs no labels",
     "missing_score": "it counts the rows with no score, and never flags them",
     "per": "it watches the rows as the model scored them",
 }
