@@ -258,7 +258,7 @@ def _table(
         columns = dict(zip(map(_column_name, keys.column_names), keys.columns, strict=True))
     rows = [figure for part in figures for figure in part.values()]
     approved = np.full(len(rows), day_number(approved_as_of) if approved_as_of else 0, np.int32)
-    ours = (
+    figure_columns = (
         wrap(is_overall),
         texts([metric for part in figures for metric in part]),
         to_arrow(np.array([row.value for row in rows], np.float64)),
@@ -269,5 +269,5 @@ def _table(
         ),
         wrap(approved, np.full(len(rows), approved_as_of is None), pa.date32()),
     )
-    columns |= dict(zip(_COLUMNS, ours, strict=True))
+    columns |= dict(zip(_COLUMNS, figure_columns, strict=True))
     return pa.Table.from_arrays(list(columns.values()), list(columns))

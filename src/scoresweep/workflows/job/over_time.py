@@ -35,7 +35,11 @@ def days_to_count(job: Job) -> DaysAt | None:
         return None
     if job.budget is not None:
         return DaysAt(threshold=None)
-    return DaysAt(job.thresholds[0] if job.thresholds else DEFAULT_THRESHOLD)
+    return DaysAt(_first_threshold(job))
+
+
+def _first_threshold(job: Job) -> float:
+    return job.thresholds[0] if job.thresholds else DEFAULT_THRESHOLD
 
 
 def day_entries(job: Job, overall: Result) -> list[dict[str, Any]] | None:
@@ -62,7 +66,7 @@ def daily_trends(
     days = document.get("days", [])
     if len(days) < 2:
         return
-    first_threshold = job.thresholds[0] if job.thresholds else DEFAULT_THRESHOLD
+    first_threshold = _first_threshold(job)
     place = job.at or f"threshold={float(first_threshold)}"
     before = baseline.figures.get(ALL_ROWS, {}) if baseline else {}
     for name in ("recall", "precision", "alerts", "fn_amount"):
@@ -124,7 +128,7 @@ def run_figures(
             for name, value in values.items()
         }
     for check in document["requirements"]:
-        name = _metric_of(job, check)
+        name = _metric_name(job, check)
         if name is None or key_of(check) not in figures:  # A group may have vanished.
             continue
         of_part = figures[key_of(check)]
@@ -159,7 +163,7 @@ def history_trends(
     of_all_rows = [check for check in limited if "key" not in check]
     drawn = [
         _Drawn(
-            (str(_metric_of(job, check)), key_of(check)),
+            (str(_metric_name(job, check)), key_of(check)),
             group_name(check.get("key", {})) or "all rows",
             limits[check["requirement"]],
         )
@@ -189,7 +193,7 @@ def _run_point(day: date, figure: Figure, limit: Gate | float) -> dict[str, Any]
     }
 
 
-def _metric_of(job: Job, check: RequirementEntry) -> str | None:
+def _metric_name(job: Job, check: RequirementEntry) -> str | None:
     """Return the metric of a gate or a requirement, as typed. A signal of monitoring has none."""
     if "metric" in check:
         return check["metric"]
