@@ -23,7 +23,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import scoresweep as ss
-from scoresweep.core.options import EVERY_INPUT, Options
+from scoresweep.core.available_inputs import EVERY_INPUT
+from scoresweep.core.options import Options
 from scoresweep.scan.scanner import Scanner
 from scoresweep.scan.stats import ScanStats
 from scoresweep.stats.metrics import parser

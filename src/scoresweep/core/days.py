@@ -4,11 +4,13 @@ A window is held as spans, and never as a list of its days. One row with a place
 as 9999-12-31, makes a window of millions.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, lru_cache
+from typing import Any
 
 Span = tuple[date, date]
 """The first and the last of some consecutive days."""
@@ -19,6 +21,8 @@ FEW_ROWS_A_DAY = 100
 """A filter that keeps fewer rows than this on its days may keep none on some days by chance."""
 _WEEKEND = {5, 6}
 _WEEKS_OF_A_HABIT = 3
+_PERIODS = ("day", "week", "month")
+_PERIOD = re.compile(rf"\s*({'|'.join(_PERIODS)})\s*\((.+)\)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,3 +132,28 @@ def _count_weekdays(span: Span, weekdays: set[int]) -> int:
     weeks, extra_days = divmod((last - first).days + 1, 7)
     extra_weekdays = {(first.weekday() + offset) % 7 for offset in range(extra_days)}
     return weeks * len(weekdays) + len(extra_weekdays & weekdays)
+
+
+# Periods in `by` and `per`, such as "week(ts)"
+
+
+def split_period(typed: str) -> tuple[str, str | None]:
+    """Return the column of a part of `by` or `per`, and "day", "week", "month" or None."""
+    match = _PERIOD.fullmatch(typed)
+    if match is None:
+        return typed, None
+    period, column = match.groups()
+    return column.strip(), period.lower()
+
+
+def period_of_per(settings: Mapping[str, Any]) -> tuple[str, str] | None:
+    """Return the column and the name of the shortest period in `per`. `time` itself is a day."""
+    parts = [split_period(part) for part in settings.get("per", ()) if isinstance(part, str)]
+    time = settings.get("time")
+    if (time, None) in parts:
+        parts.append((str(time), "day"))
+    for shortest in _PERIODS:
+        for column, period in parts:
+            if period == shortest:
+                return column, shortest
+    return None

@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF009  (`declare` makes a field)
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
@@ -23,7 +22,6 @@ from scoresweep.core.declaration import (
     declare,
     declare_meaning,
     declared,
-    flag_of,
 )
 from scoresweep.core.errors import InputError, counted, typo_of
 
@@ -478,85 +476,3 @@ def log_and_tables(options: Options) -> dict[str, Options | Events | LabelTable]
 
 AREA_METHODS = ("delong", "logit")
 """The intervals that the area under the ROC curve can have."""
-
-_PERIODS = ("day", "week", "month")
-_PERIOD = re.compile(rf"\s*({'|'.join(_PERIODS)})\s*\((.+)\)\s*", re.IGNORECASE)
-
-
-def split_period(typed: str) -> tuple[str, str | None]:
-    """Return the column of a part of `by` or `per`, and "day", "week", "month" or None."""
-    match = _PERIOD.fullmatch(typed)
-    if match is None:
-        return typed, None
-    period, column = match.groups()
-    return column.strip(), period.lower()
-
-
-def period_of_per(settings: Mapping[str, Any]) -> tuple[str, str] | None:
-    """Return the column and the name of the shortest period in `per`. `time` itself is a day."""
-    parts = [split_period(part) for part in settings.get("per", ()) if isinstance(part, str)]
-    time = settings.get("time")
-    if (time, None) in parts:
-        parts.append((str(time), "day"))
-    for shortest in _PERIODS:
-        for column, period in parts:
-            if period == shortest:
-                return column, shortest
-    return None
-
-
-AvailableInputs = frozenset[str]
-"""The names of the options that are set, on which metrics may rely.
-
-A part of a table is named as in "events.time". There are three more names: "by" says that there
-are groups, "days" that each row lies in one day, and "per.day" that `per` is a column and a day.
-"""
-
-EVERY_INPUT = frozenset(
-    [*OPTIONS, *(f"events.{part}" for part in declared(Events)), "by", "days", "per.day"]
-)
-
-
-def available_inputs(settings: Mapping[str, Any]) -> AvailableInputs:
-    """Return which of these recorded settings are set."""
-    available = {name for name, value in settings.items() if _is_set(value)}
-    for name, value in settings.items():
-        if isinstance(value, Mapping):
-            available.update(f"{name}.{part}" for part in available_inputs(value))
-    period = period_of_per(settings)
-    if period and period[1] == "day":
-        available.add("days")
-        if len(settings["per"]) == 2:
-            available.add("per.day")
-    elif "time" in available and "per" not in available:
-        available.add("days")
-    return frozenset(available)
-
-
-def _is_set(value: Any) -> bool:
-    """An empty mapping counts as set, since costs may all be zero."""
-    if isinstance(value, bool | list | tuple):
-        return bool(value)
-    return value is not None
-
-
-def check_days(name: str, available: AvailableInputs) -> None:
-    """Refuse what goes day by day, where a key of `per` may have rows on several."""
-    if "per" in available and "days" not in available:
-        raise InputError(
-            f"With `per`, {name} needs a day in the key, since one key may have rows on many "
-            'days. Add one, as in per=["card", "day(ts)"] (--per card --per \'day(ts)\').'
-        )
-
-
-def how_to_give(name: str) -> str:
-    """Return the words for one of `AvailableInputs` that is needed and not set."""
-    if name == "per.day":
-        return '`per` to be a card and a day: ["card", "day(ts)"] (--per card --per \'day(ts)\')'
-    outer, _, part = name.partition(".")
-    table = OPTIONS[outer].table
-    if table is None:
-        return f"`{name}` ({flag_of(name, OPTIONS[name])})"
-    parts = declared(table)
-    flags = f"{flag_of('source', parts['source'])}, {flag_of(part, parts[part])}"
-    return f"`{outer}` with a `{part}` ({flags})"

@@ -6,16 +6,11 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
+from scoresweep.core.available_inputs import AvailableInputs, available_inputs
 from scoresweep.core.costs import Costs, charged
-from scoresweep.core.days import Calendar, Span, united
+from scoresweep.core.days import Calendar, Span, period_of_per, united
 from scoresweep.core.errors import InputError, plural
-from scoresweep.core.options import (
-    MEANINGS,
-    OPTIONS,
-    AvailableInputs,
-    available_inputs,
-    period_of_per,
-)
+from scoresweep.core.options import MEANINGS, OPTIONS
 from scoresweep.core.origin import Origin
 from scoresweep.core.score_scale import MISSING_SCORES, ScoreScale
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from scoresweep.core.options import AvailableInputs, DaysAt, Options, as_given, available_inputs
+from scoresweep.core.available_inputs import AvailableInputs, available_inputs
+from scoresweep.core.options import DaysAt, Options, as_given
 from scoresweep.engine.budget import Budget
 from scoresweep.engine.cautions import near_keys
 from scoresweep.engine.group_sweeps import figures

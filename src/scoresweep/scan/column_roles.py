@@ -4,15 +4,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from scoresweep.core.days import period_of_per, split_period
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import (
-    Events,
-    LabelTable,
-    Options,
-    key_columns,
-    period_of_per,
-    split_period,
-)
+from scoresweep.core.options import Events, LabelTable, Options, key_columns
 from scoresweep.io.arrow.text import fold
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from scoresweep.core.available_inputs import check_days, how_to_give
 from scoresweep.core.confusion import Matrix
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import check_days, how_to_give
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.result import Result
 from scoresweep.engine.span import Tally

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import scoresweep as ss
-from scoresweep.core.options import EVERY_INPUT
+from scoresweep.core.available_inputs import EVERY_INPUT
 from scoresweep.stats.inference.bootstrap import thresholds as threshold_grid
 from scoresweep.stats.inference.intervals import standard_error
 from scoresweep.stats.metrics.parser import parse_metric

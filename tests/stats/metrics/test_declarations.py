@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoresweep as ss
-from scoresweep.core.options import EVERY_INPUT
+from scoresweep.core.available_inputs import EVERY_INPUT
 from scoresweep.core.quantities import HIGHER, QUANTITIES, SHARE, Traits
 from scoresweep.stats.metric import CurveMetric, Grid
 from scoresweep.stats.metrics import whole_log

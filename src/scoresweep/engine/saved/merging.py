@@ -9,8 +9,8 @@ import numpy as np
 
 from scoresweep.core import progress
 from scoresweep.core.costs import Costs, read_costs
+from scoresweep.core.days import period_of_per
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import period_of_per
 from scoresweep.core.provenance import NamedProvenance, Provenance, check_mergeable, merged
 from scoresweep.core.uris import without_secrets
 from scoresweep.engine.budget import MIB, Budget

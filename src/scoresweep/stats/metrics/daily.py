@@ -13,8 +13,8 @@ import numpy as np
 
 from scoresweep.core import progress
 from scoresweep.core.confusion import Matrix
+from scoresweep.core.days import period_of_per, split_period
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import period_of_per, split_period
 from scoresweep.core.quantities import HIGHER, SHARE, Quantity, Traits, ratio
 from scoresweep.engine.alloc import Array
 from scoresweep.engine.grouped_result import GroupedResult

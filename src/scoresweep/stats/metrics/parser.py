@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
+from scoresweep.core.available_inputs import AvailableInputs, check_days, how_to_give
 from scoresweep.core.constraints import Constraint, Limit, Objective
 from scoresweep.core.errors import InputError, typo_of
-from scoresweep.core.options import AvailableInputs, check_days, how_to_give
 from scoresweep.core.quantities import QUANTITIES, Quantity, Traits, is_beta
 from scoresweep.core.scalars import listed
 from scoresweep.stats.inference.intervals import method_of

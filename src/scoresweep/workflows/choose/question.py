@@ -8,10 +8,11 @@ from datetime import timedelta
 from numbers import Real
 from typing import Any
 
+from scoresweep.core.available_inputs import check_days
 from scoresweep.core.costs import is_finite
 from scoresweep.core.days import LONGEST_PAUSE
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import OPTIONS, Options, check_days
+from scoresweep.core.options import OPTIONS, Options
 from scoresweep.core.scalars import check_level, listed
 from scoresweep.engine.query import Query
 from scoresweep.io.discovery import identified_files

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from scoresweep.core.available_inputs import AvailableInputs, available_inputs
 from scoresweep.core.constraints import Limit
 from scoresweep.core.errors import InputError, typo_of
-from scoresweep.core.options import AvailableInputs, as_given, available_inputs
+from scoresweep.core.options import as_given
 from scoresweep.core.quantities import Quantity
 from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget

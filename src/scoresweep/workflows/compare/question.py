@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from scoresweep.core.available_inputs import AvailableInputs
 from scoresweep.core.constraints import Constraint
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import AvailableInputs
 from scoresweep.core.scalars import check_level, listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine.query import Query

@@ -5,16 +5,10 @@ from datetime import date, timedelta
 from typing import Any, overload
 from zoneinfo import ZoneInfo
 
+from scoresweep.core.available_inputs import EVERY_INPUT
 from scoresweep.core.costs import Costs, read_costs
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import (
-    EVERY_INPUT,
-    OPTIONS,
-    Events,
-    LabelTable,
-    Resources,
-    read_options,
-)
+from scoresweep.core.options import OPTIONS, Events, LabelTable, Resources, read_options
 from scoresweep.core.outputs import StrPath
 from scoresweep.core.scalars import listed
 from scoresweep.engine.budget import Budget

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from scoresweep.core.options import AvailableInputs
+from scoresweep.core.available_inputs import AvailableInputs
 from scoresweep.core.scalars import listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.stats.inference.intervals import IntervalSettings

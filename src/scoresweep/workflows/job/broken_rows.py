@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from scoresweep.core.options import split_period
+from scoresweep.core.days import split_period
 from scoresweep.core.scalars import listed
 from scoresweep.engine.grouped_result import GroupedResult
 from scoresweep.engine.result import Result

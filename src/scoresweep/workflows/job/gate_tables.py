@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from scoresweep.core.available_inputs import AvailableInputs
 from scoresweep.core.constraints import Constraint
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import (
-    AvailableInputs,
-)
 from scoresweep.core.scalars import check_level
 from scoresweep.stats.metrics.parser import (
     parse_estimate,

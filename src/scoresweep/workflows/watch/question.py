@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from scoresweep.core.days import split_period
 from scoresweep.core.errors import InputError
-from scoresweep.core.options import read_options, split_period
+from scoresweep.core.options import read_options
 from scoresweep.core.scalars import check_level, listed
 from scoresweep.core.score_scale import ScoreScale
 from scoresweep.engine.query import Query
