@@ -47,6 +47,7 @@ RESULTS = (
     "Choice",
     "Classes",
     "JobResult",
+    "Explanation",
 )  # never built by hand
 COMMANDS = [
     f"eval {LOG} --by country --intervals --require 'roc_auc>0' --save saved.parquet",
@@ -60,6 +61,7 @@ COMMANDS = [
     "run job.toml --baseline approved",
     f"{WATCH} --as-of 2026-04-01",
     f"eval {LOG} --per card",
+    "explain data/fraud_log.parquet --score p_fraud --label is_fraud --time ts --over country",
     "eval table --score p --label y",
     "classes table --label y --score 0=p --score 1=p --require accuracy>0",
     "classes table --label tags --score 0=p --score 1=p",
@@ -123,8 +125,17 @@ def python_names():
     things = [result, groups, comparison, result.at(0.5), result.window, result.interval("gini")]
     watch = ss.watch(log, score="p_fraud", time="ts", thresholds=0.5, as_of="2026-04-01")
     choice = ss.choose(log, score="p_fraud", best="f1", declined_at=0.9, **options)
-    classes = ss.evaluate_classes(label=[0, 1], scores=[[0.9, 0.1], [0.2, 0.8]])
-    things += [choice, choice.band, classes, ss.Accumulator(), ss.run("job.toml", no_baseline=True)]
+    rows = {"y": [0, 1], "p": [[0.9, 0.1], [0.2, 0.8]], "shop": ["a", "a"]}
+    classes = ss.evaluate_classes(rows, label="y", scores="p", by="shop")
+    explanation = ss.explain(log, score="p_fraud", label="is_fraud", over="country", threshold=0.5)
+    things += [
+        choice,
+        choice.band,
+        classes,
+        explanation,
+        ss.Accumulator(),
+        ss.run("job.toml", no_baseline=True),
+    ]
     for thing in [*things, watch]:
         yield from members(type(thing).__name__, thing)
     tables = {
@@ -137,6 +148,8 @@ def python_names():
         "outcomes": result.outcomes(0.5).read_all(),
         "Classes.matrix": classes.matrix(),
         "Classes.table": classes.table(),
+        "Evaluation.days": result.days(0.5),
+        "Explanation.slices": explanation.slices,
         "Watch.days": watch.days,
         "Watch.alarms": watch.alarms,
     }

@@ -115,10 +115,10 @@ def test_a_closed_result_says_so(cluster):
 
 @pytest.mark.slow
 def test_no_answer_holds_the_whole_log():
-    rows = 400_000
+    rows = 2_500_000  # an interval's thresholds grow with the root of the rows, and must not count
     options = {"amount": "amount", "costs": ss.Costs(fp=5, fn_amount=1), "weight": "weight"}
-    log = fraud_log(rows, rate=0.002)
-    with shrunk(range_rows=1000, span_rows=4000):
+    log = fraud_log(rows, rate=0.0003)
+    with shrunk(range_rows=6000, span_rows=25_000):
         result = ss.evaluate(log, threads=1, **options, **COLUMNS)
     calls = {name: lambda name=name: result.interval(name, replicates=2) for name in NAMES}
     calls |= {"gains": result.gains, "calibration": result.calibration}

@@ -172,7 +172,9 @@ with short_of_memory():
 @pytest.mark.slow
 def test_a_signal_in_mid_run(path, folder, tmp_path, name, stage):
     (out := tmp_path / "out").mkdir()
-    (older := out / "day.sweep").write_text("older")
+    older = out / "day.sweep"
+    ss.evaluate(score=[0.9, 0.1], label=[1, 0]).save(older)
+    earlier_sweep = older.read_bytes()
     arguments = [stage, "eval", path, *FLAGS, "--spill-dir", folder, "--save", older]
     with psutil.Popen(
         [sys.executable, "-c", STOPPING, *arguments],
@@ -186,6 +188,6 @@ def test_a_signal_in_mid_run(path, folder, tmp_path, name, stage):
         process.send_signal(number := signal.Signals[name])
         assert process.communicate(timeout=60) == (b"", b"")
     assert process.returncode in (-number, 128 + number)
-    assert (older.read_text(), list(folder.iterdir())) == ("older", [])
+    assert (older.read_bytes(), list(folder.iterdir())) == (earlier_sweep, [])
     if name != "SIGKILL":
         assert list(out.iterdir()) == [older]

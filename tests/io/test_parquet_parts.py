@@ -52,3 +52,15 @@ def test_offsets_beyond_four_gigabytes():
     for column in range(before.num_columns):
         expected = before.column(column).data_page_offset + distance
         assert after.column(column).data_page_offset == expected
+
+
+@pytest.mark.parametrize("rows", [0, 1, 200_000])
+@pytest.mark.parametrize("compression", ["none", "snappy", "zstd"])
+def test_numbers_that_no_encoding_can_shrink_fit_their_buffer(rows, compression):
+    random = np.random.default_rng(0)
+    words = random.integers(-(2**63), 2**63, rows)
+    batch = pa.record_batch({"steps": words, "gaps": pa.array(words, mask=words % 50 == 0)})
+    part = parquet_parts.encode(
+        batch, compression=compression, column_encoding={"steps": "DELTA_BINARY_PACKED"}
+    )
+    assert pq.read_table(part).equals(pa.Table.from_batches([batch]))

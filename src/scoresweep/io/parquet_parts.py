@@ -15,6 +15,11 @@ import pyarrow.parquet as pq
 LONG_PAGES = {"max_rows_per_page": 1 << 16, "write_batch_size": 1 << 16}
 """Settings for columns of numbers, which take a quarter less time than with Arrow's defaults."""
 
+_MOST_BYTES_PER_VALUE = 10
+"""A number's eight bytes, its mark of being null, and what an encoding or a codec can add."""
+_MOST_HEADER_BYTES = 1 << 14
+"""Room for one column's page headers and its share of the footer."""
+
 _MAGIC = b"PAR1"
 _TRAILER_BYTES = 8
 """A file ends with its footer's length in four bytes, and the magic."""
@@ -35,7 +40,23 @@ _LONG_LIST = 15
 
 def encode(batch: pa.RecordBatch, **settings: Any) -> pa.Buffer:
     """Return the part for a batch, which is one row group. `settings` are for Arrow's writer."""
-    sink = pa.BufferOutputStream()
+    if not all(map(_is_number, batch.schema.types)):
+        sink = pa.BufferOutputStream()
+        _write(batch, sink, settings)
+        return sink.getvalue()
+    # A buffer that grew as it filled would leave each smaller one behind in Arrow's pool.
+    most_bytes = batch.num_columns * (len(batch) * _MOST_BYTES_PER_VALUE + _MOST_HEADER_BYTES)
+    buffer = pa.allocate_buffer(most_bytes)
+    sink = pa.FixedSizeBufferWriter(buffer)
+    _write(batch, sink, settings)
+    return buffer.slice(0, sink.tell())
+
+
+def _is_number(data_type: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(data_type) or pa.types.is_floating(data_type))
+
+
+def _write(batch: pa.RecordBatch, sink: pa.NativeFile, settings: dict[str, Any]) -> None:
     with pq.ParquetWriter(
         sink,
         batch.schema,
@@ -48,7 +69,6 @@ def encode(batch: pa.RecordBatch, **settings: Any) -> pa.Buffer:
     ) as writer:
         if len(batch):
             writer.write_batch(batch, row_group_size=len(batch))
-    return sink.getvalue()
 
 
 def joined(schema: pa.Schema, parts: Iterable[pa.Buffer]) -> Iterator[bytes | pa.Buffer]:
@@ -64,6 +84,7 @@ def joined(schema: pa.Schema, parts: Iterable[pa.Buffer]) -> Iterator[bytes | pa
         metadata.append_row_groups(_parsed(_moved(footer, bytes_of_pages)))
         yield pages
         bytes_of_pages += len(pages)
+        del part, pages  # so that the next part can have their memory
 
     without_pages = pa.BufferOutputStream()
     metadata.write_metadata_file(without_pages)

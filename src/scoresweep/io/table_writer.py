@@ -72,6 +72,7 @@ def write_parts(
         sent_bytes = 0
         for piece in pieces:
             file.write(piece)
+            del piece  # so that the next part can have its memory
             if file.tell() - sent_bytes >= _SEND_BYTES and sys.platform == "linux":
                 # This starts the disk's work, which would otherwise all wait for the final fsync.
                 os.posix_fadvise(file.fileno(), sent_bytes, 0, os.POSIX_FADV_DONTNEED)

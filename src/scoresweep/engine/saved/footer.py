@@ -118,7 +118,7 @@ def decode(text: bytes, path: str) -> Footer:
         key_days=frozenset(map(date.fromisoformat, fields.get("key_days", ()))),
         left_out=fields["left_out"],
         unread_files=fields["unread_files"],
-        calendar=fields["calendar"] and _calendar(fields),
+        calendar=None if fields["calendar"] is None else _calendar(fields),
         event_age_days=fields["event_age_days"],
         older_events=_older_events(fields.get("older_events")),
         dropped_for=_dropped_for(fields),

@@ -54,8 +54,9 @@ def write(path: Path, result: Result) -> None:
     schema = schema_of(provenance)
 
     def parts() -> Iterator[pa.Buffer]:
-        for done, part in enumerate(sweep.map(partial(_span_part, schema, provenance.scale)), 1):
-            yield part
+        encoded = sweep.map(partial(_span_part, schema, provenance.scale))
+        for done in range(1, len(sweep) + 1):
+            yield next(encoded)  # it keeps no reference to a part that has been written
             progress.report("saving", done, len(sweep))
 
     _write_parts(path, footer.Footer(provenance, *sweep.counts), parts())
