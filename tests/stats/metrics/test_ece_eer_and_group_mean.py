@@ -74,7 +74,7 @@ def test_ece_against_the_calibration_curve_and_where_it_has_no_value():
     assert math.isnan(ss.evaluate(score=[2, 0.5], label=[1, 0]).metric("ece"))
     with pytest.raises(ss.InputError, match="whole number of bins"):
         result.metric("ece(bins=2.5)")
-    with pytest.raises(ss.InputError, match="overstated"):
+    with pytest.raises(ss.InputError, match="biased upwards"):
         result.interval("ece")
 
 
