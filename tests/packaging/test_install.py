@@ -238,7 +238,7 @@ TEST_TOOLS = ["hypothesis", "markdown-it-py", "polars", "pytest", "pytest-xdist"
 
 def test_a_short_suite_on_the_lowest_declared_versions(wheel, figures, tmp_path):
     if sys.version_info >= (3, 13):
-        pytest.skip("NumPy 2.0 has no wheels for this Python")
+        pytest.skip("some of the lowest versions have no wheels for this Python")
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     requirements = list(project["dependencies"])
     for extra, packages in project["optional-dependencies"].items():

@@ -20,7 +20,9 @@ def _check_sources(
     context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]
 ) -> tuple[str, ...]:
     """Click has read the flags that were given before it comes to the arguments."""
-    has_query = isinstance(context.params.get("sql"), str) or "sql" in (context.default_map or {})
+    defaults = context.default_map or {}
+    typed = typed or tuple(defaults.get("sources", ()))  # Click 8.2 gives an argument no default.
+    has_query = isinstance(context.params.get("sql"), str) or "sql" in defaults
     if not typed and not has_query:
         raise click.UsageError("Missing argument 'SOURCE...'. Name the log, or give --sql.")
     return typed

@@ -54,9 +54,23 @@ def text_bytes(arrays: Iterable[pa.Array | pa.ChunkedArray]) -> int:
     for array in arrays:
         if isinstance(array, pa.ChunkedArray):
             size += text_bytes(array.chunks)
+        elif isinstance(array, pa.DictionaryArray) and _has_text(array.type):
+            size += _decoded_bytes(array)
         elif _has_text(array.type):
-            size += _decoded_bytes(array) if isinstance(array, pa.DictionaryArray) else array.nbytes
+            size += _stored_bytes(array)
     return size
+
+
+def _stored_bytes(array: pa.Array) -> int:
+    """Return an array's size. PyArrow 23's `nbytes` fails on views of text, which Polars gives."""
+    if len(array) and array.type in (pa.string_view(), pa.binary_view()):
+        # A view is four 32-bit words, of which the first is its text's length.
+        words = np.frombuffer(array.buffers()[1], np.int32, 4 * (array.offset + len(array)))
+        return 16 * len(array) + int(words[4 * array.offset :: 4].sum())
+    try:
+        return int(array.nbytes)
+    except pa.ArrowTypeError:  # It has such views inside.
+        return int(array.get_total_buffer_size())
 
 
 def _has_text(kind: pa.DataType) -> bool:
@@ -69,7 +83,7 @@ def _has_text(kind: pa.DataType) -> bool:
 def _decoded_bytes(array: pa.DictionaryArray) -> int:
     values = array.dictionary
     if not len(values) or values.type not in _OFFSET_TYPES:
-        return len(array) * int(values.nbytes) // max(1, len(values))
+        return len(array) * _stored_bytes(values) // max(1, len(values))
     offsets = np.frombuffer(values.buffers()[1], _OFFSET_TYPES[values.type])
     lengths = np.diff(offsets[values.offset : values.offset + len(values) + 1])
     longest = int(lengths.max())

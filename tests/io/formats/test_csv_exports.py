@@ -38,6 +38,7 @@ def test_escapes_are_read_across_blocks(tmp_path, monkeypatch, notes, block, quo
 
 @given(notes=st.lists(st.text('a ,"\\', min_size=1), min_size=1, max_size=8))
 @example(notes=['",,'])
+@example(notes=['",\\,'])
 @example(notes=['",,', "a", '",,'])
 def test_without_the_option_no_row_is_lost_in_silence(tmp_path, notes):
     try:

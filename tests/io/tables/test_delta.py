@@ -220,7 +220,9 @@ def test_the_feature_of_widened_types(tmp_path):
 def test_a_spark_vector(tmp_path, has_checkpoint):
     dense = {"type": 1, "size": None, "indices": None, "values": [0.1, 0.9]}
     sparse = {"type": 0, "size": 2, "indices": [0], "values": [1.0]}
-    log = pa.table({"probability": [dense, sparse], "y": [1, 0]})
+    fields = {"type": pa.int8(), "size": pa.int32(), "indices": pa.list_(pa.int32())}
+    vector_type = pa.struct(fields | {"values": pa.list_(pa.float64())})
+    log = pa.table({"probability": pa.array([dense, sparse], vector_type), "y": [1, 0]})
     write_deltalake(tmp_path, log)
     if has_checkpoint:
         DeltaTable(tmp_path).create_checkpoint()

@@ -63,9 +63,9 @@ class CsvParser:
         rows = batch.num_rows
         last_cell = b""
         if block.has_quotes and rows:
-            self._check_escapes(block, rows + blank_lines)
-            self._check_quotes(block, batch, rows_above)
             last_cell = batch.columns[-1][-1].as_py()
+            self._check_escapes(block, rows + blank_lines, last_cell)
+            self._check_quotes(block, batch, rows_above)
 
         chunks = []
         for offset in range(0, rows, BATCH_ROWS):
@@ -165,15 +165,20 @@ class CsvParser:
             f"{header.delimiter!r} may need quotes.{hint}"
         )
 
-    def _check_escapes(self, block: Block, lines: int) -> None:
-        """Refuse a block that has more rows if a backslash is taken to escape its quotes."""
+    def _check_escapes(self, block: Block, lines: int, last_cell: bytes) -> None:
+        """Refuse a block whose cells swallow line ends, unless a backslash escapes its quotes."""
         if self._options.escape or not _BACKSLASHED_QUOTE.search(block.text):
             return
         try:
-            rows_if_escaped = self._read(block.text, [0], "\\").num_rows
+            if_escaped = self._read(block.text, [self._all_indices[-1]], "\\")
         except pa.ArrowInvalid:
             return
-        if rows_if_escaped > lines:
+        swallows_last_line_end = (
+            if_escaped.num_rows == lines
+            and last_cell.endswith(b"\n")
+            and not if_escaped.columns[0][-1].as_py().endswith(b"\n")
+        )
+        if if_escaped.num_rows > lines or swallows_last_line_end:
             raise InputError(
                 f"{self._file.shown} escapes its quotes with a backslash, as Spark does, so that "
                 f"some of its rows would be read as one cell. To read them all, {_GIVE_ESCAPE}"
