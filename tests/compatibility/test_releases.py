@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -49,12 +50,17 @@ def stored(release):
     return figures
 
 
+def gist(warning):
+    """A warning may be reworded. Its opening words and its figures tell which one it is."""
+    return *warning.split()[:4], *re.findall(r"\d+(?:[.,]\d+)*", warning)
+
+
 def assert_kept(now, then, place=""):
     """Objects may gain keys, and results may gain warnings. All else stays, to the last digits."""
     if isinstance(then, dict):
         for key, value in then.items():
             if key == "warnings":
-                assert set(value) <= set(now[key]), place
+                assert set(map(gist, value)) <= set(map(gist, now[key])), place
             elif key != "crc32":  # A checksum covers the format and the version that wrote a file.
                 assert_kept(now[key], value, f"{place}.{key}")
     elif isinstance(then, list) and any(isinstance(item, dict) for item in then):

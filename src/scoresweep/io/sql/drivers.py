@@ -22,7 +22,7 @@ from scoresweep.io.column_paths import top_field
 from scoresweep.io.source import ReadOptions
 from scoresweep.io.streams import quoted, summary
 
-_SQLITE_ROWS = 1 << 15
+_SQLITE_ROWS = 1 << 14
 """SQLite's driver takes each column's type from the first batch, so that is as large as the least
 memory limit allows for rows of 1 KB."""
 _DUCKDB_ROWS = 1 << 17
