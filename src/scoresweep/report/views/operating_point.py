@@ -16,7 +16,7 @@ _MEANINGS = {
     "f1": "harmonic mean of precision and recall",
     "accuracy": "share of the rows that are right",
     "alerts": "rows flagged",
-    "unknown_alerts": "of those, with no label and so not in the matrix",
+    "unknown_alerts": "of those, with no label",
     "alerts_per_day": "on average",
     "amount_recall": "share of the positives' money caught",
     "amount_precision": "share of the flagged money in positives",
@@ -82,7 +82,7 @@ def _note(name: str, point: Point) -> str:
         places = len(figure(name, point[name])) - len("0.")
         return f"flagging nothing would score {_accuracy_without_alerts(point, places)}"
     if name == "precision" and "unknown_alerts" in point:
-        return "share of the labelled alerts that are positives"
+        return "share of tp + fp that are positives"
     return _MEANINGS[name]
 
 
