@@ -50,7 +50,7 @@ CONTENDERS = {
 @pytest.mark.parametrize("who", CONTENDERS)
 def test_against_a_group_by(race, who):
     call = partial(CONTENDERS[who], daily_log()[0])
-    targets = {"peers": 2} if who == "scoresweep" else None
+    targets = {"peers": 2.5} if who == "scoresweep" else None
     work = f"the curve of cards, {SIZE}"
     race(work, who, call, figures, targets=targets, rounds=5)
 

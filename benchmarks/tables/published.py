@@ -9,7 +9,7 @@ from benchmarks.logs import ROWS
 from benchmarks.tables.targets import duration, markdown, size, title
 
 PEERS = ("Polars", "DuckDB", "rapidstats", "scikit-learn")
-OTHER_TOOLS = (*PEERS, "Arrow's is_in")
+OTHER_TOOLS = (*PEERS, "Arrow's is_in", "sliceline")
 SCRIPT = "Polars script"
 IMPORTS = "importing NumPy and `pyarrow.parquet`"
 SMALL_LOG = "`eval` on a small log"
